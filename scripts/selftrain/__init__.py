@@ -1,0 +1,23 @@
+"""Find out what unlabeled data does in self-training."""
+
+from importlib import import_module
+from typing import Any
+
+# Loaded on first use: planning and `--help` must not wait for torch or numba.
+_EXPORTS = {
+    "relative_error": "selftrain.teacher_student.metrics",
+    "replay": "selftrain.pipeline.replaying",
+    "self_train": "selftrain.teacher_student.trainers.api",
+    "tensor_init": "selftrain.teacher_student.tensor.api",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'selftrain' has no attribute {name!r}")
+    return getattr(import_module(_EXPORTS[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_EXPORTS})

@@ -1,0 +1,1 @@
+"""Summaries and figures, computed from cubes alone."""

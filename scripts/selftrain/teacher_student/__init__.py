@@ -1,0 +1,1 @@
+"""Self-training of a one-hidden-layer student on data from a known teacher."""

@@ -1,0 +1,1 @@
+"""Tensor initialization: estimate the teacher from the moments of labeled rows."""

@@ -1,0 +1,56 @@
+"""What every trainer takes and returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Options:
+    """The settings that all runs of one call share."""
+
+    steps: int = 10
+    max_iterations: int = 1000
+    tol: float = 1e-4
+    activation: str = "relu"
+    labels: str = "real"
+    relabel: bool = True
+    batches: str = "disjoint"
+    checkpoints: tuple[int, ...] = ()  # ascending iterations at which to keep W; 0 is the start
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Each trial's data. A run reads a prefix of it, so that many cells share one copy."""
+
+    x: np.ndarray  # (trials, largest N, d)
+    y: np.ndarray  # (trials, largest N)
+    x_unlabeled: np.ndarray  # (trials, largest M, d)
+
+
+@dataclass(frozen=True)
+class Runs:
+    """One entry a run of Algorithm 1. A run's result depends on no other run."""
+
+    w0: np.ndarray  # (runs, d, K)
+    signs: np.ndarray  # (runs, K), each ±1
+    trial: np.ndarray  # (runs,), an index into Rows, like everything below
+    N: np.ndarray
+    M: np.ndarray
+    unlabeled_scale: np.ndarray  # multiplies the unlabeled rows, in their own precision
+    lam: np.ndarray
+    eta: np.ndarray
+    beta: np.ndarray
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where the runs ended."""
+
+    weights: np.ndarray  # (runs, d, K), NaN where diverged
+    iterations: np.ndarray  # (runs,) int32
+    status: np.ndarray  # (runs,) int8, see `Status`
+    rate: np.ndarray  # (runs,), NaN after one iteration or where diverged
+    snapshots: np.ndarray  # (runs, checkpoints, d, K); after a run stops, its final weights
+    backend: str  # "fused" or "reference"
+    fallback: str = ""  # why the reference ran although the backend was "auto"
