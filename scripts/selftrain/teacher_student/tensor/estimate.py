@@ -1,0 +1,103 @@
+"""Tensor initialization of many trials on one device, in bounded memory. NumPy in and out."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from selftrain import streams
+from selftrain.errors import UserError
+from selftrain.teacher_student.tensor import relu, sigmoid
+from selftrain.teacher_student.tensor.blocks import block_size, fill_blocks, gpu_batch_size
+from selftrain.teacher_student.tensor.fits import RESTARTS, best_of
+from selftrain.teacher_student.tensor.moments import Rows
+
+
+def estimate(
+    x: np.ndarray,
+    y: np.ndarray,
+    K: int,
+    *,
+    delta: float,
+    rounds: int,
+    activation: str,
+    signed: bool,
+    seeds: Sequence[int],
+    slots: Sequence[int],
+    device: str,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weights (trials, d, K) and signs (trials, K), in float32, from x (trials, N, d) and y (trials, N).
+
+    `seeds` key the random starts, and `slots` are the trial numbers. On a CPU, a trial's result is the
+    same bit for bit whatever else is in the call. The caller checks the arguments.
+    """
+    trials, N, d = x.shape
+    weights, signs = np.empty((trials, d, K), np.float32), np.empty((trials, K), np.float32)
+    with torch.inference_mode(), _one_thread():
+        for members, seats in _batches(slots, d, K, N, device):
+            keys = [streams.stream_key(seeds[member], 0, "tensor") for member in members]
+            gaussian = np.stack([streams.normal(key, (RESTARTS + rounds, K, K)) for key in keys])
+            inputs = (torch.from_numpy(a).to(device) for a in (x[members], y[members], gaussian))
+            found = _solve(*inputs, delta=delta, activation=activation, signed=signed)
+            for result, values in zip((weights, signs), found, strict=True):
+                result[members[seats]] = values.float().cpu().numpy()[seats]
+    usable = np.isfinite(weights).all(axis=(1, 2)) & weights.any(axis=(1, 2))
+    if not usable.all():
+        raise UserError(
+            f"Tensor initialization left the range of float32 in trial {slots[int(usable.argmin())]}.\n"
+            f"Rescale x and y, and check that delta = {delta} is the standard deviation of x."
+        )
+    return weights, signs
+
+
+def _solve(
+    x: Tensor, y: Tensor, gaussian: Tensor, *, delta: float, activation: str, signed: bool
+) -> tuple[Tensor, Tensor]:
+    """One batch: a first fit from RESTARTS starts, then one round of refinement for each start left."""
+    y = y[:, None].double()
+    scale = torch.ones_like(y[:, :, :1])
+    if activation == "relu":
+        first_fit, refit = partial(relu.first_fit, signed=signed), partial(relu.refit, signed=signed)
+        # ReLU is homogeneous, so the labels' unit can be taken out, and every threshold is then relative.
+        scale = (y * y).mean(2, keepdim=True).sqrt().where(y.any(2, keepdim=True), scale)
+    else:
+        first_fit, refit = partial(sigmoid.first_fit), partial(sigmoid.refit)
+    rows = Rows.of((x.double() / delta).float().mT.contiguous(), (y / scale).float())
+    gaussian = gaussian.float()
+    best = latest = first_fit(rows, gaussian[:, :RESTARTS])
+    for start in range(RESTARTS, gaussian.shape[1]):
+        # A round can raise the loss on its way to a better fit, so the next continues from it regardless.
+        latest = refit(rows, latest, gaussian[:, start : start + 1])
+        best = best_of([best, latest])
+    return best.weights * (scale / delta), best.signs[:, 0]
+
+
+def _batches(
+    slots: Sequence[int], d: int, K: int, N: int, device: str
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each batch, the trial in every seat, and the seats that are not padding."""
+    if device != "cpu":
+        size = gpu_batch_size(d, K, N)
+        for start in range(0, len(slots), size):
+            members = np.arange(start, min(start + size, len(slots)))
+            yield members, members - start
+        return
+    # BLAS rounds according to a batch's shape and a matrix's alignment, so both are held fixed.
+    size = block_size(d, K, N)
+    for block in fill_blocks(slots, size):
+        padding = min(block.values())
+        yield np.array([block.get(seat, padding) for seat in range(size)]), np.array(list(block))
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Threads split a sum differently according to their number."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
