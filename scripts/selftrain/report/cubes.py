@@ -1,0 +1,89 @@
+"""What a cube says about itself: its axes, its metrics and their names in words."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import xarray as xr
+
+from selftrain.status import Status
+
+
+def axes(cube: xr.Dataset) -> list[str]:
+    """The dimensions that together name a cell."""
+    return [str(name) for name in cube["status"].dims if name != "trial"]
+
+
+def swept_axes(cube: xr.Dataset) -> list[str]:
+    return [name for name in axes(cube) if cube.sizes[name] > 1]
+
+
+def is_numeric(cube: xr.Dataset, axis: str) -> bool:
+    return cube[axis].dtype.kind in "iuf"
+
+
+def cell_variables(cube: xr.Dataset) -> list[str]:
+    """The variables that hold one value a cell."""
+    return [str(name) for name, variable in cube.data_vars.items() if set(variable.dims) <= set(axes(cube))]
+
+
+def trial_variables(cube: xr.Dataset) -> list[str]:
+    """The variables that hold one number a trial, apart from `status`."""
+    return [
+        str(name)
+        for name, variable in cube.data_vars.items()
+        if name != "status"
+        and set(variable.dims) == set(cube["status"].dims)
+        and variable.dtype.kind in "iuf"
+    ]
+
+
+def metrics(cube: xr.Dataset) -> list[str]:
+    """The variables worth plotting, the headline one first."""
+    available = trial_variables(cube)
+    return [name for name in cube.attrs.get("metrics", "").split() if name in available] or available[:1]
+
+
+def histories(cube: xr.Dataset) -> list[str]:
+    return [str(name) for name, variable in cube.data_vars.items() if "history_of" in variable.attrs]
+
+
+def is_partial(cube: xr.Dataset) -> bool:
+    return bool(cube.attrs.get("partial", 0))
+
+
+def measured(cube: xr.Dataset, name: str) -> xr.DataArray:
+    """A per-trial variable in float64, with NaN for the trials that diverged or are not computed yet."""
+    status = cube["status"].compute()
+    values = cube[name].astype(np.float64)
+    return values.where((status != Status.DIVERGED) & (status != Status.NOT_COMPUTED) & np.isfinite(values))
+
+
+def words(cube: xr.Dataset, name: str) -> str:
+    """A variable's name as it reads in the middle of a sentence."""
+    text = str(cube[name].attrs.get("long_name") or name.replace("_", " "))
+    return text[0].lower() + text[1:] if text[0].isascii() and text[1:2].islower() else text
+
+
+def level(value: object) -> str:
+    """An axis value as it is typed in a config."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0")
+    return str(value)
+
+
+def cell_name(cell: Mapping[str, object]) -> str:
+    return ", ".join(f"{axis} = {level(value)}" for axis, value in cell.items())
+
+
+def number(value: float, digits: int = 3) -> str:
+    """A measurement to a few significant digits, with no exponent for counts."""
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e6 else f"{value:.{digits}g}"
+
+
+def percent(share: float) -> str:
+    """A share that is never rounded to none or to all."""
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"

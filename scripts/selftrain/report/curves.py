@@ -1,0 +1,121 @@
+"""A metric against one setting: curves with bands for numbers, points with bars for names."""
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from selftrain.report import cubes, labels, panels, scales, style
+from selftrain.report.saving import Plot
+from selftrain.report.summary import diverged_share, points
+from selftrain.report.views import View
+
+DIVERGED_NOTE = "Diverged trials have no value: the strips show their share, and open marks lack some trials."
+
+
+def curves(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str) -> Plot:
+    x = view.roles["x"]
+    numeric = cubes.is_numeric(cube, x)
+    non_negative = not (summary[f"{metric}_min"] < 0).any()
+    table = scales.with_band(points(view.select(summary), metric), non_negative=non_negative)
+    diverged = bool(table["trials_diverged"].any())
+    notes = [spread_note(table), *([DIVERGED_NOTE] if diverged else []), *view.omissions(cube)]
+
+    key = panels.colour_key(cube, view) + _style_key(cube, view)
+    placed = _placed(cube, view, table)
+    margin = panels.key_width(key)
+    figure, grid = panels.grid(cube, view, placed, notes, strips=diverged, margin=margin)
+    colours = list(panels.colours(cube, view).values())
+    for panel in grid:
+        panel.axes.sharey(grid[0].axes)
+        _draw(panel, colours, joined=numeric)
+        panels.explain_if_empty(panel.axes, panel.points)
+        for axes in filter(None, (panel.axes, panel.strip)):
+            if numeric:
+                scales.scale_setting(axes, cube[x].to_numpy())
+            else:
+                _name_categories(axes, view.levels(cube, "x"), 3.8 if len(grid) == 1 else 2.3)
+    scales.scale_metric(grid[0].axes, table)
+    panels.label_edges(grid, labels.quantity(cube, x), labels.quantity(cube, metric, 2.0))
+    panels.add_key(figure, key)
+    subject = f"Mean {cubes.words(cube, metric)} against {x}."
+    return Plot(metric, panels.caption(cube, [subject, *notes]), figure, table)
+
+
+def spread_note(table: pd.DataFrame) -> str:
+    """What the marks stand for, and how many trials are behind each."""
+    counts = table["count"][table["count"] > 0]
+    if counts.empty:
+        return "No trial has a value."
+    if counts.max() == 1:
+        return "One trial a point."
+    size = str(counts.max()) if counts.min() == counts.max() else f"{counts.min()} to {counts.max()}"
+    cut = (table["band_low"] > table["mean"] - table["sd"]).any()
+    return f"Mean ± 1 s.d. of {size} trials{', cut off below' if cut else ''}."
+
+
+def _placed(cube: xr.Dataset, view: View, table: pd.DataFrame) -> pd.DataFrame:
+    """Add each point's horizontal `_place`, and the positions `_hue` and `_style` of its levels."""
+
+    def position(role: str) -> np.ndarray:
+        if role not in view.roles:
+            return np.zeros(len(table), dtype=int)
+        return np.asarray(pd.Index(view.levels(cube, role)).get_indexer(table[view.roles[role]]))
+
+    hue, dash = position("hue"), position("style")
+    if cubes.is_numeric(cube, view.roles["x"]):
+        place = table[view.roles["x"]].to_numpy()
+    else:
+        series = hue * (dash.max() + 1) + dash
+        place = position("x") + 0.6 * ((series + 0.5) / (series.max() + 1) - 0.5)
+    return table.assign(_place=place, _hue=hue, _style=dash).sort_values("_place", kind="stable")
+
+
+def _draw(panel: panels.Panel, colours: list[style.Colour], *, joined: bool) -> None:
+    size = 5 if panel.points["_place"].nunique() <= 15 or not joined else 3
+    for (hue, dash), series in panel.points.groupby(["_hue", "_style"]):
+        colour, marker, place = colours[hue], style.MARKERS[dash], series["_place"]
+        line = {"color": colour, "marker": marker, "linestyle": style.LINE_STYLES[dash] if joined else "none"}
+        if joined:
+            low, high = series["band_low"], series["band_high"]
+            panel.axes.fill_between(place, low, high, color=colour, alpha=0.16, linewidth=0)
+        # A band needs two neighbouring points, so a point that has no neighbour gets a bar.
+        alone = series["sd"].shift(1).isna() & series["sd"].shift(-1).isna() if joined else place.notna()
+        if not (bars := series[alone & series["sd"].notna()]).empty:
+            panel.axes.vlines(
+                bars["_place"], bars["band_low"], bars["band_high"], color=colour, linewidth=1.2
+            )
+        # Seaborn drops missing points and would join their neighbours, so each unbroken run is its own unit.
+        if series["mean"].notna().any():
+            runs = series["mean"].isna().cumsum()
+            sns.lineplot(
+                x=place, y=series["mean"], units=runs, estimator=None, markersize=size, ax=panel.axes, **line
+            )
+        if panel.strip:
+            some = series[series["trials_diverged"] > 0]
+            panel.axes.plot(
+                some["_place"], some["mean"], marker, color=colour, mfc="white", ms=size, zorder=3
+            )
+            panel.strip.plot(place, diverged_share(series), linewidth=1, markersize=3, **line)
+
+
+def _name_categories(axes: Axes, levels: list[object], inches: float) -> None:
+    names = [labels.level(value) for value in levels]
+    axes.set_xticks(range(len(names)), names)
+    if max(labels.width(name, 8) for name in names) > inches / len(names) - 0.05:
+        axes.set_xticklabels(names, rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_xlim(-0.5, len(names) - 0.5)
+    axes.grid(False, axis="x")
+
+
+def _style_key(cube: xr.Dataset, view: View) -> list[Artist]:
+    if "style" not in view.roles:
+        return []
+    names = [labels.setting(cube, view.roles["style"], value) for value in view.levels(cube, "style")]
+    return [
+        Line2D([], [], color=style.INK, marker=marker, linestyle=dashes, markersize=4, label=name)
+        for name, marker, dashes in zip(names, style.MARKERS, style.LINE_STYLES, strict=False)
+    ]

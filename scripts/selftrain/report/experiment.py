@@ -1,0 +1,49 @@
+"""Everything that is said and drawn about one cube."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import xarray as xr
+
+from selftrain.report import cubes, views
+from selftrain.report.curves import curves
+from selftrain.report.distributions import distributions
+from selftrain.report.findings import findings
+from selftrain.report.heat_maps import heat_map
+from selftrain.report.histories import history
+from selftrain.report.saving import Plot, save_all
+from selftrain.report.style import styled
+from selftrain.report.summary import as_table, summarize
+from selftrain.report.tables import write_csv
+
+MOST_METRICS = 6
+
+
+def describe(cube: xr.Dataset, folder: Path) -> list[str]:
+    """Write summary.csv and figures/ into the existing `folder`, and return the findings."""
+    summary = summarize(cube)
+    write_csv(as_table(summary), folder / "summary.csv")
+    with styled():
+        save_all(plots(cube, summary), folder / "figures")
+    return findings(cube, summary)
+
+
+def plots(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Plot]:
+    """The figures that suit the swept axes, most important first. Iterate inside `styled()`."""
+    metrics = cubes.metrics(cube)[:MOST_METRICS]
+    # The headline metric is drawn even without values, because its figure says why there are none.
+    metrics[1:] = [metric for metric in metrics[1:] if summary[f"{metric}_count"].any()]
+    swept = cubes.swept_axes(cube)
+    if swept:
+        view = views.curve_view(cube, summary)
+        yield curves(cube, summary, view, metrics[0])
+    else:
+        yield distributions(cube, summary, metrics)
+    if squares := views.heat_map_view(cube, summary):
+        yield heat_map(cube, summary, squares, metrics[0])
+    if summary[f"{metrics[0]}_count"].any():
+        for name in cubes.histories(cube):
+            yield history(cube, summary, views.history_view(cube, summary), name)
+    if swept:
+        for metric in metrics[1:]:
+            yield curves(cube, summary, view, metric)

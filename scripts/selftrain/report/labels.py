@@ -1,0 +1,72 @@
+"""Text for figures. A cube's `symbol` attributes are mathtext; everything else is shown literally."""
+
+import textwrap
+
+import xarray as xr
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.textpath import text_to_path
+
+from selftrain.report import cubes
+from selftrain.report.style import FONT
+
+LONGEST_LEVEL = 22
+
+
+def literal(text: str) -> str:
+    """Text that matplotlib will not parse. A character that the font lacks is shown as its code point."""
+    return "".join(c if c == "\n" or _in_font(c) else f"<{ord(c):04X}>" for c in text).replace("$", r"\$")
+
+
+def title(cube: xr.Dataset) -> str:
+    """The experiment's title, unescaped; or its name, when the font cannot draw the title."""
+    text = " ".join(str(cube.attrs.get("title", "")).split())
+    return text if text and all(map(_in_font, text)) else str(cube.attrs.get("name", ""))
+
+
+def symbol(cube: xr.Dataset, name: str) -> str:
+    return str(cube[name].attrs.get("symbol") or literal(name))
+
+
+def quantity(cube: xr.Dataset, name: str, inches: float = 2.3) -> str:
+    """An axis label: the words, then the symbol."""
+    words = cubes.words(cube, name)
+    words = words[0].upper() + words[1:] if words[0].isascii() else words
+    mark = cube[name].attrs.get("symbol")
+    if not mark:
+        return wrapped(words, inches)
+    return wrapped(words, inches - 0.2) + (" " if len(words) + len(mark) < 44 else "\n") + str(mark)
+
+
+def level(value: object) -> str:
+    """An axis value. A long one loses its middle, since paths and model names differ at their ends."""
+    text = " ".join(cubes.level(value).split())
+    if len(text) > LONGEST_LEVEL:
+        text = f"{text[:7]}…{text[8 - LONGEST_LEVEL :]}"
+    return literal(text)
+
+
+def setting(cube: xr.Dataset, axis: str, value: object) -> str:
+    return f"{symbol(cube, axis)} = {level(value)}"
+
+
+def wrapped(text: str, inches: float, size: float = 9, max_lines: int | None = None) -> str:
+    """Literal text, broken into lines that are at most `inches` wide at `size` points."""
+    columns = max(len(text), 8)
+    while True:
+        lines = [
+            literal(line) for line in textwrap.wrap(text, columns, max_lines=max_lines, placeholder=" …")
+        ]
+        widest = max((width(line, size) for line in lines), default=0)
+        if widest <= inches or columns <= 8:
+            return "\n".join(lines)
+        columns = max(8, min(columns - 1, int(columns * inches / widest)))
+
+
+def width(line: str, size: float = 9) -> float:
+    """Inches taken by a line without mathtext."""
+    font = FontProperties(family=[FONT], size=size)
+    return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] / 72
+
+
+def _in_font(character: str) -> bool:
+    return get_font(findfont(FontProperties(family=[FONT]))).get_char_index(ord(character)) != 0

@@ -1,0 +1,135 @@
+"""The frame of a figure: title, notes, a grid of panels and a legend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import pandas as pd
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from selftrain.report import cubes, labels, style
+from selftrain.report.views import View
+
+PARTIAL = "PARTIAL RESULTS: some trials are not computed yet."
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`strip` is a low chart of diverged shares above `axes`, or None."""
+
+    axes: Axes
+    strip: Axes | None
+    points: pd.DataFrame
+
+
+def new_figure(cube: xr.Dataset, width: float, height: float, notes: Sequence[str]) -> Figure:
+    """A figure with `height` inches left between the experiment's title and the plain-text `notes`."""
+    heading = labels.wrapped(labels.title(cube), width - 0.4, 11, max_lines=2)
+    if cubes.is_partial(cube):
+        heading = f"{heading}\n{PARTIAL}".strip()
+    footer = labels.wrapped(" ".join(notes), width - 0.3, 7.5)
+    height += 0.2 * len(heading.splitlines()) + 0.13 * len(footer.splitlines()) + 0.2
+    figure = Figure(figsize=(width, height), layout="constrained")
+    figure.suptitle(heading, fontsize=11, color=style.ALERT if cubes.is_partial(cube) else style.INK)
+    figure.supxlabel(footer, fontsize=7.5, color=style.MUTED, x=0.1 / width, ha="left")
+    return figure
+
+
+def caption(cube: xr.Dataset, sentences: Sequence[str]) -> str:
+    return " ".join([PARTIAL, *sentences] if cubes.is_partial(cube) else sentences)
+
+
+def grid(
+    cube: xr.Dataset,
+    view: View,
+    points: pd.DataFrame,
+    notes: Sequence[str],
+    *,
+    strips: bool = False,
+    margin: float = 0.0,
+    least_height: float = 0.0,
+) -> tuple[Figure, list[Panel]]:
+    """One panel for each row and column of `view`, with its own points. `margin` is inches for a key."""
+    rows, columns = view.levels(cube, "row"), view.levels(cube, "column")
+    width, height = (4.2, 2.8) if len(rows) * len(columns) == 1 else (2.7, 2.1)
+    heights = [0.55, height] if strips else [height]
+    figure = new_figure(
+        cube,
+        max(4.2, width * len(columns)) + 0.7 + margin,
+        max(least_height, sum(heights) * len(rows) + 0.5),
+        notes,
+    )
+    places = figure.add_gridspec(len(rows) * len(heights), len(columns), height_ratios=heights * len(rows))
+    panels: list[Panel] = []
+    for (i, row), (j, column) in product(enumerate(rows), enumerate(columns)):
+        cell = {view.roles[role]: at for role, at in (("row", row), ("column", column)) if at is not None}
+        own = points
+        for axis, value in cell.items():
+            own = own[own[axis] == value]
+        axes = figure.add_subplot(places[(i + 1) * len(heights) - 1, j])
+        strip = _strip(figure.add_subplot(places[2 * i, j])) if strips else None
+        heading = [labels.setting(cube, axis, value) for axis, value in cell.items()]
+        separator = ",  " if len(cubes.cell_name(cell)) < 32 else "\n"
+        # A given y spares matplotlib its slow search for a free place.
+        (strip or axes).set_title(separator.join(heading), y=1.0)
+        panels.append(Panel(axes, strip, own))
+    return figure, panels
+
+
+def label_edges(panels: Sequence[Panel], x: str, y: str) -> None:
+    """Keep axis labels and tick labels on the left and bottom edges of the grid only."""
+    for panel in panels:
+        panel.axes.set(xlabel=x, ylabel=y)
+        panel.axes.label_outer()
+        if panel.strip:
+            panel.strip.set(xlabel="", ylabel="Diverged")
+            panel.strip.yaxis.label.set_fontsize(7.5)
+            panel.strip.label_outer()
+
+
+def explain_if_empty(axes: Axes, points: pd.DataFrame) -> None:
+    if points["mean"].notna().any():
+        return
+    computed, diverged = points["trials_computed"].sum(), points["trials_diverged"].sum()
+    reason = "Every trial diverged" if diverged == computed else "No values"
+    text = reason if computed else "Not computed yet"
+    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=style.MUTED)
+
+
+def colours(cube: xr.Dataset, view: View) -> dict[object, style.Colour]:
+    """The colour of each level of the hue axis."""
+    levels = view.levels(cube, "hue")
+    ordered = "hue" in view.roles and cubes.is_numeric(cube, view.roles["hue"])
+    return dict(zip(levels, style.palette(len(levels), ordered=ordered), strict=True))
+
+
+def colour_key(cube: xr.Dataset, view: View) -> list[Artist]:
+    if "hue" not in view.roles:
+        return []
+    return [
+        Line2D([], [], color=colour, linewidth=2.5, label=labels.setting(cube, view.roles["hue"], value))
+        for value, colour in colours(cube, view).items()
+    ]
+
+
+def key_width(key: Sequence[Artist]) -> float:
+    """About how many inches a legend needs."""
+    return max((0.6 + labels.width(str(entry.get_label()), 8) for entry in key), default=0.0)
+
+
+def add_key(figure: Figure, key: Sequence[Artist]) -> None:
+    if key:
+        figure.legend(handles=key, loc="outside right center")
+
+
+def _strip(axes: Axes) -> Axes:
+    axes.set_ylim(-0.15, 1.15)
+    axes.set_yticks([0, 1], ["0%", "100%"], fontsize=7)
+    axes.tick_params(bottom=False)
+    axes.spines["bottom"].set_visible(False)
+    axes.set_facecolor("0.965")
+    return axes

@@ -1,0 +1,88 @@
+"""Linear or logarithmic axes, their ticks, and bands that stay on them."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike
+
+from selftrain.report import cubes, labels
+
+LOG_RATIO = 30
+
+
+def spans_decades(values: ArrayLike) -> bool:
+    """Whether the finite values are all positive and far enough apart for a log scale."""
+    numbers = np.asarray(values, dtype=float)
+    numbers = numbers[np.isfinite(numbers)]
+    return bool(numbers.size and numbers.min() > 0 and numbers.max() >= LOG_RATIO * numbers.min())
+
+
+def with_band(points: pd.DataFrame, *, non_negative: bool) -> pd.DataFrame:
+    """Add `band_low` and `band_high`: mean ± s.d., cut at zero or at the foot of a log axis."""
+    floor = 0 if non_negative else -np.inf
+    if spans_decades(points["mean"]):
+        floor = _log_foot(points)
+    low = (points["mean"] - points["sd"]).clip(lower=floor)
+    return points.assign(band_low=low, band_high=points["mean"] + points["sd"])
+
+
+def scale_metric(panel: Axes, points: pd.DataFrame) -> None:
+    """Set the vertical axis for all of a figure's `points`, after they are drawn."""
+    if points["mean"].isna().all():
+        panel.set_yticks([])
+    elif spans_decades(points["mean"]):
+        panel.set_yscale("log")
+        panel.set_ylim(_log_foot(points), 1.4 * points[["mean", "band_high"]].max().max())
+        log_ticks(panel.yaxis)
+    else:
+        panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        panel.yaxis.set_major_formatter(FuncFormatter(_plain))
+
+
+def scale_setting(panel: Axes, levels: ArrayLike) -> None:
+    """Set the horizontal axis for a numeric setting, with ticks at its levels where they fit."""
+    values = np.sort(np.asarray(levels, dtype=float))
+    positive = values[values > 0]
+    if values[0] < 0 or not spans_decades(positive):
+        panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    elif values[0] > 0:
+        panel.set_xscale("log")
+        log_ticks(panel.xaxis)
+    else:
+        # Zero has no logarithm, so the axis is linear up to the first power of ten.
+        powers = 10.0 ** np.arange(np.floor(np.log10(positive[0])), np.floor(np.log10(positive[-1])) + 1)
+        panel.set_xscale("symlog", linthresh=powers[0], linscale=0.7)
+        stride = 1 + len(powers) // 5
+        panel.set_xticks([0, *powers[stride - 1 :: stride]])
+    panel.xaxis.set_minor_locator(NullLocator())
+    panel.xaxis.set_major_formatter(FuncFormatter(_plain))
+
+    transform = panel.xaxis.get_transform()
+    places = transform.transform(values)
+    span = (places[-1] - places[0]) or 1.0
+    low, high = transform.inverted().transform(np.array([places[0] - 0.06 * span, places[-1] + 0.06 * span]))
+    names = [cubes.level(value) for value in values]
+    widths = np.array([labels.width(name, 8) for name in names])
+    if np.all(2.0 * np.diff(places) / span > (widths[1:] + widths[:-1]) / 2 + 0.06):
+        panel.set_xticks(values, names)
+    panel.set_xlim(low, high)
+
+
+def log_ticks(axis: Axis) -> None:
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,), numticks=7))
+    axis.set_minor_locator(NullLocator())
+    if low >= 1e-4 and high < 1e6:
+        axis.set_major_formatter(FuncFormatter(_plain))
+    else:
+        axis.set_major_locator(LogLocator(numticks=7))
+
+
+def _log_foot(points: pd.DataFrame) -> float:
+    return float(points["mean"].min()) / 2.5
+
+
+def _plain(value: float, _position: int | None) -> str:
+    return f"{value:.8g}".replace("-", "−")

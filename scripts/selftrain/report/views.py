@@ -1,0 +1,95 @@
+"""Which axis of a sweep plays which role in a figure, and which cells are left out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from selftrain.report import cubes
+
+PREFERRED = ("M", "N", "lam", "delta_tilde")
+MOST_LEVELS = {"hue": 6, "column": 4, "row": 3, "style": 3}
+MOST_CATEGORIES = 12
+
+
+@dataclass(frozen=True)
+class View:
+    """`roles` maps a role to its axis. `shown` holds, for each swept axis, the positions that are drawn."""
+
+    roles: Mapping[str, str]
+    shown: Mapping[str, list[int]]
+
+    def select(self, data: xr.Dataset) -> xr.Dataset:
+        return data.isel(self.shown)
+
+    def levels(self, cube: xr.Dataset, role: str) -> list[object]:
+        """The values drawn in a role; one None when no axis plays it."""
+        axis = self.roles.get(role)
+        return [None] if axis is None else list(cube[axis].to_numpy()[self.shown[axis]])
+
+    def omissions(self, cube: xr.Dataset) -> list[str]:
+        """Sentences that say which part of the sweep is drawn, if not all of it."""
+        held = {
+            axis: cube[axis].to_numpy()[positions[0]]
+            for axis, positions in self.shown.items()
+            if axis not in self.roles.values()
+        }
+        thinned = [
+            f"{len(self.shown[axis])} of the {cube.sizes[axis]} values of {axis}"
+            for axis in self.roles.values()
+            if len(self.shown[axis]) < cube.sizes[axis]
+        ]
+        sentences = [f"Held fixed: {cubes.cell_name(held)}."] if held else []
+        return [*sentences, f"Shown: {', '.join(thinned)}."] if thinned else sentences
+
+
+def ranked_axes(cube: xr.Dataset) -> list[str]:
+    """The swept axes, best horizontal axis first: numbers before names, the paper's own, then the longest."""
+
+    def rank(axis: str) -> tuple[bool, int, int]:
+        preference = PREFERRED.index(axis) if axis in PREFERRED else len(PREFERRED)
+        return not cubes.is_numeric(cube, axis), preference, -cube.sizes[axis]
+
+    return sorted(cubes.swept_axes(cube), key=rank)
+
+
+def curve_view(cube: xr.Dataset, summary: xr.Dataset) -> View:
+    x, *others = ranked_axes(cube)
+    # Colour takes the longest axis, which leaves the fewest panels.
+    others.sort(key=lambda axis: (-cube.sizes[axis], cubes.is_numeric(cube, axis)))
+    roles = {"x": x, **dict(zip(("hue", "column", "row", "style"), others, strict=False))}
+    most = cube.sizes[x] if cubes.is_numeric(cube, x) else MOST_CATEGORIES
+    return _view(cube, summary, roles, {**MOST_LEVELS, "x": most})
+
+
+def heat_map_view(cube: xr.Dataset, summary: xr.Dataset) -> View | None:
+    """None unless two numeric axes are swept."""
+    ranked = ranked_axes(cube)
+    if len(ranked) < 2 or not cubes.is_numeric(cube, ranked[1]):
+        return None
+    roles = dict(zip(("x", "y", "column", "row"), ranked, strict=False))
+    return _view(cube, summary, roles, {**MOST_LEVELS, "x": 40, "y": 40, "column": 3})
+
+
+def history_view(cube: xr.Dataset, summary: xr.Dataset) -> View:
+    roles = dict(zip(("hue", "column", "row"), ranked_axes(cube), strict=False))
+    return _view(cube, summary, roles, {**MOST_LEVELS, "column": 3, "row": 2})
+
+
+def _view(cube: xr.Dataset, summary: xr.Dataset, roles: dict[str, str], most: Mapping[str, int]) -> View:
+    shown = {axis: spread(cube.sizes[axis], most[role]) for role, axis in roles.items()}
+    has_results = (summary["trials_computed"] > summary["trials_diverged"]).isel(shown)
+    for axis in cubes.swept_axes(cube):
+        if axis not in shown:
+            # The value with the most cells to draw, so that a partial sweep is not shown empty; then the middle.
+            filled = has_results.sum([other for other in has_results.dims if other != axis]).to_numpy()
+            candidates = np.flatnonzero(filled == filled.max())
+            shown[axis] = [int(candidates[(len(candidates) - 1) // 2])]
+            has_results = has_results.isel({axis: shown[axis]})
+    return View(roles, shown)
+
+
+def spread(size: int, most: int) -> list[int]:
+    """At most `most` evenly spaced positions out of `size`, with both ends."""
+    return [round(position) for position in np.linspace(0, size - 1, min(size, most))]
