@@ -25,7 +25,7 @@ def train(rows: Rows, runs: Runs, options: Options, *, device: str, backend: str
 
         return replace(reference.train(rows, runs, options, device), fallback=obstacle)
     if device == "cpu":
-        from selftrain.teacher_student.trainers import reference as cpu
+        from selftrain.teacher_student.trainers import cpu
 
         return cpu.train(rows, runs, options)
     from selftrain.teacher_student.trainers import gpu
