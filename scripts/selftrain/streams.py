@@ -14,6 +14,7 @@ import numpy as np
 from selftrain.errors import UserError
 
 _BITS_OF_ONE = np.uint64(0x3FF0_0000_0000_0000)
+_PAIRS_AT_ONCE = 4096  # so that temporaries stay in cache
 
 
 def stream_key(seed: int, trial: int, purpose: str) -> np.ndarray:
@@ -39,13 +40,15 @@ def normal(key: np.ndarray, shape: int | Sequence[int]) -> np.ndarray:
     """Standard normal float64, by the Box–Muller transform of consecutive pairs of uniforms."""
     size = _size(shape)
     pairs = uniform(key, ((size + 1) // 2, 2))
-    radius = np.sqrt(-2 * np.log(pairs[:, 0]))
-    # One tangent of the half angle gives both the cosine and the sine, in under half their time.
-    tangent = np.tan(np.pi * (pairs[:, 1] - 0.5))
-    squared = tangent * tangent
-    radius /= 1 + squared
-    pairs[:, 0] = radius * (1 - squared)
-    pairs[:, 1] = radius * (2 * tangent)
+    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+        part = pairs[start : start + _PAIRS_AT_ONCE]
+        radius = np.sqrt(-2 * np.log(part[:, 0]))
+        # One tangent of the half angle gives both the cosine and the sine, and is quicker than the two.
+        tangent = np.tan(np.pi * (part[:, 1] - 0.5))
+        squared = tangent * tangent
+        radius /= 1 + squared
+        part[:, 0] = radius * (1 - squared)
+        part[:, 1] = radius * (2 * tangent)
     return pairs.reshape(-1)[:size].reshape(shape)
 
 

@@ -17,7 +17,7 @@ from selftrain.teacher_student.tensor.limits import cautions, refusal
 
 @dataclass(frozen=True)
 class Initialization:
-    """Float32 weights (trials, d, K) and top-layer signs (trials, K), which are +1 unless `signed`."""
+    """Float32 weights (trials, d, K), longest neuron first, and signs (trials, K): +1 unless `signed`."""
 
     weights: Any
     signs: Any

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
-_CPU_ENTRIES = 2**19
-_GPU_ENTRIES = 2**26
+_CPU_ENTRIES = 2**22
+_GPU_ENTRIES = 2**27
 
 
 def block_size(d: int, K: int, N: int) -> int:
     """The trials in one CPU block, which costs the same however few of its slots are filled.
 
-    Small trials share torch's overhead a call; large ones would only push each other out of the cache.
+    Trials in a block share torch's overhead a call, which outweighs the arithmetic of all but large ones.
     The sizes divide the usual counts of trials.
     """
     return next((size for size in (10, 5, 2) if size * _entries(d, K, N) <= _CPU_ENTRIES), 1)

@@ -11,6 +11,7 @@ from torch import Tensor
 from selftrain import streams
 from selftrain.errors import UserError
 from selftrain.teacher_student.tensor import relu, sigmoid
+from selftrain.teacher_student.tensor.algebra import lengths
 from selftrain.teacher_student.tensor.blocks import block_size, fill_blocks, gpu_batch_size
 from selftrain.teacher_student.tensor.fits import RESTARTS, best_of
 from selftrain.teacher_student.tensor.moments import Rows
@@ -40,7 +41,8 @@ def estimate(
         for members, seats in _batches(slots, d, K, N, device):
             keys = [streams.stream_key(seeds[member], 0, "tensor") for member in members]
             gaussian = np.stack([streams.normal(key, (RESTARTS + rounds, K, K)) for key in keys])
-            inputs = (torch.from_numpy(a).to(device) for a in (x[members], y[members], gaussian))
+            arrays = (x[members], y[members], gaussian)
+            inputs = (torch.from_numpy(np.ascontiguousarray(array)).to(device) for array in arrays)
             found = _solve(*inputs, delta=delta, activation=activation, signed=signed)
             for result, values in zip((weights, signs), found, strict=True):
                 result[members[seats]] = values.float().cpu().numpy()[seats]
@@ -72,7 +74,9 @@ def _solve(
         # A round can raise the loss on its way to a better fit, so the next continues from it regardless.
         latest = refit(rows, latest, gaussian[:, start : start + 1])
         best = best_of([best, latest])
-    return best.weights * (scale / delta), best.signs[:, 0]
+    # Starts that reach the same network tie, so without an order rounding alone would shuffle the neurons.
+    order = lengths(best.weights).argsort(dim=2, descending=True, stable=True)
+    return best.weights.take_along_dim(order, 2) * (scale / delta), best.signs.take_along_dim(order, 2)[:, 0]
 
 
 def _batches(

@@ -29,7 +29,7 @@ def first_fit(rows: Rows, gaussian: Tensor, *, signed: bool) -> Fit:
     # The residual has the labels' fourth moment, without the noise of their lower-order parts.
     T = -fourth_moment(e, V.mT @ rows.z) / C
     U = fit_directions(T, V.mT @ Q @ V / C, orthogonal_directions(T, gaussian))
-    return _networks(rows, V[:, None] @ U, signed).best()
+    return networks(rows, V[:, None] @ U, signed).best()
 
 
 def refit(rows: Rows, fit: Fit, gaussian: Tensor, *, signed: bool) -> Fit:
@@ -43,10 +43,10 @@ def refit(rows: Rows, fit: Fit, gaussian: Tensor, *, signed: bool) -> Fit:
     T = -fourth_moment(e, V.mT @ rows.z) / C + (a * squares(known)) @ squares(known).mT
     starts = torch.cat([unit(known)[:, None], orthogonal_directions(T, gaussian)], dim=1)
     U = fit_directions(T, V.mT @ Q @ V / C, starts)
-    return _networks(rows, V[:, None] @ U, signed).best()
+    return networks(rows, V[:, None] @ U, signed).best()
 
 
-def _networks(rows: Rows, u: Tensor, signed: bool) -> Fit:
+def networks(rows: Rows, u: Tensor, signed: bool) -> Fit:
     """Signs, orientations and lengths by regression, for directions u (trials, starts, d, K)."""
     K = u.shape[-1]
     y, t = rows.y[:, None], (u.mT.flatten(1, 2) @ rows.z).unflatten(1, (-1, K))

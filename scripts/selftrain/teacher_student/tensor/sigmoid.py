@@ -29,7 +29,7 @@ def first_fit(rows: Rows, gaussian: Tensor) -> Fit:
         V = top_eigenvectors(M3 @ M3.mT, K)
     T = V.mT @ third_moment(r, rows.z, V)
     U = fit_directions(T, None, orthogonal_directions(T, gaussian))
-    return _networks(rows, V[:, None] @ U).best()
+    return networks(rows, V[:, None] @ U).best()
 
 
 def refit(rows: Rows, fit: Fit, gaussian: Tensor) -> Fit:
@@ -47,7 +47,7 @@ def refit(rows: Rows, fit: Fit, gaussian: Tensor) -> Fit:
         V = top_eigenvectors(M3 @ M3.mT, K)
     T = V.mT @ moment(V)
     starts = torch.cat([unit(V.mT @ u)[:, None], orthogonal_directions(T, gaussian)], dim=1)
-    return _networks(rows, V[:, None] @ fit_directions(T, None, starts)).best()
+    return networks(rows, V[:, None] @ fit_directions(T, None, starts)).best()
 
 
 def third_hermite_coefficient(length: Tensor) -> Tensor:
@@ -60,7 +60,7 @@ def third_hermite_coefficient(length: Tensor) -> Tensor:
     return length * spacing * (phi * (1 - phi) * (t * t - 1) * density).sum(-1)
 
 
-def _networks(rows: Rows, u: Tensor) -> Fit:
+def networks(rows: Rows, u: Tensor) -> Fit:
     """Orientations by regression and lengths by Gauss–Newton, for directions u (trials, starts, d, K)."""
     K = u.shape[-1]
     y, t = rows.y[:, None], (u.mT.flatten(1, 2) @ rows.z).unflatten(1, (-1, K))
