@@ -7,13 +7,14 @@ import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.transforms import ScaledTranslation
 
 from selftrain.report import cubes, labels, panels, scales, style
 from selftrain.report.saving import Plot
 from selftrain.report.summary import diverged_share, points
 from selftrain.report.views import View
 
-DIVERGED_NOTE = "Diverged trials have no value: the strips show their share, and open marks lack some trials."
+DIVERGED_NOTE = "Strips show the share of trials that diverged; open marks are means without them."
 
 
 def curves(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str) -> Plot:
@@ -75,31 +76,39 @@ def _placed(cube: xr.Dataset, view: View, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _draw(panel: panels.Panel, colours: list[style.Colour], *, joined: bool) -> None:
-    size = 5 if panel.points["_place"].nunique() <= 15 or not joined else 3
-    for (hue, dash), series in panel.points.groupby(["_hue", "_style"]):
+    size = 4.5 if panel.points["_place"].nunique() <= 15 or not joined else 2.5
+    groups = panel.points.groupby(["_hue", "_style"])
+    for order, ((hue, dash), series) in enumerate(groups):
         colour, marker, place = colours[hue], style.MARKERS[dash], series["_place"]
         line = {"color": colour, "marker": marker, "linestyle": style.LINE_STYLES[dash] if joined else "none"}
-        if joined:
-            low, high = series["band_low"], series["band_high"]
-            panel.axes.fill_between(place, low, high, color=colour, alpha=0.16, linewidth=0)
-        # A band needs two neighbouring points, so a point that has no neighbour gets a bar.
-        alone = series["sd"].shift(1).isna() & series["sd"].shift(-1).isna() if joined else place.notna()
-        if not (bars := series[alone & series["sd"].notna()]).empty:
-            panel.axes.vlines(
-                bars["_place"], bars["band_low"], bars["band_high"], color=colour, linewidth=1.2
-            )
-        # Seaborn drops missing points and would join their neighbours, so each unbroken run is its own unit.
-        if series["mean"].notna().any():
-            runs = series["mean"].isna().cumsum()
-            sns.lineplot(
-                x=place, y=series["mean"], units=runs, estimator=None, markersize=size, ax=panel.axes, **line
-            )
+        _draw_spread(panel.axes, series, colour, joined=joined)
+        # Seaborn drops missing points and would join their neighbours, so each unbroken run is drawn apart.
+        for _, run in series.dropna(subset="mean").groupby(series["mean"].isna().cumsum()):
+            x, y = run["_place"].to_numpy(), run["mean"].to_numpy()
+            sns.lineplot(x=x, y=y, estimator=None, ms=size, mec=colour, mew=0.8, ax=panel.axes, **line)
         if panel.strip:
             some = series[series["trials_diverged"] > 0]
             panel.axes.plot(
                 some["_place"], some["mean"], marker, color=colour, mfc="white", ms=size, zorder=3
             )
-            panel.strip.plot(place, diverged_share(series), linewidth=1, markersize=3, **line)
+            # Equal shares are common, so the series are shifted apart by a few points.
+            shift = (order - (len(groups) - 1) / 2) * min(2.5, 10 / len(groups)) * joined
+            shifted = panel.strip.transData + ScaledTranslation(
+                shift / 72, 0, panel.strip.figure.dpi_scale_trans
+            )
+            panel.strip.plot(place, diverged_share(series), linewidth=0.8, ms=2.5, transform=shifted, **line)
+
+
+def _draw_spread(axes: Axes, series: pd.DataFrame, colour: style.Colour, *, joined: bool) -> None:
+    bars = series["sd"].notna()
+    if joined:
+        low, high = series["band_low"], series["band_high"]
+        axes.fill_between(series["_place"], low, high, color=colour, alpha=0.16, linewidth=0)
+        # A band needs two neighbouring points, so a point that has no neighbour keeps its bar.
+        bars &= series["sd"].shift(1).isna() & series["sd"].shift(-1).isna()
+    if bars.any():
+        alone = series[bars]
+        axes.vlines(alone["_place"], alone["band_low"], alone["band_high"], color=colour, linewidth=1.2)
 
 
 def _name_categories(axes: Axes, levels: list[object], inches: float) -> None:

@@ -33,8 +33,8 @@ def findings(cube: xr.Dataset, summary: xr.Dataset) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def effect(means: xr.DataArray, axis: str) -> Effect | None:
-    """Compare the levels that have results, over the settings that all of them share. None if there are none."""
+def _effect(means: xr.DataArray, axis: str) -> Effect | None:
+    """Compare the levels that have results, over the settings that all of them share, if any."""
     by_level = means.transpose(..., axis).to_numpy().reshape(-1, means.sizes[axis])
     matched = pd.DataFrame(by_level, columns=means[axis].to_numpy()).dropna(axis=1, how="all").dropna()
     return Effect(axis, matched.mean(), len(matched)) if len(matched) and matched.shape[1] > 1 else None
@@ -49,13 +49,14 @@ def _progress(table: pd.DataFrame) -> str | None:
 
 def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, metric: str) -> str | None:
     swept = cubes.swept_axes(cube)
-    effects = [found for axis in swept if (found := effect(summary[f"{metric}_mean"], axis))]
+    effects = [found for axis in swept if (found := _effect(summary[f"{metric}_mean"], axis))]
     if not effects or (strongest := max(effects, key=lambda found: found.size)).size == 0:
         return None
     axis, means = strongest.axis, strongest.means
 
     def at(position: int) -> str:
-        return f"{cubes.number(means.iloc[position])} at {cubes.cell_name({axis: means.index[position]})}"
+        mean = cubes.number(means.iloc[position], _digits(means))
+        return f"{mean} at {cubes.cell_name({axis: means.index[position]})}"
 
     first, last = sorted((int(means.argmin()), int(means.argmax())))
     verb = "ranges"
@@ -79,7 +80,7 @@ def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, metric: str) -> str |
 
 
 def _also_changing(cube: xr.Dataset, summary: xr.Dataset, axis: str, levels: list[object]) -> list[str]:
-    """Settings that a rule derives from `axis`, such as an automatic step size: they may be the real cause."""
+    """Settings that a rule derives from `axis`, such as an automatic step size, which may be the cause."""
     positions = [list(cube[axis].to_numpy()).index(value) for value in levels]
     changing = []
     for name in cubes.cell_variables(cube):
@@ -100,10 +101,10 @@ def _extremes(cube: xr.Dataset, table: pd.DataFrame, metric: str) -> str | None:
     low, high = cells.loc[[means.idxmin(), means.idxmax()]].to_dict("records")
 
     def describe(cell: dict[str, float]) -> str:
-        text = cubes.number(cell[f"{metric}_mean"])
+        text = cubes.number(cell[f"{metric}_mean"], _digits(means))
         if place := cubes.cell_name({axis: cell[axis] for axis in cubes.swept_axes(cube)}):
             text += f" at {place}"
-        if cell["trials_diverged"]:
+        if cell["trials_diverged"] and len(cells) > 1:
             text += f" (without {_trials(int(cell['trials_diverged']))} that diverged)"
         return text
 
@@ -149,6 +150,11 @@ def _other_endings(table: pd.DataFrame) -> str | None:
         if (count := round((table[column] * table["trials"]).sum()))
     ]
     return f"{', and '.join(clauses)}." if clauses else None
+
+
+def _digits(means: pd.Series) -> int:
+    """Enough significant digits to tell the lowest mean from the highest."""
+    return next((n for n in range(3, 9) if cubes.number(means.min(), n) != cubes.number(means.max(), n)), 3)
 
 
 def _share(count: int, total: int) -> str:

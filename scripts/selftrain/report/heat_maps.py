@@ -21,8 +21,8 @@ def heat_map(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str) -> 
     annotated = len(view.shown[x]) <= 5 and len(view.shown[y]) <= 6
     notes = ["Each square is the mean of one cell's trials."]
     if table["trials_diverged"].any():
-        mark = "× gives the share" if annotated else "The area of a dot shows the share"
-        notes.append(f"{mark} of trials that diverged and have no value; × alone means all of them.")
+        mark = "Brackets give the share" if annotated else "The area of a dot shows the share"
+        notes.append(f"{mark} of trials that diverged and are left out; × means all of them.")
     if table["mean"].isna().any():
         notes.append("Grey squares have no value.")
     notes += view.omissions(cube)
@@ -80,10 +80,10 @@ def _paint(axes: Axes, means: pd.DataFrame, shades: ScalarMappable) -> None:
 
 def _annotate(axes: Axes, means: np.ndarray, shares: np.ndarray, shades: ScalarMappable) -> None:
     for (row, column), mean in np.ndenumerate(means):
-        share = shares[row, column]
+        share = float(shares[row, column])
         lines = [] if np.isnan(mean) else [cubes.number(mean)]
         if share > 0:
-            lines.append("×" if share == 1 else f"× {cubes.percent(share)}")
+            lines.append("×" if share == 1 else f"({cubes.percent(share)})")
         dark = not np.isnan(mean) and sns.utils.relative_luminance(shades.cmap(shades.norm(mean))) < 0.25
         axes.text(
             column + 0.5,

@@ -118,7 +118,7 @@ def colour_key(cube: xr.Dataset, view: View) -> list[Artist]:
 
 def key_width(key: Sequence[Artist]) -> float:
     """About how many inches a legend needs."""
-    return max((0.6 + labels.width(str(entry.get_label()), 8) for entry in key), default=0.0)
+    return max((0.65 + labels.width(str(entry.get_label()), 8) for entry in key), default=0.0)
 
 
 def add_key(figure: Figure, key: Sequence[Artist]) -> None:

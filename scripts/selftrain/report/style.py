@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Final
+from typing import Any
 
 import matplotlib.style
 import seaborn as sns
+from matplotlib.typing import LineStyleType
 
 FONT = "DejaVu Sans"  # Ships with matplotlib, so a figure is the same on every machine.
 INK = "0.15"
 MUTED = "0.38"
 ALERT = "#b34700"
 MARKERS = ("o", "s", "^")
-LINE_STYLES: Final = ("-", "--", ":")
+LINE_STYLES: tuple[LineStyleType, ...] = ("-", "--", ":")
 
 Colour = tuple[float, float, float]
 
@@ -25,6 +26,9 @@ SETTINGS: dict[str, Any] = {
     "ytick.labelsize": 8,
     "legend.fontsize": 8,
     "legend.frameon": False,
+    "legend.handlelength": 2.6,
+    "figure.constrained_layout.h_pad": 0.05,
+    "figure.constrained_layout.w_pad": 0.06,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.8,

@@ -48,19 +48,22 @@ def ranked_axes(cube: xr.Dataset) -> list[str]:
     """The swept axes, best horizontal axis first: numbers before names, the paper's own, then the longest."""
 
     def rank(axis: str) -> tuple[bool, int, int]:
-        preference = PREFERRED.index(axis) if axis in PREFERRED else len(PREFERRED)
-        return not cubes.is_numeric(cube, axis), preference, -cube.sizes[axis]
+        numeric = cubes.is_numeric(cube, axis)
+        preference = PREFERRED.index(axis) if numeric and axis in PREFERRED else len(PREFERRED)
+        return not numeric, preference, -cube.sizes[axis]
 
     return sorted(cubes.swept_axes(cube), key=rank)
 
 
 def curve_view(cube: xr.Dataset, summary: xr.Dataset) -> View:
-    x, *others = ranked_axes(cube)
-    # Colour takes the longest axis, which leaves the fewest panels.
-    others.sort(key=lambda axis: (-cube.sizes[axis], cubes.is_numeric(cube, axis)))
-    roles = {"x": x, **dict(zip(("hue", "column", "row", "style"), others, strict=False))}
-    most = cube.sizes[x] if cubes.is_numeric(cube, x) else MOST_CATEGORIES
-    return _view(cube, summary, roles, {**MOST_LEVELS, "x": most})
+    roles = _roles(cube, ("x",), ("hue", "column", "row", "style"))
+    most = {
+        **MOST_LEVELS,
+        "x": cube.sizes[roles["x"]] if cubes.is_numeric(cube, roles["x"]) else MOST_CATEGORIES,
+    }
+    if "style" in roles:
+        most["hue"] = 3  # Each colour then has several curves.
+    return _view(cube, summary, roles, most)
 
 
 def heat_map_view(cube: xr.Dataset, summary: xr.Dataset) -> View | None:
@@ -68,21 +71,28 @@ def heat_map_view(cube: xr.Dataset, summary: xr.Dataset) -> View | None:
     ranked = ranked_axes(cube)
     if len(ranked) < 2 or not cubes.is_numeric(cube, ranked[1]):
         return None
-    roles = dict(zip(("x", "y", "column", "row"), ranked, strict=False))
+    roles = _roles(cube, ("x", "y"), ("column", "row"))
     return _view(cube, summary, roles, {**MOST_LEVELS, "x": 40, "y": 40, "column": 3})
 
 
 def history_view(cube: xr.Dataset, summary: xr.Dataset) -> View:
-    roles = dict(zip(("hue", "column", "row"), ranked_axes(cube), strict=False))
+    roles = _roles(cube, ("hue",), ("column", "row"))
     return _view(cube, summary, roles, {**MOST_LEVELS, "column": 3, "row": 2})
 
 
+def _roles(cube: xr.Dataset, leading: tuple[str, ...], further: tuple[str, ...]) -> dict[str, str]:
+    """The best axes take the `leading` roles; the longest of the rest take the `further` ones."""
+    ranked = ranked_axes(cube)
+    rest = sorted(ranked[len(leading) :], key=lambda axis: (-cube.sizes[axis], cubes.is_numeric(cube, axis)))
+    return dict(zip(leading + further, ranked[: len(leading)] + rest, strict=False))
+
+
 def _view(cube: xr.Dataset, summary: xr.Dataset, roles: dict[str, str], most: Mapping[str, int]) -> View:
-    shown = {axis: spread(cube.sizes[axis], most[role]) for role, axis in roles.items()}
+    shown = {axis: _spread(cube.sizes[axis], most[role]) for role, axis in roles.items()}
     has_results = (summary["trials_computed"] > summary["trials_diverged"]).isel(shown)
     for axis in cubes.swept_axes(cube):
         if axis not in shown:
-            # The value with the most cells to draw, so that a partial sweep is not shown empty; then the middle.
+            # The middle of the values with the most cells to draw, so that a partial sweep is not empty.
             filled = has_results.sum([other for other in has_results.dims if other != axis]).to_numpy()
             candidates = np.flatnonzero(filled == filled.max())
             shown[axis] = [int(candidates[(len(candidates) - 1) // 2])]
@@ -90,6 +100,6 @@ def _view(cube: xr.Dataset, summary: xr.Dataset, roles: dict[str, str], most: Ma
     return View(roles, shown)
 
 
-def spread(size: int, most: int) -> list[int]:
+def _spread(size: int, most: int) -> list[int]:
     """At most `most` evenly spaced positions out of `size`, with both ends."""
     return [round(position) for position in np.linspace(0, size - 1, min(size, most))]

@@ -1,0 +1,14 @@
+import csv
+
+import pandas as pd
+
+from selftrain.report.tables import write_csv
+
+
+def test_formulas_stay_text_and_numbers_stay_exact(tmp_path):
+    names = ["=1+1", "+a", "-b", "@c", "a\r=1", "кот, a=b"]
+    write_csv(pd.DataFrame({"=name": names, "value": -0.1234561234567}), tmp_path / "table.csv")
+    with (tmp_path / "table.csv").open(encoding="utf-8", newline="") as file:
+        first, second = zip(*csv.reader(file), strict=True)
+    assert first == ("'=name", "'=1+1", "'+a", "'-b", "'@c", "a\r=1", "кот, a=b")
+    assert set(second[1:]) == {"-0.1234561234567"}
