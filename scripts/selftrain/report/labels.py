@@ -1,5 +1,6 @@
 """Text for figures. A cube's `symbol` attributes are mathtext; everything else is shown literally."""
 
+import re
 import textwrap
 
 import xarray as xr
@@ -10,6 +11,7 @@ from selftrain.report import cubes
 from selftrain.report.style import FONT
 
 LONGEST_LEVEL = 22
+_TRAILING_SYMBOL = re.compile(r" \w[\u0300-\u036f]?$")  # as in "step size η", where mathtext takes its place
 
 
 def literal(text: str) -> str:
@@ -34,6 +36,7 @@ def quantity(cube: xr.Dataset, name: str, inches: float = 2.3) -> str:
     mark = cube[name].attrs.get("symbol")
     if not mark:
         return wrapped(words, inches)
+    words = _TRAILING_SYMBOL.sub("", words)
     return wrapped(words, inches - 0.2) + (" " if len(words) + len(mark) < 44 else "\n") + str(mark)
 
 

@@ -1,0 +1,47 @@
+"""selftrain: generate → initialize → train → aggregate → plot.
+
+The planner compares the config with the store, and these rules run only what is missing.
+There is no `configfile:` directive, because Snakemake would merge it into a `--configfile`.
+"""
+
+import sys
+from pathlib import Path
+
+from snakemake.utils import min_version
+
+min_version("9.10")
+
+# A checkout runs its own code, whatever is installed.
+if Path(workflow.basedir, "scripts").is_dir():
+    sys.path.insert(0, str(Path(workflow.basedir, "scripts")))
+
+from selftrain.pipeline.workflow import Run
+
+RUN = Run(workflow)
+RECEIPT = "results/.work/{run}/{job}.done"
+LOG = "results/logs/{run}/{job}.log"
+
+
+rule all:
+    localrule: True
+    input:
+        RUN.targets(),
+
+
+include: "workflow/rules/generate.smk"
+include: "workflow/rules/initialize.smk"
+include: "workflow/rules/train.smk"
+include: "workflow/rules/aggregate.smk"
+include: "workflow/rules/plot.smk"
+
+
+onstart:
+    RUN.start()
+
+
+onsuccess:
+    RUN.finish()
+
+
+onerror:
+    RUN.finish()

@@ -1,0 +1,3 @@
+from selftrain.cli.main import main
+
+main()

@@ -1,0 +1,42 @@
+"""What a stage function takes and returns. Stage functions know nothing else of the pipeline."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One cell of a batch."""
+
+    settings: dict[str, Any]
+    upstream: dict[str, dict[str, np.ndarray]]  # earlier stage -> name -> (trials, …)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some cells × some trials of one stage. No result may depend on what else is in its batch."""
+
+    seed: int
+    trials: range
+    device: str  # "cpu" or "cuda"
+    shared: dict[str, Any]  # the settings that all the cells have in common
+    cells: list[Cell]
+    files: dict[str, Path] = field(default_factory=dict)  # the user's input files, by role
+    scratch: Path | None = None  # a folder that outlives a failed job, for checkpoints
+    keys: tuple[str, ...] = ()  # one a cell; with the trial, it names a checkpoint
+
+
+@dataclass(frozen=True)
+class Output:
+    """A batch's results."""
+
+    arrays: dict[str, np.ndarray]  # each (cells, trials, …)
+    labels: dict[str, list[Any]] = field(default_factory=dict)  # along the dimensions after `trials`
+    backend: str = ""
+    notes: tuple[str, ...] = ()  # shown in the log and kept in the cube

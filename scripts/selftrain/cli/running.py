@@ -1,0 +1,176 @@
+"""`selftrain run`: Snakemake in this process, behind a progress bar and plain messages."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from rich.console import Console
+
+from selftrain.cli.progress import Watcher
+from selftrain.pipeline.locations import PROJECT, find_config, studies
+from selftrain.pipeline.published import Stamp
+from selftrain.pipeline.workflow import RESULTS, Request, Run
+
+# With these, Snakemake's own output is what the user wants.
+_VERBATIM = (
+    "dryrun",
+    "lint",
+    "dag",
+    "rulegraph",
+    "filegraph",
+    "summary",
+    "list_rules",
+    "verbose",
+    "printshellcmds",
+)
+_REREAD_BYTES = 64e6
+
+
+def run_pipeline(arguments: list[str], recompute: str | None) -> int:
+    """Run the workflow, and return the exit status."""
+    config, options = _split(arguments)
+    Run.request = request = Request(config, recompute)
+    from snakemake.cli import get_argument_parser
+
+    options = ["--snakefile", str(PROJECT / "Snakefile"), *_with_shipped_profiles(options)]
+    parsed = get_argument_parser().parse_args(options)
+    if parsed.configfile:
+        _check_before_snakemake_reads(parsed.configfile)
+    if parsed.directory:  # the config was named from here
+        request.config = config and config.absolute()
+    options += _defaults(parsed)
+    if any(getattr(parsed, name, None) for name in _VERBATIM):
+        return _snakemake(options)
+
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        with _redirected(log) as terminal:
+            console = Console(file=terminal, markup=False, highlight=False, emoji=False, soft_wrap=True)
+            request.say = console.print
+            watcher = Watcher(request, console)
+            watcher.start()
+            try:
+                status = _snakemake(options)
+            finally:
+                watcher.stop()
+        log.seek(0)
+        if parsed.directory and os.path.isdir(parsed.directory):
+            os.chdir(parsed.directory)
+        if status or request.run is None:
+            print(_failure(request.run, log.read()), file=sys.stderr)
+        else:
+            _conclude(request.run)
+    return status
+
+
+def _split(arguments: list[str]) -> tuple[Path | None, list[str]]:
+    """CONFIG comes first. It is also recognised last, where it cannot be an option's value."""
+    if arguments and not arguments[0].startswith("-"):
+        return find_config(arguments[0]), arguments[1:]
+    if len(arguments) > 1 and not any(word.startswith("--configfile") for word in arguments):
+        last, before = arguments[-1], arguments[-2]
+        is_config = last in studies() or (last.endswith((".yaml", ".yml", ".json")) and "=" not in last)
+        if is_config and before not in ("--profile", "--workflow-profile", "--directory", "-d"):
+            return find_config(last), arguments[:-1]
+    return None, arguments
+
+
+def _check_before_snakemake_reads(paths: list[str]) -> None:
+    """Snakemake's own reader has no limits, and answers a mistake with a traceback."""
+    from selftrain.pipeline import strict_yaml
+
+    for path in paths:
+        strict_yaml.read(Path(path))
+
+
+def _with_shipped_profiles(options: list[str]) -> list[str]:
+    """A shipped profile stands in where the user has none of that name."""
+    from snakemake.cli import get_profile_dir
+
+    words = [
+        part for word in options for part in (word.split("=", 1) if word.startswith("--profile=") else [word])
+    ]
+    for i, name in enumerate(words[1:], 1):
+        shipped = PROJECT / "workflow" / "profiles" / name
+        if words[i - 1] == "--profile" and shipped.is_dir() and get_profile_dir(name) is None:
+            words[i] = str(shipped)
+    return words
+
+
+def _defaults(parsed: Any) -> list[str]:
+    # The results folder has a lock of its own, and the store, not Snakemake's records, says what is done.
+    options = ["--nolock", "--drop-metadata"]
+    if not parsed.profile:
+        options += ["--scheduler", "greedy"] * (parsed.scheduler == "ilp")
+        options += ["--cores", "all"] * (parsed.cores is None and parsed.jobs is None)
+    return options
+
+
+def _snakemake(options: list[str]) -> int:
+    from snakemake.cli import main
+
+    try:
+        main(options)
+    except SystemExit as stop:
+        if isinstance(stop.code, str):  # a message for the user
+            raise
+        return int(stop.code or 0)
+    return 0
+
+
+@contextmanager
+def _redirected(log: IO[str]) -> Iterator[IO[str]]:
+    """Send this process's output, and its children's, to `log`. Yields the former standard error."""
+    saved = [os.dup(1), os.dup(2)]
+    for descriptor in (1, 2):
+        os.dup2(log.fileno(), descriptor)
+    with open(saved[1], "w", errors="replace", closefd=False) as terminal:
+        try:
+            yield terminal
+        finally:
+            for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
+                with suppress(OSError):
+                    stream.flush()
+                os.dup2(saved[descriptor - 1], descriptor)
+
+
+def _failure(run: Run | None, snakemake_log: str) -> str:
+    """The failed jobs' own words, or else Snakemake's."""
+    if run is None or not run.started:
+        return snakemake_log.strip()
+    reasons: dict[str, Path] = {}
+    for name in run.jobs:
+        log = RESULTS / "logs" / run.name / f"{name}.log"
+        if log.is_file() and not (run.work / f"{name}.done").exists():
+            text = log.read_text(errors="replace").strip()
+            if "error: " in text and "Traceback" not in text:
+                reasons.setdefault(text[text.index("error: ") :], log)
+            elif "Traceback" in text and "KeyboardInterrupt" not in text:
+                reasons.setdefault(f"error: {text.splitlines()[-1]}", log)
+    lines = [f"{reason}\n(log: {log})" for reason, log in list(reasons.items())[:3]]
+    if "on user request" in snakemake_log or "Will exit after finishing" in snakemake_log:
+        lines = ["Interrupted."]
+    ending = "The run did not finish. Finished parts are kept, and the same command carries on from them."
+    return "\n".join([*(lines or snakemake_log.strip().splitlines()[-40:]), ending])
+
+
+def _conclude(run: Run) -> None:
+    assert run.plan is not None
+    if not run.jobs:
+        print("Nothing to be done: everything is up to date.")
+        if run.plan.digests.bytes_read > _REREAD_BYTES:  # as after a copy; spare the next plan the same work
+            run.plan.digests.save()
+    announced = {caution for sweep in run.plan.sweeps for caution in sweep.cautions}
+    for sweep in run.plan.sweeps:
+        folder = RESULTS / sweep.experiment.name
+        stamp = Stamp(folder, "figures").read()
+        print(f"\n{sweep.experiment.title}")
+        for finding in stamp.get("findings", []):
+            print(f"  {finding}")
+        for note in stamp.get("notes", []):
+            if note not in announced:
+                print(f"  Note: {note}")
+        print(f"  Results: {folder}/cube.nc, {folder}/summary.csv, {folder}/figures/")

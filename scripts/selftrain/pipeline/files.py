@@ -1,0 +1,98 @@
+"""Atomic writes, and content digests that are remembered while a file is untouched."""
+
+import hashlib
+import json
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+TEMPORARY = ".tmp-"
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+def fingerprint(value: Any) -> str:
+    """A 128-bit key for anything that JSON can hold."""
+    return hashlib.sha256(_encode(value).encode()).hexdigest()[:32]
+
+
+def file_digest(path: Path | str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def temporary_beside(path: Path) -> Path:
+    return path.with_name(f"{TEMPORARY}{uuid.uuid4().hex}")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary name to write to. It takes the place of `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = temporary_beside(path)
+    try:
+        yield temporary
+        with temporary.open("rb") as file:
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_bytes(path, json.dumps(value).encode())
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """A JSON object that can be made again, so one that is missing or damaged is just empty."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return record if isinstance(record, dict) else {}
+
+
+class Digests:
+    """SHA-256 sums of files. A file is read again if its size, mtime or ctime has changed."""
+
+    def __init__(self, results: Path) -> None:
+        self._path = results / ".work" / "digests.json"
+        self.known: dict[str, list[Any]] = read_record(self._path)
+        self.bytes_read = 0
+
+    def __call__(self, path: Path | str) -> str:
+        """The sum of a file, or of a folder's names and sums."""
+        if not os.path.isdir(path):
+            return self.of_file(str(path))
+        names = sorted(
+            os.path.relpath(os.path.join(folder, name), path)
+            for folder, _, files in os.walk(path, followlinks=True)
+            for name in files
+            if not name.startswith(".")
+        )
+        listing = [[name, self.of_file(os.path.join(path, name))] for name in names]
+        return hashlib.sha256(_encode(listing).encode()).hexdigest()
+
+    def of_file(self, path: str) -> str:
+        found = os.stat(path)
+        state = [found.st_size, found.st_mtime_ns, found.st_ctime_ns]
+        if self.known.get(path, [])[1:] != state:
+            self.bytes_read += found.st_size
+            # A file that changed within a coarse clock's tick could change again unseen.
+            settled = time.time() - found.st_ctime > 2
+            self.known[path] = [file_digest(path), *(state if settled else [])]
+        return self.known[path][0]
+
+    def save(self) -> None:
+        with suppress(OSError):  # only speed is lost
+            write_json(
+                self._path, {path: entry for path, entry in self.known.items() if os.path.exists(path)}
+            )

@@ -1,0 +1,153 @@
+"""Compares a config with the store, and decides what a run has to do. Writes nothing."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from selftrain.errors import UserError
+from selftrain.pipeline.config import Config
+from selftrain.pipeline.files import Digests, fingerprint
+from selftrain.pipeline.published import CUBE, Stamp, figures_key
+from selftrain.pipeline.shards import Missing, Shard, pack
+from selftrain.pipeline.site import Site
+from selftrain.pipeline.source import Source
+from selftrain.pipeline.store import Index, scan, trial_set
+from selftrain.pipeline.units import Step, Sweep, expand
+from selftrain.task import STAGES, get_task
+
+RECOMPUTABLE = (*STAGES, "aggregate", "plot", "report")
+MAX_JOBS = 50_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    results: Path
+    site: Site
+    source: Source
+    digests: Digests
+    sweeps: list[Sweep]
+    indexes: dict[str, Index]  # by stage
+    lost: list[str]  # parts that were stored once, and are gone
+    replaced: tuple[str, ...]  # the stages that are recomputed whatever is stored
+    pending: dict[str, dict[str, int]]  # experiment -> stage -> units
+    missing: dict[str, list[Missing]]  # by stage; a unit of several experiments is here once
+    shards: list[Shard]
+    cubes: dict[str, str]  # the experiments to aggregate, with their cubes' keys
+    figures: list[str]  # the experiments to plot
+
+    @property
+    def totals(self) -> dict[str, int]:
+        return {stage: sum(unit.trials.bit_count() for unit in self.missing[stage]) for stage in STAGES}
+
+    @property
+    def disk(self) -> float:
+        """The bytes that the store will gain."""
+        return sum(
+            unit.cost.disk * unit.trials.bit_count() for units in self.missing.values() for unit in units
+        )
+
+    def notices(self) -> list[str]:
+        """What the user should hear before the run."""
+        damaged = [path for index in self.indexes.values() for path in index.damaged]
+        lines = [
+            f"{path} is damaged; any of its units that are needed will be recomputed." for path in damaged
+        ]
+        lines += [
+            f"{path} is missing; any of its units that are needed will be recomputed." for path in self.lost
+        ]
+        if len(lines) > 20:
+            lines[20:] = [f"The same holds for {len(lines) - 20} more parts."]
+        for sweep in self.sweeps:
+            lines += [f"{sweep.experiment.name}: {caution}" for caution in sweep.cautions[:3]]
+        return lines
+
+
+def make_plan(config: Config, results: Path, site: Site, recompute: str | None = None) -> Plan:
+    """Plan a run. `recompute` names the first stage that counts as missing whatever is stored."""
+    if recompute is not None and recompute not in RECOMPUTABLE:
+        raise UserError(f"--recompute {recompute} is not a stage. Choose from: {', '.join(RECOMPUTABLE)}.")
+    replaced = RECOMPUTABLE[RECOMPUTABLE.index(recompute) :] if recompute else ()
+    source, digests = Source(), Digests(results)
+    sweeps = expand(config, source, digests)
+    indexes = {stage: scan(results / "store", stage, digests) for stage in STAGES}
+
+    pending: dict[str, dict[str, int]] = {sweep.experiment.name: {} for sweep in sweeps}
+    missing: dict[str, list[Missing]] = {}
+    shards: list[Shard] = []
+    for stage in STAGES:
+        stored = {} if stage in replaced else indexes[stage].coverage()
+        needed: dict[str, tuple[Step, int]] = {}
+        for sweep in sweeps:
+            wanted, count = trial_set(0, sweep.experiment.trials), 0
+            for key, step in sweep.steps[stage].items():
+                if lacking := wanted & ~stored.get(key, 0):
+                    count += lacking.bit_count()
+                    needed[key] = step, (lacking | needed[key][1]) if key in needed else lacking
+            pending[sweep.experiment.name][stage] = count
+        missing[stage] = [_costed(stage, key, *entry, config, site) for key, entry in needed.items()]
+        shards += pack(stage, missing[stage], site, config.shard_minutes)
+    if len(shards) > MAX_JOBS:
+        raise UserError(
+            f"{config.source}: shard_minutes = {config.shard_minutes} gives {len(shards):,} jobs, "
+            f"and the limit is {MAX_JOBS:,}. Raise it."
+        )
+
+    cubes, figures = {}, []
+    for sweep in sweeps:
+        name = sweep.experiment.name
+        folder, key = results / name, _cube_key(sweep, source)
+        if (
+            pending[name]["train"]
+            or "aggregate" in replaced
+            or not Stamp(folder, "cube").is_current(key, digests)
+        ):
+            cubes[name] = key
+        if (
+            name in cubes
+            or "plot" in replaced
+            or not Stamp(folder, "figures").is_current(figures_key(digests(folder / CUBE), source), digests)
+        ):
+            figures.append(name)
+    lost = _lost(results, indexes, digests) if shards else []
+    return Plan(
+        config,
+        results,
+        site,
+        source,
+        digests,
+        sweeps,
+        indexes,
+        lost,
+        replaced,
+        pending,
+        missing,
+        shards,
+        cubes,
+        figures,
+    )
+
+
+def _costed(stage: str, key: str, step: Step, trials: int, config: Config, site: Site) -> Missing:
+    cost = get_task(step.experiment.task).cost(stage, step.recipe, site.gpus > 0)
+    if (need := cost.memory + cost.overhead + cost.working) > site.memory:
+        settings = step.recipe.shared | step.recipe.own
+        sizes = ", ".join(f"{name} = {settings[name]}" for name in ("M", "N", "d", "K") if name in settings)
+        raise UserError(
+            f"{config.source}: experiments.{step.experiment.name}: a single trial at {sizes} needs about "
+            f"{need / 1e9:,.0f} GB of memory, and a job can have {site.memory / 1e9:,.0f} GB.\n"
+            "Lower these sizes, or run on a larger machine."
+        )
+    return Missing(key, step, trials, cost)
+
+
+def _cube_key(sweep: Sweep, source: Source) -> str:
+    code = source.key("selftrain.pipeline.cube:write_cube")
+    task = sweep.task
+    described = {name: variable.attributes() for name, variable in task.described.items()}
+    return fingerprint([sweep.config(), sweep.keys, code, described, task.attributes(sweep.experiment)])
+
+
+def _lost(results: Path, indexes: dict[str, Index], digests: Digests) -> list[str]:
+    present = {part.path for index in indexes.values() for group in index.groups for part in group.parts}
+    present.update(*(index.damaged for index in indexes.values()))
+    return [path for path in digests.known if path.startswith(f"{results}/store/") and path not in present]

@@ -1,0 +1,47 @@
+"""Stamps, which say what published files were made from. File dates play no part."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from selftrain.pipeline.files import Digests, file_digest, fingerprint, read_record, write_json
+from selftrain.pipeline.source import Source
+
+CUBE = "cube.nc"
+PARTIAL = "partial"  # the folder for a partial cube where the experiment has a complete one
+
+
+class Stamp:
+    """The key and checksums of one product: "cube", "figures" or "report"."""
+
+    def __init__(self, folder: Path, product: str) -> None:
+        self.folder, self.path = folder, folder / f".{product}.json"
+
+    def read(self) -> dict[str, Any]:
+        return read_record(self.path)
+
+    def is_current(self, key: str, digests: Digests) -> bool:
+        record = self.read()
+        return record.get("key") == key and all(
+            (self.folder / name).is_file() and digests(self.folder / name) == digest
+            for name, digest in record.get("files", {}).items()
+        )
+
+    def write(self, key: str, names: Iterable[str], **extra: Any) -> None:
+        files = {name: file_digest(self.folder / name) for name in names}
+        write_json(self.path, {"key": key, "files": files, **extra})
+
+    def expire(self) -> None:
+        """Mark the product as due to be made again, and leave its files in place."""
+        if (record := self.read()).get("key"):
+            write_json(self.path, record | {"key": ""})
+
+
+def figures_key(cube_digest: str, source: Source) -> str:
+    return fingerprint([cube_digest, source.key("selftrain.report.experiment:describe")])
+
+
+def cube_folders(results: Path) -> list[Path]:
+    """The folders of all published cubes, partial ones included."""
+    cubes = [*results.glob(f"[!.]*/{CUBE}"), *results.glob(f"[!.]*/{PARTIAL}/{CUBE}")]
+    return sorted(cube.parent for cube in cubes)

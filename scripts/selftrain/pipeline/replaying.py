@@ -1,0 +1,94 @@
+"""Computes one trial of a cube again, from the cube alone."""
+
+import json
+import operator
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from selftrain.batch import Batch, Cell
+from selftrain.devices import resolve_device
+from selftrain.errors import UserError
+from selftrain.experiment import Experiment, coordinate_labels
+from selftrain.pipeline.config import SPELLINGS, parse_config
+from selftrain.pipeline.files import Digests
+from selftrain.pipeline.opening import checked, open_cube
+from selftrain.pipeline.source import Source
+from selftrain.task import STAGES, get_task, load
+
+
+def replay(
+    cube: xr.Dataset | Path | str,
+    *,
+    trial: int,
+    device: str = "cpu",
+    folder: Path | str = ".",
+    **coordinates: Any,
+) -> Any:
+    """Run one trial again with the pipeline's own code, and return its teacher, start, rows and result.
+
+    `coordinates` name the cell; an axis with one value may be left out. Input files, if the experiment has
+    any, are looked for relative to `folder`. A warning says if they or the code differ from the cube's.
+    """
+    batch, experiment = unit_batch(cube, trial, coordinates, device=device, folder=Path(folder))
+    return get_task(experiment.task).replay(batch)
+
+
+def unit_batch(
+    cube: xr.Dataset | Path | str, trial: int, coordinates: dict[str, Any], *, device: str, folder: Path
+) -> tuple[Batch, Experiment[Any]]:
+    """The `train` batch of one unit, with its earlier stages computed in memory."""
+    if not isinstance(cube, xr.Dataset):
+        with open_cube(cube) as opened:
+            return unit_batch(opened, trial, coordinates, device=device, folder=folder)
+    attrs = checked(cube, "cube").attrs
+    config = parse_config(json.loads(attrs["config"]), source="cube", folder=folder.absolute())
+    task, digests = get_task(config.experiments[0].task), Digests(folder / "results")
+    experiment = task.prepare(config.experiments[0], config.folder, digests)
+    trial = operator.index(np.asarray(trial).item())
+    if not 0 <= trial < experiment.trials:
+        raise UserError(f"trial = {trial} is not in the cube, whose trials are 0 to {experiment.trials - 1}.")
+    selected = {
+        name: cube[name].item()
+        for name in experiment.dimensions
+        if name in cube.coords and cube[name].size == 1
+    }
+    recipes = task.recipes(_cell(experiment, selected | coordinates), experiment)
+
+    source, code, inputs = Source(), json.loads(attrs["code_keys"]), json.loads(attrs["inputs"])
+    changed = [name for name, path in experiment.files.items() if digests(path) != inputs.get(name)]
+    changed += [r.function for r in recipes if source.key(r.function) != code.get(r.function)]
+    if changed:
+        warnings.warn(
+            f"Changed since the cube was made, so the trial may differ: {', '.join(changed)}", stacklevel=3
+        )
+
+    upstream: dict[str, dict[str, np.ndarray]] = {}
+    for stage, recipe in zip(STAGES, recipes, strict=True):
+        files = {role: experiment.files[name] for role, name in recipe.files.items()}
+        cells = [Cell(recipe.own, dict(upstream))]
+        batch = Batch(
+            config.seed, range(trial, trial + 1), resolve_device(device), recipe.shared, cells, files
+        )
+        if stage != STAGES[-1]:
+            upstream[stage] = {name: array[0] for name, array in load(recipe.function)(batch).arrays.items()}
+    return batch, experiment
+
+
+def _cell(experiment: Experiment[Any], coordinates: dict[str, Any]) -> Any:
+    dimensions = experiment.dimensions
+    given = {SPELLINGS.get(name, name): np.asarray(value).item() for name, value in coordinates.items()}
+    if unknown := given.keys() - dimensions.keys():
+        raise UserError(f"{min(unknown)} is not an axis of the cube. Its axes are: {', '.join(dimensions)}.")
+    chosen = {}
+    for name, values in dimensions.items():
+        labels = coordinate_labels(values)
+        if name not in given and len(values) > 1:
+            raise UserError(f"{name} is an axis of the cube, so the cell needs one of its values: {labels}.")
+        if (label := given.get(name, labels[0])) not in labels:
+            raise UserError(f"{name} = {label!r} is not in the cube, which has {labels}.")
+        chosen[name] = values[labels.index(label)]
+    return experiment.cell(chosen)

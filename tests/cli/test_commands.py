@@ -1,0 +1,62 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from project import TINY, units
+
+
+def test_the_demo_runs_in_an_empty_folder_and_a_second_run_does_nothing(project):
+    assert project.pending() == units(20, 80, 720)
+    assert list(project.folder.iterdir()) == []
+    first = project.selftrain("run")
+    assert "results/demo/cube.nc" in first.stdout
+    assert "init matters most" in first.stdout
+    assert "device" in first.stderr
+    error = project.cube("demo").error.sel(N=400).median(["M", "lam", "delta_tilde", "trial"])
+    assert error.sel(init="tensor") < error.sel(init="random")
+    assert len(pd.read_csv(project.results / "demo/summary.csv")) == 36
+    assert {path.suffix for path in project.results.glob("demo/figures/error.*")} == {".png", ".pdf", ".csv"}
+
+    def state():
+        return {path: path.stat().st_mtime_ns for path in project.results.rglob("*")}
+
+    before = state()
+    assert "Nothing to be done" in project.selftrain("run").stdout
+    assert state() == before
+
+
+def test_init_writes_a_config_and_overwrites_none(project):
+    project.selftrain("init")
+    assert project.pending() == units(20, 80, 720)
+    (project.folder / "config.yaml").write_text("mine")
+    assert "already exists" in project.selftrain("init", ok=False).stderr
+    assert (project.folder / "config.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("command", ["run", "plan", "snakemake"])
+def test_a_mistake_gives_a_message_and_no_results(project, command):
+    project.write({"a": TINY | {"lam": 1.5}})
+    done = (
+        project.snakemake("-c1", ok=False) if command == "snakemake" else project.selftrain(command, ok=False)
+    )
+    assert "config.yaml: experiments.a.lam = 1.5" in done.stderr
+    assert not project.results.exists()
+
+
+def test_an_unknown_study_gets_the_nearest_name(project):
+    assert "Did you mean demo?" in project.selftrain("run", "demoo", ok=False).stderr
+
+
+def test_cuda_without_a_gpu_is_a_clear_error(project, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert "no CUDA GPU" in project.write(device="cuda").selftrain("run", ok=False).stderr
+
+
+@pytest.mark.parametrize("words", [["--help"], ["plan"], ["run", "-n"]])
+def test_planning_and_help_import_neither_torch_nor_numba(project, words):
+    command = [sys.executable, "-X", "importtime", "-m", "selftrain", *words]
+    done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"torch", "numba", "matplotlib", "xarray"}

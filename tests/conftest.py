@@ -1,0 +1,14 @@
+import os
+
+import pytest
+
+# Tests run side by side, and small problems gain nothing from more threads.
+for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ.setdefault(name, "1")
+
+
+@pytest.fixture
+def project(tmp_path):
+    from project import Project
+
+    return Project(tmp_path / "mon étude (1)")

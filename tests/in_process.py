@@ -1,0 +1,35 @@
+"""The pipeline's planner, jobs and cubes without Snakemake or figures, for tests that need many runs."""
+
+import uuid
+from pathlib import Path
+
+import xarray as xr
+
+from selftrain import job
+from selftrain.pipeline.config import parse_config
+from selftrain.pipeline.plan import make_plan
+from selftrain.pipeline.site import Site
+from selftrain.pipeline.worklists import job_table, write_work
+
+
+def plan(folder, experiments, *, cores=1, gpus=0, recompute=None, **top):
+    config = parse_config({"experiments": experiments, **top}, source="config.yaml", folder=Path(folder))
+    return make_plan(config, Path(folder) / "results", Site(cores, gpus, 16e9), recompute)
+
+
+def run(folder, experiments, *, only=("generate", "initialize", "train", "aggregate"), **options):
+    """Run the jobs of the rules in `only`, and return the plan."""
+    planned = plan(folder, experiments, **options)
+    jobs, work = job_table(planned), planned.results / ".work" / uuid.uuid4().hex
+    work.parent.mkdir(parents=True, exist_ok=True)
+    write_work(planned, jobs, work)
+    for name in jobs:
+        if name.startswith(only):
+            job.run(work / f"{name}.done")
+    return planned
+
+
+def cube(folder, settings, **options):
+    """The cube of one experiment, `a`."""
+    run(folder, {"a": settings}, **options)
+    return xr.load_dataset(Path(folder) / "results" / "a" / "cube.nc")

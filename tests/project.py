@@ -1,0 +1,102 @@
+"""A folder in which tests use the real `snakemake` and `selftrain` commands."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import xarray as xr
+import yaml
+
+ROOT = Path(__file__).resolve().parents[1]
+TINY = {
+    "d": 6,
+    "K": 2,
+    "M": [0, 40],
+    "N": 30,
+    "init": "near_truth",
+    "max_iterations": 15,
+    "trials": 3,
+}
+
+
+def units(generate=0, initialize=0, train=0):
+    return {"generate": generate, "initialize": initialize, "train": train}
+
+
+class Project:
+    def __init__(self, folder, checkout=ROOT):
+        self.folder, self.checkout = Path(folder), checkout
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.results = self.folder / "results"
+
+    def with_own_code(self):
+        """Run from a copy of the checkout, which the test may edit."""
+        self.checkout = self.folder / "checkout"
+        for name in ("scripts", "workflow", "envs"):
+            shutil.copytree(ROOT / name, self.checkout / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copy(ROOT / "Snakefile", self.checkout)
+        return self
+
+    @property
+    def env(self):
+        return os.environ | {"PYTHONPATH": str(self.checkout / "scripts")}
+
+    def write(self, experiments=None, **top):
+        """Write config.yaml. The default is one tiny experiment, `a`."""
+        document = {"device": "cpu", **top, "experiments": experiments or {"a": TINY}}
+        (self.folder / "config.yaml").write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
+        return self
+
+    def call(self, *words, ok=True, **options):
+        done = subprocess.run(
+            [sys.executable, "-m", *map(str, words)],
+            cwd=self.folder,
+            env=self.env,
+            capture_output=True,
+            text=True,
+            timeout=600,
+            **options,
+        )
+        done.text = done.stdout + done.stderr
+        assert (done.returncode == 0) == ok, done.text
+        assert "Traceback" not in done.text, done.text
+        return done
+
+    def selftrain(self, *words, **options):
+        return self.call("selftrain", *words, **options)
+
+    def snakemake(self, *words, **options):
+        return self.call("snakemake", "--snakefile", self.checkout / "Snakefile", *words, **options)
+
+    def pending(self, *words):
+        return json.loads(self.selftrain("plan", "--json", *words).stdout)["total"]
+
+    def parts(self, stage="*"):
+        return sorted(self.results.glob(f"store/{stage}/*/*.npz"))
+
+    def written(self, action):
+        """The units in the parts that `action` wrote, counted from the files themselves."""
+
+        def state():
+            return {(part, part.stat().st_ino, part.stat().st_mtime_ns) for part in self.parts()}
+
+        before = state()
+        self.last = action()
+        counts = units()
+        for part, *_ in state() - before:
+            start, stop = map(int, re.match(r"(\d+)-(\d+)", part.name).groups())
+            counts[part.parents[1].name] += (stop - start) * len(
+                (part.parent / "keys.txt").read_text().split()
+            )
+        return counts
+
+    def computed(self, *words):
+        """Run Snakemake, and count the units that it computed."""
+        return self.written(lambda: self.snakemake("--cores", 2, *words))
+
+    def cube(self, name="a"):
+        return xr.load_dataset(self.results / name / "cube.nc")

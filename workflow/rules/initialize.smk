@@ -1,0 +1,21 @@
+rule initialize:
+    """The first model, from labeled rows alone."""
+    input:
+        RUN.inputs,
+    output:
+        RECEIPT,
+    log:
+        LOG,
+    wildcard_constraints:
+        job=r"initialize-[\w-]+",
+    conda:
+        "../../envs/selftrain.yaml"
+    threads: RUN.threads
+    resources:
+        mem_mb=RUN.mem_mb,
+        runtime=RUN.runtime,
+        gpu=RUN.gpu,
+    params:
+        command=RUN.command,
+    shell:
+        "{params.command} {output:q} > {log:q} 2>&1"
