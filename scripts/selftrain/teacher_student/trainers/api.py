@@ -199,8 +199,8 @@ def _check_ranges(runs: Runs) -> None:
     _require("beta", runs.beta, (runs.beta >= 0) & (runs.beta < 1), "is outside [0, 1).")
     if (zero := np.flatnonzero(~runs.w0.any(axis=(1, 2)))).size:
         raise UserError(
-            f"w0[{zero[0]}] is all zeros, so its neurons could never differ and the stopping rule would divide "
-            "by zero.\nStart from random weights or from tensor_init."
+            f"w0[{zero[0]}] is all zeros, so the stopping rule would divide by zero.\n"
+            "Start from random weights or from tensor_init."
         )
 
 
@@ -216,13 +216,13 @@ def _check_combination(rows: Rows, runs: Runs, options: Options) -> None:
             )
     if options.activation == "sigmoid" and (runs.signs < 0).any():
         raise UserError(
-            "signs holds -1 with activation = 'sigmoid', where signs cannot be identified: −φ(z) = φ(−z) − 1.\n"
+            "signs holds -1 with activation = 'sigmoid', whose signs cannot be identified.\n"
             "Leave signs out, or use activation = 'relu'."
         )
     if options.labels == "binary":
         if options.activation != "sigmoid":
             raise UserError(
-                "labels = 'binary' needs an output between 0 and 1, which activation = 'relu' does not give.\n"
+                "labels = 'binary' needs an output between 0 and 1, which a ReLU network does not give.\n"
                 "Use activation = 'sigmoid'."
             )
         _require("y", rows.y, (rows.y >= 0) & (rows.y <= 1), "is outside [0, 1], but labels = 'binary'.")

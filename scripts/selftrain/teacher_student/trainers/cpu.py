@@ -26,11 +26,11 @@ def train(rows: Rows, runs: Runs, options: Options) -> Outcome:
     count, d, K = runs.w0.shape
     x, y, x_unlabeled, w0, signs = (
         np.require(values, np.float32, ["C", "ALIGNED"])
-        for values in (rows.x, rows.y, rows.x_unlabeled, runs.w0.reshape(count, d * K), runs.signs)
+        for values in (rows.x, rows.y, rows.x_unlabeled, runs.w0, runs.signs)
     )
     checkpoints = np.array(options.checkpoints, np.int64)
     subsets = 1 if options.batches == "full" else options.steps
-    kept = np.empty((count, len(checkpoints) + 1, d * K), np.float32)
+    kept = np.empty((count, len(checkpoints) + 1, d, K), np.float32)
     iterations, status, rate = np.empty(count, np.int32), np.empty(count, np.int8), np.empty(count)
     sizes = runs.N.astype(np.int64) + runs.M
     train_one = kernel()
@@ -53,9 +53,7 @@ def train(rows: Rows, runs: Runs, options: Options) -> Outcome:
 
     # Largest first, so that no thread starts a long run as the others finish.
     _share(work, np.argsort(-sizes, kind="stable").tolist())
-    weights = kept[:, -1].reshape(count, d, K).copy()
-    snapshots = kept[:, :-1].reshape(count, len(checkpoints), d, K)
-    return Outcome(weights, iterations, status, rate, snapshots, backend="fused")
+    return Outcome(kept[:, -1].copy(), iterations, status, rate, kept[:, :-1], backend="fused")
 
 
 def _settings(runs: Runs, run: int, options: Options, subsets: int) -> Settings:

@@ -48,7 +48,7 @@ def entry_name() -> str:
     """A name that changes with anything that shapes the machine code."""
     modules = (cpu_kernel, cpu_tiles, cpu_vectors, status, sys.modules[__name__])
     sources = [Path(getfile(module)).read_bytes() for module in modules]
-    tools = (sys.version, numba.__version__, llvmlite.__version__, numba.config.OPT)
+    tools = (sys.version, numba.__version__, llvmlite.__version__)
     machine = (cpu_vectors.MACHINE, cpu_vectors.INSTRUCTION_SET)
     return "cpu-kernel-" + hashlib.sha256(repr((sources, tools, machine)).encode()).hexdigest()[:32]
 
@@ -60,4 +60,5 @@ def _signature() -> tuple[types.Type, ...]:
     fields = [scalars[kind] for kind in get_type_hints(cpu_kernel.Settings).values()]
     settings = types.NamedTuple(fields, cpu_kernel.Settings)
     space = numba.typeof(cpu_kernel.workspace(d=1, K=1, rows=1, subsets=1))
-    return matrix, vector, matrix, vector, vector, types.int64[::1], types.float32[:, ::1], settings, space
+    checkpoints, kept = types.int64[::1], types.float32[:, :, ::1]
+    return matrix, vector, matrix, matrix, vector, checkpoints, kept, settings, space

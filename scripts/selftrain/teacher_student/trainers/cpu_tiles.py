@@ -1,13 +1,16 @@
 """The inner loops of the CPU kernel, as numba intrinsics.
 
-A vector holds one quantity for `LANES` rows of data, so neither d nor K is padded:
+A vector holds one quantity for `LANES` rows of data, so that odd values of d and K waste little:
 
     x   (vectors, ≥ d, LANES)   the inputs
-    z   (vectors, K, LANES)     wⱼ·x for the chunk of rows in hand, and later the loss's derivative by it
-    w   (d·K,)                  panels of a few neurons, one after another, each (d, neurons)
+    z   (vectors, K′, LANES)    wⱼ·x for the chunk of rows in hand, and later the loss's derivative by it
+    g   (vectors, LANES)        the network's output for those rows
+    w   (d, K′)                 K′ is K rounded up to an even number
 
-A tile is the part of a matrix product that fits in registers: the `height` neurons of one panel, by `width`
-vectors of rows (forward) or features (backward). Every size is compiled once, and chosen as the kernel runs.
+A tile is the part of a matrix product that fits in registers. Forward, it is `height` neurons by `width`
+vectors of rows. Backward, it is `height` pairs of neurons by `width` features, and each vector holds half as
+many rows for two neurons: summing across lanes is slow, and this halves the number of such sums.
+Every size of tile is compiled once, and chosen as the kernel runs.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,14 +24,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from selftrain.teacher_student.trainers.cpu_vectors import (
+    HALF,
     LANES,
     REGISTERS,
     Pointer,
     Vector,
     accumulate,
     constant,
+    half_sums,
     index,
-    lane_sums,
     maximum,
     sigmoid,
     splat,
@@ -76,135 +80,136 @@ def emitter(emit: Callable[..., None]) -> Any:
     return intrinsic(declare)
 
 
-def _sizes(builder: ir.IRBuilder, height: ir.Value, width: ir.Value) -> Iterator[tuple[int, int]]:
-    """Yield every tile size, with the builder inside the branch that runs for that size."""
+def _tiles(builder: ir.IRBuilder, height: ir.Value, columns: ir.Value) -> Iterator[tuple[int, int, ir.Value]]:
+    """Cover `columns` with the widest tiles that fit. Yields each height, width and first column, with the
+    builder inside the loop that runs for them."""
+    # Inlined into the whole kernel, these loops would lose their address registers to the stack.
+    builder.function.attributes.add("noinline")
     done = builder.append_basic_block()
-    switch = builder.switch(builder.add(builder.mul(height, index(WIDEST)), width), done)
+    switch = builder.switch(height, done)
     for tall in range(1, TALLEST + 1):
-        for wide in range(1, WIDTHS[tall] + 1):
-            branch = builder.append_basic_block()
-            switch.add_case(index(tall * WIDEST + wide), branch)
-            builder.position_at_end(branch)
-            yield tall, wide
-            builder.branch(done)
+        branch = builder.append_basic_block()
+        switch.add_case(index(tall), branch)
+        builder.position_at_end(branch)
+        widest = WIDTHS[tall]
+        rest = builder.urem(columns, index(widest))
+        covered = builder.sub(columns, rest)
+        with cgutils.for_range_slice(builder, index(0), covered, index(widest)) as (first, _):
+            yield tall, widest, first
+        for wide in range(1, widest):
+            with builder.if_then(builder.icmp_signed("==", rest, index(wide))):
+                yield tall, wide, covered
+        builder.branch(done)
     builder.position_at_end(done)
 
 
-def _outer_products(
-    count: ir.Value,
-    x: Pointer,
-    x_step: Any,
-    columns: list[Any],
-    neuron: Callable[[Any, int], Vector],
-    height: int,
-) -> list[list[Vector]]:
-    """tile[c][j] = Σᵢ x[i·x_step + columns[c]] · neuron(i, j), lane by lane."""
-    width = len(columns)
-
-    def add_products(i: ir.Value, sums: list[Vector]) -> list[Vector]:
-        inputs = [(x.skip(i, x_step) + column).load() for column in columns]
-        updated = []
-        for j in range(height):
-            factor = neuron(i, j)
-            updated += [inputs[c].fma(factor, sums[j * width + c]) for c in range(width)]
-        return updated
-
-    sums = accumulate(x.builder, count, height * width, add_products)
-    return [sums[c::width] for c in range(width)]
+def _add_products(columns: list[Vector], factors: Iterator[Vector], sums: list[Vector]) -> list[Vector]:
+    """Add an outer product to a tile, stored factor by factor. A factor is loaded only when it is needed."""
+    remaining = iter(sums)
+    return [column.fma(factor, next(remaining)) for factor in factors for column in columns]
 
 
 @emitter
-def forward_tile(
-    builder: ir.IRBuilder, x: Array, w: Array, z: Array, d: Any, at: Any, neuron: Any, height: Any, width: Any
+def forward_panel(
+    builder: ir.IRBuilder, x: Array, w: Array, v: Array, z: Array, g: Array, neuron: Any, height: Any
 ) -> None:
-    """z[at + c, neuron + j] = x[at + c] · w[neuron + j], for c < width and j < height."""
-    panel = w.start.skip(neuron, d)
+    """zⱼ = x·wⱼ for `height` neurons from `neuron` on. Also sums a ReLU's g, which costs nothing here."""
+    continued = Vector(builder, builder.icmp_signed(">", neuron, index(0)))
 
-    def emit(tall: int, wide: int) -> None:
-        columns = [builder.mul(index(c), x.stride) for c in range(wide)]
-        tile = _outer_products(
-            d, x[at], LANES, columns, lambda i, j: (panel.skip(i, tall) + j).broadcast(), tall
-        )
-        for c, column in enumerate(tile):
-            for j, total in enumerate(column):
+    def tile(tall: int, wide: int, at: ir.Value) -> None:
+        def add_feature(i: ir.Value, sums: list[Vector]) -> list[Vector]:
+            inputs = [x[at].skip(c, x.stride).skip(i, LANES).load() for c in range(wide)]
+            return _add_products(inputs, ((w[i] + neuron + j).broadcast() for j in range(tall)), sums)
+
+        sums = accumulate(builder, w.length, tall * wide, add_feature)
+        for c in range(wide):
+            output = where(continued, (g[at] + c * LANES).load(), 0.0)
+            for j, total in enumerate(sums[c::wide]):
                 (z[at].skip(c, z.stride).skip(neuron, LANES) + j * LANES).store(total)
+                output = maximum(total, 0.0).fma((v[neuron] + j).broadcast(), output)
+            (g[at] + c * LANES).store(output)
 
-    for size in _sizes(builder, height, width):
-        emit(*size)
+    for place in _tiles(builder, height, x.length):
+        tile(*place)
 
 
 @emitter
-def backward_tile(
-    builder: ir.IRBuilder,
-    x: Array,
-    gradient: Array,
-    z: Array,
-    d: Any,
-    feature: Any,
-    neuron: Any,
-    height: Any,
-    width: Any,
+def backward_panel(
+    builder: ir.IRBuilder, x: Array, gradient: Array, z: Array, pair: Any, height: Any
 ) -> None:
-    """gradient[feature + c, neuron + j] += Σ over the rows of x[feature + c] · z[neuron + j]."""
-    inputs, derivatives = x.start.skip(feature, LANES), z.start.skip(neuron, LANES)
+    """gradient += xᵀ·z for `height` pairs of neurons from `pair` on."""
 
-    def derivative(i: ir.Value, j: int) -> Vector:
-        return (derivatives.skip(i, z.stride) + j * LANES).load()
+    def tile(tall: int, wide: int, feature: ir.Value) -> None:
+        def add_rows(i: ir.Value, sums: list[Vector]) -> list[Vector]:
+            for half in (0, 1):
+                row, pairs = x[i].skip(feature, LANES) + half * HALF, z[i].skip(pair, 2 * LANES)
+                inputs = [(row + c * LANES).load(HALF).shuffle([*range(HALF)] * 2) for c in range(wide)]
+                sums = _add_products(
+                    inputs, ((pairs + (2 * j + half) * LANES).load() for j in range(tall)), sums
+                )
+            return sums
 
-    for tall, wide in _sizes(builder, height, width):
-        tile = _outer_products(x.length, inputs, x.stride, [c * LANES for c in range(wide)], derivative, tall)
-        sums = [total for column in tile for total in column]
-        target = gradient.start.skip(neuron, d).skip(feature, tall)
-        for first in range(0, len(sums), 4):
-            group = sums[first : first + 4]
-            (target + first).store((target + first).load(len(group)) + lane_sums(group))
+        sums = accumulate(builder, x.length, tall * wide, add_rows)
+        for c in range(wide):
+            for j in range(0, tall, 4):
+                group = sums[c::wide][j : j + 4]
+                target = gradient[feature].skip(c, gradient.stride).skip(pair, 2) + 2 * j
+                target.store(target.load(2 * len(group)) + half_sums(group))
+
+    for place in _tiles(builder, height, gradient.length):
+        tile(*place)
 
 
-def _activations(builder: ir.IRBuilder, smooth: ir.Value) -> Iterator[bool]:
-    """Yield True inside the branch for the sigmoid, and False inside the one for ReLU."""
-    with builder.if_else(smooth) as branches:
-        for is_sigmoid, branch in zip((True, False), branches, strict=True):
-            with branch:
-                yield is_sigmoid
-
-
-def _output(z: Pointer, v: Array, is_sigmoid: bool) -> Vector:
-    """g = Σⱼ vⱼφ(zⱼ). A sigmoid replaces z, since its slope is computed from it."""
+@emitter
+def apply_sigmoid(builder: ir.IRBuilder, z: Array, v: Array, g: Array, at: Any) -> None:
+    """Replace z[at] by φ(z[at]), from which the slope follows, and set g[at] = Σⱼ vⱼφ(z[at, j])."""
 
     def add_neuron(j: ir.Value, sums: list[Vector]) -> list[Vector]:
-        place = z.skip(j, LANES)
-        hidden = sigmoid(place.load()) if is_sigmoid else maximum(place.load(), 0.0)
-        if is_sigmoid:
-            place.store(hidden)
+        hidden = sigmoid(z[at].skip(j, LANES).load())
+        z[at].skip(j, LANES).store(hidden)
         return [hidden.fma(v[j].broadcast(), sums[0])]
 
-    return accumulate(z.builder, v.length, 1, add_neuron)[0]
+    g[at].store(accumulate(builder, v.length, 1, add_neuron)[0])
 
 
 @emitter
-def pseudo_label(
-    builder: ir.IRBuilder, z: Array, v: Array, y: Array, at: Any, rows: Any, smooth: Any
-) -> None:
-    """y[at] = g(z[at]) in the first `rows` lanes. The others hold true labels."""
+def pseudo_label(builder: ir.IRBuilder, g: Array, y: Array, at: Any, rows: Any) -> None:
+    """y[at] = g[at] in the first `rows` lanes. The others hold true labels."""
     lane = constant(builder, [float(lane) for lane in range(LANES)])
     unlabeled = lane < splat(builder, builder.sitofp(rows, ir.FloatType()))
-    for is_sigmoid in _activations(builder, smooth):
-        y[at].store(where(unlabeled, _output(z[at], v, is_sigmoid), y[at].load()))
+    y[at].store(where(unlabeled, g[at].load(), y[at].load()))
 
 
 @emitter
 def differentiate(
-    builder: ir.IRBuilder, z: Array, v: Array, y: Array, share: Array, at: Any, smooth: Any, binary: Any
+    builder: ir.IRBuilder,
+    z: Array,
+    g: Array,
+    y: Array,
+    share: Array,
+    K: Any,
+    at: Any,
+    smooth: Any,
+    binary: Any,
 ) -> None:
-    """z[at, j] = share · ∂loss/∂g · φ′(z[at, j]). The factor vⱼ is left to the update."""
-    for is_sigmoid in _activations(builder, smooth):
-        g = _output(z[at], v, is_sigmoid)
-        residual = (g - y[at].load()) * share[at].load()
-        if is_sigmoid:
-            residual = where(
-                Vector(builder, binary), residual / maximum(g * (1.0 - g), VARIANCE_FLOOR), residual
-            )
-        with cgutils.for_range(builder, v.length) as neuron:
-            place = z[at].skip(neuron.index, LANES)
-            held = place.load()
-            place.store(residual * held * (1.0 - held) if is_sigmoid else where(held > 0.0, residual, 0.0))
+    """z[at, j] = share · ∂loss/∂g · φ′, in pairs of neurons. The factor vⱼ is left to the update."""
+
+    def scale(derivative: Callable[[Vector], Vector]) -> None:
+        with cgutils.for_range_slice(builder, index(0), K, index(2)) as (j, _):
+            first = z[at].skip(j, LANES)
+            # The last of an odd number of neurons is paired with itself.
+            paired = builder.icmp_signed("<", builder.add(j, index(1)), K)
+            second = first.skip(builder.zext(paired, cgutils.intp_t), LANES)
+            a, b = derivative(first.load()), derivative(second.load())
+            first.store(a.shuffle([*range(HALF), *range(LANES, LANES + HALF)], b))
+            (first + LANES).store(a.shuffle([*range(HALF, LANES), *range(LANES + HALF, 2 * LANES)], b))
+
+    output = g[at].load()
+    residual = (output - y[at].load()) * share[at].load()
+    with builder.if_else(smooth) as (if_sigmoid, if_relu):
+        with if_sigmoid:
+            variance = where(Vector(builder, binary), maximum(output * (1.0 - output), VARIANCE_FLOOR), 1.0)
+            weighted = residual / variance
+            scale(lambda hidden: weighted * hidden * (1.0 - hidden))
+        with if_relu:
+            scale(lambda preactivation: where(preactivation > 0.0, residual, 0.0))

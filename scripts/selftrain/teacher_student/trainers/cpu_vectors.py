@@ -9,6 +9,8 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Any
 
 from llvmlite import ir
@@ -34,6 +36,7 @@ INSTRUCTION_SET = os.environ.get("SELFTRAIN_CPU_VECTORS") or instruction_set(MAC
 if INSTRUCTION_SET not in INSTRUCTION_SETS:
     raise UserError(f"SELFTRAIN_CPU_VECTORS = {INSTRUCTION_SET!r} is not one of {list(INSTRUCTION_SETS)}.")
 LANES, REGISTERS = INSTRUCTION_SETS[INSTRUCTION_SET]
+HALF = LANES // 2
 
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(ir.IntType(32), LANES)
@@ -164,30 +167,33 @@ def sigmoid(z: Vector) -> Vector:
     return z.like(1.0) / (exp(minimum(maximum(0.0 - z, -SATURATION), SATURATION)) + 1.0)
 
 
-def lane_sums(vectors: Sequence[Vector]) -> Vector:
-    """The sum of the lanes of each of one to four vectors, as one short vector.
+def half_sums(vectors: Sequence[Vector]) -> Vector:
+    """The sums of the low and of the high half of each of one to four vectors, as one short vector.
 
     They are transposed as they are added, within groups of four lanes, where shuffles are cheapest.
     """
 
-    def fold(a: Vector, b: Vector, pattern: list[int]) -> Vector:
-        low = [group + lane for group in range(0, LANES, 4) for lane in pattern]
-        return a.shuffle(low, b) + a.shuffle([lane + 2 for lane in low], b)
+    def fold(a: Vector, b: Vector, pattern: list[int], gap: int) -> Vector:
+        lanes = [group + lane for group in range(0, LANES, 4) for lane in pattern]
+        return a.shuffle(lanes, b) + a.shuffle([lane + gap for lane in lanes], b)
 
-    a, b, c, d = [*vectors, *vectors[-1:] * (4 - len(vectors))]
-    left = fold(a, b, [0, LANES, 1, LANES + 1])
-    right = fold(c, d, [0, LANES, 1, LANES + 1]) if len(vectors) > 2 else left
-    total, lanes = fold(left, right, [0, 1, LANES, LANES + 1]), LANES
-    while lanes > 4:
-        lanes //= 2
-        total = total.shuffle(range(lanes)) + total.shuffle(range(lanes, 2 * lanes))
-    return total.shuffle(range(len(vectors)))
+    a, b, c, d = (vectors[min(i, len(vectors) - 1)] for i in range(4))
+    if LANES == 4:
+        return fold(a, b, [0, 2, 4, 6], 1).shuffle(range(2 * len(vectors)), fold(c, d, [0, 2, 4, 6], 1))
+    left = fold(a, b, [0, LANES, 1, LANES + 1], 2)
+    right = fold(c, d, [0, LANES, 1, LANES + 1], 2) if len(vectors) > 2 else left
+    total = fold(left, right, [0, 1, LANES, LANES + 1], 2)
+    order = [half + vector for vector in range(len(vectors)) for half in (0, HALF)]
+    return reduce(add, (total.shuffle([lane + group for lane in order]) for group in range(0, HALF, 4)))
 
 
 def accumulate(
     builder: ir.IRBuilder, count: ir.Value, size: int, body: Callable[[Any, list[Vector]], list[Vector]]
 ) -> list[Vector]:
-    """A loop that carries `size` sums in registers from zero: sums = body(i, sums) for i < count, count ≥ 1."""
+    """A loop that keeps `size` sums in registers: from zero, sums = body(i, sums) for each i < count.
+
+    `count` must be at least 1.
+    """
     entry, loop, done = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(loop)
     builder.position_at_end(loop)
@@ -199,6 +205,16 @@ def accumulate(
     for value, total in zip(carried, sums, strict=True):
         value.add_incoming(constant(builder, 0.0).value, entry)
         value.add_incoming(total.value, builder.block)
-    builder.cbranch(builder.icmp_signed("<", following, count), loop, done)
+    _forbid_unrolling(builder.cbranch(builder.icmp_signed("<", following, count), loop, done))
     builder.position_at_end(done)
     return sums
+
+
+def _forbid_unrolling(branch: ir.Instruction) -> None:
+    """A tile already fills the pipeline, and on loops this short unrolling costs more than it saves."""
+    module = branch.module
+    hint = module.add_metadata(["llvm.loop.unroll.disable"])
+    # LLVM wants a loop's description to begin with itself, which llvmlite cannot build directly.
+    description = module.add_metadata([f"loop {len(module.metadata)}", hint])
+    description.operands = (description, hint)
+    branch.set_metadata("llvm.loop", description)
