@@ -21,7 +21,7 @@ CHUNK = 256 // LANES  # vectors of rows in hand at once: few enough that their z
 
 # The kernel allocates nothing, so it needs no reference counts.
 FLAGS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-INTERNAL = FLAGS | {"no_cpython_wrapper": True}
+INTERNAL: dict[str, Any] = FLAGS | {"no_cpython_wrapper": True}
 helper = njit(**INTERNAL, forceinline=True)
 routine = njit(**INTERNAL, forceinline=False)
 # Numba compiles a function's callees again inside it. Pasting the source saves one such round.
