@@ -1,0 +1,56 @@
+"""The commands `archive`, `verify` and `restore`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from selftrain.messages import size
+
+ArchiveFile = Annotated[Path, typer.Argument(metavar="FILE", help="A zip that `selftrain archive` wrote.")]
+
+
+def archive(
+    out: Annotated[Path, typer.Argument(metavar="OUT.zip", help="The file to write.")],
+    store: Annotated[
+        bool, typer.Option("--store", help="Include the store, so that the sweep can be extended.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite OUT.zip if it exists.")] = False,
+) -> None:
+    """Pack ./results, with its config, source and requirements, into one checksummed zip."""
+    from selftrain.pipeline.archive.packing import write_archive
+
+    packed = write_archive(Path("results"), out, store=store, force=force)
+    _warn(packed.warnings)
+    print(f"Wrote {out} ({size(out.stat().st_size)}): {', '.join(packed.experiments)}.")
+    if not store:
+        print("The store is left out. To be able to extend the sweep from the archive, pass --store.")
+
+
+def verify(file: ArchiveFile) -> None:
+    """Check an archive, and name every changed, missing or extra file."""
+    from selftrain.pipeline.archive.verifying import verify_archive
+
+    print(f"{file} is intact: {verify_archive(file):,} files match their SHA-256 sums.")
+
+
+def restore(
+    file: ArchiveFile,
+    to: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder that receives results/ and config.yaml.")
+    ] = Path("."),
+    force: Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")] = False,
+) -> None:
+    """Check an archive, then unpack it into ./results, with config.yaml beside it."""
+    from selftrain.pipeline.archive.bag import KEPT
+    from selftrain.pipeline.archive.restoring import restore_archive
+
+    configs = restore_archive(file, to, force=force)
+    print(f"Restored {', '.join(map(str, [to / 'results', *configs]))}.")
+    print(f"{to / 'results' / KEPT / 'README.md'} says how to redraw, check and extend these results.")
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)

@@ -1,0 +1,58 @@
+"""What the published cubes say about how they were made."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from selftrain.errors import UserError
+from selftrain.pipeline.opening import open_cube
+from selftrain.pipeline.published import CUBE, cube_folders
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The attributes of one cube."""
+
+    folder: str  # relative to results/
+    name: str
+    seed: int
+    settings: dict[str, Any]
+    partial: bool
+    source: str
+    code_keys: dict[str, str]
+    inputs: dict[str, str]
+    versions: dict[str, str]
+
+
+def read_provenance(results: Path) -> list[Provenance]:
+    """One entry a cube. An experiment's complete cube comes before its partial one."""
+    return [_of_cube(folder, folder.relative_to(results)) for folder in cube_folders(results)]
+
+
+def _of_cube(folder: Path, relative: Path) -> Provenance:
+    with open_cube(folder / CUBE) as cube:
+        attrs = cube.attrs
+    try:
+        config = json.loads(attrs["config"])
+        ((name, settings),) = config["experiments"].items()
+        return Provenance(
+            folder=relative.as_posix(),
+            # A run publishes under the experiment's name, so a folder that was renamed gives its new one.
+            name=relative.parts[0]
+            if re.fullmatch(r"[A-Za-z0-9][\w-]*", relative.parts[0], re.ASCII)
+            else name,
+            seed=int(config["seed"]),
+            settings=settings,
+            partial=bool(attrs.get("partial")),
+            source=str(attrs["source"]),
+            code_keys=json.loads(attrs["code_keys"]),
+            inputs=json.loads(attrs["inputs"]),
+            versions=json.loads(attrs["versions"]),
+        )
+    except (KeyError, ValueError, TypeError) as error:
+        raise UserError(
+            f"{folder / CUBE}: its attributes are incomplete ({error!r}). "
+            "`selftrain run` makes the cube again."
+        ) from None

@@ -1,0 +1,63 @@
+"""The README inside an archive."""
+
+from selftrain.pipeline.archive.bag import FORMAT_VERSION
+from selftrain.pipeline.archive.provenance import Provenance
+
+_TEXT = """\
+# A selftrain archive (format {version})
+
+| Cube | Seed | Source |
+|---|---|---|
+{rows}
+
+Each `results/EXPERIMENT/cube.nc` is NetCDF-4, and opens with `xarray.open_dataset` alone.
+`inputs.json` gives the SHA-256 sums of any input files; the files themselves are not archived.
+
+## Install the code that made it
+
+In the folder of this README, in a new virtual environment:
+
+    pip install -r requirements.txt{source}
+
+## Use it
+
+In an empty folder, where ARCHIVE.zip is the archive's path:
+
+    selftrain verify ARCHIVE.zip     # without selftrain: unzip, then sha256sum -c manifest-sha256.txt
+    selftrain restore ARCHIVE.zip    # writes results/ and {configs}
+    selftrain report                 # redraws the figures from the cubes
+
+To compute one trial again, first put any input files where the config names them. Then, in Python:
+
+    import selftrain, xarray
+    cube = xarray.open_dataset("results/{first}/cube.nc")
+    cell = cube.isel({{axis: 0 for axis in cube.status.dims if axis != "trial"}})
+    trial = selftrain.replay(cell, trial=0)
+
+{store}
+"""
+_WITH_STORE = (
+    "The store is included: add values or trials to the config, and `selftrain run` computes only those."
+)
+_WITHOUT_STORE = "The store is not included, so `selftrain run` would compute every trial again."
+
+
+def readme(
+    cubes: list[Provenance], sources: dict[str, str], configs: list[str], store: bool, warnings: list[str]
+) -> str:
+    """`sources` gives the source's folder for each cube's folder."""
+    rows = [
+        f"| {cube.folder}{' (partial)' * cube.partial} | {cube.seed} | {sources.get(cube.folder, 'missing')} |"
+        for cube in cubes
+    ]
+    text = _TEXT.format(
+        version=FORMAT_VERSION,
+        rows="\n".join(rows),
+        source=f" ./{next(iter(sources.values()))}" if sources else "",
+        configs=", ".join(configs),
+        first=cubes[0].folder,
+        store=_WITH_STORE if store else _WITHOUT_STORE,
+    )
+    if warnings:
+        text += "\n## Warnings when it was written\n\n" + "".join(f"- {line}\n" for line in warnings)
+    return text

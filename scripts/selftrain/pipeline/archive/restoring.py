@@ -1,0 +1,143 @@
+"""Unpacks an archive: all of it or nothing, and only inside the target."""
+
+import os
+import re
+import shutil
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import bagit
+
+from selftrain.errors import UserError
+from selftrain.messages import size
+from selftrain.pipeline.archive.bag import KEPT, TAG_FILES, shown
+from selftrain.pipeline.archive.reading import Archive, open_archive
+from selftrain.pipeline.archive.verifying import check
+from selftrain.pipeline.files import temporary_beside
+from selftrain.pipeline.lock import Lock
+from selftrain.pipeline.opening import open_cube
+from selftrain.pipeline.published import CUBE, cube_folders
+
+_CONFIG = re.compile(r"config(-seed-\d+)?\.yaml")
+_LOCK = Path("results", ".work", "lock")
+_DISK_BLOCK = 4096
+
+
+def restore_archive(path: Path, target: Path, *, force: bool = False) -> list[Path]:
+    """Write `target`/results and the configs beside it, and return the configs' paths."""
+    with open_archive(path) as archive:
+        _check_space(archive, target)  # first, because checking a huge archive takes long
+        check(archive)
+        places = {name: _place(archive, name) for name in archive.members if name.startswith("data/")}
+        _check_target(target, list(places.values()), force)
+        try:
+            _unpack(archive, target, places, force)
+        except OSError as error:
+            raise UserError(
+                f"{path}: cannot be restored into {target.absolute()}: {error.strerror or error}. "
+                "Nothing has changed there. Choose another folder with --to."
+            ) from None
+    return [target / place for place in places.values() if len(place.parts) == 1]
+
+
+def _place(archive: Archive, member: str) -> Path:
+    """Where a payload file goes, relative to the target."""
+    name = member.removeprefix("data/")
+    if _CONFIG.fullmatch(name):
+        return Path(name)
+    if not name.startswith("results/"):
+        return Path("results", KEPT, name)
+    if name.split("/")[1].lower() in (".work", KEPT):
+        raise UserError(f"{archive.path}: holds {shown(member)}, which `selftrain archive` never writes.")
+    return Path(name)
+
+
+def _check_space(archive: Archive, target: Path) -> None:
+    # zipfile never gives more of a member than its declared size.
+    needed = sum(member.file_size + _DISK_BLOCK for member in archive.members.values())
+    results = target.absolute() / "results"
+    free = shutil.disk_usage(next(path for path in (results, *results.parents) if path.exists())).free
+    if needed > free:
+        raise UserError(
+            f"{archive.path}: unpacks to {size(needed)}, and {target.absolute()} has {size(free)} free. "
+            "Free some space, or choose another disk with --to."
+        )
+
+
+def _check_target(target: Path, places: list[Path], force: bool) -> None:
+    if os.path.lexists(target) and not target.is_dir():
+        raise UserError(f"{target}: is not a folder. Choose another with --to.")
+    files = {*places, _LOCK}
+    folders = {parent for place in files for parent in place.parents[:-1]}
+    for place in sorted(files | folders):
+        path = target / place
+        if path.is_symlink():
+            raise UserError(
+                f"{path}: is a symbolic link, and restoring never writes through one. "
+                "Remove it, or choose another folder with --to."
+            )
+        if path.exists() and path.is_dir() != (place in folders):
+            raise UserError(
+                f"{path}: is in the way of a {'folder' if place in folders else 'file'} of that name. "
+                "Move it away, or choose another folder with --to."
+            )
+    taken = [str(target / place) for place in places if (target / place).exists()]
+    if taken and not force:
+        taken.sort(key=lambda name: (KEPT in name, name))
+        names = ", ".join(taken[:5]) + (f" and {len(taken) - 5:,} more" if len(taken) > 5 else "")
+        raise UserError(
+            f"Restoring would overwrite {names}.\nChoose another folder with --to, or pass --force."
+        )
+
+
+def _unpack(archive: Archive, target: Path, places: dict[str, Path], force: bool) -> None:
+    # `tidy` unwinds in any case, but `undo` only on failure. Files go back while the lock is still held.
+    with ExitStack() as undo_folders, ExitStack() as tidy, ExitStack() as undo:
+        lock = target / _LOCK
+        _make_folders(lock.parent, undo_folders)
+        is_new = not lock.exists()
+        tidy.enter_context(Lock(target / "results"))
+        if is_new:
+            undo.callback(lock.unlink)
+        # On the same disk as its destination, and under a name that the next run clears after a kill.
+        staging = temporary_beside(lock.parent)
+        tidy.callback(shutil.rmtree, staging, ignore_errors=True)
+        _stage(archive, staging / "bag")
+        _check_target(target, list(places.values()), force)  # it may have changed during a long unpacking
+        for number, (name, place) in enumerate(places.items()):
+            path, former = target / place, staging / str(number)
+            _make_folders(path.parent, undo)
+            if path.exists():
+                shutil.move(path, former)
+                undo.callback(shutil.move, former, path)
+            undo.callback(path.unlink, missing_ok=True)
+            shutil.move(staging / "bag" / name, path)
+        undo.pop_all()
+        undo_folders.pop_all()
+
+
+def _make_folders(folder: Path, undo: ExitStack) -> None:
+    if not folder.is_dir():
+        _make_folders(folder.parent, undo)
+        folder.mkdir(exist_ok=True)
+        undo.callback(_remove_if_empty, folder)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _stage(archive: Archive, folder: Path) -> None:
+    """Unpack the bag, and check what has reached the disk."""
+    for name, member in archive.members.items():
+        if name.startswith("data/") or name in TAG_FILES:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with archive.zipped.open(member) as reader, (folder / name).open("xb") as writer:
+                shutil.copyfileobj(reader, writer, 1 << 20)
+    try:
+        bagit.Bag(str(folder)).validate()
+        for cube in cube_folders(folder / "data" / "results"):
+            open_cube(cube / CUBE).close()
+    except (bagit.BagError, UserError, ValueError) as error:
+        raise UserError(f"{archive.path}: {str(error).replace(f'{folder}/', '')}") from None
