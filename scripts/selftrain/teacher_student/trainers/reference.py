@@ -46,7 +46,7 @@ def train(rows: Rows, runs: Runs, options: Options, device: str = "cpu") -> Outc
         snapshots=np.empty((count, len(options.checkpoints), d, K), dtype),
         backend="reference",
     )
-    with torch.no_grad(), _reproducible(device):
+    with torch.inference_mode(), _reproducible(device):
         for batch in _batches(runs, device):
             _train_batch(rows, runs, options, batch, outcome, device)
     return outcome
