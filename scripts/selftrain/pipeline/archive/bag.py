@@ -16,7 +16,7 @@ MANIFEST = "manifest-sha256.txt"
 TAG_MANIFEST = "tagmanifest-sha256.txt"
 TAG_FILES = (DECLARATION, INFO, MANIFEST, TAG_MANIFEST)
 
-# The folder of results/ that receives an archive's README, source and so on. No experiment can have this name.
+# The folder of results/ that receives an archive's README and source. No experiment can have this name.
 KEPT = "_archive"
 
 _DECLARED = "BagIt-Version: 0.97\nTag-File-Character-Encoding: UTF-8\n"

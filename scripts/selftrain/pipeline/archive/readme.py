@@ -46,10 +46,7 @@ def readme(
     cubes: list[Provenance], sources: dict[str, str], configs: list[str], store: bool, warnings: list[str]
 ) -> str:
     """`sources` gives the source's folder for each cube's folder."""
-    rows = [
-        f"| {cube.folder}{' (partial)' * cube.partial} | {cube.seed} | {sources.get(cube.folder, 'missing')} |"
-        for cube in cubes
-    ]
+    rows = [f"| {cube.folder} | {cube.seed} | {sources.get(cube.folder, 'missing')} |" for cube in cubes]
     text = _TEXT.format(
         version=FORMAT_VERSION,
         rows="\n".join(rows),

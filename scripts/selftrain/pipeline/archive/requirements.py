@@ -14,6 +14,7 @@ from selftrain.pipeline.locations import PROJECT
 
 # A library that only some platforms need, such as CUDA's, is left for pip to choose.
 _BY_PLATFORM = re.compile("platform|os_name")
+_DISTRIBUTIONS = {"sklearn": "scikit-learn", "PIL": "pillow"}  # cubes record the names of modules
 
 
 def project_table() -> dict[str, Any]:
@@ -51,7 +52,7 @@ def _recorded(cubes: list[Provenance]) -> dict[str, list[Version]]:
         for name, versions in cube.versions.items():
             for text in versions.split(", "):
                 if re.fullmatch(r"\w[\w.-]*", name) and (version := _version(text)):
-                    found.setdefault(canonicalize_name(name), set()).add(version)
+                    found.setdefault(canonicalize_name(_DISTRIBUTIONS.get(name, name)), set()).add(version)
     return {name: sorted(versions) for name, versions in found.items()}
 
 
