@@ -1,0 +1,79 @@
+"""Files of every released format stay readable. The fixtures are never made again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import bagit
+import pandas as pd
+import pytest
+import xarray as xr
+from project import Project
+
+import selftrain
+from selftrain.pipeline import cube as cube_format
+from selftrain.pipeline.archive import bag
+from selftrain.pipeline.archive.restoring import restore_archive
+from selftrain.pipeline.config import load_config
+from selftrain.pipeline.opening import open_cube
+from selftrain.pipeline.parts import gather
+from selftrain.pipeline.store import scan
+
+FIXTURES = Path(__file__).parent / "fixtures"
+CUBE, ARCHIVE = FIXTURES / "format-1" / "cube.nc", FIXTURES / "format-1" / "archive.zip"
+DIMENSIONS = ("M", "N", "lam", "delta_tilde", "trial")
+
+
+def test_the_current_formats_have_fixtures():
+    assert (FIXTURES / f"format-{cube_format.FORMAT_VERSION}" / "cube.nc").is_file()
+    assert (FIXTURES / f"format-{bag.FORMAT_VERSION}" / "archive.zip").is_file()
+
+
+def test_a_format_1_cube_opens_whole():
+    plain = xr.load_dataset(CUBE)
+    with open_cube(CUBE) as cube:
+        xr.testing.assert_identical(cube.load(), plain)
+    for name in ("error", "initial_error", "generalization_error", "iterations", "rate", "status"):
+        assert plain[name].dims == DIMENSIONS and plain[name].notnull().all()
+    assert plain.error_history.dims == (*DIMENSIONS, "iteration")
+    assert plain.weights.dims == (*DIMENSIONS, "input", "neuron")
+    assert plain.lam_used.sel(lam=0.5).item() == 0.5
+    assert plain.status.dtype == "int8" and plain.status.flag_meanings.split()[2] == "diverged"
+    assert (plain.format_version, plain.partial, plain.task) == (1, 0, "teacher_student")
+    assert json.loads(plain.config)["seed"] == 7
+    assert "numpy" in json.loads(plain.versions) and len(json.loads(plain.code_keys)) == 3
+    assert set(cube_format.unit_keys(CUBE)) == {"generate", "initialize", "train"}
+
+
+@pytest.mark.filterwarnings("ignore:Changed since the cube was made")
+def test_a_format_1_trial_replays():
+    stored = xr.load_dataset(CUBE).sel(trial=1).squeeze()
+    trial = selftrain.replay(CUBE, trial=1)
+    assert trial.teacher == pytest.approx(stored.true_weights.values)
+    assert trial.error == pytest.approx(stored.error.item(), rel=1e-3)
+
+
+def test_a_format_1_archive_opens_whole(tmp_path):
+    shutil.unpack_archive(ARCHIVE, tmp_path / "bag")
+    assert bagit.Bag(str(tmp_path / "bag")).validate()
+
+    (path,) = restore_archive(ARCHIVE, tmp_path)
+    config, results, cube = load_config([path]), tmp_path / "results", xr.load_dataset(CUBE)
+    assert (config.seed, config.experiments[0].trials) == (7, 2)
+    assert (results / "tiny" / "cube.nc").read_bytes() == CUBE.read_bytes()
+    assert pd.read_csv(results / "tiny" / "summary.csv").error_mean.item() == pytest.approx(cube.error.mean())
+    (key,) = cube_format.unit_keys(CUBE)["train"]
+    stored = gather(scan(results / "store", "train"), [key], range(2))[key]
+    assert stored["error"].tolist() == cube.error.values.ravel().tolist()
+    for name in ("README.md", "requirements.txt", "inputs.json", f"source/{cube.source}/pyproject.toml"):
+        assert (results / "_archive" / name).is_file()
+
+
+def test_the_commands_redraw_a_format_1_archive(tmp_path):
+    project = Project(tmp_path)
+    assert "is intact" in project.selftrain("verify", ARCHIVE).text
+    project.selftrain("restore", ARCHIVE)
+    shutil.rmtree(project.results / "tiny" / "figures")
+    project.selftrain("report")
+    assert list(project.results.glob("tiny/figures/*.png"))
+    assert "--force" in project.selftrain("restore", ARCHIVE, ok=False).text
