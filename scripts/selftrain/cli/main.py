@@ -74,6 +74,32 @@ def init(
     print(f"Wrote {target}. Edit it, then: selftrain run")
 
 
+@app.command()
+def report(
+    results: Annotated[Path, typer.Argument(help="The results folder.")] = Path("results"),
+    partial: Annotated[
+        bool, typer.Option("--partial", help="First aggregate what a sweep has finished.")
+    ] = False,
+) -> None:
+    """Redraw figures and the report from the cubes alone. Never trains."""
+    from selftrain.cli.reporting import redraw
+
+    redraw(results, partial=partial)
+
+
+@app.command()
+def prune(
+    configs: Annotated[
+        list[str] | None, typer.Argument(help="Configs or studies whose parts to keep.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Delete them.")] = False,
+) -> None:
+    """List the stored parts that no published cube and no named config uses."""
+    from selftrain.cli.pruning import prune_store
+
+    prune_store(configs or [], delete=yes)
+
+
 def main() -> None:
     os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
     try:

@@ -1,0 +1,38 @@
+"""`selftrain prune`."""
+
+from contextlib import nullcontext
+
+from selftrain.errors import UserError
+from selftrain.messages import size
+from selftrain.pipeline.config import load_config
+from selftrain.pipeline.files import Digests
+from selftrain.pipeline.locations import find_config
+from selftrain.pipeline.lock import Lock
+from selftrain.pipeline.partial import unfinished
+from selftrain.pipeline.pruning import find_waste
+from selftrain.pipeline.workflow import RESULTS
+
+
+def prune_store(names: list[str], *, delete: bool) -> None:
+    configs = [load_config([find_config(name)]) for name in names]
+    if not RESULTS.is_dir():
+        raise UserError(f"{RESULTS}: no such folder here, so there is nothing to prune.")
+    with Lock(RESULTS) if delete else nullcontext():
+        digests = Digests(RESULTS)
+        waste = find_waste(RESULTS, configs, digests)
+        total = size(sum(item.share * item.path.stat().st_size for item in waste))
+        for item in waste:
+            print(
+                item.path if item.share == 1 else f"{item.path} ({item.share:.0%} unused; the rest is kept)"
+            )
+        if not waste:
+            print("Nothing to prune: everything in the store is in use.")
+        elif delete:
+            for item in waste:
+                item.free()
+            digests.save()
+            print(f"Freed about {total}.")
+        else:
+            print(f"About {total} is unused. Add --yes to delete it.")
+            if not names and (stopped := unfinished(RESULTS)):
+                print(f"The last run did not finish {', '.join(stopped)}. Name its config to keep its parts.")

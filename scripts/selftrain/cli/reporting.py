@@ -1,0 +1,27 @@
+"""`selftrain report`."""
+
+from pathlib import Path
+
+from selftrain.errors import UserError
+from selftrain.pipeline.opening import open_cube
+from selftrain.pipeline.partial import publish_partial_cubes
+from selftrain.pipeline.published import CUBE, cube_folders
+from selftrain.pipeline.publishing import publish_figures
+from selftrain.pipeline.source import Source
+
+
+def redraw(results: Path, *, partial: bool) -> None:
+    if not results.is_dir():
+        raise UserError(
+            f"{results}: no such folder. Name a results folder, or make one with `selftrain run`."
+        )
+    if partial and not publish_partial_cubes(results):
+        print("No sweep is unfinished, so there is no partial cube to make.")
+    folders = cube_folders(results)
+    if not folders:
+        raise UserError(f"{results}: holds no cubes. For a sweep that has not finished, add --partial.")
+    for folder in folders:  # one that cannot be read stops the command before anything is replaced
+        open_cube(folder / CUBE).close()
+    source = Source()
+    for folder in folders:
+        print(f"{folder}/", *(f"  {finding}" for finding in publish_figures(folder, source)), sep="\n")
