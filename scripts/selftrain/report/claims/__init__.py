@@ -1,0 +1,1 @@
+"""The claims ledger: rules that turn cubes into verdicts."""
