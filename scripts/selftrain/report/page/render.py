@@ -1,0 +1,102 @@
+"""Puts the page together."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import jinja2
+import xarray as xr
+
+from selftrain.report import cubes
+from selftrain.report.claims.ledger import StudyReport
+from selftrain.report.page import origins, verdicts
+from selftrain.report.page.excerpts import Excerpt, excerpts
+from selftrain.report.page.pictures import LARGE, SMALL, Picture, pictures
+from selftrain.status import Status
+
+
+@dataclass(frozen=True)
+class Section:
+    """A published cube. `folder` is relative to the results folder, such as "demo" or "demo/partial"."""
+
+    folder: str
+    cube: xr.Dataset
+    findings: list[str]
+
+
+@dataclass(frozen=True)
+class _Experiment:
+    folder: str
+    title: str
+    size: str
+    progress: str  # empty unless the cube is partial
+    findings: list[str]
+    notes: list[str]
+    pictures: list[Picture]
+    tables: list[Excerpt]
+    config: str
+    provenance: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class _Chapter:
+    """A study with its own figures and its experiments, or one experiment that is in no study."""
+
+    study: StudyReport | None
+    pictures: list[Picture]
+    experiments: list[_Experiment]
+
+
+def render(results: Path, sections: Sequence[Section], studies: Sequence[StudyReport]) -> str:
+    """The text of report.html. `sections` come most relevant first, and a study ranks as its first one."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals.update(badges=verdicts.BADGES, tally=verdicts.tally, effect=verdicts.effect)
+    return environment.get_template("page.html").render(chapters=_chapters(results, sections, studies))
+
+
+def _chapters(results: Path, sections: Sequence[Section], studies: Sequence[StudyReport]) -> list[_Chapter]:
+    of_study = {study.name: _Chapter(study, pictures(results, study.figures, LARGE), []) for study in studies}
+    owners = {name: of_study[study.name] for study in reversed(studies) for name in study.experiments}
+    chapters = []
+    for section in sections:
+        chapter = owners.get(PurePosixPath(section.folder).parts[0]) or _Chapter(None, [], [])
+        if not chapter.experiments:
+            chapters.append(chapter)
+        # A study's experiments hold most of the page's figures, and so decide its size.
+        chapter.experiments.append(_experiment(results, section, SMALL if chapter.study else LARGE))
+    return chapters + [chapter for chapter in of_study.values() if not chapter.experiments]
+
+
+def _experiment(results: Path, section: Section, picture_width: int) -> _Experiment:
+    cube = section.cube
+    return _Experiment(
+        folder=section.folder,
+        title=cube.attrs.get("title") or section.folder,
+        size=_size(cube),
+        progress=_progress(cube) if cubes.is_partial(cube) else "",
+        findings=section.findings,
+        notes=json.loads(cube.attrs.get("notes", "[]")),
+        pictures=pictures(results, f"{section.folder}/figures", picture_width),
+        tables=excerpts(results, section.folder, cube),
+        config=origins.config_yaml(cube),
+        provenance=origins.provenance(cube),
+    )
+
+
+def _size(cube: xr.Dataset) -> str:
+    trials = cube.sizes["trial"]
+    counts = {"cell": cube["status"].size // trials, "trial": trials}
+    return " × ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+
+
+def _progress(cube: xr.Dataset) -> str:
+    status = cube["status"]
+    return f"{int((status != Status.NOT_COMPUTED).sum()):,} of {status.size:,} trials are computed"

@@ -1,0 +1,32 @@
+"""How the claims ledger reads on the page."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from selftrain.report.claims.ledger import Claim, Verdict
+from selftrain.report.cubes import number
+
+# A sign and a word beside each colour, for print and for colour-blind readers.
+BADGES = {
+    Verdict.HOLDS: ("✓", "Holds"),
+    Verdict.CONDITIONAL: ("◐", "Holds under a condition"),
+    Verdict.FAILS: ("✗", "Does not hold"),
+    Verdict.INCONCLUSIVE: ("?", "Inconclusive"),
+}
+
+
+def tally(claims: Sequence[Claim]) -> dict[Verdict, int]:
+    counts = Counter(claim.verdict for claim in claims)
+    return {verdict: counts[verdict] for verdict in Verdict}
+
+
+def effect(claim: Claim) -> tuple[str, str]:
+    """The effect and its interval, with enough digits to tell the interval's ends apart."""
+    if math.isnan(claim.effect):
+        return "not measured", ""
+    low, high = claim.ci_low, claim.ci_high
+    digits = next((count for count in range(3, 7) if number(low, count) != number(high, count)), 3)
+    if math.isnan(low) or math.isnan(high):
+        return number(claim.effect), "no interval"
+    return number(claim.effect, digits), f"95% interval {number(low, digits)} to {number(high, digits)}"
