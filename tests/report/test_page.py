@@ -156,8 +156,8 @@ def test_a_claim_shows_its_verdict_in_words_and_its_rule_on_expansion(tmp_path):
     assert counts == ["0 ✓ Holds", "1 ◐ Holds under a condition", "2 ✗ Does not hold", "0 ? Inconclusive"]
     claim = document.all("details", "claim")[0]
     assert claim.all("summary")[0].text == (
-        "◐ Holds under a condition Error falls with M Fig. 5 Condition: only at small steps "
-        "-0.512 95% interval -0.612 to -0.412 log ratio"
+        "◐ Holds under a condition Error falls with M · Fig. 5 Condition: only at small steps "
+        "-0.512 (95% interval -0.612 to -0.412) log ratio"
     )
     expanded = [entry.text for entry in claim.all("dd")]
     assert expanded == ["below zero", "noise: 0.1", "frozen: 0.2", "A remark.", "1,000", "more-data"]
@@ -167,8 +167,8 @@ def test_a_claim_shows_its_verdict_in_words_and_its_rule_on_expansion(tmp_path):
     ("numbers", "shown"),
     [
         ((math.nan, math.nan, math.nan), "not measured"),
-        ((0.5, math.nan, math.nan), "0.5 no interval"),
-        ((0.99432, 0.99421, 0.99443), "0.9943 95% interval 0.9942 to 0.9944"),
+        ((0.5, math.nan, math.nan), "0.5 (no interval)"),
+        ((0.99432, 0.99421, 0.99443), "0.9943 (95% interval 0.9942 to 0.9944)"),
     ],
 )
 def test_an_effect_without_a_plain_interval_still_reads(tmp_path, numbers, shown):

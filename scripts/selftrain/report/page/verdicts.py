@@ -28,5 +28,5 @@ def effect(claim: Claim) -> tuple[str, str]:
     low, high = claim.ci_low, claim.ci_high
     digits = next((count for count in range(3, 7) if number(low, count) != number(high, count)), 3)
     if math.isnan(low) or math.isnan(high):
-        return number(claim.effect), "no interval"
-    return number(claim.effect, digits), f"95% interval {number(low, digits)} to {number(high, digits)}"
+        return number(claim.effect), "(no interval)"
+    return number(claim.effect, digits), f"(95% interval {number(low, digits)} to {number(high, digits)})"
