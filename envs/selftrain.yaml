@@ -1,15 +1,22 @@
 # For `--sdm conda`. Jobs run selftrain itself from their run's snapshot, so only libraries are here.
-channels:
+channels:  # no `nodefaults`, which conda 26.7 takes for a real channel
   - conda-forge
-  - nodefaults
 dependencies:
   - python >=3.11,<3.14
   - jinja2 >=3.1
+  - matplotlib-base >=3.8
   - netcdf4 >=1.7
   - numba >=0.61
   - numpy >=2.0
+  - openpyxl >=3.1
   - pandas >=2.2
+  - pillow >=10.0
+  - psutil >=5.9
+  - pyarrow >=15.0
+  - pydantic >=2.8
   - pytorch >=2.11
+  - pyyaml >=6.0
+  - scikit-learn >=1.5
   - scipy >=1.13
   - seaborn >=0.13
   - threadpoolctl >=3.5

@@ -14,6 +14,7 @@ rule aggregate:
     resources:
         mem_mb=RUN.mem_mb,
         runtime=RUN.runtime,
+        **RUN.placement,
     params:
         command=RUN.command,
     shell:

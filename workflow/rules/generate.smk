@@ -14,6 +14,7 @@ rule generate:
     resources:
         mem_mb=RUN.mem_mb,
         runtime=RUN.runtime,
+        **RUN.placement,
     params:
         command=RUN.command,
     shell:

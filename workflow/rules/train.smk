@@ -15,6 +15,7 @@ rule train:
         mem_mb=RUN.mem_mb,
         runtime=RUN.runtime,
         gpu=RUN.gpu,
+        **RUN.placement,
     params:
         command=RUN.command,
     shell:

@@ -1,6 +1,7 @@
 """`selftrain run`: Snakemake in this process, behind a progress bar and plain messages."""
 
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from rich.console import Console
 
 from selftrain.cli.progress import Watcher
 from selftrain.pipeline.locations import PROJECT, find_config, studies
-from selftrain.pipeline.published import Stamp
+from selftrain.pipeline.published import REPORT, Stamp
 from selftrain.pipeline.workflow import RESULTS, Request, Run
 
 # With these, Snakemake's own output is what the user wants.
@@ -26,6 +27,9 @@ _VERBATIM = (
     "list_rules",
     "verbose",
     "printshellcmds",
+    "conda_create_envs_only",
+    "conda_cleanup_envs",
+    "list_conda_envs",
 )
 _REREAD_BYTES = 64e6
 
@@ -151,10 +155,25 @@ def _failure(run: Run | None, snakemake_log: str) -> str:
             elif "Traceback" in text and "KeyboardInterrupt" not in text:
                 reasons.setdefault(f"error: {text.splitlines()[-1]}", log)
     lines = [f"{reason}\n(log: {log})" for reason, log in list(reasons.items())[:3]]
+    lines += _slurm_failures(run, snakemake_log)
     if "on user request" in snakemake_log or "Will exit after finishing" in snakemake_log:
         lines = ["Interrupted."]
     ending = "The run did not finish. Finished parts are kept, and the same command carries on from them."
     return "\n".join([*(lines or snakemake_log.strip().splitlines()[-40:]), ending])
+
+
+def _slurm_failures(run: Run, snakemake_log: str) -> list[str]:
+    """Why SLURM refused or ended jobs, which their own logs cannot say."""
+    refusals = re.findall(r"SLURM sbatch failed\. The error message was '(.*?)'\.\n", snakemake_log, re.S)
+    lines = [f"error: SLURM refused a job:\n{reason}" for reason in list(dict.fromkeys(refusals))[:3]]
+    pattern = r"SLURM status is: '(\w+)'.*?^\s*output: \S+/([\w-]+)\.done"
+    last_states = {name: state for state, name in re.findall(pattern, snakemake_log, re.S | re.M)}
+    ended = [
+        f"error: SLURM ended job {name} as {state}."
+        for name, state in last_states.items()
+        if state != "FAILED" and not (run.work / f"{name}.done").exists()
+    ]
+    return lines + ended[:3]
 
 
 def _conclude(run: Run) -> None:
@@ -164,7 +183,11 @@ def _conclude(run: Run) -> None:
         if run.plan.digests.bytes_read > _REREAD_BYTES:  # as after a copy; spare the next plan the same work
             run.plan.digests.save()
     announced = {caution for sweep in run.plan.sweeps for caution in sweep.cautions}
-    for sweep in run.plan.sweeps:
+    alone = {sweep.experiment.name: sweep for sweep in run.plan.sweeps}
+    for study in Stamp(RESULTS, "report").read().get("studies", {}).values():
+        if [alone.pop(name) for name in study["experiments"] if name in alone]:
+            print("", *study["lines"], f"  Effects and controls: {RESULTS}/claims.csv", sep="\n")
+    for sweep in alone.values():
         folder = RESULTS / sweep.experiment.name
         stamp = Stamp(folder, "figures").read()
         print(f"\n{sweep.experiment.title}")
@@ -174,3 +197,5 @@ def _conclude(run: Run) -> None:
             if note not in announced:
                 print(f"  Note: {note}")
         print(f"  Results: {folder}/cube.nc, {folder}/summary.csv, {folder}/figures/")
+    if (RESULTS / REPORT).exists():
+        print(f"\nReport: {RESULTS / REPORT}")

@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from selftrain.errors import UserError
 from selftrain.messages import explain
+from selftrain.pipeline.cluster import check_submission, is_cluster, placement
 from selftrain.pipeline.published import CUBE
 from selftrain.threads import available_cores
 
@@ -63,6 +64,7 @@ class Run:
         self.plan: Plan | None = None
         self.lock: Lock | None = None
         self.started = False
+        self.placement = placement(workflow, self.gpu)
         if workflow.is_main_process:
             with _without_traceback():
                 self._make_plan()
@@ -81,10 +83,12 @@ class Run:
         limits = self.workflow.resource_settings
         budget = self.workflow.global_resources.get("gpu")
         gpus = int(getattr(budget, "value", budget) or 0)
-        if limits.nodes:  # Snakemake leaves it unset for local runs
+        if is_cluster(self.workflow):
+            check_submission()
             site = cluster_site(config.device, min(limits.nodes, 1000), gpus)
         else:
-            site = local_site(config.device, limits.cores or available_cores())
+            cores = limits.cores or available_cores()
+            site = local_site(config.device, min(cores, limits.nodes or cores))
             if site.gpus and not gpus:
                 self.workflow.register_resource("gpu", site.gpus)
         self.plan = make_plan(config, RESULTS, site, self.request.recompute)
@@ -107,6 +111,7 @@ class Run:
             write_work(self.plan, self.jobs, self.work)
         # Otherwise every cluster job loads these files again, and fails if one has moved or is half edited.
         self.workflow.config_settings.configfiles = []
+        self.workflow.config_settings.config_args = []  # jobs need none, and would get them badly quoted
         self.started = True
 
     def finish(self) -> None:
@@ -151,7 +156,8 @@ class Run:
         in_conda = any(
             method.name == "CONDA" for method in self.workflow.deployment_settings.deployment_method
         )
-        python = "python" if in_conda else shlex.quote(sys.executable)
+        # Without -s, packages in ~/.local would come before the conda environment's.
+        python = "python -s" if in_conda else shlex.quote(sys.executable)
         code = f"{RESULTS}/.work/{wildcards.run}/code"
         return f'PYTHONPATH={code}"${{PYTHONPATH:+:$PYTHONPATH}}" {python} -P -m selftrain.job'
 
