@@ -1,4 +1,4 @@
-"""selftrain: generate → initialize → train → aggregate → plot.
+"""selftrain: generate → initialize → train → aggregate → plot → report.
 
 The planner compares the config with the store, and these rules run only what is missing.
 There is no `configfile:` directive, because Snakemake would merge it into a `--configfile`.
@@ -33,6 +33,7 @@ include: "workflow/rules/initialize.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/aggregate.smk"
 include: "workflow/rules/plot.smk"
+include: "workflow/rules/report.smk"
 
 
 onstart:

@@ -5,6 +5,10 @@ from typing import Any
 
 # Loaded on first use: planning and `--help` must not wait for torch or numba.
 _EXPORTS = {
+    "best_lam": "selftrain.report.analysis.sweeps",
+    "paired_gain": "selftrain.report.analysis.sweeps",
+    "phase_boundary": "selftrain.report.analysis.sweeps",
+    "scaling_fit": "selftrain.report.analysis.sweeps",
     "relative_error": "selftrain.teacher_student.metrics",
     "replay": "selftrain.pipeline.replaying",
     "self_train": "selftrain.teacher_student.trainers.api",

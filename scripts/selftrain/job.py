@@ -24,6 +24,10 @@ def run(receipt: Path) -> None:
         from selftrain.pipeline.publishing import publish_figures
 
         print(*publish_figures(results / name, Source()), sep="\n")
+    elif rule == "report":
+        from selftrain.pipeline.publishing import publish_report
+
+        print(*publish_report(results, Source(), listed["first"]), sep="\n")
     else:
         from selftrain.pipeline.computing import compute
 

@@ -10,4 +10,4 @@ def available_cores() -> int:
 def thread_count() -> int:
     """OMP_NUM_THREADS, which Snakemake sets to a job's share, or else the cores this process may use."""
     requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return int(requested) if requested.isdigit() and int(requested) > 0 else available_cores()
+    return int(requested) if requested.isdecimal() and int(requested) > 0 else available_cores()

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from selftrain.cli import archiving, bounds
 from selftrain.errors import UserError
 from selftrain.messages import explain
 
@@ -98,6 +99,11 @@ def prune(
     from selftrain.cli.pruning import prune_store
 
     prune_store(configs or [], delete=yes)
+
+
+for command in (archiving.archive, archiving.verify, archiving.restore):
+    app.command()(command)
+app.add_typer(bounds.app, name="bounds")
 
 
 def main() -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 from selftrain.errors import UserError
 from selftrain.pipeline.opening import open_cube
 from selftrain.pipeline.partial import publish_partial_cubes
-from selftrain.pipeline.published import CUBE, cube_folders
-from selftrain.pipeline.publishing import publish_figures
+from selftrain.pipeline.published import CUBE, REPORT, cube_folders
+from selftrain.pipeline.publishing import publish_figures, publish_report
 from selftrain.pipeline.source import Source
 
 
@@ -25,3 +25,4 @@ def redraw(results: Path, *, partial: bool) -> None:
     source = Source()
     for folder in folders:
         print(f"{folder}/", *(f"  {finding}" for finding in publish_figures(folder, source)), sep="\n")
+    print(*publish_report(results, source), f"Report: {results / REPORT}", sep="\n")

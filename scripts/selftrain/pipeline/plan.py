@@ -5,11 +5,11 @@ from pathlib import Path
 
 from selftrain.errors import UserError
 from selftrain.pipeline.config import Config
-from selftrain.pipeline.files import Digests, fingerprint
-from selftrain.pipeline.published import CUBE, Stamp, figures_key
+from selftrain.pipeline.files import Digests, fingerprint, read_record
+from selftrain.pipeline.published import CUBE, Stamp, figures_key, report_key
 from selftrain.pipeline.shards import Missing, Shard, pack
 from selftrain.pipeline.site import Site
-from selftrain.pipeline.source import Source
+from selftrain.pipeline.source import PARSED, Source
 from selftrain.pipeline.store import Index, scan, trial_set
 from selftrain.pipeline.units import Step, Sweep, expand
 from selftrain.task import STAGES, get_task
@@ -34,6 +34,7 @@ class Plan:
     shards: list[Shard]
     cubes: dict[str, str]  # the experiments to aggregate, with their cubes' keys
     figures: list[str]  # the experiments to plot
+    report: bool
 
     @property
     def totals(self) -> dict[str, int]:
@@ -67,7 +68,7 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
     if recompute is not None and recompute not in RECOMPUTABLE:
         raise UserError(f"--recompute {recompute} is not a stage. Choose from: {', '.join(RECOMPUTABLE)}.")
     replaced = RECOMPUTABLE[RECOMPUTABLE.index(recompute) :] if recompute else ()
-    source, digests = Source(), Digests(results)
+    source, digests = Source(known=read_record(results / PARSED)), Digests(results)
     sweeps = expand(config, source, digests)
     indexes = {stage: scan(results / "store", stage, digests) for stage in STAGES}
 
@@ -108,6 +109,11 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
             or not Stamp(folder, "figures").is_current(figures_key(digests(folder / CUBE), source), digests)
         ):
             figures.append(name)
+    report = (
+        bool(figures)
+        or "report" in replaced
+        or not Stamp(results, "report").is_current(report_key(results, source, digests), digests)
+    )
     lost = _lost(results, indexes, digests) if shards else []
     return Plan(
         config,
@@ -124,6 +130,7 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
         shards,
         cubes,
         figures,
+        report,
     )
 
 

@@ -53,7 +53,7 @@ def _in_use(results: Path, configs: Sequence[Config], digests: Digests) -> tuple
     """How many trials of each key are used, and which snapshots of the source."""
     source = Source()
     uses = [
-        (steps.keys(), sweep.experiment.trials)
+        (list(steps), sweep.experiment.trials)
         for config in configs
         for sweep in expand(config, source, digests)
         for steps in sweep.steps.values()
@@ -63,7 +63,7 @@ def _in_use(results: Path, configs: Sequence[Config], digests: Digests) -> tuple
         with open_cube(folder / CUBE) as cube:
             trials = cube.sizes["trial"]
             sources.add(cube.attrs["source"])
-        uses += [(dict.fromkeys(keys).keys(), trials) for keys in unit_keys(folder / CUBE).values()]
+        uses += [(keys, trials) for keys in unit_keys(folder / CUBE).values()]
     used: dict[str, int] = {}
     for keys, trials in uses:
         used |= {key: max(trials, used.get(key, 0)) for key in keys}

@@ -1,6 +1,6 @@
 """Stamps, which say what published files were made from. File dates play no part."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ from selftrain.pipeline.files import Digests, file_digest, fingerprint, read_rec
 from selftrain.pipeline.source import Source
 
 CUBE = "cube.nc"
+REPORT = "report.html"
 PARTIAL = "partial"  # the folder for a partial cube where the experiment has a complete one
 
 
@@ -39,6 +40,17 @@ class Stamp:
 
 def figures_key(cube_digest: str, source: Source) -> str:
     return fingerprint([cube_digest, source.key("selftrain.report.experiment:describe")])
+
+
+def report_key(results: Path, source: Source, digest: Callable[[Path], str]) -> str:
+    """The report shows every published cube, with the figures that its stamp names."""
+    shown = {
+        folder.relative_to(results).as_posix(): [digest(folder / CUBE), Stamp(folder, "figures").read()]
+        for folder in cube_folders(results)
+    }
+    templates = {name: text.decode() for name, text in source.files.items() if not name.endswith(".py")}
+    code = [source.key(f"selftrain.report.{module}") for module in ("page.render", "studies")]
+    return fingerprint([shown, templates, code])
 
 
 def cube_folders(results: Path) -> list[Path]:

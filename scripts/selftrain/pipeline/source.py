@@ -6,6 +6,7 @@ import io
 import os
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from selftrain.errors import UserError
 from selftrain.pipeline.files import fingerprint
 
 PACKAGE = Path(__file__).resolve().parents[1]
+PARSED = ".work/parsed.json"  # in a results folder
 _IGNORED_FIELDS = {"kind", "type_comment", "type_ignores", "ctx"}
 
 
@@ -52,7 +54,8 @@ def _imports(statements: list[Any], package: str) -> Iterator[str]:
 class Source:
     """The package's files, read once, so that keys and snapshot describe the same code."""
 
-    def __init__(self, package: Path = PACKAGE) -> None:
+    def __init__(self, package: Path = PACKAGE, known: dict[str, Any] | None = None) -> None:
+        self._known = known or {}
         self.files: dict[str, bytes] = {}
         for folder, folders, names in os.walk(package):
             folders[:] = [name for name in folders if name not in ("__pycache__", "_project")]
@@ -67,17 +70,33 @@ class Source:
         return next((name for name in (f"{stem}.py", f"{stem}/__init__.py") if name in self.files), None)
 
     def _parsed(self, file: str) -> tuple[str, list[str]]:
+        """The digest of a file's syntax tree, and the files that it imports."""
         if file not in self._modules:
-            try:
-                tree = ast.parse(self.files[file], file)
-            except SyntaxError as error:
-                raise UserError(f"{file}: line {error.lineno}: {error.msg}.") from None
-            modules = _imports(tree.body, file.rpartition("/")[0].replace("/", "."))
-            imported = [
-                found for module in modules if module != "selftrain" and (found := self._file(module))
-            ]
-            self._modules[file] = hashlib.sha256(_canonical(tree).encode()).hexdigest(), imported
+            content = self._content_key(file)
+            if content not in self._known:
+                try:
+                    tree = ast.parse(self.files[file], file)
+                except SyntaxError as error:
+                    raise UserError(f"{file}: line {error.lineno}: {error.msg}.") from None
+                modules = _imports(tree.body, file.rpartition("/")[0].replace("/", "."))
+                ours = sorted({module for module in modules if module.startswith("selftrain.")})
+                self._known[content] = [hashlib.sha256(_canonical(tree).encode()).hexdigest(), ours]
+            digest, ours = self._known[content]
+            self._modules[file] = digest, [found for module in ours if (found := self._file(module))]
         return self._modules[file]
+
+    def _content_key(self, file: str) -> str:
+        # This module's own text is in it, as it decides what parsing gives.
+        parser = self.files.get("selftrain/pipeline/source.py", b"")
+        return hashlib.sha256(b"\0".join([parser, file.encode(), self.files[file]])).hexdigest()[:32]
+
+    def parse_all(self) -> dict[str, Any]:
+        """A record from which a later `Source` can take its unchanged files, without parsing them."""
+        for file in self.files:
+            if file.endswith(".py"):
+                with suppress(UserError):
+                    self._parsed(file)
+        return {key: self._known[key] for key in map(self._content_key, self._modules)}
 
     def closure(self, module: str) -> list[str]:
         """The files of `module` and of all that it imports from this package."""

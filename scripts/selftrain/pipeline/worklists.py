@@ -16,6 +16,7 @@ from selftrain.pipeline.layout import cube_layout
 from selftrain.pipeline.plan import Plan
 from selftrain.pipeline.published import Stamp
 from selftrain.pipeline.shards import Bundle
+from selftrain.pipeline.source import PARSED
 from selftrain.pipeline.units import Sweep
 from selftrain.task import STAGES
 
@@ -53,6 +54,8 @@ def job_table(plan: Plan) -> dict[str, dict[str, Any]]:
         if name in plan.figures:
             waits = [f"aggregate-{name}"] if name in plan.cubes else []
             jobs[f"plot-{name}"] = _job(waits, 6 + size / 3e7, min(2 * size, 4e9))
+    if plan.report:
+        jobs["report-all"] = _job([f"plot-{name}" for name in plan.figures], len(plan.sweeps), 5e8)
     return jobs
 
 
@@ -89,7 +92,7 @@ def write_work(plan: Plan, jobs: dict[str, dict[str, Any]], work: Path) -> None:
     }
     for bundle in {chunk.bundle for shard in plan.shards for chunk in shard.chunks}:
         (work / "bundles" / f"{bundle.name}.json").write_text(json.dumps(_described(bundle, inputs)))
-    lists: dict[str, Any] = {}
+    lists: dict[str, Any] = {"report-all": {"first": [sweep.experiment.name for sweep in plan.sweeps]}}
     for shard in plan.shards:
         lists[shard.name] = {
             "seed": plan.config.seed,
@@ -102,6 +105,7 @@ def write_work(plan: Plan, jobs: dict[str, dict[str, Any]], work: Path) -> None:
             lists[f"aggregate-{name}"] = cube_layout(sweep, plan.cubes[name], digest)
     for name in jobs:
         (work / f"{name}.json").write_text(json.dumps(lists.get(name, {})))
+    write_json(plan.results / PARSED, plan.source.parse_all())
     write_json(work / "jobs.json", jobs)
 
 

@@ -1,11 +1,13 @@
 """Everything that is said and drawn about one cube."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import xarray as xr
 
 from selftrain.report import cubes, views
+from selftrain.report.analysis.automatic import analyses
 from selftrain.report.curves import curves
 from selftrain.report.distributions import distributions
 from selftrain.report.findings import findings
@@ -20,12 +22,15 @@ MOST_METRICS = 6
 
 
 def describe(cube: xr.Dataset, folder: Path) -> list[str]:
-    """Write summary.csv and figures/ into the existing `folder`, and return the findings."""
+    """Write the tables and figures/ into the existing `folder`, and return the findings."""
     summary = summarize(cube)
     write_csv(as_table(summary), folder / "summary.csv")
     with styled():
-        save_all(plots(cube, summary), folder / "figures")
-    return findings(cube, summary)
+        answers = analyses(cube, summary)
+        save_all(chain(plots(cube, summary), filter(None, (a.plot for a in answers))), folder / "figures")
+    for answer in answers:
+        write_csv(answer.table, folder / f"{answer.name}.csv")
+    return findings(cube, summary) + [answer.finding for answer in answers if answer.finding]
 
 
 def plots(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Plot]:

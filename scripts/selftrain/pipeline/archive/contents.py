@@ -19,7 +19,7 @@ def published_files(results: Path, warnings: list[str]) -> list[Path]:
     folders = {results / folder.relative_to(results).parts[0] for folder in cube_folders(results)}
     # A zip at the top is an earlier archive, and each would otherwise hold all those before it.
     paths = [path for path in _visible(results) if not path.is_dir() and path.suffix != ".zip"]
-    for folder in sorted(folders | {results / "figures"}):
+    for folder in sorted(folders | {results / "_figures"}):
         if folder.is_dir():
             paths += _below(folder)
     kept = []

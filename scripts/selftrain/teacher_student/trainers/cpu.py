@@ -1,6 +1,5 @@
 """The fused CPU trainer: threads take runs from a queue, and each run stays on one thread."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,14 +9,7 @@ import numpy as np
 from selftrain.teacher_student.trainers.cpu_cache import kernel
 from selftrain.teacher_student.trainers.cpu_kernel import Settings, workspace
 from selftrain.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
-
-
-def thread_count() -> int:
-    """OMP_NUM_THREADS, which Snakemake sets to a job's share, or else the cores this process may use."""
-    requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    if requested.isdecimal() and int(requested) > 0:
-        return int(requested)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from selftrain.threads import thread_count
 
 
 def train(rows: Rows, runs: Runs, options: Options) -> Outcome:

@@ -1,5 +1,7 @@
 """Choice of the trainer. Each is imported only when chosen, since torch and numba take seconds to load."""
 
+import os
+import shutil
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -44,4 +46,6 @@ def _obstacle(rows: Rows, runs: Runs, device: str) -> str:
         return "the input is float64 and the fused kernels compute in float32"
     if device != "cpu" and find_spec("triton") is None:
         return "Triton, which the GPU kernel needs, is not installed"
+    if device != "cpu" and not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+        return "Triton finds no C compiler, which it needs to launch the GPU kernel"
     return ""

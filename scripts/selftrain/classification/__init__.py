@@ -1,0 +1,1 @@
+"""Self-training of classifiers on real data."""

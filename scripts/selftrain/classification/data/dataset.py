@@ -1,0 +1,46 @@
+"""What is asked of a reader, and what it returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+UNLABELED = -1
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The settings that decide how data is read."""
+
+    dataset: Path | Literal["digits"]
+    unlabeled: Path | None = None
+    test: Path | None = None
+    target: str = "label"
+    id: str | None = None
+    ignore: tuple[str, ...] = ()
+    minus_one: str = "auto"  # the label −1 is "unlabeled" or a "class"; "auto" refuses where that is unclear
+    decimal: str = "auto"  # or "." or ","
+    encoding: str = "auto"  # or the name of a codec
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """All rows: those of `dataset`, then of `unlabeled`, then of `test`, each in its file's order.
+
+    `x` depends on `kind`. "table": a DataFrame of float32 and categorical (text) columns, with NaN where a
+    value is missing. "vectors": finite float32 (rows, features). "images": uint8 (rows, height, width, channels).
+    """
+
+    kind: Literal["table", "vectors", "images"]
+    x: pd.DataFrame | np.ndarray
+    y: np.ndarray  # (rows,) int32: a position in `classes`, or UNLABELED
+    classes: list[int] | list[str]  # sorted
+    is_test: np.ndarray  # (rows,) bool: from `test` or the format's own test set; all have labels
+    ids: np.ndarray  # (rows,): the `id` column as typed, an image's relative path, or the row's number from 1
+    notes: tuple[str, ...] = ()  # plain sentences on how the files were read
+    cautions: tuple[str, ...] = ()  # what the user should check

@@ -1,0 +1,47 @@
+"""What self-training asks of a model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a model is built for. `centre` and `scale` standardize uint8 images, one number a channel."""
+
+    shape: tuple[int, ...]  # of one row: (features,), or (height, width, channels)
+    classes: int
+    options: dict[str, Any]  # `model_options`
+    device: str = "cpu"
+    centre: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The labeled rows, then the pseudo-labeled ones. Either may be none, and a class may be absent."""
+
+    x: np.ndarray  # standardized float32 (rows, features); for a torch model on images, uint8
+    y: np.ndarray  # (rows,) positions of classes
+    labeled: int
+    lam: float | None = None  # the labeled rows' total weight; None weighs all rows alike
+    stretch: float = 1.0  # multiplies the pseudo-labeled images once standardized; always 1 for float32 rows
+
+
+class Fitted(Protocol):
+    losses: list[float]  # the training loss of each epoch; empty for a model without epochs
+
+    def scores(self, x: np.ndarray, stretch: float = 1.0) -> np.ndarray:
+        """Log-probabilities (rows, classes). Not finite if training diverged."""
+
+    def dump(self) -> bytes:
+        """What `Learner.load` needs."""
+
+
+class Learner(Protocol):
+    def fit(self, rows: TrainingSet, seed: int, checkpoint: Path | None = None) -> Fitted:
+        """Train from scratch. Long training saves to `checkpoint`, and resumes from it if it is there."""
+
+    def load(self, dumped: bytes) -> Fitted: ...

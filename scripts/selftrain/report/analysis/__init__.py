@@ -1,0 +1,1 @@
+"""Questions that any sweep with the right axes can answer."""

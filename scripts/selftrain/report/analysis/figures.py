@@ -1,0 +1,109 @@
+"""Figures of the analyses, laid out like the sweep's own."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+
+from selftrain.report import cubes, labels, panels, scales, style, views
+from selftrain.report.drawing import band, root_axis
+from selftrain.report.saving import Plot
+from selftrain.report.summary import points
+
+Draw = Callable[[Axes, pd.DataFrame, style.Colour], None]
+
+
+def gain_plot(cube: xr.Dataset, summary: xr.Dataset, gain: xr.Dataset) -> Plot:
+    metric = gain.attrs["metric"]
+
+    def draw(axes: Axes, series: pd.DataFrame, colour: style.Colour) -> None:
+        axes.axhline(0, color=style.MUTED, linewidth=0.8)
+        band(axes, series["M"], series["gain"], series["ci_low"], series["ci_high"], colour)
+        _open_marks(axes, series["M"], series["gain"], series["lost"], colour)
+        scales.scale_setting(axes, gain["M"].to_numpy())
+
+    note = "Mean paired gain over M = 0 at equal step size, with its 95% interval; positive is better."
+    y = labels.wrapped(f"Gain in {cubes.words(cube, metric)}", 2.0)
+    return _plot("gain", cube, summary, gain, "M", draw, note, (labels.quantity(cube, "M"), y))
+
+
+def scaling_plot(cube: xr.Dataset, summary: xr.Dataset, fit: xr.Dataset) -> Plot:
+    metric, positive = fit.attrs["metric"], {"M": cube["M"].to_numpy() > 0}
+    means = points(summary.isel(positive), metric).set_index(cubes.axes(cube)).to_xarray()
+    data = means.rename(trials_diverged="lost").merge(fit[["intercept", "slope"]], join="inner")
+
+    def draw(axes: Axes, series: pd.DataFrame, colour: style.Colour) -> None:
+        x, mean, sd = series["M"] ** -0.5, series["mean"], series["sd"]
+        band(axes, x, mean, np.maximum(mean - sd, np.minimum(mean, 0)), mean + sd, colour, linestyle="none")
+        _open_marks(axes, x, mean, series["lost"], colour)
+        axes.plot(x, series["intercept"] + series["slope"] * x, "-.", color=colour, linewidth=1)
+        root_axis(axes, series["M"].to_numpy())
+
+    note = "Mean ± 1 s.d., with the least-squares line in 1/√M."
+    edges = r"$M$, placed at $1/\sqrt{M}$", labels.quantity(cube, metric, 2.0)
+    return _plot("scaling", cube, summary, data, "M", draw, note, edges)
+
+
+def located_plot(
+    cube: xr.Dataset, summary: xr.Dataset, found: xr.Dataset, name: str, along: str
+) -> Plot | None:
+    """The best λ or the phase boundary, found `along` one axis, against the best of the others."""
+    rest = {along: [0]}
+    ranked = views.ranked_axes(cube.isel(rest))
+    if "d" in ranked:
+        ranked.insert(0, "d")
+    if not ranked or not cubes.is_numeric(cube, x := ranked[0]):
+        return None
+
+    def draw(axes: Axes, series: pd.DataFrame, colour: style.Colour) -> None:
+        band(axes, series[x], series[name], series[f"{name}_ci_low"], series[f"{name}_ci_high"], colour)
+        scales.scale_setting(axes, cube[x].to_numpy())
+
+    y, note = {
+        "best_lam": (r"Best $\lambda$", "The swept λ with the best mean, and its 95% interval."),
+        "boundary": (
+            "Labeled samples needed",
+            "The N at which half of the trials reach error 0.01; 95% interval.",
+        ),
+    }[name]
+    return _plot(
+        name, cube.isel(rest), summary.isel(rest), found, x, draw, note, (labels.quantity(cube, x), y)
+    )
+
+
+def _open_marks(axes: Axes, x: pd.Series, y: pd.Series, lost: pd.Series, colour: style.Colour) -> None:
+    axes.plot(x[lost > 0], y[lost > 0], "o", color=colour, markerfacecolor="white", markersize=4, zorder=3)
+
+
+def _plot(
+    name: str,
+    cube: xr.Dataset,
+    summary: xr.Dataset,
+    data: xr.Dataset,
+    x: str,
+    draw: Draw,
+    note: str,
+    edges: tuple[str, str],
+) -> Plot:
+    view = views.history_view(cube.isel({x: [0]}), summary.isel({x: [0]}))
+    shown = data.sel({axis: cube[axis][positions] for axis, positions in view.shown.items()})
+    table = shown.to_dataframe().reset_index()
+    notes = [note, *view.omissions(cube)]
+    if "lost" in table and table["lost"].any():
+        notes.append("Open marks and gaps leave out trials that diverged.")
+    key = panels.colour_key(cube, view)
+    figure, grid = panels.grid(cube, view, table, notes, margin=panels.key_width(key))
+    for panel in grid:
+        panel.axes.sharey(grid[0].axes)
+        for level, colour in panels.colours(cube, view).items():
+            draw(
+                panel.axes,
+                panel.points if level is None else panel.points[panel.points[view.roles["hue"]] == level],
+                colour,
+            )
+    grid[0].axes.autoscale(axis="y")
+    panels.label_edges(grid, *edges)
+    panels.add_key(figure, key)
+    return Plot(name, panels.caption(cube, notes), figure, table)

@@ -1,0 +1,50 @@
+"""The paired bootstrap. Every cell is resampled with the same trials, so differences keep their pairing.
+
+A statistic is computed along a last axis whose first entry is the data as they are, and the rest resamples.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from selftrain.streams import stream_key, uniform
+
+RESAMPLES = 1000
+MOST_DIVERGED = 0.1  # above this share, the mean of the surviving trials no longer stands for a cell
+
+
+@lru_cache(maxsize=2)
+def _counts(trials: int) -> np.ndarray:
+    """(trials, 1 + resamples): how often each trial is drawn."""
+    counts = np.ones((1 + RESAMPLES, trials), np.uint8)
+    for resample in range(1, len(counts)):
+        drawn = trials * uniform(stream_key(0, resample, "bootstrap"), (trials,))
+        counts[resample] = np.bincount(drawn.astype(int), minlength=trials)
+    return counts.T
+
+
+def resampled_means(values: np.ndarray) -> np.ndarray:
+    """(…, trials) -> (…, 1 + resamples), leaving out NaN."""
+    counts, known = _counts(values.shape[-1]), ~np.isnan(values)
+    sums, sizes = np.zeros((2, *values.shape[:-1], 1 + RESAMPLES))
+    for start in range(0, len(counts), 4096):
+        block = slice(start, start + 4096)
+        weights = counts[block].astype(float)
+        sums += np.tensordot(np.where(known[..., block], values[..., block], 0), weights, 1)
+        sizes += np.tensordot(known[..., block].astype(float), weights, 1)
+    return sums / np.where(sizes > 0, sizes, np.nan)
+
+
+def interval(samples: np.ndarray, trials: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The estimate and its 95% percentile interval, widened for few trials as a t interval is.
+
+    The interval is NaN where the statistic is undefined in more than 2.5% of the resamples.
+    """
+    estimate, ordered = samples[..., 0], np.sort(samples[..., 1:], axis=-1)
+    defined = np.count_nonzero(~np.isnan(ordered), axis=-1, keepdims=True)
+    tail = ndtr(np.sqrt(trials / (trials - 1)) * stdtrit(trials - 1, 0.025)) if trials > 1 else 0.0
+    rank = (tail * defined).astype(int)
+    low, high = (np.take_along_axis(ordered, at, -1)[..., 0] for at in (rank, defined - 1 - rank))
+    usable = (defined[..., 0] >= 0.975 * RESAMPLES) & (trials > 1)
+    return estimate, np.where(usable, low, np.nan), np.where(usable, high, np.nan)

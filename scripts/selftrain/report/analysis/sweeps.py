@@ -1,0 +1,137 @@
+"""The paired gain, the scaling in M, the best λ and the phase boundary of a cube.
+
+Each returns a Dataset over the cube's other axes. `metric` defaults to the cube's headline metric.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import xarray as xr
+
+from selftrain.errors import UserError
+from selftrain.report import cubes
+from selftrain.report.analysis import fits
+from selftrain.report.analysis.resampling import MOST_DIVERGED, interval, resampled_means
+from selftrain.report.summary import statistics
+from selftrain.status import Status
+
+
+def paired_gain(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
+    """How much better each M > 0 is than M = 0, trial by trial, with a 95% t interval. Positive is better.
+
+    `pairs` counts the trials in which neither run diverged, and `lost` those in which one did. The gain is
+    NaN where `same_step` is false, since a different step size alone can change the result.
+    """
+    metric = _metric(cube, metric)
+    _require(cube, "M", 2, "the paired gain")
+    if 0 not in cube["M"]:
+        raise UserError("The paired gain needs the control M = 0 in the cube. Add 0 to M.")
+
+    def control(values: xr.DataArray) -> xr.DataArray:
+        return values.sel(M=0, drop=True)
+
+    treated = {"M": cube["M"].to_numpy() > 0}
+    values, diverged = cubes.measured(cube, metric), cube["status"] == Status.DIVERGED
+    step = cube["eta_used"] if "eta_used" in cube else xr.ones_like(values.isel(trial=0, drop=True), int)
+    same_step = (abs(step - control(step)) <= 1e-9 * step).isel(treated)
+    found = statistics(
+        _direction(cube, metric) * (control(values) - values.isel(treated)).transpose(*values.dims)
+    )
+    found = found.assign(found[["mean", "ci_low", "ci_high"]].where(same_step).data_vars)
+    lost = (diverged | control(diverged)).isel(treated).sum("trial")
+    found = found[["mean", "ci_low", "ci_high", "count"]].rename(mean="gain", count="pairs")
+    return found.assign(lost=lost, same_step=same_step).assign_attrs(metric=metric).compute()
+
+
+def scaling_fit(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
+    """Fit the mean over M > 0 by `intercept` + `slope`/√M, and by a + b·M^−`exponent`.
+
+    The exponent needs four values of M, and lies in [−1, 4]. Intervals are from the paired bootstrap. A curve
+    is NaN if one of its cells lost more than a tenth of its trials to divergence.
+    """
+    metric = _metric(cube, metric)
+    _require(cube, "M", 3 + (0 in cube["M"]), "the scaling fit")
+    cube = cube.isel(M=cube["M"].to_numpy() > 0)
+    M = cube["M"].to_numpy().astype(float)
+
+    def fit(means: np.ndarray) -> dict[str, np.ndarray]:
+        intercept, slope, r_squared = fits.line(M**-0.5, means)
+        exponent = fits.exponent(M, means[None]) if len(M) > 3 else np.full_like(slope, np.nan)
+        return {"intercept": intercept, "slope": slope, "r_squared": r_squared, "exponent": exponent}
+
+    return _along(dependable(cube, metric), "M", fit).assign_attrs(metric=metric)
+
+
+def best_lam(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
+    """The λ with the best mean, and that mean as `value`, which is optimistic as the best of several.
+
+    A λ at which more than a tenth of the trials diverge is never the best.
+    """
+    metric = _metric(cube, metric)
+    _require(cube, "lam", 2, "the best λ")
+    lam, direction = cube["lam"].to_numpy(), _direction(cube, metric)
+
+    def choose(means: np.ndarray) -> dict[str, np.ndarray]:
+        best = fits.least(direction * means)
+        value = np.take_along_axis(means, best[None], axis=0)[0]
+        return {"best_lam": np.where(np.isnan(value), np.nan, lam[best]), "value": value}
+
+    return _along(dependable(cube, metric), "lam", choose).assign_attrs(metric=metric)
+
+
+def phase_boundary(cube: xr.Dataset, threshold: float = fits.SUCCESS) -> xr.Dataset:
+    """The `boundary` N at which half of the trials reach `error` ≤ `threshold`. A diverged trial fails.
+
+    It is NaN where the swept N do not bracket it.
+    """
+    _metric(cube, "error")
+    _require(cube, "N", 2, "the phase boundary")
+    N = cube["N"].to_numpy().astype(float)
+    found = _along(successes(cube, threshold), "N", lambda shares: {"boundary": fits.crossing(N, shares)})
+    return found.assign_attrs(threshold=threshold)
+
+
+def successes(cube: xr.Dataset, threshold: float = fits.SUCCESS) -> xr.DataArray:
+    """1 where a trial recovered the teacher, 0 where it did not, and NaN where it is not computed yet."""
+    return (cube["error"] <= threshold).where(cube["status"] != Status.NOT_COMPUTED)
+
+
+def dependable(cube: xr.Dataset, metric: str) -> xr.DataArray:
+    """A metric, with NaN for diverged trials, and throughout the cells that have too many of them."""
+    computed = (cube["status"] != Status.NOT_COMPUTED).sum("trial")
+    diverged = (cube["status"] == Status.DIVERGED).sum("trial")
+    return cubes.measured(cube, metric).where(diverged <= MOST_DIVERGED * computed)
+
+
+def _along(
+    values: xr.DataArray, axis: str, statistic: Callable[[np.ndarray], dict[str, np.ndarray]]
+) -> xr.Dataset:
+    """Apply a statistic of (points, samples) to each curve along `axis`, and add its intervals."""
+    values = values.transpose(..., axis, "trial")
+    frame = values.isel({axis: 0, "trial": 0}, drop=True)
+    columns: dict[str, list[float]] = {}
+    for curve in values.to_numpy().reshape(-1, *values.shape[-2:]):
+        trials = int(np.count_nonzero(~np.isnan(curve).all(axis=0)))
+        for name, samples in statistic(resampled_means(curve)).items():
+            for suffix, value in zip(("", "_ci_low", "_ci_high"), interval(samples, trials), strict=True):
+                columns.setdefault(name + suffix, []).append(float(value))
+    shaped = {name: (frame.dims, np.reshape(column, frame.shape)) for name, column in columns.items()}
+    return xr.Dataset(shaped, frame.coords)
+
+
+def _metric(cube: xr.Dataset, metric: str | None) -> str:
+    if metric is not None and metric not in cubes.trial_variables(cube):
+        raise UserError(f"metric = {metric!r} is not in the cube, which has {cubes.trial_variables(cube)}.")
+    return metric or cubes.metrics(cube)[0]
+
+
+def _direction(cube: xr.Dataset, metric: str) -> int:
+    """1 where lower is better, and −1 where higher is."""
+    return -1 if cube[metric].attrs.get("better") == "higher" else 1
+
+
+def _require(cube: xr.Dataset, axis: str, count: int, purpose: str) -> None:
+    if cube.sizes.get(axis, 0) < count or not cubes.is_numeric(cube, axis):
+        raise UserError(
+            f"{axis} = {cube[axis].to_numpy().tolist()}, but {purpose} needs at least {count} numbers."
+        )
