@@ -49,6 +49,48 @@ def classification(*, trials=8, title="A made-up classifier", seed=0, **axes):
     return _named(cube, task="classification", metrics="accuracy")
 
 
+def self_trained(
+    gain=0.05,
+    *,
+    baseline=0.8,
+    spread=0.005,
+    row_error=0.004,
+    test_ratio=0.3,
+    fixed_test=0,
+    classes=("cat", "dog"),
+    imbalanced=False,
+    trials=10,
+    seed=0,
+    **axes,
+):
+    """A classification cube with baselines. `gain` and `baseline` are numbers or functions of the cube.
+
+    In each cell with M > 0 the trials' gains have exactly the mean `gain` and the s.d. `spread`.
+    """
+    cube, size, random = _frame(axes, trials, "A made-up classifier", seed)
+    zero, cells = xr.zeros_like(size), xr.zeros_like(size.isel(trial=0, drop=True))
+    gain, baseline = (value(cube) if callable(value) else value for value in (gain, baseline))
+
+    def noise(like):
+        draws = like.copy(data=random.normal(size=like.shape))
+        return (draws - draws.mean("trial")) / draws.std("trial", ddof=1) if trials > 1 else 0 * draws
+
+    before = zero + baseline + 0.01 * noise(cube["trial"])
+    after = before + (zero + gain + spread * noise(zero)).where(cube["M"] > 0, 0)
+    offsets = xr.DataArray(np.linspace(0.02, -0.02, len(classes)), coords={"class": list(classes)})
+    for name, offset in {"accuracy": 0, "balanced_accuracy": 0, "recall": offsets}.items():
+        attrs = {"long_name": name.replace("_", " "), "better": "higher", "valid_max": 1}
+        cube[name] = (after + offset).clip(0, 1).assign_attrs(attrs, baseline=f"baseline_{name}")
+        cube[f"baseline_{name}"] = (before + offset).clip(0, 1)
+    cube["teacher_accuracy"] = before
+    cube["accuracy_gain_se"], cube["balanced_accuracy_gain_se"] = zero + row_error, zero + row_error
+    cube["iterations"], cube["rate"] = (zero + 3).astype(np.int32), zero + np.nan
+    cube["lam_used"], cube["test_ratio"] = cells + 0.5, cells + test_ratio
+    cube["fixed_test"] = cells + fixed_test
+    metrics = "balanced_accuracy accuracy" if imbalanced else "accuracy balanced_accuracy"
+    return _named(cube, task="classification", metrics=f"{metrics} rate")
+
+
 def with_status(cube, status, **where):
     """A copy in which the trials at the positions `where` ended with `status`."""
     cube = cube.copy(deep=True)

@@ -9,10 +9,16 @@ from selftrain.report import cubes
 from selftrain.status import Status
 
 
-def statistics(values: xr.DataArray) -> xr.Dataset:
+def overlap(cube: xr.Dataset) -> xr.DataArray:
+    """Each cell's `test_ratio`, which measures how far its trials reuse rows: 0 for independent trials."""
+    return cube["test_ratio"].compute().astype(float) if "test_ratio" in cube else xr.DataArray(0.0)
+
+
+def statistics(values: xr.DataArray, test_ratio: xr.DataArray | float = 0.0) -> xr.Dataset:
     """`mean`, `sd`, `median`, a 95% t interval (`ci_low`, `ci_high`), `min`, `max` and `count` over `trial`.
 
-    NaNs are left out, and a statistic that has too few values is NaN.
+    NaNs are left out, and a statistic that has too few values is NaN. The mean's variance is taken as
+    s²(1/count + `test_ratio`) (Nadeau and Bengio, 2003).
     """
     values = values.transpose(..., "trial")
     ordered = np.sort(values.to_numpy().astype(np.float64, copy=False), axis=-1)  # NaNs sort last.
@@ -26,7 +32,9 @@ def statistics(values: xr.DataArray) -> xr.Dataset:
     freedom = np.where(count > 1, count - 1, np.nan)
     mean = np.nansum(ordered, axis=-1) / size
     sd = np.sqrt(np.nansum((ordered - mean[..., None]) ** 2, axis=-1) / freedom)
-    margin = stdtrit(freedom, 0.975) * sd / np.sqrt(size)
+    dims = values.dims[:-1]
+    ratio = xr.DataArray(test_ratio).variable.set_dims(dims).to_numpy()
+    margin = stdtrit(freedom, 0.975) * sd * np.sqrt(1 / size + ratio)
     found = {
         "mean": mean,
         "sd": sd,
@@ -37,7 +45,6 @@ def statistics(values: xr.DataArray) -> xr.Dataset:
         "max": ranked(count - 1),
         "count": count,
     }
-    dims = values.dims[:-1]
     return xr.Dataset(
         {name: (dims, data) for name, data in found.items()}, {dim: values[dim] for dim in dims}
     )
@@ -55,7 +62,12 @@ def summarize(cube: xr.Dataset) -> xr.Dataset:
     columns["trials_computed"] = (status != Status.NOT_COMPUTED).sum("trial")
     columns["trials_diverged"] = (status == Status.DIVERGED).sum("trial")
     for name in cubes.trial_variables(cube):
-        for statistic, values in statistics(cubes.measured(cube, name)).items():
+        if name.endswith("_gain_se"):
+            continue
+        found = statistics(cubes.measured(cube, name), overlap(cube))
+        if (ceiling := cube[name].attrs.get("valid_max")) is not None:
+            found = found.assign(found[["ci_low", "ci_high"]].clip(0, ceiling).data_vars)
+        for statistic, values in found.items():
             columns[f"{name}_{statistic}"] = values
     for ending in Status:
         columns[f"share_{ending.name.lower()}"] = (status == ending).mean("trial")

@@ -6,7 +6,7 @@ A statistic is computed along a last axis whose first entry is the data as they 
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from selftrain.streams import stream_key, uniform
 
@@ -34,6 +34,21 @@ def resampled_means(values: np.ndarray) -> np.ndarray:
         sums += np.tensordot(np.where(known[..., block], values[..., block], 0), weights, 1)
         sizes += np.tensordot(known[..., block].astype(float), weights, 1)
     return sums / np.where(sizes > 0, sizes, np.nan)
+
+
+def widened(means: np.ndarray, trials: int, test_ratio: np.ndarray, test_error: np.ndarray) -> np.ndarray:
+    """Resampled means (points, 1 + resamples), with the errors that resampling the trials cannot see.
+
+    Trials that reuse rows have the variance s²(1/trials + `test_ratio`). Where they share one test set, each
+    point gets noise that makes the difference of two as uncertain as a gain is, which is by `test_error`.
+    """
+    if test_ratio.any():
+        means = means[:, :1] + (means - means[:, :1]) * np.sqrt(1 + trials * test_ratio)[:, None]
+    if test_error.any():
+        draws = uniform(stream_key(0, 0, "test rows"), (len(means), RESAMPLES)).astype(float)
+        noise = ndtri(draws.clip(1e-9, 1 - 1e-9)) * test_error[:, None] / np.sqrt(2)
+        means = means + np.pad(noise, ((0, 0), (1, 0)))
+    return means
 
 
 def interval(samples: np.ndarray, trials: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

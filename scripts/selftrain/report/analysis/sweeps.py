@@ -10,20 +10,48 @@ import xarray as xr
 
 from selftrain.errors import UserError
 from selftrain.report import cubes
-from selftrain.report.analysis import fits
-from selftrain.report.analysis.resampling import MOST_DIVERGED, interval, resampled_means
-from selftrain.report.summary import statistics
+from selftrain.report.analysis import baselines, fits
+from selftrain.report.analysis.resampling import MOST_DIVERGED, interval, resampled_means, widened
+from selftrain.report.summary import overlap, statistics
 from selftrain.status import Status
 
 
-def paired_gain(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
-    """How much better each M > 0 is than M = 0, trial by trial, with a 95% t interval. Positive is better.
+def paired_gain(cube: xr.Dataset, metric: str | None = None, *, comparisons: int = 1) -> xr.Dataset:
+    """How much better each M > 0 is than its control, trial by trial, with a 95% interval.
 
-    `pairs` counts the trials in which neither run diverged, and `lost` those in which one did. The gain is
-    NaN where `same_step` is false, since a different step size alone can change the result.
+    Positive is better. The control is the metric's labeled-only baseline where it has one, and M = 0
+    otherwise. The interval allows for trials that reuse rows, and holds for `comparisons` cells at once.
+
+    `pairs` counts the trials in which neither run diverged, and `lost` those in which one did. Against M = 0
+    the gain is NaN where `same_step` is false, since a different step size alone can change the result.
     """
     metric = _metric(cube, metric)
-    _require(cube, "M", 2, "the paired gain")
+    if "M" not in cube.dims:
+        cube = cube.expand_dims("M")
+    if not (cube["M"] > 0).any():
+        raise UserError("The paired gain needs unlabeled data, but the cube has only M = 0. Add a larger M.")
+    compare = _over_baseline if baselines.has_baseline(cube, metric) else _over_control
+    found = compare(cube, metric, comparisons).rename(mean="gain", count="pairs")
+    first = ["gain", "ci_low", "ci_high", "pairs"]
+    found = found[first + [name for name in found if name not in first]]
+    return found.transpose(*cubes.axes(cube)).assign_attrs(metric=metric).compute()
+
+
+def _over_baseline(cube: xr.Dataset, metric: str, comparisons: int) -> xr.Dataset:
+    cube = cube.isel(M=cube["M"].to_numpy() > 0)
+    before, after = baselines.scores(cube, metric)
+    gains = _direction(cube, metric) * (before - after)
+    found = baselines.gain_interval(cube, gains, baselines.row_error(cube, metric), comparisons)
+    if (ceiling := cube[metric].attrs.get("valid_max")) is not None:
+        found = found.assign(found[["ci_low", "ci_high"]].clip(-ceiling, ceiling).data_vars)
+    return found.assign(
+        lost=(cube["status"] == Status.DIVERGED).sum("trial"),
+        baseline=statistics(before)["mean"],
+        self_trained=statistics(after)["mean"],
+    )
+
+
+def _over_control(cube: xr.Dataset, metric: str, comparisons: int) -> xr.Dataset:
     if 0 not in cube["M"]:
         raise UserError("The paired gain needs the control M = 0 in the cube. Add 0 to M.")
 
@@ -33,14 +61,12 @@ def paired_gain(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
     treated = {"M": cube["M"].to_numpy() > 0}
     values, diverged = cubes.measured(cube, metric), cube["status"] == Status.DIVERGED
     step = cube["eta_used"] if "eta_used" in cube else xr.ones_like(values.isel(trial=0, drop=True), int)
-    same_step = (abs(step - control(step)) <= 1e-9 * step).isel(treated)
-    found = statistics(
-        _direction(cube, metric) * (control(values) - values.isel(treated)).transpose(*values.dims)
-    )
+    # A cell that is not computed yet has no step size, and must not be said to have a different one.
+    same_step = ~(abs(step - control(step)) > 1e-9 * step).isel(treated)
+    gains = _direction(cube, metric) * (control(values) - values.isel(treated))
+    found = baselines.gain_interval(cube.isel(treated), gains, xr.DataArray(0.0), comparisons)
     found = found.assign(found[["mean", "ci_low", "ci_high"]].where(same_step).data_vars)
-    lost = (diverged | control(diverged)).isel(treated).sum("trial")
-    found = found[["mean", "ci_low", "ci_high", "count"]].rename(mean="gain", count="pairs")
-    return found.assign(lost=lost, same_step=same_step).assign_attrs(metric=metric).compute()
+    return found.assign(lost=(diverged | control(diverged)).isel(treated).sum("trial"), same_step=same_step)
 
 
 def scaling_fit(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
@@ -50,7 +76,7 @@ def scaling_fit(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
     is NaN if one of its cells lost more than a tenth of its trials to divergence.
     """
     metric = _metric(cube, metric)
-    _require(cube, "M", 3 + (0 in cube["M"]), "the scaling fit")
+    _require(cube, "M", 3 + bool((cube["M"] == 0).any()), "the scaling fit")
     cube = cube.isel(M=cube["M"].to_numpy() > 0)
     M = cube["M"].to_numpy().astype(float)
 
@@ -59,7 +85,7 @@ def scaling_fit(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
         exponent = fits.exponent(M, means[None]) if len(M) > 3 else np.full_like(slope, np.nan)
         return {"intercept": intercept, "slope": slope, "r_squared": r_squared, "exponent": exponent}
 
-    return _along(dependable(cube, metric), "M", fit).assign_attrs(metric=metric)
+    return _along(cube, dependable(cube, metric), "M", fit).assign_attrs(metric=metric)
 
 
 def best_lam(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
@@ -73,10 +99,12 @@ def best_lam(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
 
     def choose(means: np.ndarray) -> dict[str, np.ndarray]:
         best = fits.least(direction * means)
+        # Every other resample breaks ties the other way, so that the interval spans the λ that tie.
+        best[1::2] = len(lam) - 1 - fits.least(direction * means[::-1, 1::2])
         value = np.take_along_axis(means, best[None], axis=0)[0]
         return {"best_lam": np.where(np.isnan(value), np.nan, lam[best]), "value": value}
 
-    return _along(dependable(cube, metric), "lam", choose).assign_attrs(metric=metric)
+    return _along(cube, dependable(cube, metric), "lam", choose).assign_attrs(metric=metric)
 
 
 def phase_boundary(cube: xr.Dataset, threshold: float = fits.SUCCESS) -> xr.Dataset:
@@ -87,7 +115,7 @@ def phase_boundary(cube: xr.Dataset, threshold: float = fits.SUCCESS) -> xr.Data
     _metric(cube, "error")
     _require(cube, "N", 2, "the phase boundary")
     N = cube["N"].to_numpy().astype(float)
-    found = _along(successes(cube, threshold), "N", lambda shares: {"boundary": fits.crossing(N, shares)})
+    found = _along(cube, successes(cube, threshold), "N", lambda share: {"boundary": fits.crossing(N, share)})
     return found.assign_attrs(threshold=threshold)
 
 
@@ -104,15 +132,25 @@ def dependable(cube: xr.Dataset, metric: str) -> xr.DataArray:
 
 
 def _along(
-    values: xr.DataArray, axis: str, statistic: Callable[[np.ndarray], dict[str, np.ndarray]]
+    cube: xr.Dataset,
+    values: xr.DataArray,
+    axis: str,
+    statistic: Callable[[np.ndarray], dict[str, np.ndarray]],
 ) -> xr.Dataset:
     """Apply a statistic of (points, samples) to each curve along `axis`, and add its intervals."""
     values = values.transpose(..., axis, "trial")
     frame = values.isel({axis: 0, "trial": 0}, drop=True)
     columns: dict[str, list[float]] = {}
-    for curve in values.to_numpy().reshape(-1, *values.shape[-2:]):
+    cells = values.isel(trial=0, drop=True)
+    test_error = baselines.row_error(cube, str(values.name)).where(baselines.fixed_test(cube), 0).fillna(0)
+    ratios, errors = (
+        each.broadcast_like(cells).transpose(*cells.dims).to_numpy().reshape(-1, cells.sizes[axis])
+        for each in (overlap(cube), test_error)
+    )
+    curves = values.to_numpy().reshape(-1, *values.shape[-2:])
+    for curve, ratio, error in zip(curves, ratios, errors, strict=True):
         trials = int(np.count_nonzero(~np.isnan(curve).all(axis=0)))
-        for name, samples in statistic(resampled_means(curve)).items():
+        for name, samples in statistic(widened(resampled_means(curve), trials, ratio, error)).items():
             for suffix, value in zip(("", "_ci_low", "_ci_high"), interval(samples, trials), strict=True):
                 columns.setdefault(name + suffix, []).append(float(value))
     shaped = {name: (frame.dims, np.reshape(column, frame.shape)) for name, column in columns.items()}

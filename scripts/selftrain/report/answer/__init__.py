@@ -1,0 +1,1 @@
+"""Whether unlabeled data helped a classifier, against its labeled-only baseline."""
