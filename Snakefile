@@ -9,7 +9,7 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
-min_version("9.10")
+min_version("9.27")
 
 # A checkout runs its own code, whatever is installed.
 if Path(workflow.basedir, "scripts").is_dir():

@@ -5,6 +5,7 @@ dependencies:
   - python >=3.11,<3.14
   - jinja2 >=3.1
   - matplotlib-base >=3.8
+  - joblib >=1.3
   - netcdf4 >=1.7
   - numba >=0.61
   - numpy >=2.0

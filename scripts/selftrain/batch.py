@@ -29,7 +29,12 @@ class Batch:
     cells: list[Cell]
     files: dict[str, Path] = field(default_factory=dict)  # the user's input files, by role
     scratch: Path | None = None  # a folder that outlives a failed job, for checkpoints
-    keys: tuple[str, ...] = ()  # one a cell; with the trial, it names a checkpoint
+    keys: tuple[str, ...] = ()  # one a cell
+    folder: Path = Path()  # the config's, where the user's own modules are
+
+    def checkpoint(self, cell: int, trial: int, name: object) -> Path | None:
+        """Where a unit may save unfinished work. The pipeline deletes it once the unit is stored."""
+        return self.scratch and self.scratch / f"{self.keys[cell]}-{trial}-{name}"
 
 
 @dataclass(frozen=True)

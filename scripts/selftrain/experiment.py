@@ -39,7 +39,7 @@ class Experiment(Generic[S]):
     base: S  # where a setting is an axis, `axes` overrides it
     axes: dict[str, list[Any]]  # sorted values; "a.b" sweeps entry b of the mapping a
     files: dict[str, Path] = field(default_factory=dict)  # input files, by the name that the config gives
-    facts: dict[str, Any] = field(default_factory=dict)  # what the task learnt from them, as JSON
+    facts: dict[str, Any] = field(default_factory=dict)  # what the task learnt from them
 
     def values(self, setting: str) -> list[Any]:
         """All the values that a setting takes."""

@@ -13,6 +13,7 @@ from selftrain.experiment import Experiment, S
 STAGES = ("generate", "initialize", "train")
 
 TASKS = {
+    "classification": "selftrain.classification.task:Classification",
     "teacher_student": "selftrain.teacher_student.task:TeacherStudent",
 }
 

@@ -62,17 +62,47 @@ def plan(
 @app.command()
 def init(
     study: Annotated[str, typer.Argument(help="The shipped study to start from.")] = "demo",
+    data: Annotated[Path | None, typer.Option(help="Write a sweep for this file or folder instead.")] = None,
+    target: Annotated[str | None, typer.Option(help="The label column of --data.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite an existing config.yaml.")] = False,
 ) -> None:
     """Write a commented config.yaml to edit."""
     from selftrain.pipeline.files import write_bytes
     from selftrain.pipeline.locations import find_study
 
-    target = Path("config.yaml")
-    if target.exists() and not force:
-        raise UserError(f"{target}: already exists. Move it away, or pass --force to overwrite it.")
-    write_bytes(target, find_study(study).read_bytes())
-    print(f"Wrote {target}. Edit it, then: selftrain run")
+    path = Path("config.yaml")
+    if path.exists() and not force:
+        raise UserError(f"{path}: already exists. Move it away, or pass --force to overwrite it.")
+    if data is not None:
+        from selftrain.classification.starter import starter_config
+
+        text, reading = starter_config(data, target)
+        print(*reading, sep="\n")
+    elif target is not None:
+        raise UserError(f"--target {target} names a column, so it needs --data FILE.")
+    else:
+        text = find_study(study).read_text(encoding="utf-8")
+    write_bytes(path, text.encode())
+    print(f"Wrote {path}. Edit it, then: selftrain run")
+
+
+@app.command()
+def export(
+    experiment: Annotated[str, typer.Argument(help="A classification experiment in ./results.")],
+    out: Annotated[Path, typer.Argument(help="A new folder for the model and predictions.csv.")],
+    at: Annotated[
+        list[str] | None, typer.Option(metavar="AXIS=VALUE", help="Choose the cell; repeat for more axes.")
+    ] = None,
+    folder: Annotated[
+        Path | None, typer.Option(help="Where the config's paths start, if it has moved.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    force: Annotated[bool, typer.Option("--force", help="Overwrite an earlier export in OUT.")] = False,
+) -> None:
+    """Refit a model on all labels, for use without selftrain, and predict the unlabeled rows."""
+    from selftrain.cli.exporting import export_model
+
+    export_model(experiment, out, at or [], folder=folder, device=device, force=force)
 
 
 @app.command()

@@ -53,16 +53,25 @@ def compute(stage: str, shard: dict[str, Any], work: Path, results: Path) -> Ite
                 files,
                 store / "checkpoints",
                 tuple(bundle["keys"]),
+                Path(shard["folder"]),
             )
             output: Output = load(bundle["function"])(batch)
             _unchanged_files(bundle, digests)
             if not work.is_dir():
                 raise UserError("A newer run has taken over this folder.")
             write_part(store / stage, bundle["keys"], trials, output.arrays, _record(output, device))
+            _clear_checkpoints(batch)
             for line in {f"backend: {output.backend}" if output.backend else "", *output.notes} - said - {""}:
                 print(line, flush=True)
                 said.add(line)
         yield seconds
+
+
+def _clear_checkpoints(batch: Batch) -> None:
+    for path in batch.scratch.glob("*-*-*") if batch.scratch else ():
+        key, trial, _ = path.name.split("-", 2)
+        if key in batch.keys and int(trial) in batch.trials:
+            path.unlink(missing_ok=True)
 
 
 def _unchanged_files(bundle: dict[str, Any], digests: Digests) -> dict[str, Path]:

@@ -15,6 +15,7 @@ from selftrain.errors import UserError
 from selftrain.experiment import Experiment, coordinate_labels, in_order
 from selftrain.fields import Positive, PositiveCount, Settings, Whole
 from selftrain.pipeline import strict_yaml
+from selftrain.pipeline.locations import studies
 from selftrain.task import TASKS, get_task
 
 MAX_UNITS = 50_000_000
@@ -53,7 +54,9 @@ def load_config(paths: Sequence[Path], overrides: Mapping[str, Any] | None = Non
     document: dict[str, Any] = {}
     for layer in (*map(strict_yaml.read, paths), _typed(overrides or {})):
         document = _merged(document, layer)
-    return parse_config(document, source=str(paths[-1]), folder=paths[-1].absolute().parent)
+    # A shipped study's data lies with the user, not beside the study.
+    folder = Path.cwd() if paths[-1].resolve() in studies().values() else paths[-1].absolute().parent
+    return parse_config(document, source=str(paths[-1]), folder=folder)
 
 
 def parse_config(document: dict[str, Any], *, source: str, folder: Path) -> Config:

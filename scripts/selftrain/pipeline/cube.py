@@ -81,7 +81,10 @@ def _place(piece: Piece, dims: list[str], labels: dict[str, list[Any]]) -> tuple
     """Where a piece goes. Cells may differ along the last dimensions, which are matched by label."""
     if not dims:
         return piece.positions, piece.trials
-    extra = [[labels[dim].index(label) for label in piece.record["labels"][dim]] for dim in dims]
+    extra = []
+    for dim in dims:
+        positions = {str(label): position for position, label in enumerate(labels[dim])}
+        extra.append([positions[str(label)] for label in piece.record["labels"][dim]])
     return np.ix_(piece.positions, range(piece.trials.start, piece.trials.stop), *extra)
 
 

@@ -15,7 +15,7 @@ AXES = {
 }
 
 
-def cube_layout(sweep: Sweep, key: str, source_digest: str) -> dict[str, Any]:
+def cube_layout(sweep: Sweep, key: str, source_digest: str, folder: str) -> dict[str, Any]:
     task, experiment = sweep.task, sweep.experiment
     described = AXES | task.described
 
@@ -44,6 +44,7 @@ def cube_layout(sweep: Sweep, key: str, source_digest: str) -> dict[str, Any]:
             "code_keys": json.dumps(sweep.code, sort_keys=True),
             "inputs": json.dumps(sweep.inputs, sort_keys=True),
             "source": source_digest,
+            **({"config_folder": folder} if experiment.facts else {}),
             **task.attributes(experiment),
         },
     }

@@ -73,7 +73,7 @@ def pieces(index: Index, keys: Sequence[str], trials: range) -> Iterator[Piece]:
 
 
 def gather(index: Index, keys: Sequence[str], trials: range) -> dict[str, Arrays]:
-    """For each key, its arrays of shape (trials, …)."""
+    """For each key, its arrays of shape (trials, …). Vectors of unequal length are padded with zeros."""
     keys = list(dict.fromkeys(keys))
     found: dict[str, Arrays] = {key: {} for key in keys}
     filled = np.zeros((len(keys), len(trials)), bool)
@@ -83,7 +83,12 @@ def gather(index: Index, keys: Sequence[str], trials: range) -> dict[str, Arrays
             for position, values in zip(piece.positions, array, strict=True):
                 arrays = found[keys[position]]
                 if name not in arrays:
-                    arrays[name] = np.empty((len(trials), *values.shape[1:]), values.dtype)
+                    arrays[name] = np.zeros((len(trials), *values.shape[1:]), values.dtype)
+                if values.ndim == 2 and values.shape[1] != arrays[name].shape[1]:
+                    width = max(values.shape[1], arrays[name].shape[1])
+                    values, arrays[name] = (
+                        np.pad(a, [(0, 0), (0, width - a.shape[1])]) for a in (values, arrays[name])
+                    )
                 arrays[name][piece.trials] = values
     if not filled.all():
         raise UserError("A part of an earlier stage has gone from the store. Run again to recompute it.")

@@ -25,29 +25,38 @@ def replay(
     *,
     trial: int,
     device: str = "cpu",
-    folder: Path | str = ".",
+    folder: Path | str | None = None,
     **coordinates: Any,
 ) -> Any:
     """Run one trial again with the pipeline's own code, and return its teacher, start, rows and result.
 
-    `coordinates` name the cell; an axis with one value may be left out. Input files, if the experiment has
-    any, are looked for relative to `folder`. A warning says if they or the code differ from the cube's.
+    `coordinates` name the cell; an axis with one value may be left out. Input files are looked for relative
+    to `folder`, by default where the config was. A warning says if they or the code differ from the cube's.
     """
-    batch, experiment = unit_batch(cube, trial, coordinates, device=device, folder=Path(folder))
+    batch, experiment = unit_batch(cube, trial, coordinates, device=device, folder=folder)
     return get_task(experiment.task).replay(batch)
 
 
 def unit_batch(
-    cube: xr.Dataset | Path | str, trial: int, coordinates: dict[str, Any], *, device: str, folder: Path
+    cube: xr.Dataset | Path | str,
+    trial: int,
+    coordinates: dict[str, Any],
+    *,
+    device: str,
+    folder: Path | str | None,
+    earlier_stages: bool = True,
 ) -> tuple[Batch, Experiment[Any]]:
     """The `train` batch of one unit, with its earlier stages computed in memory."""
     if not isinstance(cube, xr.Dataset):
         with open_cube(cube) as opened:
-            return unit_batch(opened, trial, coordinates, device=device, folder=folder)
+            return unit_batch(
+                opened, trial, coordinates, device=device, folder=folder, earlier_stages=earlier_stages
+            )
     attrs = checked(cube, "cube").attrs
-    config = parse_config(json.loads(attrs["config"]), source="cube", folder=folder.absolute())
+    folder = Path(folder or _config_folder(cube)).absolute()
+    config = parse_config(json.loads(attrs["config"]), source="cube", folder=folder)
     task, digests = get_task(config.experiments[0].task), Digests(folder / "results")
-    experiment = task.prepare(config.experiments[0], config.folder, digests)
+    experiment = task.prepare(config.experiments[0], folder, digests)
     trial = operator.index(np.asarray(trial).item())
     if not 0 <= trial < experiment.trials:
         raise UserError(f"trial = {trial} is not in the cube, whose trials are 0 to {experiment.trials - 1}.")
@@ -70,12 +79,20 @@ def unit_batch(
     for stage, recipe in zip(STAGES, recipes, strict=True):
         files = {role: experiment.files[name] for role, name in recipe.files.items()}
         cells = [Cell(recipe.own, dict(upstream))]
-        batch = Batch(
-            config.seed, range(trial, trial + 1), resolve_device(device), recipe.shared, cells, files
-        )
-        if stage != STAGES[-1]:
+        trials = range(trial, trial + 1)
+        batch = Batch(config.seed, trials, resolve_device(device), recipe.shared, cells, files, folder=folder)
+        if earlier_stages and stage != STAGES[-1]:
             upstream[stage] = {name: array[0] for name, array in load(recipe.function)(batch).arrays.items()}
     return batch, experiment
+
+
+def _config_folder(cube: xr.Dataset) -> Path:
+    """Where the config was, seen from the cube's results folder; else that folder's own place."""
+    parents = Path(cube.encoding.get("source", "results/any/cube.nc")).absolute().parents
+    project = next((parent.parent for parent in parents[:3] if parent.name == "results"), Path())
+    recorded = project / cube.attrs.get("config_folder", ".")
+    inputs = json.loads(cube.attrs["inputs"])
+    return recorded if recorded.is_dir() and all((recorded / name).exists() for name in inputs) else project
 
 
 def _cell(experiment: Experiment[Any], coordinates: dict[str, Any]) -> Any:

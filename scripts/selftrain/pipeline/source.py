@@ -1,54 +1,19 @@
 """The package's own source: keys of its code, and snapshots for jobs and archives."""
 
-import ast
 import hashlib
 import io
 import os
 import zipfile
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from selftrain.errors import UserError
 from selftrain.pipeline.files import fingerprint
+from selftrain.syntax import digest_and_imports
 
 PACKAGE = Path(__file__).resolve().parents[1]
 PARSED = ".work/parsed.json"  # in a results folder
-_IGNORED_FIELDS = {"kind", "type_comment", "type_ignores", "ctx"}
-
-
-def _canonical(node: Any) -> str:
-    """A syntax tree as text, without docstrings. Unlike `ast.dump`, the same in every Python version."""
-    if isinstance(node, list):
-        return f"[{','.join(_canonical(item) for item in node if not _is_docstring(item))}]"
-    if not isinstance(node, ast.AST):
-        return ascii(node)
-    fields = [
-        f"{name}={_canonical(value)}"
-        for name in node._fields
-        if name not in _IGNORED_FIELDS and (value := getattr(node, name, None)) is not None and value != []
-    ]
-    return f"{type(node).__name__}({','.join(fields)})"
-
-
-def _is_docstring(node: Any) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-
-
-def _imports(statements: list[Any], package: str) -> Iterator[str]:
-    """The dotted names that statements may import, lazy imports included."""
-    for node in statements:
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            parent = package.rsplit(".", node.level - 1)[0] if node.level else None
-            module = ".".join(filter(None, [parent, node.module]))
-            yield module
-            yield from (f"{module}.{alias.name}" for alias in node.names)
-        elif not (isinstance(node, ast.If) and getattr(node.test, "id", "") == "TYPE_CHECKING"):
-            for block in ("body", "orelse", "handlers", "finalbody", "cases"):
-                yield from _imports(getattr(node, block, []), package)
 
 
 class Source:
@@ -74,20 +39,15 @@ class Source:
         if file not in self._modules:
             content = self._content_key(file)
             if content not in self._known:
-                try:
-                    tree = ast.parse(self.files[file], file)
-                except SyntaxError as error:
-                    raise UserError(f"{file}: line {error.lineno}: {error.msg}.") from None
-                modules = _imports(tree.body, file.rpartition("/")[0].replace("/", "."))
-                ours = sorted({module for module in modules if module.startswith("selftrain.")})
-                self._known[content] = [hashlib.sha256(_canonical(tree).encode()).hexdigest(), ours]
+                digest, modules = digest_and_imports(self.files[file], file)
+                self._known[content] = [digest, [name for name in modules if name.startswith("selftrain.")]]
             digest, ours = self._known[content]
             self._modules[file] = digest, [found for module in ours if (found := self._file(module))]
         return self._modules[file]
 
     def _content_key(self, file: str) -> str:
-        # This module's own text is in it, as it decides what parsing gives.
-        parser = self.files.get("selftrain/pipeline/source.py", b"")
+        # The parser's own text is in it, as that decides what parsing gives.
+        parser = self.files.get("selftrain/syntax.py", b"")
         return hashlib.sha256(b"\0".join([parser, file.encode(), self.files[file]])).hexdigest()[:32]
 
     def parse_all(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ results/.work/RUN/code/selftrain/   the code that was planned for, from which th
 """
 
 import json
+import os
 import shutil
 from pathlib import Path
 from typing import Any
@@ -92,9 +93,11 @@ def write_work(plan: Plan, jobs: dict[str, dict[str, Any]], work: Path) -> None:
     }
     for bundle in {chunk.bundle for shard in plan.shards for chunk in shard.chunks}:
         (work / "bundles" / f"{bundle.name}.json").write_text(json.dumps(_described(bundle, inputs)))
+    folder = os.path.relpath(plan.config.folder, plan.results.parent)
     lists: dict[str, Any] = {"report-all": {"first": [sweep.experiment.name for sweep in plan.sweeps]}}
     for shard in plan.shards:
         lists[shard.name] = {
+            "folder": str(plan.config.folder),
             "seed": plan.config.seed,
             "device": plan.config.device if shard.gpu else "cpu",
             "pick_gpu": shard.gpu and not plan.site.cluster,
@@ -102,7 +105,7 @@ def write_work(plan: Plan, jobs: dict[str, dict[str, Any]], work: Path) -> None:
         }
     for sweep in plan.sweeps:
         if (name := sweep.experiment.name) in plan.cubes:
-            lists[f"aggregate-{name}"] = cube_layout(sweep, plan.cubes[name], digest)
+            lists[f"aggregate-{name}"] = cube_layout(sweep, plan.cubes[name], digest, folder)
     for name in jobs:
         (work / f"{name}.json").write_text(json.dumps(lists.get(name, {})))
     write_json(plan.results / PARSED, plan.source.parse_all())

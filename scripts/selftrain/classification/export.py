@@ -1,0 +1,112 @@
+"""Refits a cell's model on all labels, and saves it for plain scikit-learn or torch."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from selftrain.batch import Batch
+from selftrain.classification.data.dataset import UNLABELED, Dataset
+from selftrain.classification.initialize import model_seed
+from selftrain.classification.models.choice import Choice
+from selftrain.classification.models.classical import ClassicalLearner
+from selftrain.classification.models.learner import Fitted, TrainingSet
+from selftrain.classification.split import split
+from selftrain.classification.trials import dataset_of, trial_from
+from selftrain.classification.weighted import weighted
+from selftrain.errors import UserError
+from selftrain.streams import stream_key
+
+FILES = ("model.joblib", "model.pt2", "preprocessing.joblib", "classes.json", "predictions.csv", "README.md")
+
+
+def export(batch: Batch, folder: Path, reason: str) -> tuple[pd.DataFrame, list[str]]:
+    """Write the model and its README. Returns the predictions for the unlabeled rows, and what was done."""
+    if batch.shared["content"] == "two_gaussians":
+        raise UserError(
+            "dataset = two_gaussians is drawn afresh in each trial, so there is nothing to export."
+        )
+    data, choice, seed = dataset_of(batch), Choice(batch), model_seed(batch.seed, 0)
+    rows = split(data.y, data.is_test, stream_key(batch.seed, 0, "split"), held_out=0, N=len(data.y))
+    cell = batch.cells[0].settings
+    cell = cell | {"M": min(cell["M"], len(rows.pool))}
+    trial = trial_from(data, rows._replace(test=rows.test[:0]), cell["M"], keep_images=choice.is_neural)
+    assert trial.features is not None
+    learner, last = choice.learner(trial), []
+
+    def fit(training: TrainingSet, iteration: int) -> Fitted:
+        last[:] = [training]
+        return learner.fit(training, seed)
+
+    teacher = fit(TrainingSet(*trial.labeled, labeled=len(rows.labeled)), 0)
+    ending = weighted(trial, teacher, fit, cell)
+    unlabeled, classes = np.flatnonzero(data.y == UNLABELED), np.array(data.classes)
+    # One labeled row goes along, as not every model takes an empty batch.
+    scores = ending.model.scores(trial.features.of(np.append(unlabeled, rows.labeled[0])))
+    if np.isnan(scores).any():
+        raise UserError("Training diverged, so nothing was exported. Lower model_options.learning_rate.")
+    scores = scores[:-1]
+    predictions = pd.DataFrame(
+        {
+            "id": data.ids[unlabeled],
+            "label": classes[scores.argmax(axis=1)],
+            "confidence": np.exp(scores.max(axis=1)),
+        }
+    )
+
+    transformer = trial.features.transformer
+    if isinstance(learner, ClassicalLearner):
+        estimator = learner.estimator(last[0], classes[last[0].y], seed)
+        joblib.dump(Pipeline([("preprocessing", transformer), ("model", estimator)]), folder / "model.joblib")
+    else:
+        model: Any = ending.model
+        model.export(folder / "model.pt2")
+        pd.Series(data.classes).to_json(folder / "classes.json", orient="values")
+        if transformer is not None:
+            joblib.dump(transformer, folder / "preprocessing.joblib")
+    used = f"{cell['M']:,} unlabeled rows" if ending.iterations else "no unlabeled row"
+    lines = [
+        f"Refitted {choice.name} on all {len(rows.labeled):,} labeled rows"
+        f"{' outside the test set' * bool(data.is_test.any())}, and {used}.",
+        f"predictions.csv labels the {len(unlabeled):,} rows that had no label, in their order.",
+    ]
+    usage = _usage(data, neural=choice.is_neural, preprocessed=transformer is not None)
+    (folder / "README.md").write_text(
+        "\n\n".join(["# Exported model", reason, *lines, *usage]) + "\n", "utf-8"
+    )
+    return predictions, lines
+
+
+def _usage(data: Dataset, *, neural: bool, preprocessed: bool) -> list[str]:
+    if not isinstance(data.x, np.ndarray):
+        kinds = [f"`{name}` ({'number' if c.dtype.kind == 'f' else 'text'})" for name, c in data.x.items()]
+        rows = f"a DataFrame with the columns {', '.join(kinds)}; values may be missing"
+    elif preprocessed:
+        rows = f"an array (rows, {data.x[0].size})" + f", of images {data.x.shape[1:]} flattened" * (
+            data.x.ndim > 2
+        )
+    else:
+        rows = f"a uint8 array (rows, {', '.join(map(str, data.x.shape[1:]))})"
+    if not neural:
+        code = ["import joblib", "", 'labels = joblib.load("model.joblib").predict(rows)']
+    else:
+        code = ["import json", "import torch", *["import joblib"] * preprocessed, ""]
+        code += [
+            'rows = joblib.load("preprocessing.joblib").transform(rows).astype("float32")'
+        ] * preprocessed
+        code += [
+            'logits = torch.export.load("model.pt2").module()(torch.from_numpy(rows))',
+            'classes = json.load(open("classes.json"))',
+            "labels = [classes[i] for i in logits.argmax(1)]",
+        ]
+    libraries = ["scikit-learn"] * preprocessed + ["torch"] * neural
+    return [
+        f"`rows` is {rows}.",
+        "\n".join(["```python", *code, "```"]),
+        f"Saved with {' and '.join(f'{name} {version(name)}' for name in libraries)}. "
+        "`confidence` is the model's own probability, which self-training makes too sure of itself.",
+    ]

@@ -1,0 +1,12 @@
+"""The `generate` stage: the keys of the streams that split the data, or draw it."""
+
+import numpy as np
+
+from selftrain.batch import Batch, Output
+from selftrain.classification.trials import STREAMS
+from selftrain.streams import stream_key
+
+
+def generate(batch: Batch) -> Output:
+    keys = {name: [stream_key(batch.seed, trial, name) for trial in batch.trials] for name in STREAMS}
+    return Output({name: np.array(found)[None] for name, found in keys.items()})

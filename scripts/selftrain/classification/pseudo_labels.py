@@ -1,0 +1,54 @@
+"""From a model's scores to the labels that it gives the pool."""
+
+import numpy as np
+
+from selftrain.streams import stream_key, uniform
+
+SWEEPS = 30
+FLOOR = -1e6  # in place of log 0, so that margins stay finite
+
+
+def assign(scores: np.ndarray, shares: np.ndarray | None, threshold: float = 0.0) -> np.ndarray:
+    """A class for each row of log-probabilities (rows, classes), or −1 for a row that is left out.
+
+    With `shares`, the classes keep those proportions. `threshold` leaves out the rows whose top probability
+    is below it; with `shares` it leaves out as many, but the least sure of each class, which keeps them.
+    """
+    confident = np.exp(scores.max(axis=1)) >= threshold
+    if shares is None:
+        return np.where(confident, scores.argmax(axis=1), -1)
+    # Models such as trees tie whole blocks of rows, which no shift could divide.
+    jitter = 1e-9 * uniform(stream_key(0, 0, "ties"), scores.shape)
+    scores = np.maximum(scores, FLOOR) + jitter
+    labels = _shifted(scores, shares)
+    if not confident.all():
+        for label in range(len(shares)):
+            members = np.flatnonzero(labels == label)
+            others = np.delete(scores[members], label, axis=1).max(axis=1)
+            surest_first = members[np.argsort(others - scores[members, label], kind="stable")]
+            labels[surest_first[round(confident.mean() * len(members)) :]] = -1
+    return labels
+
+
+def _shifted(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """argmax(scores + b), with a shift b for each class that gives it its share.
+
+    This is coordinate ascent on the dual of the transport problem: each step sets one shift to a quantile.
+    """
+    rows = len(scores)
+    quotas = np.diff(np.round(np.append(0, np.cumsum(shares)) * rows)).astype(int)
+    shifted = np.ascontiguousarray(scores.T)
+    for _ in range(SWEEPS):
+        for label, quota in enumerate(quotas):
+            own = shifted[label].copy()
+            shifted[label] = -np.inf
+            deficit = shifted.max(axis=0) - own
+            if 0 < quota < rows:
+                shift = np.partition(deficit, [quota - 1, quota])[quota - 1 : quota + 1].mean()
+            else:
+                shift = deficit.max() + 1 if quota else deficit.min() - 1
+            shifted[label] = own + shift
+        labels = shifted.argmax(axis=0)
+        if np.abs(np.bincount(labels, minlength=len(quotas)) - quotas).max() <= rows // 1000:
+            break
+    return labels

@@ -1,0 +1,14 @@
+"""Sizes on which planning and the stages must agree."""
+
+MOST_CATEGORIES = 32  # of one column; the rarest ones are merged
+
+# `two_gaussians`: equally likely classes with means ±2e₁ and unit covariance.
+GAUSSIAN_INPUTS = 20
+GAUSSIAN_MEAN = 2.0
+GAUSSIAN_POOL = 200_000  # what `M: all` means; there is no end to the rows
+GAUSSIAN_TEST = 10_000  # unless `test_size` is a count
+
+
+def held_out(labeled: int, test_size: float) -> int:
+    """The number of test rows: `test_size` is a share if below 1, and else a count."""
+    return max(1, round(test_size * labeled)) if test_size < 1 else int(test_size)

@@ -1,0 +1,199 @@
+"""Describes the classification task to the pipeline."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar
+
+from selftrain.batch import Batch
+from selftrain.classification import costs, preparation, sizes
+from selftrain.classification.facts import Facts
+from selftrain.classification.models import names
+from selftrain.classification.models.neural.options import resolved
+from selftrain.classification.settings import ClassificationSettings as Cell
+from selftrain.errors import UserError
+from selftrain.experiment import Experiment
+from selftrain.task import Cost, Recipe, Task, Variable
+
+IMBALANCED = 1.5  # the largest class against the smallest
+_PACKAGE = "selftrain.classification"
+
+
+def _score(words: str, baseline: str, *dims: str) -> Variable:
+    return Variable(words, dims=dims, attrs={"better": "higher", "baseline": baseline, "valid_max": 1})
+
+
+_SCORES = {
+    "accuracy": _score("accuracy", "baseline_accuracy"),
+    "balanced_accuracy": _score("balanced accuracy", "baseline_balanced_accuracy"),
+    "recall": _score("recall", "baseline_recall", "class"),
+    "baseline_accuracy": Variable("labeled-only accuracy"),
+    "baseline_balanced_accuracy": Variable("labeled-only balanced accuracy"),
+    "baseline_recall": Variable("labeled-only recall", dims=("class",)),
+    "teacher_accuracy": Variable("accuracy of the first teacher"),
+    "accuracy_gain_se": Variable("standard error of the gain in accuracy, over test rows"),
+    "balanced_accuracy_gain_se": Variable("standard error of the gain in balanced accuracy, over test rows"),
+    "iterations": Variable("rounds of relabeling", dtype="int32"),
+    "rate": Variable("convergence rate", attrs={"better": "lower"}),
+}
+
+
+def _facts(cell: Cell, experiment: Experiment[Cell]) -> Facts:
+    return experiment.facts["data"][cell.dataset]
+
+
+def _model(cell: Cell, facts: Facts) -> str:
+    return preparation.default_model(cell.dataset, facts) if cell.model == "auto" else cell.model
+
+
+def _counts(cell: Cell) -> tuple[int, int]:
+    """N and M, once `all` is settled."""
+    return int(cell.N), int(cell.M)
+
+
+def _held_out(cell: Cell, facts: Facts) -> int:
+    if facts is preparation.GAUSSIANS:
+        return sizes.GAUSSIAN_TEST if cell.test_size < 1 else int(cell.test_size)
+    return 0 if facts.test else facts.test_rows(cell.test_size)
+
+
+def _text_classes(experiment: Experiment[Cell]) -> bool:
+    return any(isinstance(facts.classes[0], str) for facts in experiment.facts["data"].values())
+
+
+class Classification(Task[Cell]):
+    settings = Cell
+    trials = 10
+    never_axes = frozenset({"unlabeled", "test", *preparation.READING})
+    described: ClassVar = _SCORES | {
+        "lam_used": Variable("weight of the labeled term λ", r"$\lambda$"),
+        "test_ratio": Variable("Nadeau and Bengio's n_test/n_train"),
+        "fixed_test": Variable("whether all trials have the same test rows"),
+    }
+
+    def prepare(
+        self, experiment: Experiment[Cell], folder: Path, digest: Callable[[Path], str]
+    ) -> Experiment[Cell]:
+        return preparation.prepare(experiment, folder, digest)
+
+    def refusal(self, cell: Cell, experiment: Experiment[Cell]) -> str | None:
+        facts, (N, M) = _facts(cell, experiment), _counts(cell)
+        model, k = _model(cell, facts), sum(count > 0 for count in facts.counts)
+        trainable, labeled = facts.trainable(cell.test_size), sum(facts.counts)
+        if trainable < k:
+            return (
+                f"test_size = {cell.test_size:g} leaves {max(trainable, 0)} of the {labeled} labeled rows of "
+                f"{cell.dataset} to train on, for {k} classes. Lower it."
+            )
+        if trainable < N:
+            return (
+                f"N = {N} is more than the {trainable} labeled rows of {cell.dataset} "
+                "that are not test rows.\nLower N" + (", or lower test_size." if not facts.test else ".")
+            )
+        if (least := k + (model == "lda")) > N:
+            return f"N = {N} is too few for {k} classes with model = {model}. Raise N to at least {least}."
+        if (pool := facts.unlabeled + trainable - N) < M:
+            return (
+                f"M = {M} is more than the pool of {cell.dataset} at N = {N}, which has {pool} rows: "
+                f"{facts.unlabeled} unlabeled and {trainable - N} with hidden labels.\n"
+                "Lower M, or set M: all."
+            )
+        if model == "lda" and _lam(cell) not in (None, 1):
+            return (
+                f"lam = {cell.lam} needs sample weights, which model = lda does not take.\n"
+                "Set lam: proportional, or model: logistic."
+            )
+        if model in ("cnn", "wrn-28-10") and facts.kind != "images":
+            return f"model = {model} needs images, and {cell.dataset} holds {facts.kind}. Try model: mlp."
+        if model in names.NEURAL:
+            try:
+                resolved(model, cell.model_options)
+            except UserError as error:
+                return str(error)
+        return None
+
+    def cautions(self, cell: Cell, experiment: Experiment[Cell]) -> list[str]:
+        facts = _facts(cell, experiment)
+        found = list(facts.cautions)
+        if absent := [name for name, count in zip(facts.classes, facts.counts, strict=True) if not count]:
+            found.append(
+                f"The classes {absent} occur only among the test rows, so no model can predict them."
+            )
+        elif not facts.test and min(facts.counts) * facts.test_rows(cell.test_size) < 2 * sum(facts.counts):
+            found.append("The rarest class has under two test rows a trial, so its recall says little.")
+        return found
+
+    def recipes(self, cell: Cell, experiment: Experiment[Cell]) -> tuple[Recipe, Recipe, Recipe]:
+        facts, files = _facts(cell, experiment), experiment.facts["roles"][cell.dataset]
+        model, (N, M) = _model(cell, facts), _counts(cell)
+        code = experiment.facts["code"].get(model)
+        data = {
+            "content": facts.content,
+            "reading": {name: getattr(cell, name) for name in preparation.READING},
+            "held_out": _held_out(cell, facts),
+        }
+        teacher = data | {
+            "N": N,
+            "model": model,
+            "model_options": resolved(model, cell.model_options)
+            if model in names.NEURAL
+            else cell.model_options,
+            "model_code": code.key if code else "",
+            # These follow from the above, and let a job be sized without reading the data.
+            "uses_torch": code.uses_torch if code else model in names.NEURAL,
+            "shape": facts.shape,
+            "classes": len(facts.classes),
+            "rows": 0 if facts is preparation.GAUSSIANS else facts.rows,
+        }
+        own = {
+            name: getattr(cell, name)
+            for name in ("delta_tilde", "class_shares", "threshold", "max_iterations")
+        }
+        return (
+            Recipe(f"{_PACKAGE}.generate:generate", data, {}, files),
+            Recipe(f"{_PACKAGE}.initialize:initialize", teacher, {}, files),
+            Recipe(f"{_PACKAGE}.train:train", teacher, own | {"M": M, "lam": _lam(cell)}, files),
+        )
+
+    def cost(self, stage: str, recipe: Recipe, gpu: bool) -> Cost:
+        return costs.cost(stage, recipe.shared | recipe.own, gpu)
+
+    def variables(self, experiment: Experiment[Cell]) -> list[str]:
+        return list(_SCORES)
+
+    def attributes(self, experiment: Experiment[Cell]) -> dict[str, Any]:
+        data = experiment.facts["data"].values()
+        imbalanced = any(max(facts.counts) >= IMBALANCED * min(facts.counts) for facts in data)
+        return {
+            "metrics": "balanced_accuracy accuracy rate" if imbalanced else "accuracy rate",
+            "reading": "\n".join(note for facts in data for note in facts.notes),
+        }
+
+    def constants(self, cell: Cell, experiment: Experiment[Cell]) -> dict[str, float]:
+        facts, (N, M) = _facts(cell, experiment), _counts(cell)
+        trainable = facts.trainable(cell.test_size)
+        ratio = N / trainable if facts.test else facts.test_rows(cell.test_size) / trainable
+        return {
+            "lam_used": _lam(cell) or N / (N + M),
+            "test_ratio": 0 if facts is preparation.GAUSSIANS else ratio,
+            "fixed_test": facts.test > 0,
+        }
+
+    def labels(self, experiment: Experiment[Cell]) -> dict[str, list[Any]]:
+        kind = str if _text_classes(experiment) else int
+        return {
+            "class": sorted(
+                {kind(name) for facts in experiment.facts["data"].values() for name in facts.classes}
+            )
+        }
+
+    def replay(self, batch: Batch) -> Any:
+        from selftrain.classification.train import units
+
+        (unit,) = units(batch)
+        return unit
+
+
+def _lam(cell: Cell) -> float | None:
+    """None stands for equal weights on all rows."""
+    N, M = _counts(cell)
+    return None if cell.lam == "proportional" or M == 0 or cell.lam == N / (N + M) else cell.lam

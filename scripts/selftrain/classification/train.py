@@ -1,0 +1,120 @@
+"""The `train` stage: self-training in each cell, scored against the labeled-only baseline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from selftrain.batch import Batch, Output
+from selftrain.classification.initialize import model_seed, stored_model
+from selftrain.classification.models.choice import Choice
+from selftrain.classification.models.learner import Fitted, Learner, TrainingSet
+from selftrain.classification.scoring import Score, decay_rate, gain_errors, score
+from selftrain.classification.trials import Trial, draw_trial
+from selftrain.classification.weighted import Ending, Fit, weighted
+from selftrain.status import Status
+
+COLLAPSE = 0.1  # of a class's share of the labeled rows
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One cell of one trial. `selftrain.replay` returns it."""
+
+    rows: Trial
+    teacher: Fitted
+    ending: Ending
+    metrics: dict[str, Any]  # the cube's variables, which are also attributes
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "metrics" and name in self.metrics:
+            return self.metrics[name]
+        raise AttributeError(name)
+
+    @property
+    def model(self) -> Fitted:
+        return self.ending.model
+
+
+def train(batch: Batch) -> Output:
+    found, notes = [], set()
+    for unit in units(batch):
+        found.append(unit.metrics)
+        notes.update(_collapsed(unit), filter(None, [unit.ending.note]))
+        classes = unit.rows.classes
+        del unit  # or two trials' rows would be in memory at once
+    arrays = {}
+    for name in found[0]:
+        values = np.array([metrics[name] for metrics in found])
+        arrays[name] = values.reshape(len(batch.trials), len(batch.cells), *values.shape[1:]).swapaxes(0, 1)
+    return Output(arrays, {"class": classes}, notes=tuple(sorted(notes)))
+
+
+def units(batch: Batch) -> Iterator[Unit]:
+    """Trial by trial, and within each cell by cell."""
+    choice = Choice(batch)
+    with threadpool_limits(1):  # BLAS rounds differently on more threads
+        for position in range(len(batch.trials)):
+            yield from _trial_units(batch, position, choice)
+
+
+def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
+    M = max(cell.settings["M"] for cell in batch.cells)
+    trial = draw_trial(batch, position, M, keep_images=choice.is_neural)
+    learner = choice.learner(trial)
+    teacher = stored_model(batch, position, learner)
+    baseline = score(teacher, trial)
+    for index, cell in enumerate(batch.cells):
+        ending = weighted(
+            trial, teacher, fitter(batch, index, batch.trials[position], learner), cell.settings
+        )
+        metrics = _metrics(trial, ending, baseline)
+        if ending.model is teacher:
+            metrics["rate"] = cell.upstream["initialize"]["rate"][position]
+        yield Unit(trial, teacher, ending, metrics)
+
+
+def fitter(batch: Batch, cell: int, trial: int, learner: Learner) -> Fit:
+    def fit(rows: TrainingSet, iteration: int) -> Fitted:
+        return learner.fit(rows, model_seed(batch.seed, trial), batch.checkpoint(cell, trial, iteration))
+
+    return fit
+
+
+def _metrics(trial: Trial, ending: Ending, baseline: Score) -> dict[str, Any]:
+    final = score(ending.model, trial)
+    errors = (0.0, 0.0) if final.exact else gain_errors(final.hits, baseline.hits, trial.test.y)
+    metrics: dict[str, Any] = {
+        "accuracy": final.accuracy,
+        "balanced_accuracy": final.balanced_accuracy,
+        "recall": final.recall,
+        "accuracy_gain_se": errors[0],
+        "balanced_accuracy_gain_se": errors[1],
+        "rate": decay_rate(ending.model.losses),
+    }
+    diverged = ending.status == Status.DIVERGED or np.isnan(final.accuracy)
+    if diverged:
+        metrics = {name: value * np.nan for name, value in metrics.items()}
+    return metrics | {
+        "baseline_accuracy": baseline.accuracy,
+        "baseline_balanced_accuracy": baseline.balanced_accuracy,
+        "baseline_recall": baseline.recall,
+        "teacher_accuracy": baseline.accuracy,
+        "iterations": np.int32(ending.iterations),
+        "status": np.int8(Status.DIVERGED if diverged else ending.status),
+        **ending.records,
+    }
+
+
+def _collapsed(unit: Unit) -> Iterator[str]:
+    labels, classes, y = unit.ending.labels, unit.rows.classes, unit.rows.labeled.y
+    labels = labels[labels >= 0]
+    expected = np.bincount(y, minlength=len(classes)) / len(y) * len(labels)
+    lost = (np.bincount(labels, minlength=len(classes)) < COLLAPSE * expected) & (expected >= 10)
+    for label in np.flatnonzero(lost):
+        yield (
+            f"Warning: the class {classes[label]!r} collapsed in some trials: it got under a tenth of its "
+            "share of the pseudo-labels. `class_shares: labeled` prevents that."
+        )
