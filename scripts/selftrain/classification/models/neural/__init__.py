@@ -1,0 +1,1 @@
+"""The torch models: networks, their training and their export."""

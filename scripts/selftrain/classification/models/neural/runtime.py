@@ -1,0 +1,54 @@
+"""Torch's global state during a computation: threads, random generators and precision."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+
+@contextmanager
+def isolated(seed: int, device: torch.device) -> Iterator[None]:
+    """One thread and seeded global generators, all put back afterwards.
+
+    The order of a sum depends on the number of threads. A user's module may draw from any of the generators.
+    """
+    threads, tuning = torch.get_num_threads(), torch.backends.cudnn.benchmark
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        try:
+            torch.set_num_threads(1)
+            if device.type == "cuda":
+                torch.backends.cudnn.benchmark = True
+            reseed(seed, device)
+            yield
+        finally:
+            torch.set_num_threads(threads)
+            if device.type == "cuda":
+                torch.backends.cudnn.benchmark = tuning
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
+
+
+def reseed(seed: int, device: torch.device, step: int = 0) -> None:
+    """Seeding each step afresh leaves no generator's state for a checkpoint to hold."""
+    word = int(np.random.SeedSequence([seed, step]).generate_state(1)[0])
+    random.seed(word)
+    np.random.seed(word)
+    torch.default_generator.manual_seed(word)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(word)
+
+
+def precision(device: torch.device) -> torch.dtype:
+    if device.type != "cuda":
+        return torch.float32
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+
+
+def autocast(device: torch.device) -> torch.autocast:
+    if device.type != "cuda":
+        return torch.autocast("cpu", enabled=False)
+    return torch.autocast("cuda", dtype=precision(device))
