@@ -6,6 +6,7 @@ import seaborn as sns
 import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
@@ -18,12 +19,25 @@ DIVERGED_NOTE = "Strips show the share of trials that diverged; open marks are m
 
 
 def curves(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str) -> Plot:
-    x = view.roles["x"]
-    numeric = cubes.is_numeric(cube, x)
     non_negative = not (summary[f"{metric}_min"] < 0).any()
     table = scales.with_band(points(view.select(summary), metric), non_negative=non_negative)
+    table["band_high"] = table["band_high"].clip(upper=cube[metric].attrs.get("valid_max"))
+    figure, notes = plot_points(cube, view, table, spread_note(table), labels.quantity(cube, metric, 2.0))
+    subject = f"Mean {cubes.words(cube, metric)} against {view.roles['x']}."
+    return Plot(metric, panels.caption(cube, [subject, *notes]), figure, table)
+
+
+def plot_points(
+    cube: xr.Dataset, view: View, table: pd.DataFrame, note: str, y: str, reference: float | None = None
+) -> tuple[Figure, list[str]]:
+    """Draw each cell's `mean` from `band_low` to `band_high`, and return the figure with its notes.
+
+    A `reference` is drawn as a horizontal line, and keeps the vertical axis linear.
+    """
+    x = view.roles["x"]
+    numeric = cubes.is_numeric(cube, x)
     diverged = bool(table["trials_diverged"].any())
-    notes = [spread_note(table), *([DIVERGED_NOTE] if diverged else []), *view.omissions(cube)]
+    notes = [note, *([DIVERGED_NOTE] if diverged else []), *view.omissions(cube)]
 
     key = panels.colour_key(cube, view) + _style_key(cube, view)
     placed = _placed(cube, view, table)
@@ -34,16 +48,20 @@ def curves(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str) -> Pl
         panel.axes.sharey(grid[0].axes)
         _draw(panel, colours, joined=numeric)
         panels.explain_if_empty(panel.axes, panel.points)
+        if reference is not None and panel.points["mean"].notna().any():
+            panel.axes.axhline(reference, color=style.MUTED, linewidth=0.8)
         for axes in filter(None, (panel.axes, panel.strip)):
             if numeric:
                 scales.scale_setting(axes, cube[x].to_numpy())
             else:
                 _name_categories(axes, view.levels(cube, "x"), 3.8 if len(grid) == 1 else 2.3)
-    scales.scale_metric(grid[0].axes, table)
-    panels.label_edges(grid, labels.quantity(cube, x), labels.quantity(cube, metric, 2.0))
+    if reference is None or table["mean"].isna().all():
+        scales.scale_metric(grid[0].axes, table)
+    else:
+        grid[0].axes.autoscale(axis="y")
+    panels.label_edges(grid, labels.quantity(cube, x), y)
     panels.add_key(figure, key)
-    subject = f"Mean {cubes.words(cube, metric)} against {x}."
-    return Plot(metric, panels.caption(cube, [subject, *notes]), figure, table)
+    return figure, notes
 
 
 def spread_note(table: pd.DataFrame) -> str:
@@ -54,8 +72,12 @@ def spread_note(table: pd.DataFrame) -> str:
     if counts.max() == 1:
         return "One trial a point."
     size = str(counts.max()) if counts.min() == counts.max() else f"{counts.min()} to {counts.max()}"
-    cut = (table["band_low"] > table["mean"] - table["sd"]).any()
-    return f"Mean ± 1 s.d. of {size} trials{', cut off below' if cut else ''}."
+    cuts = {
+        "below": table["band_low"] > table["mean"] - table["sd"],
+        "above": table["band_high"] < table["mean"] + table["sd"],
+    }
+    sides = " and ".join(side for side, cut in cuts.items() if cut.any())
+    return f"Mean ± 1 s.d. of {size} trials{f', cut off {sides}' if sides else ''}."
 
 
 def _placed(cube: xr.Dataset, view: View, table: pd.DataFrame) -> pd.DataFrame:
@@ -100,12 +122,12 @@ def _draw(panel: panels.Panel, colours: list[style.Colour], *, joined: bool) -> 
 
 
 def _draw_spread(axes: Axes, series: pd.DataFrame, colour: style.Colour, *, joined: bool) -> None:
-    bars = series["sd"].notna()
+    bars = series["band_high"].notna()
     if joined:
         low, high = series["band_low"], series["band_high"]
         axes.fill_between(series["_place"], low, high, color=colour, alpha=0.16, linewidth=0)
         # A band needs two neighbouring points, so a point that has no neighbour keeps its bar.
-        bars &= series["sd"].shift(1).isna() & series["sd"].shift(-1).isna()
+        bars &= high.shift(1).isna() & high.shift(-1).isna()
     if bars.any():
         alone = series[bars]
         axes.vlines(alone["_place"], alone["band_low"], alone["band_high"], color=colour, linewidth=1.2)

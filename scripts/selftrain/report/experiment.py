@@ -1,6 +1,6 @@
 """Everything that is said and drawn about one cube."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -8,9 +8,14 @@ import xarray as xr
 
 from selftrain.report import cubes, views
 from selftrain.report.analysis.automatic import analyses
+from selftrain.report.answer.classes import class_warnings
+from selftrain.report.answer.context import context
+from selftrain.report.answer.extrapolation import outlook
+from selftrain.report.answer.figures import answer_plots
+from selftrain.report.answer.verdict import answer, is_answerable
 from selftrain.report.curves import curves
 from selftrain.report.distributions import distributions
-from selftrain.report.findings import findings
+from selftrain.report.findings import caveats, findings
 from selftrain.report.heat_maps import heat_map
 from selftrain.report.histories import history
 from selftrain.report.saving import Plot, save_all
@@ -26,11 +31,27 @@ def describe(cube: xr.Dataset, folder: Path) -> list[str]:
     summary = summarize(cube)
     write_csv(as_table(summary), folder / "summary.csv")
     with styled():
-        answers = analyses(cube, summary)
-        save_all(chain(plots(cube, summary), filter(None, (a.plot for a in answers))), folder / "figures")
-    for answer in answers:
-        write_csv(answer.table, folder / f"{answer.name}.csv")
-    return findings(cube, summary) + [answer.finding for answer in answers if answer.finding]
+        leading: Iterable[Plot] = ()
+        if is_answerable(cube):
+            said, leading = _answered(cube, summary, folder)
+        else:
+            said = findings(cube, summary)
+        analysed = analyses(cube, summary)
+        further = filter(None, (analysis.plot for analysis in analysed))
+        save_all(chain(leading, plots(cube, summary), further), folder / "figures")
+    for analysis in analysed:
+        write_csv(analysis.table, folder / f"{analysis.name}.csv")
+    return said + [analysis.finding for analysis in analysed if analysis.finding]
+
+
+def _answered(cube: xr.Dataset, summary: xr.Dataset, folder: Path) -> tuple[list[str], Iterator[Plot]]:
+    """The findings and figures that open a classifier's report. Writes its extrapolation, if it has one."""
+    found = answer(cube)
+    ahead = outlook(cube, found)
+    if ahead.table is not None:
+        write_csv(ahead.table, folder / "extrapolation.csv")
+    said = [found.sentence, *class_warnings(cube, found), *context(cube, found), ahead.sentence]
+    return said + caveats(cube, summary), answer_plots(cube, summary, found, ahead)
 
 
 def plots(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Plot]:

@@ -8,6 +8,7 @@ import xarray as xr
 
 from selftrain.report import cubes
 from selftrain.report.summary import as_table
+from selftrain.status import Status
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,21 @@ def findings(cube: xr.Dataset, summary: xr.Dataset) -> list[str]:
     for metric in cubes.metrics(cube)[:1]:
         sentences += [_strongest_axis(cube, summary, metric), _extremes(cube, table, metric)]
     sentences += [_divergence(cube, table), _other_endings(table)]
+    return [sentence for sentence in sentences if sentence]
+
+
+def caveats(cube: xr.Dataset, summary: xr.Dataset) -> list[str]:
+    """How a classifier's trials ended, where that bears on its answer."""
+    table = as_table(summary)
+    sentences = [_progress(table), _divergence(cube, table)]
+    # A recipe of one round always ends at its limit, so only those that relabeled are counted.
+    unsettled = (cube["status"] == Status.HIT_MAX_ITERATIONS) & (cube["iterations"] > 1)
+    if count := int(unsettled.sum()):
+        sentences.append(
+            f"{_share(count, table['trials_computed'].sum())} used every round of relabeling that "
+            "max_iterations allows, and are scored as they then stood."
+        )
+    sentences.append(_other_endings(table.assign(share_hit_max_iterations=0)))
     return [sentence for sentence in sentences if sentence]
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from selftrain.report import cubes
-from selftrain.report.analysis import figures, fits, sweeps
+from selftrain.report.analysis import baselines, figures, fits, sweeps
 from selftrain.report.saving import Plot
 
 
@@ -22,10 +22,17 @@ def analyses(cube: xr.Dataset, summary: xr.Dataset) -> list[Analysis]:
     """Call it inside `styled()`."""
     found = []
     positive = int((cube["M"] > 0).sum())
-    if positive and 0 in cube["M"]:
-        found.append(_gain(cube, summary))
-    if positive >= 3:
-        found.append(_scaling(cube, summary))
+    if baselines.has_baseline(cube, cubes.metrics(cube)[0]):
+        # The answer words and draws these two.
+        if positive:
+            found.append(Analysis("gain", _table(sweeps.paired_gain(cube)), None, None))
+        if positive >= 3:
+            found.append(Analysis("scaling", _table(sweeps.scaling_fit(cube)), None, None))
+    else:
+        if positive and 0 in cube["M"]:
+            found.append(_gain(cube, summary))
+        if positive >= 3:
+            found.append(_scaling(cube, summary))
     if cube.sizes["lam"] > 1 and cubes.is_numeric(cube, "lam"):
         found.append(_best_lam(cube, summary))
     if cube.sizes["N"] > 1 and "error" in cube:
@@ -72,7 +79,8 @@ def _scaling(cube: xr.Dataset, summary: xr.Dataset) -> Analysis:
         finding += (
             f"; where the data pin it down, the best exponent p of 1/M^p is {_span(narrow['exponent'], 2)}"
         )
-    return Analysis("scaling", table, f"{finding}.", figures.scaling_plot(cube, summary, fit))
+    plot = figures.scaling_plot("scaling", cube, summary, fit.attrs["metric"], fit)
+    return Analysis("scaling", table, f"{finding}.", plot)
 
 
 def _best_lam(cube: xr.Dataset, summary: xr.Dataset) -> Analysis:

@@ -29,21 +29,29 @@ def gain_plot(cube: xr.Dataset, summary: xr.Dataset, gain: xr.Dataset) -> Plot:
     return _plot("gain", cube, summary, gain, "M", draw, note, (labels.quantity(cube, "M"), y))
 
 
-def scaling_plot(cube: xr.Dataset, summary: xr.Dataset, fit: xr.Dataset) -> Plot:
-    metric, positive = fit.attrs["metric"], {"M": cube["M"].to_numpy() > 0}
+def scaling_plot(
+    name: str, cube: xr.Dataset, summary: xr.Dataset, metric: str, fit: xr.Dataset | None, *notes: str
+) -> Plot:
+    """A metric against 1/√M, with the line of its `scaling_fit` if there is one."""
+    positive, ceiling = {"M": cube["M"].to_numpy() > 0}, cube[metric].attrs.get("valid_max")
     means = points(summary.isel(positive), metric).set_index(cubes.axes(cube)).to_xarray()
-    data = means.rename(trials_diverged="lost").merge(fit[["intercept", "slope"]], join="inner")
+    data = means.rename(trials_diverged="lost")
+    if fit is not None:
+        data = data.merge(fit[["intercept", "slope"]], join="inner")
 
     def draw(axes: Axes, series: pd.DataFrame, colour: style.Colour) -> None:
         x, mean, sd = series["M"] ** -0.5, series["mean"], series["sd"]
-        band(axes, x, mean, np.maximum(mean - sd, np.minimum(mean, 0)), mean + sd, colour, linestyle="none")
+        low, high = np.maximum(mean - sd, np.minimum(mean, 0)), (mean + sd).clip(upper=ceiling)
+        band(axes, x, mean, low, high, colour, linestyle="none")
         _open_marks(axes, x, mean, series["lost"], colour)
-        axes.plot(x, series["intercept"] + series["slope"] * x, "-.", color=colour, linewidth=1)
+        if fit is not None:
+            axes.plot(x, series["intercept"] + series["slope"] * x, "-.", color=colour, linewidth=1)
         root_axis(axes, series["M"].to_numpy())
 
-    note = "Mean ± 1 s.d., with the least-squares line in 1/√M."
+    note = f"Mean {cubes.words(cube, metric)} ± 1 s.d."
+    note += " against 1/√M." if fit is None else ", with the least-squares line in 1/√M."
     edges = r"$M$, placed at $1/\sqrt{M}$", labels.quantity(cube, metric, 2.0)
-    return _plot("scaling", cube, summary, data, "M", draw, note, edges)
+    return _plot(name, cube, summary, data, "M", draw, " ".join([note, *notes]), edges)
 
 
 def located_plot(

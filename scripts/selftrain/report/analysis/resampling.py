@@ -6,9 +6,9 @@ A statistic is computed along a last axis whose first entry is the data as they 
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, stdtrit
 
-from selftrain.streams import stream_key, uniform
+from selftrain.streams import normal, stream_key, uniform
 
 RESAMPLES = 1000
 MOST_DIVERGED = 0.1  # above this share, the mean of the surviving trials no longer stands for a cell
@@ -45,8 +45,8 @@ def widened(means: np.ndarray, trials: int, test_ratio: np.ndarray, test_error: 
     if test_ratio.any():
         means = means[:, :1] + (means - means[:, :1]) * np.sqrt(1 + trials * test_ratio)[:, None]
     if test_error.any():
-        draws = uniform(stream_key(0, 0, "test rows"), (len(means), RESAMPLES)).astype(float)
-        noise = ndtri(draws.clip(1e-9, 1 - 1e-9)) * test_error[:, None] / np.sqrt(2)
+        draws = normal(stream_key(0, 0, "test rows"), (len(means), RESAMPLES))
+        noise = draws * test_error[:, None] / np.sqrt(2)
         means = means + np.pad(noise, ((0, 0), (1, 0)))
     return means
 
