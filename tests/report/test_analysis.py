@@ -99,6 +99,13 @@ def test_values_of_lam_that_tie_are_all_inside_the_interval():
     assert (found["best_lam_ci_low"].item(), found["best_lam_ci_high"].item()) == (0.2, 0.5)
 
 
+def test_no_lam_is_clearly_best_while_a_rival_is_not_computed():
+    cube = made_up.with_status(made_up.teacher_student(lam=[0.2, 0.5]), Status.NOT_COMPUTED, lam=1)
+    found = best_lam(cube)
+    assert found["best_lam"].item() == 0.2
+    assert found["best_lam_ci_low"].isnull().all()
+
+
 def test_the_boundary_is_interpolated_and_a_diverged_trial_fails():
     wins = xr.DataArray([0, 10, 30, 40], dims="N")
     cube = with_error(lambda c: 1.0 * (c["trial"] >= wins), N=[100, 200, 300, 400], trials=40)

@@ -33,10 +33,10 @@ def test_a_cube_on_disk_gives_every_file_with_the_right_points(tmp_path):
     cube["error_history"][{"M": 0, "iteration": -1}] = np.nan
     cube.to_netcdf(tmp_path / "cube.nc")
     with xr.open_dataset(tmp_path / "cube.nc") as opened:
-        assert len(describe(opened, tmp_path)) == 2
+        assert len(describe(opened, tmp_path)) == 3
     figures = tmp_path / "figures"
     names = [entry["name"] for entry in json.loads((figures / "captions.json").read_text())]
-    assert names == ["error", "error_heat_map", "error_history"]
+    assert names == ["error", "error_heat_map", "error_history", "gain"]
     expected = {f"{name}.{suffix}" for name in names for suffix in ("png", "pdf", "csv")}
     assert {path.name for path in figures.iterdir()} == expected | {"captions.json"}
     means = cube["error"].mean("trial").to_numpy().ravel()

@@ -91,7 +91,8 @@ def scaling_fit(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
 def best_lam(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
     """The λ with the best mean, and that mean as `value`, which is optimistic as the best of several.
 
-    A λ at which more than a tenth of the trials diverge is never the best.
+    A λ at which more than a tenth of the trials diverge is never the best. There is no interval while
+    some λ has no computed trial, since that one may be better.
     """
     metric = _metric(cube, metric)
     _require(cube, "lam", 2, "the best λ")
@@ -104,7 +105,10 @@ def best_lam(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
         value = np.take_along_axis(means, best[None], axis=0)[0]
         return {"best_lam": np.where(np.isnan(value), np.nan, lam[best]), "value": value}
 
-    return _along(cube, dependable(cube, metric), "lam", choose).assign_attrs(metric=metric)
+    found = _along(cube, dependable(cube, metric), "lam", choose)
+    started = (cube["status"] != Status.NOT_COMPUTED).any("trial").all("lam").compute()
+    intervals = found[[name for name in found if "_ci_" in str(name)]].where(started)
+    return found.assign(intervals.data_vars).assign_attrs(metric=metric)
 
 
 def phase_boundary(cube: xr.Dataset, threshold: float = fits.SUCCESS) -> xr.Dataset:
