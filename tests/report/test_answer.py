@@ -68,6 +68,12 @@ def test_agreeing_on_every_test_row_shows_no_gain_only_if_there_are_many(rows, v
     assert answer(cube).verdict == verdict
 
 
+def test_exact_scores_of_fresh_data_get_the_plain_t_interval():
+    cube = made_up.self_trained(0.05, spread=1e-5, row_error=0, test_ratio=0)
+    found = answer(cube)
+    assert found.high - found.gain == pytest.approx(T * 1e-5 / np.sqrt(10))
+
+
 def test_one_trial_decides_nothing():
     found = answer(made_up.self_trained(0.1, trials=1))
     assert (found.verdict, found.gain) == ("too little evidence", pytest.approx(0.1))

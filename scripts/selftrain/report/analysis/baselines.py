@@ -25,7 +25,10 @@ def row_error(cube: xr.Dataset, metric: str) -> xr.DataArray:
         return xr.zeros_like(cube["status"].isel(trial=0, drop=True), float).compute()
     error = statistics(cubes.measured(cube, f"{metric}_gain_se") ** 2)["mean"] ** 0.5
     # Two models that agree on every test row may still differ on the next, so one row's worth is the least.
-    return error if (error != 0).all() else error.where(error != 0, _one_row(cube, metric))
+    # Gains that vary without any such error are exact scores, which have no test rows.
+    before, after = scores(cube, metric)
+    agree = (error == 0) & ~(statistics(after - before)["sd"] > 1e-12)
+    return error.where(~agree, _one_row(cube, metric)) if agree.any() else error
 
 
 def fixed_test(cube: xr.Dataset) -> xr.DataArray:
