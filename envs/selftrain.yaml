@@ -3,6 +3,7 @@ channels:  # no `nodefaults`, which conda 26.7 takes for a real channel
   - conda-forge
 dependencies:
   - python >=3.11,<3.14
+  - charset-normalizer >=3.3
   - jinja2 >=3.1
   - matplotlib-base >=3.8
   - joblib >=1.3
@@ -11,7 +12,7 @@ dependencies:
   - numpy >=2.0
   - openpyxl >=3.1
   - pandas >=2.2
-  - pillow >=10.0
+  - pillow >=10.1
   - psutil >=5.9
   - pyarrow >=15.0
   - pydantic >=2.8

@@ -33,7 +33,8 @@ class Dataset:
     """All rows: those of `dataset`, then of `unlabeled`, then of `test`, each in its file's order.
 
     `x` depends on `kind`. "table": a DataFrame of float32 and categorical (text) columns, with NaN where a
-    value is missing. "vectors": finite float32 (rows, features). "images": uint8 (rows, height, width, channels).
+    value is missing. "vectors": finite float32 (rows, features). "images": uint8 (rows, height, width,
+    channels).
     """
 
     kind: Literal["table", "vectors", "images"]

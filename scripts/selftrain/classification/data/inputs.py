@@ -1,15 +1,47 @@
-"""Which files a path stands for. Planning imports this module, so it loads neither NumPy nor pandas."""
+"""What a path holds, told by names alone. Planning imports this, so it loads neither NumPy nor pandas."""
 
 import re
 from pathlib import Path
 
 IDX_IMAGES = re.compile(r"(?P<part>.*)images(?P<mark>[-._])idx3(?P<rest>[-._]ubyte)?(\.gz)?", re.IGNORECASE)
+CIFAR_BATCH = re.compile(r"(data_batch_\d+|test_batch)(\.bin)?")
+FORMATS = {
+    "text": (".csv", ".tsv", ".tab", ".txt", ".csv.gz", ".tsv.gz", ".tab.gz", ".txt.gz"),
+    "parquet": (".parquet", ".pq"),
+    "xlsx": (".xlsx", ".xlsm"),
+    "numpy": (".npz", ".npy"),
+    "pickle": (".pickle", ".pkl"),
+    "idx": ("ubyte", "ubyte.gz", ".idx", ".idx.gz"),
+    "archive": (".zip", ".tar", ".tar.gz", ".tgz"),
+}
+TABLES = ("text", "parquet", "xlsx")
 
 
 def companions(path: Path) -> list[Path]:
     """The files, other than `path` and the contents of a folder, that reading `path` opens."""
-    labels = idx_labels(path) if path.is_file() else None
-    return [labels] if labels else []
+    if not path.is_file():
+        return []
+    other = cifar_names(path) if CIFAR_BATCH.fullmatch(path.name) else idx_labels(path)
+    return [other] if other else []
+
+
+def format_of(path: Path) -> str | None:
+    """A key of FORMATS, "cifar" or "images"; None if the name does not tell."""
+    if cifar_batches(path):
+        return "cifar"
+    if idx_images(path):
+        return "idx"
+    if path.is_dir():
+        return "images"
+    name = path.name.lower()
+    known = next((kind for kind, endings in FORMATS.items() if name.endswith(endings)), None)
+    return known or ("text" if name.endswith(".gz") else None)
+
+
+def idx_images(path: Path) -> list[Path]:
+    """The IDX images files that `path` is or holds; of a file and its gzipped copy, only the first."""
+    files = {file for file in _entries(path) if IDX_IMAGES.fullmatch(file.name) and file.is_file()}
+    return sorted(file for file in files if file.suffix != ".gz" or file.with_suffix("") not in files)
 
 
 def idx_labels(images: Path) -> Path | None:
@@ -19,3 +51,22 @@ def idx_labels(images: Path) -> Path | None:
         return None
     name = f"{match['part']}labels{match['mark']}idx1{match['rest'] or ''}"
     return next((path for end in ("", ".gz") if (path := images.with_name(name + end)).is_file()), None)
+
+
+def cifar_batches(path: Path) -> list[Path]:
+    """The CIFAR-10 batches that `path` is or holds, also inside the folder that the download unpacks to."""
+    for folder in (path, path / "cifar-10-batches-py", path / "cifar-10-batches-bin"):
+        files = [file for file in _entries(folder) if CIFAR_BATCH.fullmatch(file.name) and file.is_file()]
+        if files:
+            return sorted([file for file in files if file.suffix == ".bin"] or files)
+    return []
+
+
+def cifar_names(batch: Path) -> Path | None:
+    """The file of class names beside a CIFAR-10 batch, if there is one."""
+    names = batch.with_name("batches.meta.txt" if batch.suffix == ".bin" else "batches.meta")
+    return names if names.is_file() else None
+
+
+def _entries(path: Path) -> list[Path]:
+    return [entry for entry in path.iterdir() if not entry.name.startswith(".")] if path.is_dir() else [path]

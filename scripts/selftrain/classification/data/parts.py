@@ -1,0 +1,53 @@
+"""What the reader of one format hands back, before labels are encoded and files are joined."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+Role = Literal["dataset", "unlabeled", "test"]
+
+
+def row_number(row: int) -> str:
+    return f"row {row + 1}"
+
+
+@dataclass(frozen=True)
+class Part:
+    """Consecutive rows from one source."""
+
+    source: str
+    role: Role
+    x: np.ndarray  # (rows, 0) for a table, whose columns are typed over all of its files together
+    labels: np.ndarray | None = None  # (rows,) as stored; None where there are none
+    ids: np.ndarray | None = None
+    place: Callable[[int], str] = row_number
+
+
+@dataclass
+class Log:
+    """The sentences that end up in `Dataset.notes` and `Dataset.cautions`."""
+
+    notes: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+
+
+def listed(values: Iterable[object], most: int = 12) -> str:
+    """'a', 'b', 'c' and 4 more."""
+    shown = [repr(value) for value in values]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(name: str, names: Sequence[str]) -> str:
+    """A question that offers the nearest of `names`, after a space, or nothing."""
+    folded = {other.casefold(): other for other in names}
+    near = difflib.get_close_matches(name.casefold(), folded, n=1)
+    return f" Did you mean {folded[near[0]]!r}?" if near else ""

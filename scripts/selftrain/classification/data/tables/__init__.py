@@ -1,0 +1,1 @@
+"""Tables: delimited text, Excel workbooks and Parquet."""
