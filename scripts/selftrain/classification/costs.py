@@ -28,6 +28,8 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
         fit += 1e-9 * width**3 * (model != "logistic")
         working = 8 * width * (rows + 3 * width * (model != "logistic"))
     rounds = 1 if stage == "initialize" else min(settings["max_iterations"], TYPICAL_ROUNDS) * (M > 0)
+    if stage == "train" and settings["algorithm"] != "weighted":  # one more fit measures ε
+        rounds = 1 + settings["max_iterations"] * (M > 0)
     stored = settings["rows"] or rows  # `two_gaussians` draws only the rows that it needs
     seconds = 0.005 + 1e-8 * stored * width + rounds * (fit + M * a_row) + settings["held_out"] * a_row
     item = 1 if neural and len(shape) == 3 else 4

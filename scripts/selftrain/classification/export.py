@@ -1,5 +1,6 @@
 """Refits a cell's model on all labels, and saves it for plain scikit-learn or torch."""
 
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,17 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from selftrain.batch import Batch
+from selftrain.classification.algorithms import run_algorithm
 from selftrain.classification.data.dataset import UNLABELED, Dataset
 from selftrain.classification.initialize import model_seed
 from selftrain.classification.models.choice import Choice
 from selftrain.classification.models.classical import ClassicalLearner
 from selftrain.classification.models.learner import Fitted, TrainingSet
+from selftrain.classification.pool_only import Setting
 from selftrain.classification.split import split
 from selftrain.classification.trials import dataset_of, trial_from
-from selftrain.classification.weighted import weighted
 from selftrain.errors import UserError
+from selftrain.status import Status
 from selftrain.streams import stream_key
 
 FILES = ("model.joblib", "model.pt2", "preprocessing.joblib", "classes.json", "predictions.csv", "README.md")
@@ -32,18 +35,19 @@ def export(batch: Batch, folder: Path, reason: str) -> tuple[pd.DataFrame, list[
         )
     data, choice, seed = dataset_of(batch), Choice(batch), model_seed(batch.seed, 0)
     rows = split(data.y, data.is_test, stream_key(batch.seed, 0, "split"), held_out=0, N=len(data.y))
-    cell = batch.cells[0].settings
-    cell = cell | {"M": min(cell["M"], len(rows.pool))}
+    cell = batch.shared | batch.cells[0].settings
+    cell |= {"M": min(cell["M"], len(rows.pool)), "epsilon": 0.0}  # measuring ε would be one more fit
     trial = trial_from(data, rows._replace(test=rows.test[:0]), cell["M"], keep_images=choice.is_neural)
     assert trial.features is not None
-    learner, last = choice.learner(trial), []
+    learner = choice.learner(trial)
+    last: list[TrainingSet] = []
 
     def fit(training: TrainingSet, iteration: int) -> Fitted:
         last[:] = [training]
         return learner.fit(training, seed)
 
-    teacher = fit(TrainingSet(*trial.labeled, labeled=len(rows.labeled)), 0)
-    ending = weighted(trial, teacher, fit, cell)
+    baseline = fit(TrainingSet(*trial.labeled, labeled=len(rows.labeled)), 0)
+    _, ending = run_algorithm(Setting(trial, fit, cell, partial(stream_key, batch.seed, 0)), baseline)
     unlabeled, classes = np.flatnonzero(data.y == UNLABELED), np.array(data.classes)
     # One labeled row goes along, as not every model takes an empty batch.
     scores = ending.model.scores(trial.features.of(np.append(unlabeled, rows.labeled[0])))
@@ -68,12 +72,22 @@ def export(batch: Batch, folder: Path, reason: str) -> tuple[pd.DataFrame, list[
         pd.Series(data.classes).to_json(folder / "classes.json", orient="values")
         if transformer is not None:
             joblib.dump(transformer, folder / "preprocessing.joblib")
-    used = f"{cell['M']:,} unlabeled rows" if ending.iterations else "no unlabeled row"
+    used = f"{cell['M']:,} unlabeled rows" if ending.iterations and cell["M"] else "no unlabeled row"
     lines = [
         f"Refitted {choice.name} on all {len(rows.labeled):,} labeled rows"
         f"{' outside the test set' * bool(data.is_test.any())}, and {used}.",
         f"predictions.csv labels the {len(unlabeled):,} rows that had no label, in their order.",
     ]
+    if ending.status == Status.TEACHER_TOO_WEAK:
+        lines.append(
+            f"The teacher was too weak for Algorithm 2, which stopped after {ending.iterations} rounds."
+        )
+    if (certified := ending.records.get("certified_error", np.nan)) < 1 - 1 / len(classes):
+        lines.append(
+            f"With probability {1 - cell['failure_probability']:g}, this model's error is at most "
+            f"{certified:.4f}, if rows are independent draws and it fits "
+            "wrong labels no worse on training rows than on fresh ones."
+        )
     usage = _usage(data, neural=choice.is_neural, preprocessed=transformer is not None)
     (folder / "README.md").write_text(
         "\n\n".join(["# Exported model", reason, *lines, *usage]) + "\n", "utf-8"

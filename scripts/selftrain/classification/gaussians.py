@@ -1,7 +1,7 @@
 """`two_gaussians`: fresh rows in every trial, and an exact risk for linear models."""
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from selftrain.classification.sizes import GAUSSIAN_INPUTS, GAUSSIAN_MEAN
 from selftrain.streams import normal
@@ -21,3 +21,11 @@ def exact_recall(weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
     if not w.any() or np.isinf(b):
         return np.array([b <= 0, b > 0], float)
     return ndtr((GAUSSIAN_MEAN * w[0] + np.array([-b, b])) / np.linalg.norm(w))
+
+
+def weights_with_risk(risk: float) -> np.ndarray:
+    """Weights (d, 2) whose boundary is turned away from the best one until it errs with this probability."""
+    cosine = -ndtri(risk) / GAUSSIAN_MEAN
+    weights = np.zeros((GAUSSIAN_INPUTS, 2), np.float32)
+    weights[:2, 1] = cosine, np.sqrt(1 - cosine**2)
+    return weights

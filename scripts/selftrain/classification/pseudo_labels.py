@@ -17,10 +17,8 @@ def assign(scores: np.ndarray, shares: np.ndarray | None, threshold: float = 0.0
     confident = np.exp(scores.max(axis=1)) >= threshold
     if shares is None:
         return np.where(confident, scores.argmax(axis=1), -1)
-    # Models such as trees tie whole blocks of rows, which no shift could divide.
-    jitter = 1e-9 * uniform(stream_key(0, 0, "ties"), scores.shape)
-    scores = np.maximum(scores, FLOOR) + jitter
-    labels = _shifted(scores, shares)
+    scores = _untied(scores)
+    labels = (scores + _shifts(scores, shares)).argmax(axis=1)
     if not confident.all():
         for label in range(len(shares)):
             members = np.flatnonzero(labels == label)
@@ -30,14 +28,26 @@ def assign(scores: np.ndarray, shares: np.ndarray | None, threshold: float = 0.0
     return labels
 
 
-def _shifted(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """argmax(scores + b), with a shift b for each class that gives it its share.
+def label_alike(scores: np.ndarray, pool_scores: np.ndarray, shares: np.ndarray | None) -> np.ndarray:
+    """Label other rows by the rule that `assign` applies to the pool."""
+    if shares is None:
+        return scores.argmax(axis=1)
+    return (_untied(scores) + _shifts(_untied(pool_scores), shares)).argmax(axis=1)
+
+
+def _untied(scores: np.ndarray) -> np.ndarray:
+    # Models such as trees tie whole blocks of rows, which no shift could divide.
+    return np.maximum(scores, FLOOR) + 1e-9 * uniform(stream_key(0, 0, "ties"), scores.shape)
+
+
+def _shifts(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The shifts b under which argmax(scores + b) gives each class its share.
 
     This is coordinate ascent on the dual of the transport problem: each step sets one shift to a quantile.
     """
     rows = len(scores)
     quotas = np.diff(np.round(np.append(0, np.cumsum(shares)) * rows)).astype(int)
-    shifted = np.ascontiguousarray(scores.T)
+    shifted, shifts = scores.T.copy(), np.zeros(len(shares))
     for _ in range(SWEEPS):
         for label, quota in enumerate(quotas):
             own = shifted[label].copy()
@@ -48,7 +58,8 @@ def _shifted(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
             else:
                 shift = deficit.max() + 1 if quota else deficit.min() - 1
             shifted[label] = own + shift
+            shifts[label] += shift
         labels = shifted.argmax(axis=0)
         if np.abs(np.bincount(labels, minlength=len(quotas)) - quotas).max() <= rows // 1000:
             break
-    return labels
+    return shifts

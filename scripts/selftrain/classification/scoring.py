@@ -30,7 +30,7 @@ def score(model: Fitted, trial: Trial) -> Score:
         return Score(recall.mean(), recall.mean(), recall, hits, exact=True)
     sizes = np.bincount(y, minlength=k)
     recall = np.bincount(y, hits, k) / np.where(sizes > 0, sizes, np.nan)
-    return Score(hits.mean(), np.nanmean(recall), recall, hits)
+    return Score(hits.mean(), float(np.nanmean(recall)), recall, hits)
 
 
 def gain_errors(hits: np.ndarray, baseline_hits: np.ndarray, y: np.ndarray) -> tuple[float, float]:

@@ -48,5 +48,12 @@ class ClassificationSettings(Settings):
     model_options: Annotated[dict[str, Any], AfterValidator(_plain)] = Field(default={})
     class_shares: Literal["labeled", "free"] = "labeled"
     threshold: Annotated[NonNegative, Field(le=1)] = 0.0
-    algorithm: Literal["weighted"] = "weighted"
-    max_iterations: PositiveCount = 10
+    algorithm: Literal["weighted", "pseudo_label", "randomized", "certify"] = "weighted"
+    max_iterations: Annotated[PositiveCount, Field(le=10_000)] = 10
+    noise_ratio: Annotated[Positive, Field(lt=1)] = 0.5
+    failure_probability: Annotated[Positive, Field(lt=1)] = 0.05
+    epsilon: Annotated[NonNegative, Field(le=1)] | Literal["measured"] = "measured"
+    validation_size: Annotated[Positive, AfterValidator(_share_or_count)] = 0.25
+    teacher_error: Annotated[Positive, Field(ge=0.023, le=0.5)] | None = (
+        None  # the best rule errs with 0.0228
+    )

@@ -8,7 +8,7 @@ from selftrain.batch import Batch
 from selftrain.classification import costs, preparation, sizes
 from selftrain.classification.facts import Facts
 from selftrain.classification.models import names
-from selftrain.classification.models.neural.options import resolved
+from selftrain.classification.models.neural.options import check_shape, resolved
 from selftrain.classification.settings import ClassificationSettings as Cell
 from selftrain.errors import UserError
 from selftrain.experiment import Experiment
@@ -35,6 +35,40 @@ _SCORES = {
     "iterations": Variable("rounds of relabeling", dtype="int32"),
     "rate": Variable("convergence rate", attrs={"better": "lower"}),
 }
+
+
+def _by_iteration(words: str, **attrs: str) -> Variable:
+    return Variable(words, dims=("iteration",), attrs=attrs)
+
+
+_BOUNDS = {
+    "risk": _by_iteration("risk"),
+    "validation_risk": _by_iteration("risk on the validation rows"),
+    "m": _by_iteration("randomly labeled rows"),
+    "clean_error": _by_iteration("training error on the other rows"),
+    "random_error": _by_iteration("training error on the randomly labeled rows"),
+    "certificate": _by_iteration("certificate", bound="proved"),
+    "theorem1_bound": _by_iteration("Theorem 1, true labels", bound="proved"),
+    "theorem2_bound": _by_iteration("Theorem 2, true labels", bound="proved"),
+    "theorem1_pseudo": _by_iteration("Theorem 1, pseudo-labels", bound="claimed"),
+    "theorem2_pseudo": _by_iteration("Theorem 2, pseudo-labels", bound="claimed"),
+    "one_step_bound": _by_iteration("one-step bound", bound="claimed"),
+    "epsilon_used": Variable("ε of Assumption 2"),
+    "best_error": Variable("the bound with true labels E*"),
+    "certified_error": Variable("certificate of the last model"),
+}
+_LABELING = ("M", "delta_tilde", "class_shares", "threshold")
+_BOUNDING = ("noise_ratio", "failure_probability")
+_READS = {  # the settings that each algorithm reads
+    "weighted": (*_LABELING, "lam"),
+    "pseudo_label": (*_LABELING, *_BOUNDING, "epsilon"),
+    "randomized": (*_LABELING, *_BOUNDING, "epsilon", "validation_size"),
+    "certify": _BOUNDING,
+}
+
+
+def _has_bounds(experiment: Experiment[Cell]) -> bool:
+    return experiment.values("algorithm") != ["weighted"]
 
 
 def _facts(cell: Cell, experiment: Experiment[Cell]) -> Facts:
@@ -64,11 +98,16 @@ class Classification(Task[Cell]):
     settings = Cell
     trials = 10
     never_axes = frozenset({"unlabeled", "test", *preparation.READING})
-    described: ClassVar = _SCORES | {
-        "lam_used": Variable("weight of the labeled term λ", r"$\lambda$"),
-        "test_ratio": Variable("Nadeau and Bengio's n_test/n_train"),
-        "fixed_test": Variable("whether all trials have the same test rows"),
-    }
+    described: ClassVar = (
+        _SCORES
+        | _BOUNDS
+        | {
+            "noise_ratio": Variable("noise ratio r", "$r$"),
+            "lam_used": Variable("weight of the labeled term λ", r"$\lambda$"),
+            "test_ratio": Variable("Nadeau and Bengio's n_test/n_train"),
+            "fixed_test": Variable("whether all trials have the same test rows"),
+        }
+    )
 
     def prepare(
         self, experiment: Experiment[Cell], folder: Path, digest: Callable[[Path], str]
@@ -97,7 +136,20 @@ class Classification(Task[Cell]):
                 f"{facts.unlabeled} unlabeled and {trainable - N} with hidden labels.\n"
                 "Lower M, or set M: all."
             )
-        if model == "lda" and _lam(cell) not in (None, 1):
+        if cell.teacher_error is not None and facts is not preparation.GAUSSIANS:
+            return (
+                f"teacher_error = {cell.teacher_error} needs dataset: two_gaussians, where risks are exact."
+            )
+        if cell.algorithm == "randomized" and facts is not preparation.GAUSSIANS:
+            seen = N - sizes.held_out(N, cell.validation_size)
+            if seen < least:
+                return (
+                    f"validation_size = {cell.validation_size:g} leaves {max(seen, 0)} of the N = {N} "
+                    f"labeled rows for the first teacher, which needs {least}. Lower it, or raise N."
+                )
+        if cell.algorithm in ("pseudo_label", "randomized") and 0 < M < least:
+            return f"M = {M} is too few to train on alone, for {k} classes. Raise M to at least {least}."
+        if model == "lda" and cell.algorithm == "weighted" and _lam(cell) not in (None, 1):
             return (
                 f"lam = {cell.lam} needs sample weights, which model = lda does not take.\n"
                 "Set lam: proportional, or model: logistic."
@@ -106,7 +158,7 @@ class Classification(Task[Cell]):
             return f"model = {model} needs images, and {cell.dataset} holds {facts.kind}. Try model: mlp."
         if model in names.NEURAL:
             try:
-                resolved(model, cell.model_options)
+                check_shape(model, resolved(model, cell.model_options), tuple(facts.shape))
             except UserError as error:
                 return str(error)
         return None
@@ -144,21 +196,26 @@ class Classification(Task[Cell]):
             "classes": len(facts.classes),
             "rows": 0 if facts is preparation.GAUSSIANS else facts.rows,
         }
-        own = {
-            name: getattr(cell, name)
-            for name in ("delta_tilde", "class_shares", "threshold", "max_iterations")
+        read = _READS[cell.algorithm]
+        # Arrays of one batch must agree in names and shapes, which these two decide.
+        method = {
+            "algorithm": cell.algorithm,
+            "max_iterations": 1 if cell.algorithm == "certify" else cell.max_iterations,
         }
+        own = {name: getattr(cell, name) for name in ("teacher_error", *read)} | {"M": M * ("M" in read)}
+        if "lam" in read:
+            own["lam"] = _lam(cell)
         return (
             Recipe(f"{_PACKAGE}.generate:generate", data, {}, files),
             Recipe(f"{_PACKAGE}.initialize:initialize", teacher, {}, files),
-            Recipe(f"{_PACKAGE}.train:train", teacher, own | {"M": M, "lam": _lam(cell)}, files),
+            Recipe(f"{_PACKAGE}.train:train", teacher | method, own, files),
         )
 
     def cost(self, stage: str, recipe: Recipe, gpu: bool) -> Cost:
         return costs.cost(stage, recipe.shared | recipe.own, gpu)
 
     def variables(self, experiment: Experiment[Cell]) -> list[str]:
-        return list(_SCORES)
+        return [*_SCORES, *(_BOUNDS if _has_bounds(experiment) else ())]
 
     def attributes(self, experiment: Experiment[Cell]) -> dict[str, Any]:
         data = experiment.facts["data"].values()
@@ -173,18 +230,22 @@ class Classification(Task[Cell]):
         trainable = facts.trainable(cell.test_size)
         ratio = N / trainable if facts.test else facts.test_rows(cell.test_size) / trainable
         return {
-            "lam_used": _lam(cell) or N / (N + M),
+            "lam_used": {"weighted": _lam(cell) or N / (N + M), "certify": 1}.get(cell.algorithm, M == 0),
             "test_ratio": 0 if facts is preparation.GAUSSIANS else ratio,
             "fixed_test": facts.test > 0,
         }
 
     def labels(self, experiment: Experiment[Cell]) -> dict[str, list[Any]]:
         kind = str if _text_classes(experiment) else int
-        return {
+        labels: dict[str, list[Any]] = {
             "class": sorted(
                 {kind(name) for facts in experiment.facts["data"].values() for name in facts.classes}
             )
         }
+        if _has_bounds(experiment):
+            once = set(experiment.values("algorithm")) <= {"weighted", "certify"}
+            labels["iteration"] = list(range(1 + (1 if once else max(experiment.values("max_iterations")))))
+        return labels
 
     def replay(self, batch: Batch) -> Any:
         from selftrain.classification.train import units

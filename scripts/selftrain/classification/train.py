@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from selftrain.batch import Batch, Output
+from selftrain.classification.algorithms import run_algorithm
 from selftrain.classification.initialize import model_seed, stored_model
 from selftrain.classification.models.choice import Choice
 from selftrain.classification.models.learner import Fitted, Learner, TrainingSet
+from selftrain.classification.pool_only import Setting
 from selftrain.classification.scoring import Score, decay_rate, gain_errors, score
 from selftrain.classification.trials import Trial, draw_trial
-from selftrain.classification.weighted import Ending, Fit, weighted
+from selftrain.classification.weighted import Ending, Fit
 from selftrain.status import Status
+from selftrain.streams import stream_key
 
 COLLAPSE = 0.1  # of a class's share of the labeled rows
 
@@ -39,17 +43,22 @@ class Unit:
 
 
 def train(batch: Batch) -> Output:
-    found, notes = [], set()
+    found = []
+    notes: set[str] = set()
     for unit in units(batch):
         found.append(unit.metrics)
-        notes.update(_collapsed(unit), filter(None, [unit.ending.note]))
+        notes.update(_collapsed(unit))
         classes = unit.rows.classes
         del unit  # or two trials' rows would be in memory at once
     arrays = {}
     for name in found[0]:
         values = np.array([metrics[name] for metrics in found])
         arrays[name] = values.reshape(len(batch.trials), len(batch.cells), *values.shape[1:]).swapaxes(0, 1)
-    return Output(arrays, {"class": classes}, notes=tuple(sorted(notes)))
+    return Output(
+        arrays,
+        {"class": classes, "iteration": list(range(batch.shared["max_iterations"] + 1))},
+        notes=tuple(sorted(notes)),
+    )
 
 
 def units(batch: Batch) -> Iterator[Unit]:
@@ -64,14 +73,19 @@ def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
     M = max(cell.settings["M"] for cell in batch.cells)
     trial = draw_trial(batch, position, M, keep_images=choice.is_neural)
     learner = choice.learner(trial)
-    teacher = stored_model(batch, position, learner)
-    baseline = score(teacher, trial)
+    labeled_only = stored_model(batch, position, learner)
+    baseline = score(labeled_only, trial)
     for index, cell in enumerate(batch.cells):
-        ending = weighted(
-            trial, teacher, fitter(batch, index, batch.trials[position], learner), cell.settings
+        number = batch.trials[position]
+        fit, stream = fitter(batch, index, number, learner), partial(stream_key, batch.seed, number)
+        teacher, ending = run_algorithm(
+            Setting(trial, fit, batch.shared | cell.settings, stream), labeled_only
         )
         metrics = _metrics(trial, ending, baseline)
-        if ending.model is teacher:
+        metrics["teacher_accuracy"] = (
+            baseline if teacher is labeled_only else score(teacher, trial)
+        ).accuracy
+        if ending.model is labeled_only:
             metrics["rate"] = cell.upstream["initialize"]["rate"][position]
         yield Unit(trial, teacher, ending, metrics)
 
@@ -101,7 +115,6 @@ def _metrics(trial: Trial, ending: Ending, baseline: Score) -> dict[str, Any]:
         "baseline_accuracy": baseline.accuracy,
         "baseline_balanced_accuracy": baseline.balanced_accuracy,
         "baseline_recall": baseline.recall,
-        "teacher_accuracy": baseline.accuracy,
         "iterations": np.int32(ending.iterations),
         "status": np.int8(Status.DIVERGED if diverged else ending.status),
         **ending.records,

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,11 +33,11 @@ class Trial:
 
 def dataset_of(batch: Batch) -> Dataset:
     files, reading = batch.files, batch.shared["reading"]
-    dataset: Path | str = files.get("dataset", "digits")
+    dataset: Any = files.get("dataset", "digits")
     options = reading | {"ignore": tuple(reading["ignore"])}
     return _read(
         Reading(dataset, files.get("unlabeled"), files.get("test"), **options), batch.shared["content"]
-    )  # type: ignore[arg-type]
+    )
 
 
 @lru_cache(maxsize=1)

@@ -23,7 +23,6 @@ class Ending:
     status: Status
     labels: np.ndarray  # the pool's last pseudo-labels, −1 where a row was left out
     records: dict[str, Any] = field(default_factory=dict)  # further variables of the cube
-    note: str = ""
 
 
 def stretched_pool(trial: Trial, cell: dict[str, Any]) -> tuple[np.ndarray, float]:
@@ -32,15 +31,21 @@ def stretched_pool(trial: Trial, cell: dict[str, Any]) -> tuple[np.ndarray, floa
     return (pool, stretch) if pool.dtype == np.uint8 or stretch == 1 else (pool * np.float32(stretch), 1.0)
 
 
+def class_shares(trial: Trial, cell: dict[str, Any]) -> np.ndarray | None:
+    """The proportions that pseudo-labels must keep, if any."""
+    y = trial.labeled.y
+    return (
+        np.bincount(y, minlength=len(trial.classes)) / len(y) if cell["class_shares"] == "labeled" else None
+    )
+
+
 def weighted(trial: Trial, teacher: Fitted, fit: Fit, cell: dict[str, Any]) -> Ending:
     """Label the pool and refit on both sets, with total weights λ and 1 − λ, until no label changes."""
     (x, y), labels = trial.labeled, np.empty(0, int)
     if cell["M"] == 0 or cell["lam"] == 1:
         return Ending(teacher, 0, Status.CONVERGED, labels)
     pool, stretch = stretched_pool(trial, cell)
-    shares = (
-        np.bincount(y, minlength=len(trial.classes)) / len(y) if cell["class_shares"] == "labeled" else None
-    )
+    shares = class_shares(trial, cell)
     both, model = np.concatenate([x, pool]), teacher
     for iteration in range(cell["max_iterations"] + 1):
         scores = model.scores(pool, stretch)

@@ -39,7 +39,11 @@ def export_model(
         batch, _ = unit_batch(cube, 0, cell, device=device, folder=folder, earlier_stages=False)
     if labeled_only:
         (unit,) = batch.cells
-        batch = replace(batch, cells=[replace(unit, settings=unit.settings | {"M": 0})])
+        batch = replace(
+            batch,
+            cells=[replace(unit, settings=unit.settings | {"M": 0, "lam": None})],
+            shared=batch.shared | {"algorithm": "weighted"},
+        )
     out = out.resolve()
     staging = temporary_beside(out)
     staging.mkdir(parents=True)

@@ -31,7 +31,9 @@ class TrainingSet:
 
 
 class Fitted(Protocol):
-    losses: list[float]  # the training loss of each epoch; empty for a model without epochs
+    @property
+    def losses(self) -> list[float]:
+        """The training loss of each epoch; empty for a model without epochs."""
 
     def scores(self, x: np.ndarray, stretch: float = 1.0) -> np.ndarray:
         """Log-probabilities (rows, classes). Not finite if training diverged."""
