@@ -47,9 +47,9 @@ def read_tables(paths: dict[Role, Path], reading: Reading, log: Log) -> tuple[pd
             f"{main.source}: the column {target!r} is the `target`, so `id` and `ignore` cannot name it."
         )
     if "test" in sheets:
-        _named(sheets["test"], target, "target")
+        _named(sheets["test"], target, "target", exact=True)
     if id_name is not None and "unlabeled" in sheets:
-        _named(sheets["unlabeled"], id_name, "id")
+        _named(sheets["unlabeled"], id_name, "id", exact=True)
 
     wanted = [name for name in main.names if name not in ignored]
     streams = {role: sheet.columns([n for n in wanted if n in sheet.names]) for role, sheet in sheets.items()}
@@ -125,10 +125,14 @@ def _feature(
     return column
 
 
-def _named(sheet: Sheet, name: str, setting: str, names: Sequence[str] = ()) -> str:
+def _named(sheet: Sheet, name: str, setting: str, names: Sequence[str] = (), exact: bool = False) -> str:
+    """The column that a setting names, in any letter case unless `exact`."""
     names = names or sheet.names
     if tidy(name) in names:
         return tidy(name)
+    alike = [other for other in names if other.casefold() == tidy(name).casefold()]
+    if len(alike) == 1 and not exact:
+        return alike[0]
     numeric = sum(other.lstrip("-")[:1].isdigit() for other in names) > len(names) / 2
     raise UserError(
         f"{sheet.source}: `{setting}` is {name!r}, but there is no such column.{suggestion(name, names)} "

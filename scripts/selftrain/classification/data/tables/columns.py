@@ -34,7 +34,7 @@ def convert(
     if many and (len(found) >= 4 * strays or not parsed[0][1].any()):
         _refuse_first([others for _, others in parsed], name, pieces, False)
     if len(found) >= strays:
-        log.cautions.append(f"The column {name!r} mixes numbers and text, so its values are categories.")
+        log.cautions.append(f"The column {name!r} mixes numbers and text, so it is read as text.")
     return _categories(pa.concat_arrays([as_text(cells) for _, cells in pieces]), name, log)
 
 
@@ -85,6 +85,8 @@ def _numeric(
     true, false = (np.asarray(pc.is_in(lower, pa.array(words))) for words in (TRUE, FALSE))
     if true.sum() + false.sum() + cells.null_count == len(cells):
         return np.where(true | false, true, np.nan), none
+    if not pc.any(pc.match_substring_regex(lower.unique(), r"\d|^[+-]?inf(inity)?$")).as_py():
+        return np.full(len(cells), np.nan), np.asarray(cells.is_valid())
     if (values := dates(cells, name, sheet)) is not None:
         log.notes.append(f"The dates in {name!r} are read as days since 1970.")
         return values, none

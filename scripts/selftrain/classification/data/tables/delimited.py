@@ -32,7 +32,8 @@ from selftrain.errors import UserError
 TEXT_AT_ONCE = 300e6  # bytes
 BLOCK = 1 << 22
 # Single-byte code pages cannot be told apart from a few accents, so only the commonest is tried.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+NARROW = ["utf_8", "cp1252"]
+WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
 
 
@@ -62,12 +63,16 @@ def _encoding(stream: Callable[[], IO[bytes]], path: Path, setting: str) -> str:
             # Plain ASCII says nothing, so the first block with anything else is the sample.
             while (block := file.read(BLOCK)) and block.isascii() and b"\0" not in block:
                 pass
-            block += b"" if b"\0" in block else file.readline()
-        match = charset_normalizer.from_bytes(block, cp_isolation=ENCODINGS, threshold=1).best()
+            wide = block.count(0) > len(block) / 10
+            block += b"" if wide else file.readline()
+        matches = charset_normalizer.from_bytes(block, cp_isolation=WIDE if wide else NARROW, threshold=100)
+        # Text is hardly ever valid UTF-8 by accident, however odd its words look.
+        match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
         if match is None:
             raise UserError(f"{path} is not text in a known encoding. Set `encoding`, or save it as UTF-8.")
         setting = match.encoding
     try:
+        "a".encode(setting)  # Lookup alone accepts codecs that are not for text.
         return codecs.lookup(setting).name.removesuffix("-sig")
     except LookupError:
         raise UserError(f"encoding = {setting!r} is not known. Try utf-8, utf-16 or cp1252.") from None
@@ -89,7 +94,9 @@ class TextTable:
             lines = list(islice(file, 60))
             lines += file.readlines(200_000)
         if any("\0" in line for line in lines):
-            raise UserError(f"{source} is not {encoding} text. Check its format, or set `encoding`.")
+            raise UserError(
+                f"{source} holds NUL bytes, unlike {encoding} text. Remove them, or set `encoding`."
+            )
         lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
         self.layout: Layout = find_layout(lines, reading.target, source, delimiter)
         self.names = column_names(self.layout.header, f"{source}, line {self.layout.header_line}")
@@ -125,7 +132,8 @@ class TextTable:
 
     def _survey(self, log: Log) -> tuple[np.ndarray, int]:
         """Which records are data, and their size in bytes."""
-        keeps, size, seen, tail = [np.zeros(0, bool)], 0, 0, []
+        keeps, size, seen = [np.zeros(0, bool)], 0, 0
+        tail: list[tuple[int, pa.RecordBatch]] = []
         swallowed = r"[\r\n]" + f"[^\\r\\n]*[{self.layout.delimiter}]" * min(len(self.names) - 1, 20)
         for batch in self._batches(self.names):
             if (row := pc.index(pc.match_substring_regex(batch.columns[-1], swallowed), True).as_py()) >= 0:

@@ -49,7 +49,7 @@ def plain_numbers(cells: pa.Array, sheet: Sheet) -> np.ndarray | None:
 def numbers(cells: pa.Array, name: str, sheet: Sheet, setting: str) -> tuple[np.ndarray, np.ndarray]:
     """The values, NaN where there is none, and which cells hold something other than a number."""
     percent = np.zeros(len(cells), bool)
-    if _matches(cells, r"[^0-9.,eE+\-]").any():
+    if _matches(cells, r"[^0-9.,eE+\-]|-$").any():
         for pattern, replacement in ((r"\p{Zs}", " "), ("[−–]", "-"), ("’", "'"), ("^'", "")):
             cells = pc.replace_substring_regex(cells, pattern, replacement)
         units = pc.extract_regex(cells, f"(?P<unit>{UNIT})").drop_null().field("unit").unique()

@@ -68,5 +68,5 @@ def _tells(column: pd.Series, labels: np.ndarray) -> bool:
     if wrong > 0.02 * (len(labels) - counts.sum(axis=0).max()):
         return False
     # Values that occur once always "tell" their class, so they must also fall into one range a class.
-    ranges = 1 + np.count_nonzero(np.diff(counts.argmax(axis=1)))
+    ranges = 1 + int(np.count_nonzero(np.diff(counts.argmax(axis=1))))
     return len(distinct) <= len(labels) / 5 or (column.dtype.kind == "f" and ranges <= len(set(labels)))
