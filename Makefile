@@ -15,6 +15,8 @@ test: .venv/.installed-test
 
 benchmark: .venv/.installed-benchmark
 	$(BIN)/python -m benchmarks.kernels
+	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.scale
 
 .venv/.installed: pyproject.toml envs/constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -18,6 +18,7 @@ import numpy as np
 import torch
 
 from benchmarks import peers
+from selftrain.teacher_student.checkpoints import log_spaced
 from selftrain.teacher_student.trainers import cpu, cpu_vectors, dispatch
 from selftrain.teacher_student.trainers.problem import Options, Rows, Runs
 
@@ -54,6 +55,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "sigmoid": {"activation": "sigmoid"},
     "binary labels": {"activation": "sigmoid", "labels": "binary"},
     "frozen pseudo-labels": {"relabel": False},
+    "history": {"checkpoints": tuple(log_spaced(100))},
     "full batches": {"batches": "full"},
 }
 # Of the distance that the weights travel. It is a median, since rounding can flip a ReLU in any one trial.

@@ -7,16 +7,16 @@ The store is filled with random numbers in the planner's own parts, since traini
 
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import yaml
 
+from benchmarks.processes import measure
 from selftrain.pipeline.config import load_config
 from selftrain.pipeline.locations import PROJECT
 from selftrain.pipeline.parts import write_part
@@ -26,21 +26,6 @@ from selftrain.pipeline.site import local_site
 REPEATS = 5
 SNAKEMAKE = ("snakemake", "--cores", "2", "--snakefile")
 PIPELINE = (*SNAKEMAKE, str(PROJECT / "Snakefile"))
-# A child's peak memory starts from its parent's, so a small process stands between.
-LAUNCHER = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run([sys.executable, "-m", *sys.argv[1:]], check=True, capture_output=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
-def measure(*words: str, repeats: int = REPEATS) -> tuple[float, float]:
-    """The least seconds of some runs of a module, and the peak megabytes of its largest process."""
-    command = [sys.executable, "-c", LAUNCHER, *words]
-    runs = [subprocess.check_output(command, text=True).split() for _ in range(repeats)]
-    unit = 1e6 if sys.platform == "darwin" else 1e6 / 1024
-    return min(float(seconds) for seconds, _ in runs), max(float(peak) for _, peak in runs) / unit
 
 
 def fill_store() -> None:
@@ -57,6 +42,7 @@ def fill_store() -> None:
 
 
 def sweep(values_of_M: int) -> dict[str, tuple[float, float]]:
+    best = partial(measure, repeats=REPEATS)
     experiment = {
         "M": [100 * (i + 1) for i in range(values_of_M)],
         "N": list(range(200, 700, 50)),
@@ -68,17 +54,17 @@ def sweep(values_of_M: int) -> dict[str, tuple[float, float]]:
     Path("config.yaml").write_text(yaml.safe_dump({"device": "cpu", "experiments": {"large": experiment}}))
     Path("empty.smk").write_text("rule all:\n    input: 'config.yaml'\n")
     found = {
-        "Empty Snakemake run": measure(*SNAKEMAKE, "empty.smk"),
-        "`selftrain plan`, nothing stored": measure("selftrain", "plan"),
-        "`snakemake -n`, nothing stored": measure(*PIPELINE, "-n"),
+        "Empty Snakemake run": best(*SNAKEMAKE, "empty.smk"),
+        "`selftrain plan`, nothing stored": best("selftrain", "plan"),
+        "`snakemake -n`, nothing stored": best(*PIPELINE, "-n"),
     }
     fill_store()
     time.sleep(2)  # the checksums of newer files are not remembered
-    found["A run that only aggregates"] = measure(*PIPELINE, "--until", "aggregate", repeats=1)
-    found["A run that only plots"] = measure(*PIPELINE, repeats=1)
-    found["`selftrain plan`, all stored"] = measure("selftrain", "plan")
-    found["No-op `snakemake`"] = measure(*PIPELINE)
-    found["No-op `selftrain run`"] = measure("selftrain", "run")
+    found["A run that only aggregates"] = measure(*PIPELINE, "--until", "aggregate")
+    found["A run that only plots"] = measure(*PIPELINE)
+    found["`selftrain plan`, all stored"] = best("selftrain", "plan")
+    found["No-op `snakemake`"] = best(*PIPELINE)
+    found["No-op `selftrain run`"] = best("selftrain", "run")
     shutil.rmtree("results")
     return found
 

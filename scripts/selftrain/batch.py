@@ -44,4 +44,5 @@ class Output:
     arrays: dict[str, np.ndarray]  # each (cells, trials, …)
     labels: dict[str, list[Any]] = field(default_factory=dict)  # along the dimensions after `trials`
     backend: str = ""
+    kernel_seconds: float = 0.0  # for the log
     notes: tuple[str, ...] = ()  # shown in the log and kept in the cube

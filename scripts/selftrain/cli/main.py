@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -64,6 +64,11 @@ def init(
     study: Annotated[str, typer.Argument(help="The shipped study to start from.")] = "demo",
     data: Annotated[Path | None, typer.Option(help="Write a sweep for this file or folder instead.")] = None,
     target: Annotated[str | None, typer.Option(help="The label column of --data.")] = None,
+    minus_one: Annotated[
+        Literal["auto", "unlabeled", "class"], typer.Option(help="What the label −1 means in --data.")
+    ] = "auto",
+    decimal: Annotated[Literal["auto", ".", ","], typer.Option(help="The decimal mark of --data.")] = "auto",
+    encoding: Annotated[str, typer.Option(help="The text encoding of --data.")] = "auto",
     force: Annotated[bool, typer.Option("--force", help="Overwrite an existing config.yaml.")] = False,
 ) -> None:
     """Write a commented config.yaml to edit."""
@@ -76,7 +81,7 @@ def init(
     if data is not None:
         from selftrain.classification.starter import starter_config
 
-        text, reading = starter_config(data, target)
+        text, reading = starter_config(data, target, minus_one=minus_one, decimal=decimal, encoding=encoding)
         print(*reading, sep="\n")
     elif target is not None:
         raise UserError(f"--target {target} names a column, so it needs --data FILE.")

@@ -31,6 +31,7 @@ def compute(stage: str, shard: dict[str, Any], work: Path, results: Path) -> Ite
     earlier = {name: scan(store, name) for name in STAGES[: STAGES.index(stage)]}
     stored = scan(store, stage).coverage()  # by an earlier attempt at this job
     said: set[str] = set()
+    kernel_seconds = 0.0
     for name, start, stop, seconds in shard["batches"]:
         bundle = json.loads((work / "bundles" / f"{name}.json").read_text())
         trials = range(start, stop)
@@ -61,10 +62,13 @@ def compute(stage: str, shard: dict[str, Any], work: Path, results: Path) -> Ite
                 raise UserError("A newer run has taken over this folder.")
             write_part(store / stage, bundle["keys"], trials, output.arrays, _record(output, device))
             _clear_checkpoints(batch)
+            kernel_seconds += output.kernel_seconds
             for line in {f"backend: {output.backend}" if output.backend else "", *output.notes} - said - {""}:
                 print(line, flush=True)
                 said.add(line)
         yield seconds
+    if kernel_seconds:
+        print(f"seconds in the kernel: {kernel_seconds:.3f}")
 
 
 def _clear_checkpoints(batch: Batch) -> None:

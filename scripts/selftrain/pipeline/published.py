@@ -9,6 +9,8 @@ from selftrain.pipeline.source import Source
 
 CUBE = "cube.nc"
 REPORT = "report.html"
+DRAWING = "selftrain.report.experiment:describe"
+REPORTING = ("selftrain.report.page.render:render", "selftrain.report.studies:assess")
 PARTIAL = "partial"  # the folder for a partial cube where the experiment has a complete one
 
 
@@ -39,7 +41,7 @@ class Stamp:
 
 
 def figures_key(cube_digest: str, source: Source) -> str:
-    return fingerprint([cube_digest, source.key("selftrain.report.experiment:describe")])
+    return fingerprint([cube_digest, source.key(DRAWING)])
 
 
 def report_key(results: Path, source: Source, digest: Callable[[Path], str]) -> str:
@@ -49,8 +51,7 @@ def report_key(results: Path, source: Source, digest: Callable[[Path], str]) -> 
         for folder in cube_folders(results)
     }
     templates = {name: text.decode() for name, text in source.files.items() if not name.endswith(".py")}
-    code = [source.key(f"selftrain.report.{module}") for module in ("page.render", "studies")]
-    return fingerprint([shown, templates, code])
+    return fingerprint([shown, templates, [source.key(function) for function in REPORTING]])
 
 
 def cube_folders(results: Path) -> list[Path]:

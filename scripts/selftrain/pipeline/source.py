@@ -4,11 +4,9 @@ import hashlib
 import io
 import os
 import zipfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from selftrain.errors import UserError
 from selftrain.pipeline.files import fingerprint
 from selftrain.syntax import digest_and_imports
 
@@ -50,12 +48,8 @@ class Source:
         parser = self.files.get("selftrain/syntax.py", b"")
         return hashlib.sha256(b"\0".join([parser, file.encode(), self.files[file]])).hexdigest()[:32]
 
-    def parse_all(self) -> dict[str, Any]:
-        """A record from which a later `Source` can take its unchanged files, without parsing them."""
-        for file in self.files:
-            if file.endswith(".py"):
-                with suppress(UserError):
-                    self._parsed(file)
+    def record(self) -> dict[str, Any]:
+        """What has been parsed, from which a later `Source` can take its unchanged files."""
         return {key: self._known[key] for key in map(self._content_key, self._modules)}
 
     def closure(self, module: str) -> list[str]:

@@ -13,7 +13,7 @@ import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -21,7 +21,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from selftrain.errors import UserError
 from selftrain.messages import explain
 from selftrain.pipeline.cluster import check_submission, is_cluster, placement
-from selftrain.pipeline.published import CUBE
+from selftrain.pipeline.files import write_json
+from selftrain.pipeline.published import CUBE, DRAWING, REPORTING
+from selftrain.pipeline.source import PARSED
 from selftrain.threads import available_cores
 
 if TYPE_CHECKING:
@@ -122,6 +124,10 @@ class Run:
         for stage in self.plan.indexes:
             scan(RESULTS / "store", stage, self.plan.digests)
         self.plan.digests.save()
+        with suppress(OSError):  # only the next plan's speed is lost
+            for function in (DRAWING, *REPORTING):
+                self.plan.source.key(function)
+            write_json(RESULTS / PARSED, self.plan.source.record())
 
     def targets(self) -> list[str]:
         if self.plan and not self.jobs:  # Snakemake would always run a rule without inputs

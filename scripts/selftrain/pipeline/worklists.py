@@ -17,7 +17,6 @@ from selftrain.pipeline.layout import cube_layout
 from selftrain.pipeline.plan import Plan
 from selftrain.pipeline.published import Stamp
 from selftrain.pipeline.shards import Bundle
-from selftrain.pipeline.source import PARSED
 from selftrain.pipeline.units import Sweep
 from selftrain.task import STAGES
 
@@ -108,7 +107,6 @@ def write_work(plan: Plan, jobs: dict[str, dict[str, Any]], work: Path) -> None:
             lists[f"aggregate-{name}"] = cube_layout(sweep, plan.cubes[name], digest, folder)
     for name in jobs:
         (work / f"{name}.json").write_text(json.dumps(lists.get(name, {})))
-    write_json(plan.results / PARSED, plan.source.parse_all())
     write_json(work / "jobs.json", jobs)
 
 

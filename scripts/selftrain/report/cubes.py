@@ -1,11 +1,18 @@
 """What a cube says about itself: its axes, its metrics and their names in words."""
 
+import json
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from selftrain.status import Status
+
+
+def settings(cube: xr.Dataset) -> dict[str, Any]:
+    """The resolved experiment, in which an axis is a list."""
+    return next(iter(json.loads(cube.attrs["config"])["experiments"].values()))
 
 
 def axes(cube: xr.Dataset) -> list[str]:

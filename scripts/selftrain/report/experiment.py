@@ -13,6 +13,9 @@ from selftrain.report.answer.context import context
 from selftrain.report.answer.extrapolation import outlook
 from selftrain.report.answer.figures import answer_plots
 from selftrain.report.answer.verdict import answer, is_answerable
+from selftrain.report.bounds import tables as bound_tables
+from selftrain.report.bounds.figures import figures as bound_figures
+from selftrain.report.bounds.findings import findings as bound_findings
 from selftrain.report.curves import curves
 from selftrain.report.distributions import distributions
 from selftrain.report.findings import caveats, findings
@@ -32,10 +35,15 @@ def describe(cube: xr.Dataset, folder: Path) -> list[str]:
     write_csv(as_table(summary), folder / "summary.csv")
     with styled():
         leading: Iterable[Plot] = ()
-        if is_answerable(cube):
+        if "risk" in cube and not cube["M"].any():  # a certificate alone asks nothing about unlabeled data
+            said = caveats(cube, summary)
+        elif is_answerable(cube):
             said, leading = _answered(cube, summary, folder)
         else:
             said = findings(cube, summary)
+        if "risk" in cube:
+            about_bounds, drawn = _bounded(cube.compute(), summary, folder)
+            said, leading = said + about_bounds, chain(drawn, leading)
         analysed = analyses(cube, summary)
         further = filter(None, (analysis.plot for analysis in analysed))
         save_all(chain(leading, plots(cube, summary), further), folder / "figures")
@@ -52,6 +60,15 @@ def _answered(cube: xr.Dataset, summary: xr.Dataset, folder: Path) -> tuple[list
         write_csv(ahead.table, folder / "extrapolation.csv")
     said = [found.sentence, *class_warnings(cube, found), *context(cube, found), ahead.sentence]
     return said + caveats(cube, summary), answer_plots(cube, summary, found, ahead)
+
+
+def _bounded(cube: xr.Dataset, summary: xr.Dataset, folder: Path) -> tuple[list[str], Iterator[Plot]]:
+    """The findings and figures of the pseudo-label algorithms' bounds. Writes their tables."""
+    compared, assumed = bound_tables.comparison(cube), bound_tables.assumption(cube)
+    for name, table in (("bounds", compared), ("assumption", assumed)):
+        if len(table):
+            write_csv(table, folder / f"{name}.csv")
+    return bound_findings(cube, compared, assumed), bound_figures(cube, summary, assumed)
 
 
 def plots(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Plot]:

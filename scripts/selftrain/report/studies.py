@@ -8,7 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from selftrain.report.claims.ledger import Claim, StudyReport, Verdict
+from selftrain.report.claims.study import Study
 from selftrain.report.paper import claims, figures, study
+from selftrain.report.pseudo_label import claims as pseudo_label
 from selftrain.report.saving import Plot, save_all
 from selftrain.report.style import styled
 from selftrain.report.tables import write_csv
@@ -35,10 +37,21 @@ def _paper(cubes: Cubes) -> tuple[list[Claim], Iterable[Plot]]:
     return claims.claims(found), figures.figures(found)
 
 
+def _pseudo_label(cubes: Cubes) -> tuple[list[Claim], Iterable[Plot]]:
+    return pseudo_label.claims(Study(cubes)), pseudo_label.figures(Study(cubes))
+
+
 _PAPER = "How does unlabeled data improve generalization in self-training?"
 STUDIES = (
     Shipped("paper", _PAPER, "teacher_student", study.ROLES, _paper),
     Shipped("paper-quick", f"{_PAPER} (few trials)", "teacher_student", study.ROLES, _paper),
+    Shipped(
+        "pseudo-label",
+        "Why pseudo label based algorithm is effective?",
+        "classification",
+        pseudo_label.ROLES,
+        _pseudo_label,
+    ),
 )
 
 

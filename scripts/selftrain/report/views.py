@@ -80,6 +80,13 @@ def history_view(cube: xr.Dataset, summary: xr.Dataset) -> View:
     return _view(cube, summary, roles, {**MOST_LEVELS, "column": 3, "row": 2})
 
 
+def panel_view(cube: xr.Dataset, summary: xr.Dataset, hue: str | None = None) -> View:
+    """Axes go to columns and rows, but for one that is named to be the `hue`."""
+    once = {hue: [0]} if hue else {}
+    roles = _roles(cube.isel(once), (), ("column", "row")) | ({"hue": hue} if hue else {})
+    return _view(cube, summary, roles, {**MOST_LEVELS, "column": 3, "row": 2})
+
+
 def _roles(cube: xr.Dataset, leading: tuple[str, ...], further: tuple[str, ...]) -> dict[str, str]:
     """The best axes take the `leading` roles; the longest of the rest take the `further` ones."""
     ranked = ranked_axes(cube)

@@ -80,6 +80,7 @@ def train(batch: Batch) -> Output:
             "neuron": list(range(shared["K"])),
         },
         backend=outcome.backend,
+        kernel_seconds=outcome.kernel_seconds,
         notes=(fallback,) if outcome.fallback else (),
     )
 

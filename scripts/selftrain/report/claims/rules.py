@@ -29,8 +29,6 @@ class Effect:
 
 def effect_of(samples: np.ndarray, trials: int, obstacle: str = "too many trials diverged") -> Effect:
     """The effect that bootstrap samples give; `obstacle` is the reason if it is undefined."""
-    if not trials:
-        return Effect(obstacle="no trial is computed yet")
     estimate, low, high = map(float, interval(samples, trials))
     return Effect(estimate, low, high, trials, obstacle if math.isnan(estimate) else "")
 

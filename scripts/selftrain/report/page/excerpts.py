@@ -18,7 +18,7 @@ DIGITS = 4
 NO_VALUE = "–"
 TITLES = {
     "summary": "Summary of each cell",
-    "gain": "Paired gain over M = 0",
+    "gain": "Paired gain",
     "scaling": "Scaling fit",
     "best_lam": "Best λ",
 }

@@ -28,7 +28,7 @@ def near(exponent: float) -> Region:
 
 
 def claims(study: Study) -> list[Claim]:
-    parts = (_landscape, _scaling, _spread, _weight, _phase, _theorem, _tensor, _variants)
+    parts = (_landscape, _scaling, _spread, _weight, _phase, _theorem, _tensor, _noise, _variants)
     return [claim for part in parts for claim in part(study)]
 
 
@@ -84,7 +84,7 @@ def _scaling(study: Study) -> Iterator[Claim]:
         yield Hypothesis(
             f"{letter}-{metric}-better-than-M0",
             source,
-            f"Unlabeled data gives a better {words} than none, at the same λ and η.",
+            f"The {words} is better with unlabeled data than without, at the same λ and η.",
             f"{change} from M = 0 to the largest M",
             BETTER,
         ).judged(_with_steps(study, "scaling", partial(effects.improvement, metric=compared, over="none")))
@@ -231,6 +231,22 @@ def _variants(study: Study) -> Iterator[Claim]:
             "relative fall in generalization error from M = 0 to the largest M",
             BETTER,
         ).judged(found, _against_start(study[name]))
+
+
+def _noise(study: Study) -> Iterator[Claim]:
+    plain = dict(study.slices("noise-supervised", "noise"))
+    found = {
+        name: effects.over_supervised(cube, plain.get(name.partition(",")[0]), "generalization_error")
+        for name, cube in study.slices("noise", "noise", "relabel", "eta")
+    }
+    yield Hypothesis(
+        "noise-better-than-supervised",
+        "Control",
+        "With noisy labels or frozen pseudo-labels, self-training generalizes better than "
+        "plain supervised training.",
+        "relative fall in generalization error from supervised training at its best step size",
+        BETTER,
+    ).judged(found, _against_start(study["noise"]))
 
 
 def _against_start(cube: xr.Dataset | None) -> str:

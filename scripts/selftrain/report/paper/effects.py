@@ -28,7 +28,7 @@ def _guarded(measure: Callable[..., Effect]) -> Callable[..., Effect]:
             with np.errstate(divide="ignore", invalid="ignore"):
                 return measure(*arguments, **options)
         except LookupError:
-            return Effect(obstacle="its experiment lacks the cells that it needs")
+            return Effect(obstacle="its experiment lacks the cells or trials that it needs")
 
     return guarded
 
@@ -103,10 +103,10 @@ def exponent_in_M(cube: xr.Dataset, metric: str) -> Effect:
 
 
 @_guarded
-def over_supervised(cube: xr.Dataset, supervised: xr.Dataset) -> Effect:
-    """The relative fall in error at the largest M, from supervised training at its best step size."""
-    ours = values(cube, "error").isel(M=-1, drop=True).isel(lam=0, delta_tilde=0, drop=True)
-    theirs = values(supervised, "error").isel(M=0, lam=0, delta_tilde=0, drop=True).rename(eta="step")
+def over_supervised(cube: xr.Dataset, supervised: xr.Dataset, metric: str = "error") -> Effect:
+    """The relative fall at the largest M, from supervised training at its best step size."""
+    ours = values(cube, metric).isel(M=-1, drop=True).isel(lam=0, delta_tilde=0, drop=True)
+    theirs = values(supervised, metric).isel(M=0, lam=0, delta_tilde=0, drop=True).rename(eta="step")
     ours, theirs = xr.broadcast(*xr.align(ours, theirs, join="inner"), exclude=["step"])
     best = np.fmin.reduce(_means(theirs, "step"), axis=1)
     return effect_of((1 - _means(ours) / best).mean(axis=0), ours.sizes["trial"])

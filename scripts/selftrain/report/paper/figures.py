@@ -164,6 +164,7 @@ def _spread(study: Study, main: xr.Dataset, steps: xr.Dataset) -> Plot:
     _curves(left, tables[0], "delta_tilde", None)
     _curves(right, tables[1], "delta_tilde", "eta")
     left.set(xlabel=r"$\tilde{\delta}$", ylabel=RATE, title=study.step("spread"))
+    right.margins(y=0.2)  # room for the marks of divergence
     right.set(xlabel=r"$\tilde{\delta}$", title="Control: other step sizes")
     return finished("figure_7", figure, f"The convergence rate against δ̃. {note}", tables)
 

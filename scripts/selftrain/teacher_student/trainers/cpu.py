@@ -1,5 +1,6 @@
 """The fused CPU trainer: threads take runs from a queue, and each run stays on one thread."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -44,8 +45,12 @@ def train(rows: Rows, runs: Runs, options: Options) -> Outcome:
             )
 
     # Largest first, so that no thread starts a long run as the others finish.
+    start = time.perf_counter()
     _share(work, np.argsort(-sizes, kind="stable").tolist())
-    return Outcome(kept[:, -1].copy(), iterations, status, rate, kept[:, :-1], backend="fused")
+    seconds = time.perf_counter() - start
+    return Outcome(
+        kept[:, -1].copy(), iterations, status, rate, kept[:, :-1], "fused", kernel_seconds=seconds
+    )
 
 
 def _settings(runs: Runs, run: int, options: Options, subsets: int) -> Settings:

@@ -54,3 +54,4 @@ class Outcome:
     snapshots: np.ndarray  # (runs, checkpoints, d, K); after a run stops, its final weights
     backend: str  # "fused" or "reference"
     fallback: str = ""  # why the reference ran although the backend was "auto"
+    kernel_seconds: float = 0.0  # spent inside the fused CPU kernel, without loading it

@@ -1,0 +1,41 @@
+"""The peak memory of one training job, at 1,000 trials and at 10,000.
+
+python -m benchmarks.memory
+"""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.processes import measure
+from selftrain.pipeline.config import parse_config
+from selftrain.pipeline.plan import make_plan
+from selftrain.pipeline.site import local_site
+from selftrain.pipeline.worklists import job_table, write_work
+
+# Few iterations make batches as large as they get: memory, and not time, then limits them.
+EXPERIMENT = {"N": 300, "M": [0, 1000], "init": "near_truth", "max_iterations": 2}
+
+
+def peak(trials: int, folder: Path) -> float:
+    document = {"shard_minutes": 1000, "experiments": {"a": EXPERIMENT | {"trials": trials}}}
+    config = parse_config(document, source="benchmark", folder=folder)
+    plan = make_plan(config, folder / "results", local_site("auto", 1))
+    work = plan.results / ".work" / "run"
+    work.parent.mkdir(parents=True)
+    write_work(plan, job_table(plan), work)
+    peaks = {
+        shard.name: measure("selftrain.job", str(work / f"{shard.name}.done"))[1] for shard in plan.shards
+    }
+    assert "train-1" not in peaks
+    return peaks["train-0"]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        # The first job may compile the kernel, which takes memory of its own.
+        _, small, large = (peak(trials, Path(scratch, str(trials))) for trials in (1, 1000, 10_000))
+    print(f"One job: {small:.0f} MB for 1,000 trials, {large:.0f} MB for 10,000 ({large / small:.2f}×).")
+
+
+if __name__ == "__main__":
+    main()

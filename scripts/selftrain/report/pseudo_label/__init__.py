@@ -1,0 +1,1 @@
+"""The claims and figures of the `pseudo-label` study."""
