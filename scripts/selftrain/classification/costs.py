@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from selftrain.classification.models import names
+from selftrain.classification.models.neural.costs import estimate
 from selftrain.task import Cost
 
 TYPICAL_ROUNDS = 8  # before the pseudo-labels stop changing
@@ -17,8 +18,6 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
     rows = settings["N"] + M
     neural = settings["uses_torch"]
     if neural:
-        from selftrain.classification.models.neural.options import estimate
-
         known = model in names.NEURAL
         like = model if known else "cnn" if len(shape) == 3 else "mlp"
         fit, a_row, dump, working = estimate(like, settings["model_options"] if known else {}, shape, gpu)

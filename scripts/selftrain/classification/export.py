@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from selftrain.batch import Batch
 from selftrain.classification.algorithms import run_algorithm
+from selftrain.classification.coercion import coerced
 from selftrain.classification.data.dataset import UNLABELED, Dataset
 from selftrain.classification.initialize import model_seed
 from selftrain.classification.models.choice import Choice
@@ -63,6 +64,8 @@ def export(batch: Batch, folder: Path, reason: str) -> tuple[pd.DataFrame, list[
     )
 
     transformer = trial.features.transformer
+    if not isinstance(data.x, np.ndarray):
+        transformer = coerced(data.x, transformer)
     if isinstance(learner, ClassicalLearner):
         estimator = learner.estimator(last[0], classes[last[0].y], seed)
         joblib.dump(Pipeline([("preprocessing", transformer), ("model", estimator)]), folder / "model.joblib")
@@ -76,7 +79,9 @@ def export(batch: Batch, folder: Path, reason: str) -> tuple[pd.DataFrame, list[
     lines = [
         f"Refitted {choice.name} on all {len(rows.labeled):,} labeled rows"
         f"{' outside the test set' * bool(data.is_test.any())}, and {used}.",
-        f"predictions.csv labels the {len(unlabeled):,} rows that had no label, in their order.",
+        f"predictions.csv labels the {len(unlabeled):,} rows that had no label, in their order."
+        if len(unlabeled)
+        else "Every row has a label, so there was no pool to self-train on, and predictions.csv has no rows.",
     ]
     if ending.status == Status.TEACHER_TOO_WEAK:
         lines.append(
@@ -89,6 +94,8 @@ def export(batch: Batch, folder: Path, reason: str) -> tuple[pd.DataFrame, list[
             "wrong labels no worse on training rows than on fresh ones."
         )
     usage = _usage(data, neural=choice.is_neural, preprocessed=transformer is not None)
+    if isinstance(learner, ClassicalLearner) and batch.shared["model_code"]:
+        usage.append(f"Any class that `{choice.name}` defines itself must be importable to load the model.")
     (folder / "README.md").write_text(
         "\n\n".join(["# Exported model", reason, *lines, *usage]) + "\n", "utf-8"
     )
@@ -98,7 +105,12 @@ def export(batch: Batch, folder: Path, reason: str) -> tuple[pd.DataFrame, list[
 def _usage(data: Dataset, *, neural: bool, preprocessed: bool) -> list[str]:
     if not isinstance(data.x, np.ndarray):
         kinds = [f"`{name}` ({'number' if c.dtype.kind == 'f' else 'text'})" for name, c in data.x.items()]
-        rows = f"a DataFrame with the columns {', '.join(kinds)}; values may be missing"
+        rows = (
+            f"a DataFrame with the columns {', '.join(kinds)}, in any order; others are ignored, and values "
+            "may be missing. Yes and no count as numbers, and a date must be given as days since 1970. Text "
+            "must be spelled as in training, or it counts as an unknown category; `pandas.read_csv` keeps "
+            'the word None only with `keep_default_na=False, na_values=[""]`'
+        )
     elif preprocessed:
         rows = f"an array (rows, {data.x[0].size})" + f", of images {data.x.shape[1:]} flattened" * (
             data.x.ndim > 2
@@ -117,10 +129,10 @@ def _usage(data: Dataset, *, neural: bool, preprocessed: bool) -> list[str]:
             'classes = json.load(open("classes.json"))',
             "labels = [classes[i] for i in logits.argmax(1)]",
         ]
-    libraries = ["scikit-learn"] * preprocessed + ["torch"] * neural
+    libraries = ["scikit-learn"] * preprocessed + ["pandas"] * (data.kind == "table") + ["torch"] * neural
     return [
         f"`rows` is {rows}.",
         "\n".join(["```python", *code, "```"]),
-        f"Saved with {' and '.join(f'{name} {version(name)}' for name in libraries)}. "
+        f"Saved with {', '.join(f'{name} {version(name)}' for name in libraries)}. "
         "`confidence` is the model's own probability, which self-training makes too sure of itself.",
     ]

@@ -41,7 +41,7 @@ def facts_of(reading: Reading, files: list[Path], digest: Callable[[Path], str])
     # Messages name the files, and the readers' code decides what they hold.
     key = content.copy()
     key.update(repr(reading).encode())
-    for path in [Path(__file__), *sorted(Path(__file__).with_name("data").glob("*.py"))]:
+    for path in [Path(__file__), *sorted(Path(__file__).with_name("data").rglob("*.py"))]:
         key.update(path.read_bytes())
     name = f"data-{key.hexdigest()}.json"
     if cached := caches.read(name):

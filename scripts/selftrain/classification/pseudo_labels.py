@@ -5,7 +5,7 @@ import numpy as np
 from selftrain.streams import stream_key, uniform
 
 SWEEPS = 30
-FLOOR = -1e6  # in place of log 0, so that margins stay finite
+FLOOR = -1e4  # in place of log 0, so that margins stay finite; any lower would round the tie-breaks away
 
 
 def assign(scores: np.ndarray, shares: np.ndarray | None, threshold: float = 0.0) -> np.ndarray:
@@ -37,7 +37,7 @@ def label_alike(scores: np.ndarray, pool_scores: np.ndarray, shares: np.ndarray 
 
 def _untied(scores: np.ndarray) -> np.ndarray:
     # Models such as trees tie whole blocks of rows, which no shift could divide.
-    return np.maximum(scores, FLOOR) + 1e-9 * uniform(stream_key(0, 0, "ties"), scores.shape)
+    return np.maximum(scores, FLOOR) + 1e-6 * uniform(stream_key(0, 0, "ties"), scores.shape)
 
 
 def _shifts(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:

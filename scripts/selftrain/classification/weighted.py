@@ -47,6 +47,7 @@ def weighted(trial: Trial, teacher: Fitted, fit: Fit, cell: dict[str, Any]) -> E
     pool, stretch = stretched_pool(trial, cell)
     shares = class_shares(trial, cell)
     both, model = np.concatenate([x, pool]), teacher
+    pool = both[len(y) :]  # a view, so that scoring finds the copy that training left on the GPU
     for iteration in range(cell["max_iterations"] + 1):
         scores = model.scores(pool, stretch)
         if np.isnan(scores).any():

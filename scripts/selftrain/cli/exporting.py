@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sys
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -36,7 +38,11 @@ def export_model(
                 f"{name} has task = {cube.task}, and only a classification has a model to export."
             )
         cell, labeled_only, reason = _choice(cube, at)
-        batch, _ = unit_batch(cube, 0, cell, device=device, folder=folder, earlier_stages=False)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            batch, _ = unit_batch(cube, 0, cell, device=device, folder=folder, earlier_stages=False)
+    for warning in caught:
+        print(f"Warning: {warning.message}", file=sys.stderr)
     if labeled_only:
         (unit,) = batch.cells
         batch = replace(

@@ -72,7 +72,7 @@ def unit_batch(
     changed += [r.function for r in recipes if source.key(r.function) != code.get(r.function)]
     if changed:
         warnings.warn(
-            f"Changed since the cube was made, so the trial may differ: {', '.join(changed)}", stacklevel=3
+            f"Changed since the cube was made, so the result may differ: {', '.join(changed)}", stacklevel=3
         )
 
     upstream: dict[str, dict[str, np.ndarray]] = {}

@@ -10,8 +10,8 @@ from torch import nn
 
 from selftrain.classification.models.learner import Problem, TrainingSet
 from selftrain.classification.models.neural import checkpoints, residence, training
+from selftrain.classification.models.neural.costs import estimate
 from selftrain.classification.models.neural.learner import NeuralLearner
-from selftrain.classification.models.neural.options import estimate
 from selftrain.errors import UserError
 
 IMAGE = (8, 9, 2)

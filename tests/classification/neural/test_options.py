@@ -73,7 +73,7 @@ def test_what_does_not_suit_the_rows_is_refused(model, options, shape, message):
 
 def test_planning_imports_neither_torch_nor_numpy():
     code = (
-        "import sys; from selftrain.classification.models.neural.options import estimate\n"
+        "import sys; from selftrain.classification.models.neural.costs import estimate\n"
         "assert min(estimate('mine:factory', {'depth': 3}, (8, 8, 1), False)) > 0\n"
         "print({'torch', 'numpy'} & set(sys.modules))"
     )

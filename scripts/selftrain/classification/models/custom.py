@@ -71,7 +71,10 @@ def bind(
     reference: str, factory: Callable[..., Any], options: dict[str, Any], offered: dict[str, Any]
 ) -> tuple[Callable[[], Any], dict[str, Any]]:
     """The call with those of `offered` and `options` that the factory names, and the options left over."""
-    named = inspect.signature(factory).parameters
+    try:
+        named = inspect.signature(factory).parameters
+    except (TypeError, ValueError):
+        raise UserError(f"model = {reference} should name a function or a class written in Python.") from None
     arguments = {name: value for name, value in (offered | options).items() if name in named}
     if any(parameter.kind == parameter.VAR_KEYWORD for parameter in named.values()):
         from selftrain.classification.models.neural.options import split_options

@@ -1,0 +1,42 @@
+"""What the classification benchmarks share."""
+
+import io
+import os
+import platform
+from contextlib import redirect_stdout, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from selftrain import job
+from selftrain.pipeline.config import parse_config
+from selftrain.pipeline.plan import make_plan
+from selftrain.pipeline.site import local_site
+from selftrain.pipeline.worklists import job_table, write_work
+
+
+def machine() -> str:
+    processor = platform.processor() or platform.machine()
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        processor = next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scikit-learn", "pandas", "pyarrow"))
+    return f"{processor}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}."
+
+
+def cubes_of(folder: Path, experiments: dict[str, dict[str, Any]], seed: int = 0) -> dict[str, xr.Dataset]:
+    """Run classification experiments with the pipeline's own jobs, but without Snakemake or figures."""
+    experiments = {name: {"task": "classification", **settings} for name, settings in experiments.items()}
+    document = {"seed": seed, "device": "cpu", "experiments": experiments}
+    config = parse_config(document, source="benchmark", folder=folder)
+    plan = make_plan(config, folder / "results", local_site("cpu", 1))
+    jobs, work = job_table(plan), plan.results / ".work" / "benchmark"
+    work.parent.mkdir(parents=True, exist_ok=True)
+    write_work(plan, jobs, work)
+    with redirect_stdout(io.StringIO()):
+        for name in jobs:
+            if name.startswith(("generate", "initialize", "train", "aggregate")):
+                job.run(work / f"{name}.done")
+    return {name: xr.load_dataset(plan.results / name / "cube.nc") for name in experiments}
