@@ -134,4 +134,4 @@ def test_the_shipped_study_gives_its_figures_and_claims(tmp_path):
     assert "probability 0.95" in said
     assert "Assumption 1" in said
     least = pd.read_csv(tmp_path / "assumption.csv").nsmallest(1, "best_error")
-    assert f"least at noise_ratio = {least.noise_ratio.item()}," in said
+    assert f"best met at noise_ratio = {least.noise_ratio.item()}," in said

@@ -35,7 +35,7 @@ def describe(cube: xr.Dataset, folder: Path) -> list[str]:
     write_csv(as_table(summary), folder / "summary.csv")
     with styled():
         leading: Iterable[Plot] = ()
-        if "risk" in cube and not cube["M"].any():  # a certificate alone asks nothing about unlabeled data
+        if "risk" in cube and not _asks_about_gain(cube):
             said = caveats(cube, summary)
         elif is_answerable(cube):
             said, leading = _answered(cube, summary, folder)
@@ -50,6 +50,12 @@ def describe(cube: xr.Dataset, folder: Path) -> list[str]:
     for analysis in analysed:
         write_csv(analysis.table, folder / f"{analysis.name}.csv")
     return said + [analysis.finding for analysis in analysed if analysis.finding]
+
+
+def _asks_about_gain(cube: xr.Dataset) -> bool:
+    """A certificate alone uses no unlabeled data, and a given teacher uses no labels."""
+    settings = cubes.settings(cube)
+    return bool(cube["M"].any()) and settings["algorithm"] != "certify" and settings["teacher_error"] is None
 
 
 def _answered(cube: xr.Dataset, summary: xr.Dataset, folder: Path) -> tuple[list[str], Iterator[Plot]]:

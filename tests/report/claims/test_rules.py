@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -29,6 +31,11 @@ DIVERGED = Effect(obstacle="too many trials diverged")
 )
 def test_verdicts(effects, verdict):
     assert CLAIM.judged({f"η = {i}": effect for i, effect in enumerate(effects)}).verdict == verdict
+
+
+def test_one_counterexample_refutes_a_theorem():
+    claim = replace(CLAIM, universal=True).judged({"small": TRUE, "large": FALSE})
+    assert (claim.verdict, claim.condition) == (Verdict.FAILS, "Fails at large.")
 
 
 def test_a_condition_names_where_the_claim_holds_and_fails():

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from selftrain.report import cubes, labels, panels, style, views
 from selftrain.report.bounds import tables
@@ -35,6 +35,7 @@ def _curves(cube: xr.Dataset, view: views.View, name: str) -> pd.DataFrame:
 def _draw(axes: Axes, curve: pd.DataFrame, colour: Any, **line: Any) -> None:
     mean, sd = curve["mean"], curve["sd"].fillna(0)
     band(axes, curve["iteration"], mean, np.maximum(mean - sd, 0), mean + sd, colour, markersize=3, **line)
+    axes.set_xlim(-0.3, curve["iteration"].max() + 0.3)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
@@ -60,6 +61,8 @@ def by_iteration(cube: xr.Dataset, summary: xr.Dataset) -> Plot:
         panel.axes.sharey(grid[0].axes)
         for name, curve in panel.points.groupby("variable"):
             _draw(panel.axes, curve, **looks[str(name)])
+        if panel.points.query("iteration > 0")["mean"].isna().all():
+            panel.axes.text(0.5, 0.15, "No iteration ran", transform=panel.axes.transAxes, ha="center")
         panel.axes.axhline(guessing, color=style.MUTED, linestyle=":", linewidth=1)
     grid[0].axes.set_ylim(0, 1.1 * max(table["mean"].max(), 0.01))
     panels.label_edges(grid, "Iteration", "Risk and its bounds")
@@ -108,6 +111,9 @@ def assumption(cube: xr.Dataset, summary: xr.Dataset) -> Plot:
         )
         axes.axhline(rows["guessing_error"].max(), color=style.MUTED, linestyle=":", linewidth=1)
         axes.set_yscale("log")
+        axes.yaxis.set(
+            major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter()
+        )
     panels.label_edges(grid, labels.quantity(cube, "noise_ratio"), "ε, and the bound E* that it gives")
     panels.add_key(figure, key)
     return Plot(

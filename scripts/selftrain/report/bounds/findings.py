@@ -62,13 +62,15 @@ def _best_ratio(cube: xr.Dataset, assumed: pd.DataFrame) -> str | None:
     if assumed.empty:
         return None
     row = assumed.nsmallest(1, "best_error").to_dict("records")[0]
-    opening = "E* is least" if len(assumed) > 1 else "E* is found"
+    opening = (
+        f"is best met{_at(cube, row)}," if cube.sizes.get("noise_ratio", 1) > 1 else f"is met{_at(cube, row)}"
+    )
     vacuous = ", which is vacuous" * bool(row["best_error"] >= row["guessing_error"])
     given = cubes.settings(cube)["epsilon"] != "measured" and cubes.settings(cube)["algorithm"] != "certify"
     source = "as configured" if given else "the largest of the trials"
     return (
-        f"Assumption 2: the bound {opening}{_at(cube, row)}, with ε = {row['epsilon']:.3g} ({source}) "
-        f"and E* = {row['best_error']:.3g}{vacuous}."
+        f"Assumption 2 {opening} with ε = {row['epsilon']:.3g} ({source}) "
+        f"and gives the bound E* = {row['best_error']:.3g}{vacuous}."
     )
 
 

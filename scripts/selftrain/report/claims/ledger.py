@@ -19,7 +19,7 @@ class Claim:
     source: str  # where the claim is made, such as "Fig. 5"
     claim: str
     verdict: Verdict
-    condition: str  # where it holds; or why it is inconclusive; else empty
+    condition: str  # where it holds and fails, or why it is inconclusive; may be empty
     measure: str  # what `effect` is
     effect: float  # NaN if it could not be measured, like the 95% interval
     ci_low: float

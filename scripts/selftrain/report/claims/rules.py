@@ -73,12 +73,13 @@ class Hypothesis:
     claim: str
     measure: str
     region: Region
+    universal: bool = False  # a theorem about every setting, which one counterexample refutes
 
     def judged(self, effects: Mapping[str, Effect], note: str = "") -> Claim:
         """The verdict on effects by setting: first the claim's own, then its controls."""
         (setting, main), *controls = effects.items()
         evidence = {name: weigh(effect, self.region) for name, effect in effects.items()}
-        verdict, condition = _verdict(setting, main, evidence)
+        verdict, condition = _verdict(setting, main, evidence, universal=self.universal)
         return Claim(
             self.id,
             self.source,
@@ -96,7 +97,9 @@ class Hypothesis:
         )
 
 
-def _verdict(setting: str, main: Effect, evidence: Mapping[str, Evidence]) -> tuple[Verdict, str]:
+def _verdict(
+    setting: str, main: Effect, evidence: Mapping[str, Evidence], *, universal: bool
+) -> tuple[Verdict, str]:
     def where(kind: Evidence) -> str:
         return "; ".join(name for name, found in evidence.items() if found == kind)
 
@@ -104,6 +107,8 @@ def _verdict(setting: str, main: Effect, evidence: Mapping[str, Evidence]) -> tu
         return Verdict.INCONCLUSIVE, f"Not measured: {main.obstacle}."
     if main.trials < FEWEST_TRIALS:
         return Verdict.INCONCLUSIVE, f"Too few trials: {main.trials}, where {FEWEST_TRIALS} are needed."
+    if universal and where(Evidence.AGAINST):
+        return Verdict.FAILS, f"Fails at {where(Evidence.AGAINST)}."
     if where(Evidence.FOR) and where(Evidence.AGAINST):
         return Verdict.CONDITIONAL, f"Holds at {where(Evidence.FOR)}. Fails at {where(Evidence.AGAINST)}."
     if evidence[setting] == Evidence.AGAINST:

@@ -116,7 +116,7 @@ def _bounds(study: Study) -> Iterator[Claim]:
         note = (
             "A vacuous bound cannot be violated. On digits the risk is a test error, and trials share rows."
         )
-        yield Hypothesis(name, source, claim, measure, allowed).judged(found, note)
+        yield Hypothesis(name, source, claim, measure, allowed, universal=True).judged(found, note)
 
 
 def _convergence(study: Study) -> Iterator[Claim]:
@@ -127,9 +127,9 @@ def _convergence(study: Study) -> Iterator[Claim]:
         found = _across(study, partial(_above_best, iteration=iteration), "gaussians", "teachers")
         when = "one iteration" if iteration == 1 else "the last iteration"
         note = "The theorem compares bounds; this compares the risk. A small pool makes E* easy to meet."
-        yield Hypothesis(name, source, claim, f"mean risk less E* after {when}", Region(high=0)).judged(
-            found, note
-        )
+        yield Hypothesis(
+            name, source, claim, f"mean risk less E* after {when}", Region(high=0), universal=True
+        ).judged(found, note)
     found = {
         str(cubes.settings(cube)["dataset"]): _room(cube)
         for role in ("assumption", "digits-assumption")
