@@ -10,6 +10,20 @@ from selftrain.pipeline.source import PACKAGE
 PROJECT = PACKAGE / "_project" if (PACKAGE / "_project").is_dir() else PACKAGE.parents[1]
 
 
+def workflow_files() -> dict[str, bytes]:
+    """The Snakefile, rules, profiles, studies and environments, under their names in a wheel."""
+    paths = [
+        PROJECT / "Snakefile",
+        *(PROJECT / "workflow").rglob("[!.]*"),
+        *(PROJECT / "envs").rglob("[!.]*"),
+    ]
+    return {
+        f"selftrain/_project/{p.relative_to(PROJECT).as_posix()}": p.read_bytes()
+        for p in paths
+        if p.is_file()
+    }
+
+
 def studies() -> dict[str, Path]:
     return {path.stem: path for path in sorted((PROJECT / "workflow" / "studies").glob("*.yaml"))}
 

@@ -9,7 +9,7 @@ from selftrain.pipeline.cube import unit_keys
 from selftrain.pipeline.files import Digests
 from selftrain.pipeline.opening import open_cube
 from selftrain.pipeline.parts import remove_part, trim
-from selftrain.pipeline.published import CUBE, cube_folders
+from selftrain.pipeline.published import CUBE, SNAPSHOTS, cube_folders
 from selftrain.pipeline.source import Source
 from selftrain.pipeline.store import Group, Part, scan
 from selftrain.pipeline.units import expand
@@ -45,7 +45,7 @@ def find_waste(results: Path, configs: Sequence[Config], digests: Digests) -> li
                 needed = sum(len(range(part.start, min(part.stop, trials.stop))) for trials in kept)
                 if share := 1 - needed / (len(kept) * (part.stop - part.start)):
                     waste.append(Waste(Path(part.path), share, (group, part, kept)))
-    waste += [Waste(path) for path in sorted(store.glob("source/*.zip")) if path.stem not in sources]
+    waste += [Waste(path) for path in sorted(results.glob(f"{SNAPSHOTS}/*.zip")) if path.stem not in sources]
     return waste + [Waste(path) for path in sorted(store.glob("checkpoints/*")) if path.name[:32] not in used]
 
 

@@ -9,6 +9,7 @@ from selftrain.pipeline.source import Source
 
 CUBE = "cube.nc"
 REPORT = "report.html"
+SNAPSHOTS = "_source"  # the code that made each cube, for archives
 DRAWING = "selftrain.report.experiment:describe"
 REPORTING = ("selftrain.report.page.render:render", "selftrain.report.studies:assess")
 PARTIAL = "partial"  # the folder for a partial cube where the experiment has a complete one

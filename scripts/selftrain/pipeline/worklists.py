@@ -14,8 +14,9 @@ from typing import Any
 
 from selftrain.pipeline.files import TEMPORARY, write_bytes, write_json
 from selftrain.pipeline.layout import cube_layout
+from selftrain.pipeline.locations import workflow_files
 from selftrain.pipeline.plan import Plan
-from selftrain.pipeline.published import Stamp
+from selftrain.pipeline.published import SNAPSHOTS, Stamp
 from selftrain.pipeline.shards import Bundle
 from selftrain.pipeline.units import Sweep
 from selftrain.task import STAGES
@@ -85,7 +86,7 @@ def write_work(plan: Plan, jobs: dict[str, dict[str, Any]], work: Path) -> None:
     plan.source.copy_to(work / "code")
     digest = plan.source.digest()
     if plan.cubes:
-        write_bytes(plan.results / "store" / "source" / f"{digest}.zip", plan.source.zipped())
+        write_bytes(plan.results / SNAPSHOTS / f"{digest}.zip", plan.source.zipped(workflow_files()))
     (work / "bundles").mkdir()
     inputs = {
         path: sweep.inputs[name] for sweep in plan.sweeps for name, path in sweep.experiment.files.items()

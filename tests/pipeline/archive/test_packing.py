@@ -158,7 +158,7 @@ def test_versions_and_input_sums_come_from_the_cubes(results, out):
 def test_older_source_is_archived_and_survives_a_second_archive(results, out, tmp_path):
     old = Source()
     old.files["selftrain/streams.py"] += b"\nOLD = 1\n"
-    (results / "store" / "source" / f"{old.digest()}.zip").write_bytes(old.zipped())
+    (results / "_source" / f"{old.digest()}.zip").write_bytes(old.zipped())
     set_attributes(results, "a", source=old.digest(), code_keys=json.dumps({"selftrain.streams:x": "0"}))
     assert write_archive(results, out).warnings == []
     project = below(members(out), f"data/source/{old.digest()}/")
@@ -171,7 +171,7 @@ def test_older_source_is_archived_and_survives_a_second_archive(results, out, tm
 
 
 def test_source_that_is_gone_is_replaced_only_by_the_same_numerical_code(results, out):
-    (results / "store" / "source" / "abc.zip").write_bytes(b"damaged")
+    (results / "_source" / "abc.zip").write_bytes(b"damaged")
     set_attributes(results, "a", source="abc")
     set_attributes(results, "c", source="abc", code_keys=json.dumps({"selftrain.gone:f": "0"}))
     same, gone = write_archive(results, out).warnings

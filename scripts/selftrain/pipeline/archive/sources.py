@@ -14,10 +14,10 @@ from selftrain.errors import UserError
 from selftrain.pipeline.archive.bag import KEPT
 from selftrain.pipeline.archive.provenance import Provenance
 from selftrain.pipeline.archive.requirements import project_table
-from selftrain.pipeline.locations import PROJECT
+from selftrain.pipeline.locations import workflow_files
+from selftrain.pipeline.published import SNAPSHOTS
 from selftrain.pipeline.source import PACKAGE, Source
 
-_WORKFLOW = "selftrain/_project"
 _PYPROJECT = """\
 [build-system]
 requires = ["hatchling>=1.25"]
@@ -52,7 +52,7 @@ def find_code(results: Path, cubes: list[Provenance], warnings: list[str]) -> di
     running = _running()
     for digest in sorted({cube.source for cube in cubes}):
         if re.fullmatch("[0-9a-f]+", digest):
-            known += _stored(results / "store" / "source" / f"{digest}.zip", running)
+            known += _stored(results / SNAPSHOTS / f"{digest}.zip", running)
     known.append(running)
 
     found = {}
@@ -68,7 +68,7 @@ def find_code(results: Path, cubes: list[Provenance], warnings: list[str]) -> di
         else:
             warnings.append(
                 f"{cube.folder}: the source that made this cube is NOT in the archive: "
-                f"store/source/{cube.source}.zip is missing or damaged, and the installed code differs."
+                f"{SNAPSHOTS}/{cube.source}.zip is missing or damaged, and the installed code differs."
             )
     return found
 
@@ -81,9 +81,7 @@ def _running() -> Code:
     project = "\n".join(f"{key} = {json.dumps(value)}" for key, value in project_table().items())
     files = {
         **_files(PACKAGE, "selftrain/"),
-        **_files(PROJECT / "workflow", f"{_WORKFLOW}/workflow/"),
-        **_files(PROJECT / "envs", f"{_WORKFLOW}/envs/"),
-        f"{_WORKFLOW}/Snakefile": (PROJECT / "Snakefile").read_bytes(),
+        **workflow_files(),
         "pyproject.toml": _PYPROJECT.format(project=project).encode(),
     }
     return _code(Source(), files)
