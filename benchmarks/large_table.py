@@ -57,7 +57,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         write_table(folder / "large.csv")
-        config = {"device": "cpu", "experiments": {"large": EXPERIMENT}}
+        # Short shards give each trial a job, so that two hold the table at once.
+        config = {"device": "cpu", "shard_minutes": 0.001, "experiments": {"large": EXPERIMENT}}
         (folder / "config.yaml").write_text(yaml.safe_dump(config))
         size = (folder / "large.csv").stat().st_size
         largest, together, seconds = measure(folder, cores=2)

@@ -93,9 +93,19 @@ def test_with_a_shown_gain_the_model_is_self_trained(tmp_path, capsys):
     np.save(tmp_path / "pool.npy", x[51::2])
     cube(tmp_path, task("data.npz", unlabeled="pool.npy", test="test.npz", model="lda", trials=3))
     helped = export(tmp_path / "out")
-    assert "Exporting the self-trained model" in capsys.readouterr().out
+    assert "and 873 unlabeled rows" in capsys.readouterr().out
     alone = export(tmp_path / "alone", "M=0")
     assert (helped["label"] == y[51::2]).mean() > (alone["label"] == y[51::2]).mean()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("algorithm", ["pseudo_label", "randomized", "certify"])
+def test_the_other_algorithms_export_the_model_that_made_the_predictions(tmp_path, algorithm):
+    table = write_pets(tmp_path)
+    cube(tmp_path, task(id="tag", algorithm=algorithm, max_iterations=2, trials=1))
+    predictions, model = export(tmp_path / "out", "M=120"), joblib.load(tmp_path / "out/model.joblib")
+    confidence = model.predict_proba(table[table["label"].isna()]).max(axis=1)
+    np.testing.assert_allclose(confidence, predictions["confidence"], atol=1e-5)
 
 
 def test_mistakes_are_named_and_an_export_is_replaced_only_when_forced(tmp_path, capsys):

@@ -30,7 +30,8 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
     if stage == "train" and settings["algorithm"] != "weighted":  # one more fit measures ε
         rounds = 1 + settings["max_iterations"] * (M > 0)
     stored = settings["rows"] or rows  # `two_gaussians` draws only the rows that it needs
-    seconds = 0.005 + 1e-8 * stored * width + rounds * (fit + M * a_row) + settings["held_out"] * a_row
+    preparing = stored * width * (1e-8 if len(shape) == 3 else 1e-7)  # a table is parsed and imputed
+    seconds = 0.005 + preparing + rounds * (fit + M * a_row) + settings["held_out"] * a_row
     item = 1 if neural and len(shape) == 3 else 4
     # Trials are run one after another, so their rows count once.
     data = width * (stored * (1.5 if len(shape) == 3 else 16) + 3 * item * rows) + 48 * M * k

@@ -23,7 +23,7 @@ def score(model: Fitted, trial: Trial) -> Score:
     (x, y), k = trial.test, len(trial.classes)
     scores = model.scores(x)
     hits = scores.argmax(axis=1) == y
-    if np.isnan(scores).any():
+    if np.isnan(scores).any() or not len(y):  # an export has no test rows
         return Score(math.nan, math.nan, np.full(k, np.nan), hits)
     if trial.features is None and isinstance(model, Linear):
         recall = exact_recall(model.weights, model.bias)

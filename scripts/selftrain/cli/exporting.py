@@ -88,6 +88,6 @@ def _choice(cube: xr.Dataset, at: list[str]) -> tuple[dict[str, Any], bool, str]
     if without:
         return found.cell, True, f"Exporting the labeled-only model of {cell}, as asked."
     if "M" in chosen or found.verdict == "gain":
-        return found.cell, False, f"Exporting the self-trained model of {cell}. {found.sentence}"
+        return found.cell, False, f"Exporting the model of {cell}. {found.sentence}"
     way_out = f"To self-train all the same, add --at M={found.cell['M']}."
     return found.cell, True, f"Exporting the labeled-only model of {cell}. {found.sentence} {way_out}"
