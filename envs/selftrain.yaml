@@ -11,6 +11,7 @@ dependencies:
   - numba >=0.61
   - numpy >=2.0
   - openpyxl >=3.1
+  - packaging >=23
   - pandas >=2.2
   - pillow >=10.1
   - psutil >=5.9

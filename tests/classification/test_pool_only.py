@@ -1,3 +1,5 @@
+import re
+
 import in_process
 import numpy as np
 import pandas as pd
@@ -135,3 +137,22 @@ def test_the_shipped_study_gives_its_figures_and_claims(tmp_path):
     assert "Assumption 1" in said
     least = pd.read_csv(tmp_path / "assumption.csv").nsmallest(1, "best_error")
     assert f"best met at noise_ratio = {least.noise_ratio.item()}," in said
+
+
+def test_export_gives_the_certified_model_its_own_certificate(tmp_path, monkeypatch, capsys):
+    from selftrain.cli.exporting import export_model
+
+    y = np.arange(6000) % 2
+    np.savez(tmp_path / "rows.npz", x=np.random.default_rng(0).normal(size=(6000, 2)) + 3 * y[:, None], y=y)
+    settings = {
+        "task": "classification",
+        "dataset": "rows.npz",
+        "algorithm": "certify",
+        "N": 4000,
+        "trials": 2,
+    }
+    cube = in_process.cube(tmp_path, settings)
+    monkeypatch.chdir(tmp_path)
+    export_model("a", tmp_path / "out", [], folder=None, device="cpu", force=False)
+    certified = float(re.search(r"error is at most (0\.\d+)", capsys.readouterr().out)[1])
+    assert 1 - cube.accuracy.min() < certified < 0.5

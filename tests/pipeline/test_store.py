@@ -129,3 +129,9 @@ def test_only_work_that_uses_a_gpu_asks_for_one(tmp_path):
     plan = in_process.plan(tmp_path, {"a": TINY | {"init": ["tensor", "random"]}}, gpus=2, cores=4)
     asked = {(s.chunks[0].bundle.members[0].step.recipe.function.split(":")[1], s.gpu) for s in plan.shards}
     assert asked == {("generate", False), ("random", False), ("tensor", True), ("train", True)}
+
+
+def test_equal_trials_are_shared_among_the_cores(tmp_path):
+    experiment = {"M": 100_000, "N": 300, "init": "random", "trials": 2}
+    plan = in_process.plan(tmp_path, {"a": experiment | {"max_iterations": 2000, "tol": 0}}, cores=2)
+    assert [len(shard.chunks) for shard in plan.shards if shard.stage == "train"] == [1, 1]

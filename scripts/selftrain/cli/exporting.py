@@ -87,6 +87,8 @@ def _choice(cube: xr.Dataset, at: list[str]) -> tuple[dict[str, Any], bool, str]
     cell = f"the cell {cubes.cell_name(found.cell)}"
     if without:
         return found.cell, True, f"Exporting the labeled-only model of {cell}, as asked."
+    if (cubes.settings(cube) | found.cell)["algorithm"] == "certify":
+        return found.cell, False, f"Exporting the certified model of {cell}."
     if "M" in chosen or found.verdict == "gain":
         return found.cell, False, f"Exporting the model of {cell}. {found.sentence}"
     way_out = f"To self-train all the same, add --at M={found.cell['M']}."

@@ -88,7 +88,7 @@ def pack(stage: str, missing: list[Missing], site: Site, minutes: float | None) 
                 shard.chunks.append(chunk)
                 shard.seconds += chunk.seconds
                 chunk.job = shard.name
-                spare -= chunk.seconds * (1 - 1e-9)
+                spare -= chunk.seconds * (1 + 1e-9)  # a job that is full but for rounding takes no more
     return shards
 
 

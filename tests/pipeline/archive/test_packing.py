@@ -80,7 +80,7 @@ def test_published_files_go_in_and_working_files_do_not(results, out):
         "report.html",
         "claims.csv",
         ".report.json",
-        "figures/f.png",
+        "_figures/f.png",
         "a/summary.csv",
         "a/figures/g.pdf",
     ]

@@ -33,7 +33,8 @@ class Linear:
     losses: list[float] = field(default_factory=list)
 
     def scores(self, x: np.ndarray, stretch: float = 1.0) -> np.ndarray:
-        return log_softmax(x @ self.weights + self.bias, axis=1)
+        # NumPy reduces over a short last axis slowly, so the classes come first.
+        return log_softmax(np.ascontiguousarray((x @ self.weights).T) + self.bias[:, None], axis=0).T
 
     def dump(self) -> bytes:
         buffer = io.BytesIO()

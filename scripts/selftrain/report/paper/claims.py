@@ -83,14 +83,14 @@ def _scaling(study: Study) -> Iterator[Claim]:
         )
         yield Hypothesis(
             f"{letter}-{metric}-better-than-M0",
-            source,
+            f"Control for {source}",
             f"The {words} is better with unlabeled data than without, at the same λ and η.",
             f"{change} from M = 0 to the largest M",
             BETTER,
         ).judged(_with_steps(study, "scaling", partial(effects.improvement, metric=compared, over="none")))
     yield Hypothesis(
         "b-error-better-than-supervised",
-        "Fig. 5",
+        "Control for Fig. 5",
         "Self-training gives a lower error than plain supervised training at its best step size.",
         "relative fall in error from supervised training to the largest M",
         BETTER,
@@ -226,7 +226,7 @@ def _variants(study: Study) -> Iterator[Claim]:
         found = _by(study, name, measure, *axes)
         yield Hypothesis(
             f"{name}-better-than-M0",
-            source,
+            f"Control for {source}",
             f"{claim}, unlabeled data gives a lower generalization error than none.",
             "relative fall in generalization error from M = 0 to the largest M",
             BETTER,
