@@ -16,6 +16,7 @@ from unittest import mock
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
 from selftrain.teacher_student.checkpoints import log_spaced
@@ -147,6 +148,18 @@ def one_core(cases: tuple[Case, ...], repeats: int) -> None:
             [str(case), *map(case.per_trial, times.values()), speed_up(times)]
             for case, times in results.items()
         ],
+    )
+    matrix = np.ones((2048, 2048), np.float32)
+    with threadpool_limits(1):
+        rate = 2 * len(matrix) ** 3 / best_times({"sgemm": lambda: matrix @ matrix}, 2 * repeats)["sgemm"]
+    # Two products for each row, and a third for pseudo-labels; a tenth of the unlabeled rows need none.
+    d, K, N, M, trials, iterations = PAPER
+    floor = 2 * d * K * (2 * N + 2.7 * M) * trials * iterations / rate
+    peer = min(seconds for name, seconds in results[PAPER].items() if name != "fused")
+    print(
+        f"\nAt the first shape the kernel reaches {floor / results[PAPER]['fused']:.0%} of the "
+        f"{rate / 1e9:.0f} GFLOP/s of a large SGEMM on this core. "
+        f"At that rate it would be {peer / floor:.2f}× the fastest peer."
     )
 
 

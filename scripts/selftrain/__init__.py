@@ -18,6 +18,8 @@ __all__ = list(_EXPORTS)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "bounds":
+        return import_module("selftrain.bounds")
     if name not in _EXPORTS:
         raise AttributeError(f"module 'selftrain' has no attribute {name!r}")
     return getattr(import_module(_EXPORTS[name]), name)

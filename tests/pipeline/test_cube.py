@@ -118,3 +118,10 @@ def test_a_newer_format_is_refused(tmp_path):
     xr.Dataset(attrs={"format_version": 2, "config": "{}"}).to_netcdf(tmp_path / "cube.nc")
     with pytest.raises(UserError, match=r"format_version = 2.*Upgrade"):
         open_cube(tmp_path / "cube.nc")
+
+
+def test_a_gpu_that_torch_cannot_use_is_noted(tmp_path, monkeypatch):
+    monkeypatch.setattr("selftrain.pipeline.computing.resolve_device", lambda device: "cpu")
+    cube = in_process.cube(tmp_path, TINY, gpus=1)
+    assert cube.devices == "cpu"
+    assert "found no CUDA" in cube.notes

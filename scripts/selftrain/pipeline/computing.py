@@ -7,6 +7,7 @@ import platform
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from selftrain.pipeline.parts import gather, write_part
 from selftrain.pipeline.store import scan, trial_set
 from selftrain.task import STAGES, load
 
+_NO_CUDA = "Jobs meant for a GPU ran on the CPU, as torch found no CUDA. Install a CUDA build of torch."
 _RECORDED = ("numpy", "scipy", "numba", "torch", "triton", "sklearn", "pandas")
 
 
@@ -57,6 +59,8 @@ def compute(stage: str, shard: dict[str, Any], work: Path, results: Path) -> Ite
                 Path(shard["folder"]),
             )
             output: Output = load(bundle["function"])(batch)
+            if shard["device"] == "auto" and device == "cpu":
+                output = replace(output, notes=(*output.notes, _NO_CUDA))
             _unchanged_files(bundle, digests)
             if not work.is_dir():
                 raise UserError("A newer run has taken over this folder.")
