@@ -10,7 +10,6 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -19,9 +18,11 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
+from benchmarks.support import processor
 from selftrain.teacher_student.checkpoints import log_spaced
-from selftrain.teacher_student.trainers import cpu, cpu_vectors, dispatch
+from selftrain.teacher_student.trainers import cpu_vectors, dispatch
 from selftrain.teacher_student.trainers.problem import Options, Rows, Runs
+from selftrain.threads import thread_count
 
 
 class Case(NamedTuple):
@@ -164,7 +165,7 @@ def one_core(cases: tuple[Case, ...], repeats: int) -> None:
 
 
 def thread_scaling(repeats: int) -> None:
-    cores = cpu.thread_count()
+    cores = thread_count()
     case = PAPER._replace(trials=32 * min(cores, 8))
     task = problem(case)
     counts = [count for count in (1, 2, 4, 8) if count <= cores]
@@ -216,16 +217,12 @@ def on_gpu(repeats: int) -> None:
 
 
 def describe_machine(repeats: int) -> None:
-    processor = platform.processor() or platform.machine()
-    with suppress(OSError, StopIteration):
-        lines = Path("/proc/cpuinfo").read_text().splitlines()
-        processor = next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     versions = [f"Python {platform.python_version()}"]
     for package in ("numba", "torch", "jax", "triton"):
         with suppress(PackageNotFoundError):
             versions.append(f"{package} {version(package)}")
     print(
-        f"{processor} ({cpu_vectors.MACHINE[1]}, {cpu_vectors.INSTRUCTION_SET}), {cpu.thread_count()} cores; "
+        f"{processor()} ({cpu_vectors.MACHINE[1]}, {cpu_vectors.INSTRUCTION_SET}), {thread_count()} cores; "
         f"{', '.join(versions)}.\nFloat32, T = 10, best of {repeats} runs after a warm-up.",
         flush=True,
     )

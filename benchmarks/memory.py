@@ -7,10 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.processes import measure
-from selftrain.pipeline.config import parse_config
-from selftrain.pipeline.plan import make_plan
-from selftrain.pipeline.site import local_site
-from selftrain.pipeline.worklists import job_table, write_work
+from benchmarks.support import listed_jobs
 
 # Few iterations make batches as large as they get: memory, and not time, then limits them.
 EXPERIMENT = {"N": 300, "M": [0, 1000], "init": "near_truth", "max_iterations": 2}
@@ -18,14 +15,8 @@ EXPERIMENT = {"N": 300, "M": [0, 1000], "init": "near_truth", "max_iterations": 
 
 def peak(trials: int, folder: Path) -> float:
     document = {"shard_minutes": 1000, "experiments": {"a": EXPERIMENT | {"trials": trials}}}
-    config = parse_config(document, source="benchmark", folder=folder)
-    plan = make_plan(config, folder / "results", local_site("auto", 1))
-    work = plan.results / ".work" / "run"
-    work.parent.mkdir(parents=True)
-    write_work(plan, job_table(plan), work)
-    peaks = {
-        shard.name: measure("selftrain.job", str(work / f"{shard.name}.done"))[1] for shard in plan.shards
-    }
+    plan, receipts = listed_jobs(folder, document)
+    peaks = {shard.name: measure("selftrain.job", str(receipts[shard.name]))[1] for shard in plan.shards}
     assert "train-1" not in peaks
     return peaks["train-0"]
 

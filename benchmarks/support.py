@@ -1,4 +1,4 @@
-"""What the classification benchmarks share."""
+"""What the benchmarks share."""
 
 import io
 import os
@@ -12,31 +12,40 @@ import xarray as xr
 
 from selftrain import job
 from selftrain.pipeline.config import parse_config
-from selftrain.pipeline.plan import make_plan
+from selftrain.pipeline.plan import Plan, make_plan
 from selftrain.pipeline.site import local_site
 from selftrain.pipeline.worklists import job_table, write_work
 
 
-def machine() -> str:
-    processor = platform.processor() or platform.machine()
+def processor() -> str:
     with suppress(OSError, StopIteration):
         lines = Path("/proc/cpuinfo").read_text().splitlines()
-        processor = next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+        return next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return platform.processor() or platform.machine()
+
+
+def machine() -> str:
     versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scikit-learn", "pandas", "pyarrow"))
-    return f"{processor}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}."
+    return f"{processor()}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}."
+
+
+def listed_jobs(folder: Path, document: dict[str, Any]) -> tuple[Plan, dict[str, Path]]:
+    """Plan a config for one core and write its work lists. Returns each job's receipt, in running order."""
+    config = parse_config(document, source="benchmark", folder=folder)
+    plan = make_plan(config, folder / "results", local_site(config.device, 1))
+    jobs, work = job_table(plan), plan.results / ".work" / "benchmark"
+    work.parent.mkdir(parents=True, exist_ok=True)
+    write_work(plan, jobs, work)
+    return plan, {name: work / f"{name}.done" for name in jobs}
 
 
 def cubes_of(folder: Path, experiments: dict[str, dict[str, Any]], seed: int = 0) -> dict[str, xr.Dataset]:
     """Run classification experiments with the pipeline's own jobs, but without Snakemake or figures."""
     experiments = {name: {"task": "classification", **settings} for name, settings in experiments.items()}
     document = {"seed": seed, "device": "cpu", "experiments": experiments}
-    config = parse_config(document, source="benchmark", folder=folder)
-    plan = make_plan(config, folder / "results", local_site("cpu", 1))
-    jobs, work = job_table(plan), plan.results / ".work" / "benchmark"
-    work.parent.mkdir(parents=True, exist_ok=True)
-    write_work(plan, jobs, work)
+    plan, receipts = listed_jobs(folder, document)
     with redirect_stdout(io.StringIO()):
-        for name in jobs:
+        for name, receipt in receipts.items():
             if name.startswith(("generate", "initialize", "train", "aggregate")):
-                job.run(work / f"{name}.done")
+                job.run(receipt)
     return {name: xr.load_dataset(plan.results / name / "cube.nc") for name in experiments}
