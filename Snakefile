@@ -18,8 +18,11 @@ if Path(workflow.basedir, "scripts").is_dir():
 from selftrain.pipeline.workflow import Run
 
 RUN = Run(workflow)
-RECEIPT = "results/.work/{run}/{job}.done"
-LOG = "results/logs/{run}/{job}.log"
+
+
+# The name by which a cluster job finds its run's work lists.
+envvars:
+    "SELFTRAIN_RUN",
 
 
 rule all:

@@ -5,7 +5,7 @@ dependencies:
   - python >=3.11,<3.14
   - charset-normalizer >=3.3
   - jinja2 >=3.1
-  - matplotlib-base >=3.8
+  - matplotlib-base >=3.9
   - joblib >=1.3
   - netcdf4 >=1.7
   - numba >=0.61
@@ -21,6 +21,5 @@ dependencies:
   - pyyaml >=6.0
   - scikit-learn >=1.5
   - scipy >=1.13
-  - seaborn >=0.13
   - threadpoolctl >=3.5
   - xarray >=2025.1

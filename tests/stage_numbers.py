@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from selftrain.batch import Batch, Cell
 from selftrain.pipeline.config import load_config
 from selftrain.pipeline.files import Digests

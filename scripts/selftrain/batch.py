@@ -31,6 +31,8 @@ class Batch:
     scratch: Path | None = None  # a folder that outlives a failed job, for checkpoints
     keys: tuple[str, ...] = ()  # one a cell
     folder: Path = Path()  # the config's, where the user's own modules are
+    or_cpu: bool = False  # whether a `CardFailure` is better than slow work on the card
+    memo: Path | None = None  # a folder that this run's jobs share, for what none need do twice
 
     def checkpoint(self, cell: int, trial: int, name: object) -> Path | None:
         """Where a unit may save unfinished work. The pipeline deletes it once the unit is stored."""
@@ -46,3 +48,4 @@ class Output:
     backend: str = ""
     kernel_seconds: float = 0.0  # for the log
     notes: tuple[str, ...] = ()  # shown in the log and kept in the cube
+    bound_to_device: bool = False  # whether another kind of device gives another random run

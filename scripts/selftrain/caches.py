@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import tempfile
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 
@@ -44,6 +46,36 @@ def write(name: str, content: bytes) -> None:
     except OSError:
         with suppress(OSError):
             temporary.unlink()
+
+
+@contextmanager
+def for_triton() -> Iterator[None]:
+    """Have Triton compile into this cache, or a temporary folder: it fails where it cannot write.
+
+    A place that the user has chosen for Triton is left alone.
+    """
+    if "TRITON_CACHE_DIR" in os.environ or "TRITON_HOME" in os.environ:
+        yield
+        return
+    import triton
+
+    lasting = _writable("triton")
+    # A launch loads libraries from the folder, and NFS does not let a folder go while they are open.
+    place = nullcontext(lasting) if lasting else tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with place as chosen, triton.knobs.cache.scope():
+        triton.knobs.cache.dir = chosen
+        yield
+
+
+def _writable(name: str) -> str | None:
+    """A folder within the cache, if a file can be made there."""
+    if (root := folder()) is not None:
+        with suppress(OSError):
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (root / name).mkdir(exist_ok=True)
+            with tempfile.TemporaryFile(dir=root / name):
+                return str(root / name)
+    return None
 
 
 def _checksum(name: str, content: bytes) -> bytes:

@@ -1,42 +1,121 @@
-"""Choice of the device on which a computation runs."""
+"""Computing on a card: choosing it, keeping it busy, and what to do when it fails."""
 
-import os
-import shutil
-import subprocess
-from functools import cache
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 from selftrain.errors import UserError
+from selftrain.messages import first_line
+
+T = TypeVar("T")
+_helper = threading.local()
 
 
-@cache
-def visible_gpus() -> tuple[str, ...]:
-    """The GPUs that this process may use, found without importing torch."""
-    if shutil.which("nvidia-smi") is None:
-        return ()
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    try:
-        found = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True).stdout.split()
-    except (OSError, subprocess.SubprocessError):
-        return ()
-    allowed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if allowed is None or not found:
-        return tuple(found)
-    return tuple(name for name in allowed.split(",") if name.strip() not in ("", "-1"))
+class CardFailure(RuntimeError):
+    """The card cannot do the work as it should. The message is one line, and ends with the remedy."""
 
 
-def resolve_device(device: str) -> str:
-    """Turn "auto", "cpu" or "cuda" into "cpu" or "cuda". Imports torch only where a GPU is in question."""
+def resolve_device(device: str, index: int = -1) -> tuple[str, str]:
+    """Turn "auto", "cpu" or "cuda" into "cpu" or "cuda", and say why "auto" passes over a card."""
+    from selftrain import cards
+
     if device not in ("auto", "cpu", "cuda"):
         raise UserError(f"device = {device!r} is not one of 'auto', 'cpu' and 'cuda'.")
-    if device == "cpu" or (device == "auto" and not visible_gpus()):
-        return "cpu"
-    import torch
+    if device == "cpu" or (device == "auto" and index < 0 and not cards.has_driver()):
+        return "cpu", ""
+    found = cards.examine(only=index)
+    if device == "cuda" and not found.cards:
+        raise no_card(found.problem)
+    return ("cuda", "") if found.cards else ("cpu", found.problem)
 
-    if torch.cuda.is_available():
-        return "cuda"
-    if device == "auto":
-        return "cpu"
-    raise UserError(
-        f"device = 'cuda', but torch {torch.__version__} finds no CUDA GPU on this machine.\n"
-        "Set device: cpu or device: auto, or install a CUDA build of torch."
+
+def on_device(device: str, work: Callable[[str, bool], T]) -> T:
+    """For a caller in Python: `work("cpu" or "cuda", or_cpu)`. "auto" leaves a failing card with a warning."""
+    place, problem = resolve_device(device)
+    if place == "cuda":
+        try:
+            return work(place, device == "auto")
+        except RuntimeError as error:
+            if device != "auto" or not (problem := failure_of_card(error)):
+                raise
+    if problem:
+        warnings.warn(f"Computing on the CPU: {problem}", stacklevel=3)
+    return work("cpu", False)
+
+
+def no_card(problem: str) -> UserError:
+    return UserError(
+        f"device = 'cuda', but there is no CUDA GPU to use: {problem}\nOr set device: cpu or device: auto."
     )
+
+
+def failure_of_card(error: BaseException) -> str:
+    """What went wrong with the card, in one line; "" for any other error."""
+    line = first_line(error)
+    if isinstance(error, CardFailure):
+        return line
+    if _out_of_memory(error):
+        return "the GPU is out of memory even for the smallest batch. Free it, or lower the sizes."
+    if isinstance(error, RuntimeError) and any(word in line.upper() for word in ("CUDA", "CUBLAS", "CUDNN")):
+        return f"{line.rstrip('.')}. Run `selftrain doctor` to test the GPU."
+    return ""
+
+
+def _out_of_memory(error: BaseException) -> bool:
+    return "torch" in sys.modules and isinstance(error, sys.modules["torch"].OutOfMemoryError)
+
+
+def in_halves(work: Callable[[Any], None], members: Any) -> None:
+    """Call `work` on an array of members, or on ever smaller parts of it while the card lacks the memory."""
+    try:
+        return work(members)
+    except RuntimeError as error:
+        if len(members) < 2 or not _out_of_memory(error):
+            raise
+    # Only now has the exception let go of the tensors that the failed attempt made.
+    for half in (members[: len(members) // 2], members[len(members) // 2 :]):
+        in_halves(work, half)
+
+
+def on_card(call: Callable[[], T]) -> T:
+    """Call it in the thread that has the card. Outside `overlapped`, that is this one."""
+    if not hasattr(_helper, "inbox"):
+        return call()
+    answer: Future[T] = Future()
+    _helper.inbox.put((call, answer))
+    return answer.result()
+
+
+def overlapped(calls: Sequence[Callable[[], T]], at_once: int) -> Iterator[T]:
+    """Yield the calls' results as they end. They run in helper threads, and this one does their `on_card`.
+
+    So the card has one batch while the host prepares the next and measures the last. Torch keeps its current
+    card and its modes by thread, which is why one thread makes every call to it.
+    """
+    inbox: SimpleQueue[tuple[Callable[[], Any] | None, Future[Any]]] = SimpleQueue()
+    with ThreadPoolExecutor(at_once, initializer=lambda: setattr(_helper, "inbox", inbox)) as pool:
+        futures = [pool.submit(call) for call in calls]
+        for future in futures:
+            future.add_done_callback(lambda ended: inbox.put((None, ended)))
+        try:
+            for _ in futures:
+                while (item := inbox.get())[0] is not None:
+                    _answer(*item)
+                yield item[1].result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            while not all(future.done() for future in futures):
+                inbox.get()[1].cancel()
+
+
+def _answer(call: Any, answer: Future[Any]) -> None:
+    try:
+        answer.set_result(call())
+    except Exception as error:
+        answer.set_exception(error)
+    finally:
+        answer.cancel()  # after Ctrl-C, or its helper would wait for ever

@@ -40,6 +40,7 @@ class Experiment(Generic[S]):
     axes: dict[str, list[Any]]  # sorted values; "a.b" sweeps entry b of the mapping a
     files: dict[str, Path] = field(default_factory=dict)  # input files, by the name that the config gives
     facts: dict[str, Any] = field(default_factory=dict)  # what the task learnt from them
+    code: dict[str, str] = field(default_factory=dict)  # the keys of the user's own code, by its reference
 
     def values(self, setting: str) -> list[Any]:
         """All the values that a setting takes."""

@@ -4,38 +4,49 @@ import json
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 from selftrain.errors import UserError
 from selftrain.messages import explain
-from selftrain.pipeline.source import Source
+from selftrain.pipeline.files import read_record
+from selftrain.pipeline.source import PARSED, Source
 from selftrain.pipeline.store import scan
+from selftrain.threads import thread_count
 
 
 def run(receipt: Path) -> None:
     """Do what the work list beside `receipt` says."""
+    listed, progress = json.loads(receipt.with_suffix(".json").read_text()), receipt.with_suffix(".progress")
+    progress.write_text("0")
+    try:
+        _work(receipt, listed, progress)
+    finally:
+        progress.unlink(missing_ok=True)
+    receipt.touch()
+
+
+def _work(receipt: Path, listed: dict[str, Any], progress: Path) -> None:
     work, results = receipt.parent, receipt.parents[2]
     rule, _, name = receipt.stem.partition("-")
-    listed = json.loads(receipt.with_suffix(".json").read_text())
-    if rule == "aggregate":
-        from selftrain.pipeline.publishing import publish_cube
+    if listed["yields"]:  # to the job that keeps the card busy
+        os.nice(10)
+    if rule in ("aggregate", "plot", "report"):
+        from selftrain.pipeline import publishing
 
-        publish_cube(results / name, listed, scan(results / "store", "train"))
-    elif rule == "plot":
-        from selftrain.pipeline.publishing import publish_figures
+        if rule == "aggregate":
+            return publishing.publish_cube(results / name, listed, scan(results / "store", "train"))
+        source = Source(known=read_record(results / PARSED))
+        # Its own core, and those that no other job is using now.
+        cores = max(thread_count(), listed["cores"] + 1 - len(list(work.glob("*.progress"))))
+        if rule == "plot":
+            return print(*publishing.publish_figures(results, results / name, source, cores), sep="\n")
+        return print(*publishing.publish_report(results, source, listed["first"], cores), sep="\n")
+    from selftrain.pipeline.computing import compute
 
-        print(*publish_figures(results / name, Source()), sep="\n")
-    elif rule == "report":
-        from selftrain.pipeline.publishing import publish_report
-
-        print(*publish_report(results, Source(), listed["first"]), sep="\n")
-    else:
-        from selftrain.pipeline.computing import compute
-
-        done = 0.0
-        for seconds in compute(rule, listed, work, results):
-            done += seconds
-            receipt.with_suffix(".progress").write_text(str(done))
-    receipt.touch()
+    done = 0.0
+    for seconds in compute(rule, listed, work, results):
+        done += seconds
+        progress.write_text(str(done))
 
 
 def main() -> None:

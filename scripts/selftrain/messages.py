@@ -12,6 +12,11 @@ def explain(error: Exception) -> str:
     return text
 
 
+def first_line(error: object) -> str:
+    """A library's error in brief. CUDA's run on for several lines of general advice."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"

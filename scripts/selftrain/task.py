@@ -27,6 +27,16 @@ class Recipe(NamedTuple):
     files: Mapping[str, str] = {}  # role -> a name in `Experiment.files`; its content is in the key
 
 
+class Runtime(NamedTuple):
+    """What a process must load before it can compute a kind of unit. Local jobs inherit it ready."""
+
+    preload: tuple[str, ...] = ()  # modules to import, and "module:function"s to call; none may start CUDA
+    seconds: float = 0.0  # that this takes
+    timed: bool = True  # whether its units' costs were fitted to measurements, and may be shown
+    threaded: bool = False  # whether batches may run at once in threads, using the card through `on_card`
+    triton: bool = False  # whether the cost is that of a Triton kernel
+
+
 class Cost(NamedTuple):
     """A rough estimate for one unit. It sizes jobs, and never changes a result."""
 
@@ -37,6 +47,10 @@ class Cost(NamedTuple):
     block: int = 1  # trials are cheapest in aligned blocks of this many
     overhead: float = 0  # bytes that a job needs however many trials it holds, such as a data set
     working: float = 0  # bytes that each unit of a batch needs, beyond its results
+    setup: float = 0  # seconds that a trial needs on the host; the cells of a batch share them
+    opening: float = 0  # seconds that a job needs however many trials it holds
+    lanes: int = 1  # units that a card runs side by side; fewer take as long
+    runtime: Runtime = Runtime()
 
 
 @dataclass(frozen=True)
@@ -80,7 +94,7 @@ class Task(Generic[S]):
         raise NotImplementedError
 
     def cost(self, stage: str, recipe: Recipe, gpu: bool) -> Cost:
-        """What a unit costs, where a GPU is or is not on offer."""
+        """What a unit costs on one core, or with `gpu` on a card if the stage can use one."""
         raise NotImplementedError
 
     def variables(self, experiment: Experiment[S]) -> list[str]:

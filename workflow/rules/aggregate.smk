@@ -1,21 +1,26 @@
+AGGREGATE = RUN.rule("aggregate")
+
+
 rule aggregate:
     """An experiment's parts, gathered into its NetCDF cube."""
     input:
-        RUN.inputs,
+        AGGREGATE.inputs,
     output:
-        RECEIPT,
+        update("results/{name}/cube.nc"),
     log:
-        LOG,
+        RUN.logs / "aggregate-{name}.log",
     wildcard_constraints:
-        job=r"aggregate-[\w-]+",
+        name=AGGREGATE.due,
     conda:
         "../../envs/selftrain.yaml"
+    priority: AGGREGATE.priority
     threads: 1
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.runtime,
-        **RUN.placement,
+        mem_mb=AGGREGATE.mem_mb,
+        runtime=AGGREGATE.runtime,
+        **AGGREGATE.placement,
     params:
-        command=RUN.command,
+        job=AGGREGATE.job,
+        command=AGGREGATE.command,
     shell:
-        "{params.command} {output:q} > {log:q} 2>&1"
+        "{params.command} > {log:q} 2>&1"

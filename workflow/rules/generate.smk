@@ -1,21 +1,26 @@
+GENERATE = RUN.rule("generate")
+
+
 rule generate:
     """Each trial's teacher and random streams, or its split of the data."""
     input:
-        RUN.inputs,
+        GENERATE.inputs,
     output:
-        RECEIPT,
+        RUN.work / "generate-{name}.done",
     log:
-        LOG,
+        RUN.logs / "generate-{name}.log",
     wildcard_constraints:
-        job=r"generate-[\w-]+",
+        name=GENERATE.due,
     conda:
         "../../envs/selftrain.yaml"
+    priority: GENERATE.priority
     threads: 1
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.runtime,
-        **RUN.placement,
+        mem_mb=GENERATE.mem_mb,
+        runtime=GENERATE.runtime,
+        **GENERATE.placement,
     params:
-        command=RUN.command,
+        job=GENERATE.job,
+        command=GENERATE.command,
     shell:
-        "{params.command} {output:q} > {log:q} 2>&1"
+        "{params.command} > {log:q} 2>&1"

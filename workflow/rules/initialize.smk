@@ -1,22 +1,27 @@
+INITIALIZE = RUN.rule("initialize")
+
+
 rule initialize:
     """The first model, from labeled rows alone."""
     input:
-        RUN.inputs,
+        INITIALIZE.inputs,
     output:
-        RECEIPT,
+        RUN.work / "initialize-{name}.done",
     log:
-        LOG,
+        RUN.logs / "initialize-{name}.log",
     wildcard_constraints:
-        job=r"initialize-[\w-]+",
+        name=INITIALIZE.due,
     conda:
         "../../envs/selftrain.yaml"
-    threads: RUN.threads
+    priority: INITIALIZE.priority
+    threads: INITIALIZE.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.runtime,
-        gpu=RUN.gpu,
-        **RUN.placement,
+        mem_mb=INITIALIZE.mem_mb,
+        runtime=INITIALIZE.runtime,
+        gpu=INITIALIZE.gpu,
+        **INITIALIZE.placement,
     params:
-        command=RUN.command,
+        job=INITIALIZE.job,
+        command=INITIALIZE.command,
     shell:
-        "{params.command} {output:q} > {log:q} 2>&1"
+        "{params.command} > {log:q} 2>&1"

@@ -1,21 +1,26 @@
+PLOT = RUN.rule("plot")
+
+
 rule plot:
     """An experiment's summary and figures, from its cube alone."""
     input:
-        RUN.inputs,
+        PLOT.inputs,
     output:
-        RECEIPT,
+        update("results/{name}/summary.csv"),
     log:
-        LOG,
+        RUN.logs / "plot-{name}.log",
     wildcard_constraints:
-        job=r"plot-[\w-]+",
+        name=PLOT.due,
     conda:
         "../../envs/selftrain.yaml"
+    priority: PLOT.priority
     threads: 1
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.runtime,
-        **RUN.placement,
+        mem_mb=PLOT.mem_mb,
+        runtime=PLOT.runtime,
+        **PLOT.placement,
     params:
-        command=RUN.command,
+        job=PLOT.job,
+        command=PLOT.command,
     shell:
-        "{params.command} {output:q} > {log:q} 2>&1"
+        "{params.command} > {log:q} 2>&1"

@@ -1,21 +1,26 @@
+REPORT = RUN.rule("report")
+
+
 rule report:
     """The claims ledger and report.html, from every published cube."""
     input:
-        RUN.inputs,
+        REPORT.inputs,
     output:
-        RECEIPT,
+        update("results/{name}.html"),
     log:
-        LOG,
+        RUN.logs / "report-{name}.log",
     wildcard_constraints:
-        job=r"report-[\w-]+",
+        name=REPORT.due,
     conda:
         "../../envs/selftrain.yaml"
+    priority: REPORT.priority
     threads: 1
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.runtime,
-        **RUN.placement,
+        mem_mb=REPORT.mem_mb,
+        runtime=REPORT.runtime,
+        **REPORT.placement,
     params:
-        command=RUN.command,
+        job=REPORT.job,
+        command=REPORT.command,
     shell:
-        "{params.command} {output:q} > {log:q} 2>&1"
+        "{params.command} > {log:q} 2>&1"

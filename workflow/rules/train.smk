@@ -1,22 +1,27 @@
+TRAIN = RUN.rule("train")
+
+
 rule train:
     """Iterative self-training on a shard of cells and trials."""
     input:
-        RUN.inputs,
+        TRAIN.inputs,
     output:
-        RECEIPT,
+        RUN.work / "train-{name}.done",
     log:
-        LOG,
+        RUN.logs / "train-{name}.log",
     wildcard_constraints:
-        job=r"train-[\w-]+",
+        name=TRAIN.due,
     conda:
         "../../envs/selftrain.yaml"
-    threads: RUN.threads
+    priority: TRAIN.priority
+    threads: TRAIN.threads
     resources:
-        mem_mb=RUN.mem_mb,
-        runtime=RUN.runtime,
-        gpu=RUN.gpu,
-        **RUN.placement,
+        mem_mb=TRAIN.mem_mb,
+        runtime=TRAIN.runtime,
+        gpu=TRAIN.gpu,
+        **TRAIN.placement,
     params:
-        command=RUN.command,
+        job=TRAIN.job,
+        command=TRAIN.command,
     shell:
-        "{params.command} {output:q} > {log:q} 2>&1"
+        "{params.command} > {log:q} 2>&1"

@@ -5,9 +5,16 @@ from typing import Any
 
 from selftrain.classification.models import names
 from selftrain.classification.models.neural.costs import estimate
-from selftrain.task import Cost
+from selftrain.task import Cost, Runtime
 
 TYPICAL_ROUNDS = 8  # before the pseudo-labels stop changing
+
+_TRAIN = "selftrain.classification.train"
+_CLASSICAL = Runtime((_TRAIN, "sklearn.discriminant_analysis", "sklearn.linear_model"), 1.2)
+# An optimizer imports torch._dynamo, which takes as long as torch.
+_NEURAL = Runtime(
+    (_TRAIN, "selftrain.classification.models.neural.learner", "torch._dynamo"), 4.0, timed=False
+)
 
 
 def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
@@ -31,9 +38,18 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
         rounds = 1 + settings["max_iterations"] * (M > 0)
     stored = settings["rows"] or rows  # `two_gaussians` draws only the rows that it needs
     preparing = stored * width * (1e-8 if len(shape) == 3 else 1e-7)  # a table is parsed and imputed
-    seconds = 0.005 + preparing + rounds * (fit + M * a_row) + settings["held_out"] * a_row
+    seconds = 0.002 + rounds * (fit + M * a_row) + settings["held_out"] * a_row
     item = 1 if neural and len(shape) == 3 else 4
     # Trials are run one after another, so their rows count once.
     data = width * (stored * (1.5 if len(shape) == 3 else 16) + 3 * item * rows) + 48 * M * k
     disk = dump if stage == "initialize" else 100 + 16 * k
-    return Cost(seconds, 2 * dump, disk, gpu and neural, overhead=data + working + 3e8)
+    return Cost(
+        seconds,
+        2 * dump,
+        disk,
+        gpu and neural,
+        overhead=data + working + 3e8,
+        setup=0.005 + preparing,
+        opening=preparing,
+        runtime=_NEURAL if neural else _CLASSICAL._replace(timed=model in names.CLASSICAL),
+    )

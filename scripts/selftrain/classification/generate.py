@@ -3,8 +3,9 @@
 import numpy as np
 
 from selftrain.batch import Batch, Output
-from selftrain.classification.trials import STREAMS
 from selftrain.streams import stream_key
+
+STREAMS = ("split", "labeled", "unlabeled", "test")
 
 
 def generate(batch: Batch) -> Output:

@@ -42,8 +42,11 @@ def prepare(experiment: Experiment[Cell], folder: Path, digest: Callable[[Path],
         paths = {role: files[name] for role, name in roles[dataset].items()}
         data[dataset] = GAUSSIANS if dataset == "two_gaussians" else _facts(base, dataset, paths, digest)
     code = {model: _code(model, folder) for model in experiment.values("model")}
-    experiment = replace(experiment, files=files, facts={"data": data, "roles": roles, "code": code})
-    return _settled(experiment)
+    facts, own = (
+        {"data": data, "roles": roles, "code": code},
+        {name: c.key for name, c in code.items() if c.key},
+    )
+    return _settled(replace(experiment, files=files, facts=facts, code=own))
 
 
 def _facts(base: Cell, dataset: str, paths: dict[str, Path], digest: Callable[[Path], str]) -> Facts:

@@ -58,6 +58,7 @@ def train(batch: Batch) -> Output:
         arrays,
         {"class": classes, "iteration": list(range(batch.shared["max_iterations"] + 1))},
         notes=tuple(sorted(notes)),
+        bound_to_device=batch.shared["uses_torch"],
     )
 
 

@@ -13,8 +13,6 @@ from selftrain.classification.data.reader import read
 from selftrain.classification.features import Features, fit_features
 from selftrain.classification.split import Split, split
 
-STREAMS = ("split", "labeled", "unlabeled", "test")
-
 
 class Rows(NamedTuple):
     x: np.ndarray

@@ -14,11 +14,11 @@ from selftrain.classification.export import FILES, export
 from selftrain.errors import UserError
 from selftrain.pipeline.config import SPELLINGS
 from selftrain.pipeline.files import temporary_beside
+from selftrain.pipeline.locations import RESULTS
 from selftrain.pipeline.opening import open_cube
 from selftrain.pipeline.published import CUBE, cube_folders
 from selftrain.pipeline.replaying import unit_batch
 from selftrain.pipeline.strict_yaml import scalar
-from selftrain.pipeline.workflow import RESULTS
 from selftrain.report import cubes
 from selftrain.report.answer.verdict import answer
 from selftrain.report.tables import write_csv

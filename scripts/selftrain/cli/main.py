@@ -1,5 +1,6 @@
 """The command line: arguments and help."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -29,6 +30,24 @@ Recompute = Annotated[
 ]
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"selftrain {version('selftrain')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version and exit.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command(
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
     options_metavar="[CONFIG] [OPTIONS] [SNAKEMAKE OPTIONS]",
@@ -39,9 +58,19 @@ def run(context: typer.Context, recompute: Recompute = None) -> None:
     CONFIG is a file or a shipped study's name; the default is ./config.yaml, else the demo.
     Other options go to Snakemake, for example --cores 4, --profile slurm or -n.
     """
-    from selftrain.cli.running import run_pipeline
+    from selftrain.pipeline import warm
 
-    raise typer.Exit(run_pipeline(context.args, recompute))
+    # The libraries that draw figures load beside Snakemake's own. A cluster's jobs have no use for them.
+    local = warm.AVAILABLE and not any(word.startswith(("--profile", "--executor")) for word in context.args)
+    warm_start = warm.WarmStart() if local else None
+    gc.disable()  # until the imports are done
+    try:
+        from selftrain.cli.running import run_pipeline
+
+        raise typer.Exit(run_pipeline(context.args, recompute, warm_start))
+    finally:
+        if warm_start:
+            warm_start.stop()
 
 
 @app.command()
@@ -51,12 +80,23 @@ def plan(
     cores: Annotated[
         int | None, typer.Option(min=1, help="Estimate for this many cores. Default: all.")
     ] = None,
+    profile: Annotated[
+        list[str] | None, typer.Option(help="Plan for this Snakemake profile, such as slurm-gpu.")
+    ] = None,
     recompute: Recompute = None,
 ) -> None:
-    """Show what is stored and what a run would compute. Writes nothing."""
+    """Show what is stored, what a run would compute, and why. Writes nothing."""
     from selftrain.cli.planning import show_plan
 
-    show_plan(config, as_json=json, cores=cores, recompute=recompute)
+    show_plan(config, as_json=json, cores=cores, profiles=profile or [], recompute=recompute)
+
+
+@app.command()
+def doctor(json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False) -> None:
+    """Say what this machine will compute on and why, and test each kernel against the reference."""
+    from selftrain.cli.doctor import examine_machine
+
+    raise typer.Exit(examine_machine(as_json=json))
 
 
 @app.command()

@@ -3,38 +3,64 @@
 import json
 import sys
 
+from selftrain.errors import UserError
 from selftrain.messages import duration, size
-from selftrain.pipeline.config import load_config
-from selftrain.pipeline.locations import find_config
+from selftrain.pipeline.config import Config, load_config
+from selftrain.pipeline.jobs import START_SECONDS, can_be_timed, job_table, seconds_left
+from selftrain.pipeline.locations import RESULTS, find_config
 from selftrain.pipeline.plan import Plan, make_plan
-from selftrain.pipeline.site import local_site
-from selftrain.pipeline.workflow import RESULTS
-from selftrain.pipeline.worklists import job_table
+from selftrain.pipeline.reasons import reasons
+from selftrain.pipeline.site import Site, cluster_site, local_site
 from selftrain.task import STAGES
 from selftrain.threads import available_cores
 
 
-def show_plan(name: str | None, *, as_json: bool, cores: int | None, recompute: str | None) -> None:
+def show_plan(
+    name: str | None, *, as_json: bool, cores: int | None, profiles: list[str], recompute: str | None
+) -> None:
     config = load_config([find_config(name)])
-    # A plan is often made on a login node, so the lack of a GPU here is no error.
-    site = local_site(config.device, cores or available_cores(), check=False)
-    plan = make_plan(config, RESULTS, site, recompute)
+    plan = make_plan(config, RESULTS, _site(config, cores, profiles), recompute)
+    why = reasons(plan)
     for notice in plan.notices():
         print(f"warning: {notice}", file=sys.stderr)
     if as_json:
-        print(json.dumps({"experiments": plan.pending, "total": plan.totals}, indent=2))
+        print(json.dumps({"experiments": plan.pending, "total": plan.totals, "reasons": why}, indent=2))
         return
     print("Units to compute (and already stored):\n")
     print(_table(plan))
-    jobs = job_table(plan).values()
-    if not jobs:
+    if not (jobs := job_table(plan)):
         print("\nEverything is up to date.")
         return
-    on_gpus = sum(job["seconds"] for job in jobs if job["gpu"]) / max(site.gpus, 1)
-    seconds = on_gpus + sum(job["seconds"] for job in jobs if not job["gpu"]) / min(site.workers, len(jobs))
+    lines = [f"  {name}: {'; '.join(phrases)}" for name, phrases in why.items()]
+    print("\nWhy:", *(lines or ["  only the report is out of date"]), sep="\n")
     print(f"\nCubes to write: {len(plan.cubes)}. Experiments to plot: {len(plan.figures)}.")
-    print(f"Jobs: {len(jobs)}; {site.description}.")
-    print(f"Time: roughly {duration(seconds)}. Disk: about {size(plan.disk)} more in the store.")
+    print(f"Jobs: {len(jobs)}; {plan.site.description(plan.on_gpu)}.")
+    if can_be_timed(jobs.values(), plan):
+        print(
+            f"Time: roughly {duration(START_SECONDS + seconds_left(jobs, plan.site.workers, {}))}.", end=" "
+        )
+    print(f"Disk: about {size(plan.disk)} more in the store.")
+
+
+def _site(config: Config, cores: int | None, profiles: list[str]) -> Site:
+    gpus = None
+    if profiles:
+        from snakemake.cli import get_profile_dir, parse_args
+
+        from selftrain.cli.running import with_shipped_profiles
+
+        words = with_shipped_profiles([word for profile in profiles for word in ("--profile", profile)])
+        if unknown := [profile for profile in words[1::2] if get_profile_dir(profile) is None]:
+            raise UserError(
+                f"--profile {unknown[0]}: no such profile. The shipped ones are slurm and slurm-gpu."
+            )
+        options = parse_args(words)[1]
+        gpus = getattr((options.resources or {}).get("gpu"), "value", None)
+        if options.jobs and options.executor not in (None, "local"):
+            return cluster_site(config.device, options.jobs, gpus)
+        cores = cores or options.cores or options.jobs
+    # A plan is often made on a login node, so the lack of a GPU here is no error.
+    return local_site(config.device, cores or available_cores(), gpus, hypothetical=True)
 
 
 def _table(plan: Plan) -> str:

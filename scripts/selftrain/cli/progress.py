@@ -1,45 +1,61 @@
-"""Shows how far a run has come, from the files that its jobs leave."""
+"""Shows how far a run has come: finished jobs from Snakemake's events, and batches from the jobs' files."""
 
-import os
+import logging
 import threading
 import time
 from contextlib import suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from snakemake_interface_logger_plugins.common import LogEvent
 
 from selftrain.messages import duration
-from selftrain.pipeline.workflow import Request, Run
+from selftrain.pipeline.jobs import can_be_timed, seconds_left
+from selftrain.pipeline.workflow import Run
+
+SETTLING = 10.0  # seconds of a run that weigh as much as the estimates do, in judging this machine's pace
 
 
-def measure(run: Run) -> tuple[float, int]:
-    """The share of the estimated work that is done, and the number of finished jobs."""
-    names, seconds, finished = set(os.listdir(run.work)), 0.0, 0
-    for name, job in run.jobs.items():
-        if f"{name}.done" in names:
-            seconds, finished = seconds + job["seconds"], finished + 1
-        elif f"{name}.progress" in names:
-            with suppress(ValueError):  # caught while being written
-                seconds += float((run.work / f"{name}.progress").read_text())
-    return seconds / sum(job["seconds"] for job in run.jobs.values()), finished
-
-
-class Watcher(threading.Thread):
+class Watcher(logging.Handler):
     """A live bar on a terminal; elsewhere a line now and then, ever more rarely."""
 
-    def __init__(self, request: Request, console: Console) -> None:
-        super().__init__(daemon=True)
-        self.request, self.console = request, console
-        self.stopping = threading.Event()
+    def __init__(self, run: Run, console: Console) -> None:
+        super().__init__()
+        assert run.plan is not None
+        self.run, self.console, self.site = run, console, run.plan.site
+        scheduled = set(run.scheduled.values())
+        self.jobs = {name: job for name, job in run.jobs.items() if name in scheduled}
+        self.timed = can_be_timed(self.jobs.values(), run.plan)
+        self.finished: list[str] = []
+        self.stopping, self.thread = threading.Event(), threading.Thread(target=self._watch, daemon=True)
+        logging.getLogger("snakemake.logging").addHandler(self)
+        self.thread.start()
 
-    def run(self) -> None:
-        while not ((run := self.request.run) and run.started):
-            if self.stopping.wait(0.1):
-                return
-        begun, next_line = time.monotonic(), 5.0
-        interval = 10 if run.plan and run.plan.site.cluster else 0.5
+    def emit(self, record: logging.LogRecord) -> None:
+        facts = vars(record)
+        if facts.get("event") == LogEvent.JOB_FINISHED and facts["job_id"] in self.run.scheduled:
+            self.finished.append(self.run.scheduled[facts["job_id"]])
+
+    def measure(self, elapsed: float) -> tuple[float, str]:
+        """The share of the estimated work that is done, and the state of the run in words."""
+        done = {name: self.jobs[name].seconds for name in self.finished[:]}
+        for path in self.run.work.glob("*.progress"):
+            with suppress(OSError, ValueError):  # caught while being written
+                done[path.stem] = float(path.read_text())
+        share = sum(done.values()) / sum(job.seconds for job in self.jobs.values())
+        text = f"{len(self.finished)}/{len(self.jobs)} jobs, {duration(elapsed)} elapsed"
+        whole, left = (seconds_left(self.jobs, self.site.workers, state) for state in ({}, done))
+        left *= (elapsed + SETTLING) / (max(whole - left, 0) + SETTLING)
+        # Untimed costs are still good for proportions, once enough has run. The last seconds are anyone's guess.
+        if (self.timed or (elapsed > 120 and share > 0.2 and not self.site.cluster)) and left > max(
+            10, elapsed / 10
+        ):
+            text += f", about {duration(left)} left"
+        return share, text
+
+    def _watch(self) -> None:
+        begun, next_line, live = time.monotonic(), 5.0, self.console.is_terminal
         columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
-        live = self.console.is_terminal
         with Progress(
             *columns,
             console=self.console,
@@ -49,16 +65,10 @@ class Watcher(threading.Thread):
             redirect_stderr=False,
         ) as bar:
             task = bar.add_task("starting", total=1)
-            while not self.stopping.wait(interval):
+            while not self.stopping.wait(10 if self.site.cluster else 0.5):
                 with suppress(OSError):
-                    share, finished = measure(run)
-                    elapsed = time.monotonic() - begun
-                    left = (
-                        f"about {duration(elapsed * (1 - share) / share)} left"
-                        if share
-                        else "estimating time left"
-                    )
-                    text = f"{finished}/{len(run.jobs)} jobs, {duration(elapsed)} elapsed, {left}"
+                    self.run.pass_on_notices()
+                    share, text = self.measure(elapsed := time.monotonic() - begun)
                     bar.update(task, completed=share, description=text)
                     if not live and elapsed >= next_line:
                         self.console.print(f"{share:4.0%}  {text}")
@@ -66,4 +76,5 @@ class Watcher(threading.Thread):
 
     def stop(self) -> None:
         self.stopping.set()
-        self.join()
+        self.thread.join()
+        logging.getLogger("snakemake.logging").removeHandler(self)

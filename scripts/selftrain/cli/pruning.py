@@ -6,11 +6,10 @@ from selftrain.errors import UserError
 from selftrain.messages import size
 from selftrain.pipeline.config import load_config
 from selftrain.pipeline.files import Digests
-from selftrain.pipeline.locations import find_config
+from selftrain.pipeline.locations import RESULTS, find_config
 from selftrain.pipeline.lock import Lock
 from selftrain.pipeline.partial import unfinished
 from selftrain.pipeline.pruning import find_waste
-from selftrain.pipeline.workflow import RESULTS
 
 
 def prune_store(names: list[str], *, delete: bool) -> None:

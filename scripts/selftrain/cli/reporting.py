@@ -8,6 +8,7 @@ from selftrain.pipeline.partial import publish_partial_cubes
 from selftrain.pipeline.published import CUBE, REPORT, cube_folders
 from selftrain.pipeline.publishing import publish_figures, publish_report
 from selftrain.pipeline.source import Source
+from selftrain.threads import thread_count
 
 
 def redraw(results: Path, *, partial: bool) -> None:
@@ -22,7 +23,8 @@ def redraw(results: Path, *, partial: bool) -> None:
         raise UserError(f"{results}: holds no cubes. For a sweep that has not finished, add --partial.")
     for folder in folders:  # one that cannot be read stops the command before anything is replaced
         open_cube(folder / CUBE).close()
-    source = Source()
+    source, cores = Source(), thread_count()
     for folder in folders:
-        print(f"{folder}/", *(f"  {finding}" for finding in publish_figures(folder, source)), sep="\n")
-    print(*publish_report(results, source), f"Report: {results / REPORT}", sep="\n")
+        findings = publish_figures(results, folder, source, cores)
+        print(f"{folder}/", *(f"  {finding}" for finding in findings), sep="\n")
+    print(*publish_report(results, source, workers=cores), f"Report: {results / REPORT}", sep="\n")

@@ -1,20 +1,23 @@
 """`selftrain run`: Snakemake in this process, behind a progress bar and plain messages."""
 
+import gc
 import os
 import re
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from rich.console import Console
 
 from selftrain.cli.progress import Watcher
-from selftrain.pipeline.locations import PROJECT, find_config, studies
+from selftrain.pipeline.locations import PROJECT, RESULTS, find_config, studies
 from selftrain.pipeline.published import REPORT, Stamp
-from selftrain.pipeline.workflow import RESULTS, Request, Run
+from selftrain.pipeline.warm import WarmStart
+from selftrain.pipeline.workflow import Request, Run
 
 # With these, Snakemake's own output is what the user wants.
 _VERBATIM = (
@@ -34,13 +37,16 @@ _VERBATIM = (
 _REREAD_BYTES = 64e6
 
 
-def run_pipeline(arguments: list[str], recompute: str | None) -> int:
+def run_pipeline(arguments: list[str], recompute: str | None, warm_start: WarmStart | None) -> int:
     """Run the workflow, and return the exit status."""
     config, options = _split(arguments)
-    Run.request = request = Request(config, recompute)
+    Run.request = request = Request(config, recompute, warm_start)
     from snakemake.cli import get_argument_parser
 
-    options = ["--snakefile", str(PROJECT / "Snakefile"), *_with_shipped_profiles(options)]
+    gc.freeze()
+    gc.enable()
+
+    options = ["--snakefile", str(PROJECT / "Snakefile"), *with_shipped_profiles(options)]
     parsed = get_argument_parser().parse_args(options)
     if parsed.configfile:
         _check_before_snakemake_reads(parsed.configfile)
@@ -51,15 +57,16 @@ def run_pipeline(arguments: list[str], recompute: str | None) -> int:
         return _snakemake(options)
 
     with tempfile.TemporaryFile("w+", errors="replace") as log:
-        with _redirected(log) as terminal:
+        with _redirected(log) as terminal, ExitStack() as stack:
             console = Console(file=terminal, markup=False, highlight=False, emoji=False, soft_wrap=True)
             request.say = console.print
-            watcher = Watcher(request, console)
-            watcher.start()
-            try:
-                status = _snakemake(options)
-            finally:
-                watcher.stop()
+            if parsed.quiet is None:  # which silences the events that the bar follows
+
+                def watch(run: Run) -> None:
+                    stack.callback(Watcher(run, console).stop)
+
+                request.on_start = watch
+            status = _snakemake(options)
         log.seek(0)
         if parsed.directory and os.path.isdir(parsed.directory):
             os.chdir(parsed.directory)
@@ -90,7 +97,7 @@ def _check_before_snakemake_reads(paths: list[str]) -> None:
         strict_yaml.read(Path(path))
 
 
-def _with_shipped_profiles(options: list[str]) -> list[str]:
+def with_shipped_profiles(options: list[str]) -> list[str]:
     """A shipped profile stands in where the user has none of that name."""
     from snakemake.cli import get_profile_dir
 
@@ -122,6 +129,10 @@ def _snakemake(options: list[str]) -> int:
         if isinstance(stop.code, str):  # a message for the user
             raise
         return int(stop.code or 0)
+    finally:
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):  # the scheduler's, for which the exit would wait a second
+                thread.cancel()
     return 0
 
 
@@ -143,11 +154,11 @@ def _redirected(log: IO[str]) -> Iterator[IO[str]]:
 
 def _failure(run: Run | None, snakemake_log: str) -> str:
     """The failed jobs' own words, or else Snakemake's."""
-    if run is None or not run.started:
+    if run is None or not run.scheduled:
         return snakemake_log.strip()
     reasons: dict[str, Path] = {}
     for name in run.jobs:
-        log = RESULTS / "logs" / run.name / f"{name}.log"
+        log = run.logs / f"{name}.log"
         if log.is_file() and not (run.work / f"{name}.done").exists():
             text = log.read_text(errors="replace").strip()
             if "error: " in text and "Traceback" not in text:
@@ -166,7 +177,7 @@ def _slurm_failures(run: Run, snakemake_log: str) -> list[str]:
     """Why SLURM refused or ended jobs, which their own logs cannot say."""
     refusals = re.findall(r"SLURM sbatch failed\. The error message was '(.*?)'\.\n", snakemake_log, re.S)
     lines = [f"error: SLURM refused a job:\n{reason}" for reason in list(dict.fromkeys(refusals))[:3]]
-    pattern = r"SLURM status is: '(\w+)'.*?^\s*output: \S+/([\w-]+)\.done"
+    pattern = r"SLURM status is: '(\w+)'.*?^\s*log: \S+?/([\w-]+)\.log"
     last_states = {name: state for state, name in re.findall(pattern, snakemake_log, re.S | re.M)}
     ended = [
         f"error: SLURM ended job {name} as {state}."
@@ -178,11 +189,11 @@ def _slurm_failures(run: Run, snakemake_log: str) -> list[str]:
 
 def _conclude(run: Run) -> None:
     assert run.plan is not None
-    if not run.jobs:
-        print("Nothing to be done: everything is up to date.")
+    if not run.scheduled:
+        print(f"Nothing to be done{' for these targets' if run.jobs else ': everything is up to date'}.")
         if run.plan.digests.bytes_read > _REREAD_BYTES:  # as after a copy; spare the next plan the same work
             run.plan.digests.save()
-    announced = {caution for sweep in run.plan.sweeps for caution in sweep.cautions}
+    announced = {caution for sweep in run.plan.sweeps for caution in sweep.cautions} | run.said
     alone = {sweep.experiment.name: sweep for sweep in run.plan.sweeps}
     for study in Stamp(RESULTS, "report").read().get("studies", {}).values():
         if [alone.pop(name) for name in study["experiments"] if name in alone]:

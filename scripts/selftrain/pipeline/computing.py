@@ -1,78 +1,133 @@
 """Runs a shard's batches, and stores each as a part as soon as it is done."""
 
-import fcntl
 import json
 import os
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from selftrain.batch import Batch, Cell, Output
-from selftrain.devices import resolve_device, visible_gpus
+from selftrain.devices import failure_of_card, overlapped, resolve_device
 from selftrain.errors import UserError
-from selftrain.pipeline.files import Digests
+from selftrain.pipeline.files import Digests, fingerprint, write_bytes
 from selftrain.pipeline.parts import gather, write_part
 from selftrain.pipeline.store import scan, trial_set
 from selftrain.task import STAGES, load
 
-_NO_CUDA = "Jobs meant for a GPU ran on the CPU, as torch found no CUDA. Install a CUDA build of torch."
 _RECORDED = ("numpy", "scipy", "numba", "torch", "triton", "sklearn", "pandas")
 
 
 def compute(stage: str, shard: dict[str, Any], work: Path, results: Path) -> Iterator[float]:
     """Yield the estimated seconds of each batch, once it is stored."""
-    if shard["pick_gpu"]:
-        _claim_gpu(work)
-    device = resolve_device(shard["device"])
-    print(f"{stage}: {len(shard['batches'])} batches on {_device_name(device)}", flush=True)
-    store, digests = results / "store", Digests(results)
-    earlier = {name: scan(store, name) for name in STAGES[: STAGES.index(stage)]}
-    stored = scan(store, stage).coverage()  # by an earlier attempt at this job
-    said: set[str] = set()
-    kernel_seconds = 0.0
-    for name, start, stop, seconds in shard["batches"]:
-        bundle = json.loads((work / "bundles" / f"{name}.json").read_text())
-        trials = range(start, stop)
-        if any(trial_set(start, stop) & ~stored.get(key, 0) for key in bundle["keys"]):
-            found = [
-                gather(index, [keys[i] for keys in bundle["upstream"]], trials)
-                for i, index in enumerate(earlier.values())
-            ]
-            cells = [
-                Cell(own, {before: found[i][keys[i]] for i, before in enumerate(earlier)})
-                for own, keys in zip(bundle["own"], bundle["upstream"], strict=True)
-            ]
-            files = _unchanged_files(bundle, digests)
-            batch = Batch(
-                shard["seed"],
-                trials,
-                device,
-                bundle["shared"],
-                cells,
-                files,
-                store / "checkpoints",
-                tuple(bundle["keys"]),
-                Path(shard["folder"]),
-            )
-            output: Output = load(bundle["function"])(batch)
-            if shard["device"] == "auto" and device == "cpu":
-                output = replace(output, notes=(*output.notes, _NO_CUDA))
-            _unchanged_files(bundle, digests)
-            if not work.is_dir():
+    if shard["threads"]:
+        os.environ["OMP_NUM_THREADS"] = str(shard["threads"])
+    worker = _Worker(stage, shard, work, results)
+    with ExitStack() as stack:
+        if shard["device"] != "cpu":
+            worker.take(stack, stack.enter_context(_claimed(shard["cards"], work)))
+        print(f"{stage}: {len(shard['batches'])} batches on {worker.device_name}", flush=True)
+        calls = [partial(worker.run, *entry) for entry in shard["batches"]]
+        if worker.device == "cuda" and shard["in_flight"] > 1:
+            yield from overlapped(calls, shard["in_flight"])
+        else:
+            yield from (call() for call in calls)
+    if seconds := sum(worker.kernel_seconds):
+        print(f"seconds in the kernel: {seconds:.3f}")
+
+
+class _Worker:
+    """One job's state. Several threads may `run` batches at once."""
+
+    def __init__(self, stage: str, shard: dict[str, Any], work: Path, results: Path) -> None:
+        self.stage, self.shard, self.work, self.store = stage, shard, work, results / "store"
+        self.digests = Digests(results)
+        self.earlier = {name: scan(self.store, name) for name in STAGES[: STAGES.index(stage)]}
+        self.stored = scan(self.store, stage).coverage()  # by an earlier attempt at this job
+        self.device = self.device_name = "cpu"
+        self.fallback: tuple[str, ...] = ()  # why the card was left
+        self.said: set[str] = set()
+        self.kernel_seconds: list[float] = []
+
+    def take(self, stack: ExitStack, card: int) -> None:
+        """Make a card the current one, if it works."""
+        device, problem = resolve_device(self.shard["device"], card)
+        if device == "cpu":
+            return self._leave_card(problem)
+        cuda = sys.modules["torch"].cuda
+        stack.enter_context(cuda.device(card))
+        self.device, self.device_name = "cuda", f"cuda ({cuda.get_device_name()})"
+
+    def _leave_card(self, reason: str) -> None:
+        self.fallback = self.fallback or (f"Work meant for a GPU ran on the CPU: {reason}",)
+        self.device = "cpu"
+        self._say(self.fallback)
+
+    def run(self, name: str, start: int, stop: int, seconds: float) -> float:
+        bundle = json.loads((self.work / "bundles" / f"{name}.json").read_text())
+        if any(trial_set(start, stop) & ~self.stored.get(key, 0) for key in bundle["keys"]):
+            batch, output = self._computed(bundle["function"], self._batch(bundle, range(start, stop)))
+            _unchanged_files(bundle, self.digests)
+            if not self.work.is_dir():
                 raise UserError("A newer run has taken over this folder.")
-            write_part(store / stage, bundle["keys"], trials, output.arrays, _record(output, device))
+            record = _record(output, self.device_name if batch.device == "cuda" else "cpu")
+            write_part(self.store / self.stage, bundle["keys"], batch.trials, output.arrays, record)
             _clear_checkpoints(batch)
-            kernel_seconds += output.kernel_seconds
-            for line in {f"backend: {output.backend}" if output.backend else "", *output.notes} - said - {""}:
-                print(line, flush=True)
-                said.add(line)
-        yield seconds
-    if kernel_seconds:
-        print(f"seconds in the kernel: {kernel_seconds:.3f}")
+            self.kernel_seconds.append(output.kernel_seconds)
+            self._say((f"backend: {output.backend}",) if output.backend else (), to_user=False)
+            self._say(output.notes, to_user=batch.device == "cuda" and output.backend == "reference")
+        return seconds
+
+    def _batch(self, bundle: dict[str, Any], trials: range) -> Batch:
+        stored = [
+            gather(index, [keys[i] for keys in bundle["upstream"]], trials)
+            for i, index in enumerate(self.earlier.values())
+        ]
+        cells = [
+            Cell(own, {before: stored[i][keys[i]] for i, before in enumerate(self.earlier)})
+            for own, keys in zip(bundle["own"], bundle["upstream"], strict=True)
+        ]
+        return Batch(
+            self.shard["seed"],
+            trials,
+            self.device,
+            bundle["shared"],
+            cells,
+            files=_unchanged_files(bundle, self.digests),
+            scratch=self.store / "checkpoints",
+            keys=tuple(bundle["keys"]),
+            folder=Path(self.shard["folder"]),
+            or_cpu=self.shard["device"] == "auto",
+            memo=self.work / "memo",
+        )
+
+    def _computed(self, function: str, batch: Batch) -> tuple[Batch, Output]:
+        """The batch as it was computed in the end, and its output."""
+        if batch.device == "cuda":
+            try:
+                return batch, load(function)(batch)
+            except RuntimeError as error:
+                if not (reason := failure_of_card(error)):
+                    raise
+                if not batch.or_cpu:
+                    raise UserError(f"The GPU failed: {reason}\nOr set device: auto or cpu.") from None
+            self._leave_card(reason)
+            batch = replace(batch, device="cpu")
+        output = load(function)(batch)
+        return batch, replace(output, notes=(*output.notes, *self.fallback))
+
+    def _say(self, lines: tuple[str, ...], *, to_user: bool = True) -> None:
+        for line in set(lines) - self.said:
+            self.said.add(line)
+            print(line, flush=True)
+            if to_user:  # the run shows each once, however many jobs say it
+                write_bytes(self.work / f"{fingerprint(line)}.notice", line.encode())
 
 
 def _clear_checkpoints(batch: Batch) -> None:
@@ -91,18 +146,28 @@ def _unchanged_files(bundle: dict[str, Any], digests: Digests) -> dict[str, Path
     return {role: Path(path) for role, (path, _) in bundle["files"].items()}
 
 
-def _claim_gpu(work: Path) -> None:
-    """Keep to one GPU that no other job of this run is using."""
-    for number, gpu in enumerate(visible_gpus()):
-        descriptor = os.open(work / f"gpu-{number}.lock", os.O_RDWR | os.O_CREAT, 0o666)  # held until exit
-        with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-            return
+@contextmanager
+def _claimed(cards: list[int], work: Path) -> Iterator[int]:
+    """The first of `cards` that no other job of this run is using. On a cluster, the job sees only its own.
 
-
-def _device_name(device: str) -> str:
-    return f"cuda ({sys.modules['torch'].cuda.get_device_name()})" if device == "cuda" else "cpu"
+    A claim is a file made exclusively, which needs no locks. That of a killed job is taken over.
+    """
+    for card in cards:
+        claim = work / f"card-{card}.claim"
+        with suppress(OSError, ValueError):
+            if not psutil.pid_exists(int(claim.read_text())):
+                claim.unlink()
+        try:
+            with claim.open("x") as file:
+                file.write(str(os.getpid()))
+        except FileExistsError:
+            continue
+        try:
+            yield card
+        finally:
+            claim.unlink(missing_ok=True)
+        return
+    yield next(iter(cards), 0)
 
 
 def _record(output: Output, device: str) -> dict[str, Any]:
@@ -111,6 +176,7 @@ def _record(output: Output, device: str) -> dict[str, Any]:
         "labels": output.labels,
         "backend": output.backend,
         "notes": list(output.notes),
-        "device": _device_name(device),
+        "device": device,
+        "bound_to_device": output.bound_to_device,
         "versions": versions | {"python": platform.python_version()},
     }

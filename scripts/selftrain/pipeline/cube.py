@@ -18,6 +18,10 @@ FORMAT_VERSION = 1
 UNITS_GROUP = "units"
 IN_MEMORY = 256e6  # bytes; a larger variable is gathered in a scratch file
 
+_MIXED = (
+    "Its networks were trained on different devices, whose precision and random numbers differ, so cells of one "
+    "trial are different random runs. To train them all on one, run with --recompute initialize."
+)
 _STATUS = {
     "dims": [],
     "dtype": "int8",
@@ -107,6 +111,8 @@ def _provenance(records: list[dict[str, Any]], notes: list[str]) -> dict[str, st
     for record in records:
         for package, version in record["versions"].items():
             versions.setdefault(package, set()).add(version)
+    if len({record["device"] for record in records if record.get("bound_to_device")}) > 1:
+        notes = [*notes, _MIXED]
     return {
         "devices": ", ".join(sorted({record["device"] for record in records})),
         "backends": ", ".join(sorted({record["backend"] for record in records} - {""})),

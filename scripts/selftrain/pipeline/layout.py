@@ -45,6 +45,7 @@ def cube_layout(sweep: Sweep, key: str, source_digest: str, folder: str) -> dict
             "inputs": json.dumps(sweep.inputs, sort_keys=True),
             "source": source_digest,
             **({"config_folder": folder} if experiment.facts else {}),
+            **({"user_code": json.dumps(experiment.code, sort_keys=True)} if experiment.code else {}),
             **task.attributes(experiment),
         },
     }

@@ -6,6 +6,7 @@ from pathlib import Path
 from selftrain.errors import UserError
 from selftrain.pipeline.source import PACKAGE
 
+RESULTS = Path("results")
 # A wheel carries the top level of the checkout inside the package.
 PROJECT = PACKAGE / "_project" if (PACKAGE / "_project").is_dir() else PACKAGE.parents[1]
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from selftrain.errors import UserError
 from selftrain.pipeline.config import Config
 from selftrain.pipeline.files import Digests, fingerprint, read_record
+from selftrain.pipeline.placing import Lacking, Missing, place
 from selftrain.pipeline.published import CUBE, Stamp, figures_key, report_key
-from selftrain.pipeline.shards import Missing, Shard, pack
+from selftrain.pipeline.shards import Shard, pack
 from selftrain.pipeline.site import Site
 from selftrain.pipeline.source import PARSED, Source
 from selftrain.pipeline.store import Index, scan, trial_set
-from selftrain.pipeline.units import Step, Sweep, expand
-from selftrain.task import STAGES, get_task
+from selftrain.pipeline.units import Sweep, expand
+from selftrain.task import STAGES
 
 RECOMPUTABLE = (*STAGES, "aggregate", "plot", "report")
 MAX_JOBS = 50_000
@@ -47,6 +48,19 @@ class Plan:
             unit.cost.disk * unit.trials.bit_count() for units in self.missing.values() for unit in units
         )
 
+    @property
+    def on_gpu(self) -> bool:
+        return any(shard.gpu for shard in self.shards)
+
+    def announcement(self, jobs: set[str]) -> str:
+        """What these of the plan's jobs will do, and where."""
+        shards, counts = [shard for shard in self.shards if shard.name in jobs], dict.fromkeys(STAGES, 0)
+        for shard in shards:
+            counts[shard.stage] += sum(len(c.trials) * len(c.bundle.members) for c in shard.chunks)
+        units = ", ".join(f"{count:,} {stage}" for stage, count in counts.items())
+        where = self.site.description(any(shard.gpu for shard in shards))
+        return f"Computing {units} units in {len(jobs)} jobs; {where}."
+
     def notices(self) -> list[str]:
         """What the user should hear before the run."""
         damaged = [path for index in self.indexes.values() for path in index.damaged]
@@ -58,6 +72,11 @@ class Plan:
         ]
         if len(lines) > 20:
             lines[20:] = [f"The same holds for {len(lines) - 20} more parts."]
+        if survey := self.site.survey:
+            if survey.problem:
+                lines.append(f"{'A' if survey.cards else 'The'} GPU is not usable: {survey.problem}")
+            if survey.triton and self.site.device == "auto":
+                lines.append(f"The GPU kernel is not usable, so its work stays on the CPU: {survey.triton}")
         for sweep in self.sweeps:
             lines += [f"{sweep.experiment.name}: {caution}" for caution in sweep.cautions[:3]]
         return lines
@@ -72,21 +91,22 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
     sweeps = expand(config, source, digests)
     indexes = {stage: scan(results / "store", stage, digests) for stage in STAGES}
 
-    pending: dict[str, dict[str, int]] = {sweep.experiment.name: {} for sweep in sweeps}
-    missing: dict[str, list[Missing]] = {}
+    stored = {stage: {} if stage in replaced else indexes[stage].coverage() for stage in STAGES}
+    lacking = {sweep.experiment.name: _lacking(sweep, stored) for sweep in sweeps}
+    pending = {
+        name: {stage: sum(map(int.bit_count, lacks.values())) for stage, lacks in stages.items()}
+        for name, stages in lacking.items()
+    }
+    placed, site = place(sweeps, lacking, site)
+    missing = dict(zip(STAGES, placed, strict=True))
     shards: list[Shard] = []
-    for stage in STAGES:
-        stored = {} if stage in replaced else indexes[stage].coverage()
-        needed: dict[str, tuple[Step, int]] = {}
-        for sweep in sweeps:
-            wanted, count = trial_set(0, sweep.experiment.trials), 0
-            for key, step in sweep.steps[stage].items():
-                if lacking := wanted & ~stored.get(key, 0):
-                    count += lacking.bit_count()
-                    needed[key] = step, (lacking | needed[key][1]) if key in needed else lacking
-            pending[sweep.experiment.name][stage] = count
-        missing[stage] = [_costed(stage, key, *entry, config, site) for key, entry in needed.items()]
-        shards += pack(stage, missing[stage], site, config.shard_minutes)
+    earlier: dict[str, float] = {}
+    for stage, units in missing.items():
+        for unit in units:
+            _check_memory(unit, config, site)
+        shards += pack(stage, units, site, config.shard_minutes, earlier)
+        for unit in units:
+            earlier[unit.owner] = earlier.get(unit.owner, 0) + unit.seconds
     if len(shards) > MAX_JOBS:
         raise UserError(
             f"{config.source}: shard_minutes = {config.shard_minutes} gives {len(shards):,} jobs, "
@@ -134,8 +154,16 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
     )
 
 
-def _costed(stage: str, key: str, step: Step, trials: int, config: Config, site: Site) -> Missing:
-    cost = get_task(step.experiment.task).cost(stage, step.recipe, site.gpus > 0)
+def _lacking(sweep: Sweep, stored: dict[str, dict[str, int]]) -> Lacking:
+    wanted = trial_set(0, sweep.experiment.trials)
+    return {
+        stage: {key: trials for key in steps if (trials := wanted & ~stored[stage].get(key, 0))}
+        for stage, steps in sweep.steps.items()
+    }
+
+
+def _check_memory(unit: Missing, config: Config, site: Site) -> None:
+    cost, step = unit.cost, unit.step
     if (need := cost.memory + cost.overhead + cost.working) > site.memory:
         settings = step.recipe.shared | step.recipe.own
         sizes = ", ".join(f"{name} = {settings[name]}" for name in ("M", "N", "d", "K") if name in settings)
@@ -144,7 +172,6 @@ def _costed(stage: str, key: str, step: Step, trials: int, config: Config, site:
             f"{need / 1e9:,.0f} GB of memory, and a job can have {site.memory / 1e9:,.0f} GB.\n"
             "Lower these sizes, or run on a larger machine."
         )
-    return Missing(key, step, trials, cost)
 
 
 def _cube_key(sweep: Sweep, source: Source) -> str:

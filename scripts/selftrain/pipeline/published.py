@@ -4,19 +4,20 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from selftrain.pipeline.files import Digests, file_digest, fingerprint, read_record, write_json
+from selftrain.pipeline.files import file_digest, fingerprint, read_record, write_json
 from selftrain.pipeline.source import Source
 
 CUBE = "cube.nc"
 REPORT = "report.html"
 SNAPSHOTS = "_source"  # the code that made each cube, for archives
 DRAWING = "selftrain.report.experiment:describe"
-REPORTING = ("selftrain.report.page.render:render", "selftrain.report.studies:assess")
+ASSESSING = "selftrain.report.studies:assess"
+REPORTING = ("selftrain.report.page.render:render", ASSESSING)
 PARTIAL = "partial"  # the folder for a partial cube where the experiment has a complete one
 
 
 class Stamp:
-    """The key and checksums of one product: "cube", "figures" or "report"."""
+    """The key and checksums of one product: "cube", "figures", "study" or "report"."""
 
     def __init__(self, folder: Path, product: str) -> None:
         self.folder, self.path = folder, folder / f".{product}.json"
@@ -24,11 +25,15 @@ class Stamp:
     def read(self) -> dict[str, Any]:
         return read_record(self.path)
 
-    def is_current(self, key: str, digests: Digests) -> bool:
-        record = self.read()
-        return record.get("key") == key and all(
+    def is_current(self, key: str, digests: Callable[[Path], str]) -> bool:
+        return self.read().get("key") == key and self.is_intact(digests)
+
+    def is_intact(self, digests: Callable[[Path], str]) -> bool:
+        """Whether there is a stamp, and its files are as they were written."""
+        files = self.read().get("files")
+        return files is not None and all(
             (self.folder / name).is_file() and digests(self.folder / name) == digest
-            for name, digest in record.get("files", {}).items()
+            for name, digest in files.items()
         )
 
     def write(self, key: str, names: Iterable[str], **extra: Any) -> None:
@@ -51,7 +56,9 @@ def report_key(results: Path, source: Source, digest: Callable[[Path], str]) -> 
         folder.relative_to(results).as_posix(): [digest(folder / CUBE), Stamp(folder, "figures").read()]
         for folder in cube_folders(results)
     }
-    templates = {name: text.decode() for name, text in source.files.items() if not name.endswith(".py")}
+    templates = {
+        name: text.decode() for name, text in source.files.items() if name.endswith((".html", ".css"))
+    }
     return fingerprint([shown, templates, [source.key(function) for function in REPORTING]])
 
 

@@ -75,12 +75,15 @@ def unit_batch(
             f"Changed since the cube was made, so the result may differ: {', '.join(changed)}", stacklevel=3
         )
 
+    place, problem = resolve_device(device)
+    if problem:
+        warnings.warn(f"Computing on the CPU: {problem}", stacklevel=3)
     upstream: dict[str, dict[str, np.ndarray]] = {}
     for stage, recipe in zip(STAGES, recipes, strict=True):
         files = {role: experiment.files[name] for role, name in recipe.files.items()}
         cells = [Cell(recipe.own, dict(upstream))]
         trials = range(trial, trial + 1)
-        batch = Batch(config.seed, trials, resolve_device(device), recipe.shared, cells, files, folder=folder)
+        batch = Batch(config.seed, trials, place, recipe.shared, cells, files, folder=folder)
         if earlier_stages and stage != STAGES[-1]:
             upstream[stage] = {name: array[0] for name, array in load(recipe.function)(batch).arrays.items()}
     return batch, experiment

@@ -1,17 +1,19 @@
 """The package's own source: keys of its code, and snapshots for jobs and archives."""
 
 import hashlib
-import io
+import json
 import os
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from selftrain.pipeline.files import fingerprint
+from selftrain.pipeline.files import fingerprint, replacing
 from selftrain.syntax import digest_and_imports
 
 PACKAGE = Path(__file__).resolve().parents[1]
 PARSED = ".work/parsed.json"  # in a results folder
+KEPT_KEYS = "selftrain/kept_keys.json"  # function -> the digest of its code today, and the key that it keeps
 
 
 class Source:
@@ -23,7 +25,14 @@ class Source:
         for folder, folders, names in os.walk(package):
             folders[:] = [name for name in folders if name not in ("__pycache__", "_project")]
             for path in (Path(folder, name) for name in names):
-                if path.suffix in (".py", ".html", ".css") and not path.name.startswith("."):
+                if path.suffix in (
+                    ".py",
+                    ".html",
+                    ".css",
+                    ".json",
+                    ".ttf",
+                    ".txt",
+                ) and not path.name.startswith("."):
                     self.files[f"selftrain/{path.relative_to(package).as_posix()}"] = path.read_bytes()
         self._modules: dict[str, tuple[str, list[str]]] = {}
         self._keys: dict[str, str] = {}
@@ -61,11 +70,19 @@ class Source:
                 waiting += self._parsed(file)[1]
         return sorted(found)
 
+    def closure_digest(self, function: str) -> str:
+        """A digest of the code behind "module:name". Comments, docstrings and layout do not enter it."""
+        files = self.closure(function.partition(":")[0])
+        return fingerprint([function, {file: self._parsed(file)[0] for file in files}])
+
     def key(self, function: str) -> str:
-        """The key of the code behind "module:name". Comments, docstrings and layout do not enter it."""
+        """Its digest, or for code that is known to give an earlier release's numbers, that release's key."""
         if function not in self._keys:
-            files = self.closure(function.partition(":")[0])
-            self._keys[function] = fingerprint([function, {file: self._parsed(file)[0] for file in files}])
+            digest, kept = (
+                self.closure_digest(function),
+                json.loads(self.files.get(KEPT_KEYS, b"{}")).get(function),
+            )
+            self._keys[function] = kept["key"] if kept and kept["digest"] == digest else digest
         return self._keys[function]
 
     def digest(self) -> str:
@@ -79,9 +96,12 @@ class Source:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
 
-    def zipped(self, others: dict[str, bytes] | None = None) -> bytes:
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
-            for name, content in sorted((self.files | (others or {})).items()):
+    def keep_zipped(self, path: Path, others: dict[str, bytes]) -> None:
+        """Write the package and `others` as a zip, unless `path` holds just that already."""
+        files = self.files | others
+        with suppress(Exception), zipfile.ZipFile(path) as archive:  # damage shows as almost any exception
+            if {name: archive.read(name) for name in archive.namelist()} == files:
+                return
+        with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+            for name, content in sorted(files.items()):
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-        return buffer.getvalue()

@@ -1,123 +1,84 @@
-"""Turns a plan into Snakemake jobs, and into the work lists that those jobs read.
+"""Writes the work lists that a run's jobs read.
 
-results/.work/RUN/jobs.json         every job's inputs and resources
-results/.work/RUN/JOB.json          what the job does; JOB.done and JOB.progress follow
-results/.work/RUN/bundles/          the cells that the batches hold
-results/.work/RUN/code/selftrain/   the code that was planned for, from which the jobs run
+results/.work/RUN/jobs.json           every job's inputs and resources
+results/.work/RUN/JOB.json            what the job does; JOB.progress is there while it runs, and then JOB.done
+results/.work/RUN/bundles/            the cells that the batches hold
+results/.work/RUN/code/selftrain/     the code that was planned for, from which the jobs run
 """
 
 import json
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from selftrain.pipeline.files import TEMPORARY, write_bytes, write_json
+from selftrain.pipeline.files import TEMPORARY, write_json
+from selftrain.pipeline.jobs import REPORT_JOB, Job
 from selftrain.pipeline.layout import cube_layout
 from selftrain.pipeline.locations import workflow_files
 from selftrain.pipeline.plan import Plan
-from selftrain.pipeline.published import SNAPSHOTS, Stamp
+from selftrain.pipeline.published import DRAWING, REPORTING, SNAPSHOTS, Stamp
 from selftrain.pipeline.shards import Bundle
-from selftrain.pipeline.units import Sweep
+from selftrain.pipeline.source import PARSED, Source
 from selftrain.task import STAGES
 
-JOB_START_SECONDS = 1.5
-GPU_THREADS = 2  # on a cluster, where nodes may have few cores a GPU
 
-
-def job_table(plan: Plan) -> dict[str, dict[str, Any]]:
-    """For each job: the jobs that it waits for, its seconds, its bytes and whether it uses a GPU."""
-    bundles = list(dict.fromkeys(chunk.bundle for shard in plan.shards for chunk in shard.chunks))
-    makers = {unit.key: bundle for bundle in bundles for unit in bundle.members}
-    earlier = {
-        bundle: {makers[key] for unit in bundle.members for key in unit.step.upstream if key in makers}
-        for bundle in bundles
-    }
-    jobs = {}
-    for shard in plan.shards:
-        after = {
-            other.job
-            for chunk in shard.chunks
-            for bundle in earlier[chunk.bundle]
-            for other in bundle.chunks
-            if other.trials.start < chunk.trials.stop and chunk.trials.start < other.trials.stop
-        }
-        jobs[shard.name] = _job(sorted(after), shard.seconds, shard.memory, shard.gpu)
-        if shard.gpu:  # drawing rows on one core would leave the GPU waiting
-            share = GPU_THREADS if plan.site.cluster else 2 * plan.site.workers // (3 * plan.site.gpus)
-            jobs[shard.name]["threads"] = max(share, 1)
-    for sweep in plan.sweeps:
-        name, size = sweep.experiment.name, _cube_bytes(sweep)
-        if name in plan.cubes:
-            needed = {makers[key] for key in sweep.keys if key in makers}
-            after = {chunk.job for bundle in needed for chunk in bundle.chunks}
-            jobs[f"aggregate-{name}"] = _job(sorted(after), size / 3e7, min(2 * size, 4e9))
-        if name in plan.figures:
-            waits = [f"aggregate-{name}"] if name in plan.cubes else []
-            jobs[f"plot-{name}"] = _job(waits, 6 + size / 3e7, min(2 * size, 4e9))
-    if plan.report:
-        jobs["report-all"] = _job([f"plot-{name}" for name in plan.figures], len(plan.sweeps), 5e8)
-    return jobs
-
-
-def _job(after: list[str], seconds: float, memory: float, gpu: bool = False) -> dict[str, Any]:
-    return {
-        "after": after,
-        "seconds": JOB_START_SECONDS + seconds,
-        "memory": memory,
-        "gpu": gpu,
-        "threads": 1,
-    }
-
-
-def _cube_bytes(sweep: Sweep) -> float:
-    recipe = sweep.steps["train"][sweep.keys[-1]].recipe
-    return len(sweep.keys) * sweep.experiment.trials * sweep.task.cost("train", recipe, False).disk
-
-
-def write_work(plan: Plan, jobs: dict[str, dict[str, Any]], work: Path) -> None:
+def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
     """Clear away what earlier runs left, and write this run's lists. The caller holds the lock."""
-    _clear_leftovers(plan.results, work)
+    work.mkdir(parents=True)
+    _clear_leftovers(plan, work)
     for name in plan.cubes:
         Stamp(plan.results / name, "cube").expire()
     _drop_parts(plan)
     plan.digests.save()
+    for function in (DRAWING, *REPORTING):  # parsed here once, for every job and for the next plan
+        plan.source.key(function)
+    write_json(plan.results / PARSED, plan.source.record())
 
-    plan.source.copy_to(work / "code")
+    if not (work / "code").exists():
+        plan.source.copy_to(work / "code")
     digest = plan.source.digest()
     if plan.cubes:
-        write_bytes(plan.results / SNAPSHOTS / f"{digest}.zip", plan.source.zipped(workflow_files()))
+        plan.source.keep_zipped(plan.results / SNAPSHOTS / f"{digest}.zip", workflow_files())
     (work / "bundles").mkdir()
     inputs = {
         path: sweep.inputs[name] for sweep in plan.sweeps for name, path in sweep.experiment.files.items()
     }
     for bundle in {chunk.bundle for shard in plan.shards for chunk in shard.chunks}:
         (work / "bundles" / f"{bundle.name}.json").write_text(json.dumps(_described(bundle, inputs)))
-    folder = os.path.relpath(plan.config.folder, plan.results.parent)
-    lists: dict[str, Any] = {"report-all": {"first": [sweep.experiment.name for sweep in plan.sweeps]}}
+    site, folder = plan.site, os.path.relpath(plan.config.folder, plan.results.parent)
+    lists: dict[str, Any] = {REPORT_JOB: {"first": [sweep.experiment.name for sweep in plan.sweeps]}}
     for shard in plan.shards:
         lists[shard.name] = {
             "folder": str(plan.config.folder),
             "seed": plan.config.seed,
             "device": plan.config.device if shard.gpu else "cpu",
-            "pick_gpu": shard.gpu and not plan.site.cluster,
+            "cards": [card.index for card in site.cards] if shard.gpu else [],
+            "threads": shard.threads if shard.gpu and not site.cluster else None,
+            "in_flight": shard.in_flight,
             "batches": [[c.bundle.name, c.trials.start, c.trials.stop, c.seconds] for c in shard.chunks],
         }
     for sweep in plan.sweeps:
         if (name := sweep.experiment.name) in plan.cubes:
             lists[f"aggregate-{name}"] = cube_layout(sweep, plan.cubes[name], digest, folder)
-    for name in jobs:
-        (work / f"{name}.json").write_text(json.dumps(lists.get(name, {})))
+    beside_card = plan.on_gpu and not site.cluster
+    for name, job in jobs.items():
+        common = {"cores": 0 if site.cluster else site.workers, "yields": beside_card and not job.gpu}
+        (work / f"{name}.json").write_text(json.dumps(common | lists.get(name, {})))
     write_json(work / "jobs.json", jobs)
 
 
-def _clear_leftovers(results: Path, work: Path) -> None:
+def _clear_leftovers(plan: Plan, work: Path) -> None:
     # A job of a killed run stops when it finds its list gone.
-    for folder in work.parent.iterdir():
-        if folder.is_dir() and folder != work:
+    for folder in work.parent.glob("*/"):
+        if folder not in (work, work.parent / "previews"):
+            with suppress(OSError):  # an unchanged copy of the code is taken over, with its bytecode
+                if Source(folder / "code" / "selftrain").files == plan.source.files:
+                    (folder / "code").rename(work / "code")
             shutil.rmtree(folder, ignore_errors=True)
-    for place in ("", "*/", "store/*/", "store/*/*/"):
-        for path in results.glob(f"{place}{TEMPORARY}*"):
+    for place in ("", "*/", "_figures/*/", "store/*/", "store/*/*/"):
+        for path in plan.results.glob(f"{place}{TEMPORARY}*"):
             shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
 
 

@@ -60,9 +60,11 @@ def is_partial(cube: xr.Dataset) -> bool:
 
 def measured(cube: xr.Dataset, name: str) -> xr.DataArray:
     """A per-trial variable in float64, with NaN for the trials that diverged or are not computed yet."""
-    status = cube["status"].compute()
-    values = cube[name].astype(np.float64)
-    return values.where((status != Status.DIVERGED) & (status != Status.NOT_COMPUTED) & np.isfinite(values))
+    values = cube[name]
+    status = cube.variables["status"].set_dims(dict(values.sizes)).to_numpy()
+    numbers = values.to_numpy().astype(np.float64)
+    numbers[(status == Status.DIVERGED) | (status == Status.NOT_COMPUTED) | ~np.isfinite(numbers)] = np.nan
+    return values.copy(deep=False, data=numbers)
 
 
 def words(cube: xr.Dataset, name: str) -> str:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -98,39 +97,39 @@ def _placed(cube: xr.Dataset, view: View, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _draw(panel: panels.Panel, colours: list[style.Colour], *, joined: bool) -> None:
-    size = 4.5 if panel.points["_place"].nunique() <= 15 or not joined else 2.5
-    groups = panel.points.groupby(["_hue", "_style"])
-    for order, ((hue, dash), series) in enumerate(groups):
-        colour, marker, place = colours[hue], style.MARKERS[dash], series["_place"]
+    points = panel.points
+    names = ("_hue", "_style", "_place", "mean", "band_low", "band_high", "trials_diverged")
+    hues, dashes, x, mean, low, high, diverged = (points[name].to_numpy() for name in names)
+    size = 4.5 if len(set(x)) <= 15 or not joined else 2.5
+    groups = sorted(set(zip(hues, dashes, strict=True)))
+    for order, (hue, dash) in enumerate(groups):
+        colour, marker, own = colours[hue], style.MARKERS[dash], (hues == hue) & (dashes == dash)
         line = {"color": colour, "marker": marker, "linestyle": style.LINE_STYLES[dash] if joined else "none"}
-        _draw_spread(panel.axes, series, colour, joined=joined)
-        # Seaborn drops missing points and would join their neighbours, so each unbroken run is drawn apart.
-        for _, run in series.dropna(subset="mean").groupby(series["mean"].isna().cumsum()):
-            x, y = run["_place"].to_numpy(), run["mean"].to_numpy()
-            sns.lineplot(x=x, y=y, estimator=None, ms=size, mec=colour, mew=0.8, ax=panel.axes, **line)
+        _draw_spread(panel.axes, x[own], low[own], high[own], colour, joined=joined)
+        panel.axes.plot(x[own], mean[own], ms=size, mew=0.8, **line)
         if panel.strip:
-            some = series[series["trials_diverged"] > 0]
-            panel.axes.plot(
-                some["_place"], some["mean"], marker, color=colour, mfc="white", ms=size, zorder=3
-            )
+            if (some := own & (diverged > 0)).any():
+                panel.axes.plot(x[some], mean[some], marker, color=colour, mfc="white", ms=size, zorder=3)
             # Equal shares are common, so the series are shifted apart by a few points.
             shift = (order - (len(groups) - 1) / 2) * min(2.5, 10 / len(groups)) * joined
             shifted = panel.strip.transData + ScaledTranslation(
                 shift / 72, 0, panel.strip.figure.dpi_scale_trans
             )
-            panel.strip.plot(place, diverged_share(series), linewidth=0.8, ms=2.5, transform=shifted, **line)
+            shares = diverged_share(points).to_numpy()[own]
+            panel.strip.plot(x[own], shares, linewidth=0.8, ms=2.5, transform=shifted, **line)
 
 
-def _draw_spread(axes: Axes, series: pd.DataFrame, colour: style.Colour, *, joined: bool) -> None:
-    bars = series["band_high"].notna()
+def _draw_spread(
+    axes: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: style.Colour, *, joined: bool
+) -> None:
+    bars = ~np.isnan(high)
     if joined:
-        low, high = series["band_low"], series["band_high"]
-        axes.fill_between(series["_place"], low, high, color=colour, alpha=0.16, linewidth=0)
+        axes.fill_between(x, low, high, color=colour, alpha=0.16, linewidth=0)
         # A band needs two neighbouring points, so a point that has no neighbour keeps its bar.
-        bars &= high.shift(1).isna() & high.shift(-1).isna()
+        padded = np.pad(bars, 1)
+        bars &= ~padded[:-2] & ~padded[2:]
     if bars.any():
-        alone = series[bars]
-        axes.vlines(alone["_place"], alone["band_low"], alone["band_high"], color=colour, linewidth=1.2)
+        axes.vlines(x[bars], low[bars], high[bars], color=colour, linewidth=1.2)
 
 
 def _name_categories(axes: Axes, levels: list[object], inches: float) -> None:

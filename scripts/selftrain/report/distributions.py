@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
@@ -48,7 +47,12 @@ def _histogram(axes: Axes, values: np.ndarray) -> None:
         half = 0.1 * (abs(values[0]) or 1)
         bins, extent = 9, (values[0] - half, values[0] + half)
     colour = style.palette(1, ordered=False)[0]
-    sns.histplot(x=values, bins=bins, binrange=extent, log_scale=logarithmic, color=colour, ax=axes)
+    if logarithmic:
+        axes.set_xscale("log")
+    edges = np.histogram_bin_edges(np.log10(values) if logarithmic else values, bins, extent)
+    # The ends are the least and greatest value, which a power of their logarithm may just miss.
+    edges = np.r_[values.min(), 10 ** edges[1:-1], values.max()] if logarithmic else edges
+    axes.hist(values, list(edges), color=colour, alpha=0.75, linewidth=0.8)
     axes.axvline(values.mean(), color=style.INK, linestyle="--", linewidth=1)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     if logarithmic:

@@ -8,17 +8,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from selftrain.report import labels, style
+from selftrain.report import panels
 from selftrain.report.saving import Plot
 
 
 def framed(title: str, note: str, columns: int = 1, *, sharey: bool = False) -> tuple[Figure, list[Axes]]:
     """A row of panels between a title and a note, both plain text."""
     width = 5.4 if columns == 1 else 0.9 + (3.6 if columns == 2 else 2.9) * columns
-    footer = labels.wrapped(note, width - 0.3, 7.5)
-    figure = Figure(figsize=(width, 3.5 + 0.13 * len(footer.splitlines())), layout="constrained")
-    figure.suptitle(labels.wrapped(title, width - 0.4, 11, max_lines=2), fontsize=11, color=style.INK)
-    figure.supxlabel(footer, fontsize=7.5, color=style.MUTED, x=0.1 / width, ha="left")
+    figure = panels.framed(title, width, 3.1, [note])
     return figure, list(figure.subplots(1, columns, squeeze=False, sharey=sharey)[0])
 
 

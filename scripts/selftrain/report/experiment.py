@@ -1,6 +1,7 @@
 """Everything that is said and drawn about one cube."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -21,7 +22,8 @@ from selftrain.report.distributions import distributions
 from selftrain.report.findings import caveats, findings
 from selftrain.report.heat_maps import heat_map
 from selftrain.report.histories import history
-from selftrain.report.saving import Plot, save_all
+from selftrain.report.previews import Previews
+from selftrain.report.saving import Drawing, save_all
 from selftrain.report.style import styled
 from selftrain.report.summary import as_table, summarize
 from selftrain.report.tables import write_csv
@@ -29,12 +31,12 @@ from selftrain.report.tables import write_csv
 MOST_METRICS = 6
 
 
-def describe(cube: xr.Dataset, folder: Path) -> list[str]:
+def describe(cube: xr.Dataset, folder: Path, workers: int = 1, previews: Previews | None = None) -> list[str]:
     """Write the tables and figures/ into the existing `folder`, and return the findings."""
     summary = summarize(cube)
     write_csv(as_table(summary), folder / "summary.csv")
     with styled():
-        leading: Iterable[Plot] = ()
+        leading: Iterable[Drawing] = ()
         if "risk" in cube and not _asks_about_gain(cube):
             said = caveats(cube, summary)
         elif is_answerable(cube):
@@ -46,7 +48,9 @@ def describe(cube: xr.Dataset, folder: Path) -> list[str]:
             said, leading = said + about_bounds, chain(drawn, leading)
         analysed = analyses(cube, summary)
         further = filter(None, (analysis.plot for analysis in analysed))
-        save_all(chain(leading, plots(cube, summary), further), folder / "figures")
+        drawings = list(chain(leading, plots(cube, summary), further))
+        cube.close()  # each process that needs the file then opens it for itself
+        save_all(drawings, folder / "figures", workers, previews)
     for analysis in analysed:
         write_csv(analysis.table, folder / f"{analysis.name}.csv")
     return said + [analysis.finding for analysis in analysed if analysis.finding]
@@ -58,7 +62,7 @@ def _asks_about_gain(cube: xr.Dataset) -> bool:
     return bool(cube["M"].any()) and settings["algorithm"] != "certify" and settings["teacher_error"] is None
 
 
-def _answered(cube: xr.Dataset, summary: xr.Dataset, folder: Path) -> tuple[list[str], Iterator[Plot]]:
+def _answered(cube: xr.Dataset, summary: xr.Dataset, folder: Path) -> tuple[list[str], Iterator[Drawing]]:
     """The findings and figures that open a classifier's report. Writes its extrapolation, if it has one."""
     found = answer(cube)
     ahead = outlook(cube, found)
@@ -68,31 +72,31 @@ def _answered(cube: xr.Dataset, summary: xr.Dataset, folder: Path) -> tuple[list
     return said + caveats(cube, summary), answer_plots(cube, summary, found, ahead)
 
 
-def _bounded(cube: xr.Dataset, summary: xr.Dataset, folder: Path) -> tuple[list[str], Iterator[Plot]]:
+def _bounded(cube: xr.Dataset, summary: xr.Dataset, folder: Path) -> tuple[list[str], Iterator[Drawing]]:
     """The findings and figures of the pseudo-label algorithms' bounds. Writes their tables."""
     compared, assumed = bound_tables.comparison(cube), bound_tables.assumption(cube)
     for name, table in (("bounds", compared), ("assumption", assumed)):
         if len(table):
             write_csv(table, folder / f"{name}.csv")
-    return bound_findings(cube, compared, assumed), bound_figures(cube, summary, assumed)
+    return bound_findings(cube, compared, assumed), iter(bound_figures(cube, summary, assumed).values())
 
 
-def plots(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Plot]:
-    """The figures that suit the swept axes, most important first. Iterate inside `styled()`."""
+def plots(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Drawing]:
+    """The figures that suit the swept axes, most important first."""
     metrics = cubes.metrics(cube)[:MOST_METRICS]
     # The headline metric is drawn even without values, because its figure says why there are none.
     metrics[1:] = [metric for metric in metrics[1:] if summary[f"{metric}_count"].any()]
     swept = cubes.swept_axes(cube)
     if swept:
         view = views.curve_view(cube, summary)
-        yield curves(cube, summary, view, metrics[0])
+        yield partial(curves, cube, summary, view, metrics[0])
     else:
-        yield distributions(cube, summary, metrics)
+        yield partial(distributions, cube, summary, metrics)
     if squares := views.heat_map_view(cube, summary):
-        yield heat_map(cube, summary, squares, metrics[0])
+        yield partial(heat_map, cube, summary, squares, metrics[0])
     if summary[f"{metrics[0]}_count"].any():
         for name in cubes.histories(cube):
-            yield history(cube, summary, views.history_view(cube, summary), name)
+            yield partial(history, cube, summary, views.history_view(cube, summary), name)
     if swept:
         for metric in metrics[1:]:
-            yield curves(cube, summary, view, metric)
+            yield partial(curves, cube, summary, view, metric)

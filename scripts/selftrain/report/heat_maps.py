@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -38,10 +37,9 @@ def heat_map(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str) -> 
             _mark_diverged(panel.axes, shares.to_numpy())
     panels.label_edges(grid, labels.quantity(cube, x), labels.quantity(cube, y, 2.0))
     if table["mean"].notna().any():
-        bar = figure.colorbar(shades, ax=[panel.axes for panel in grid], aspect=28, pad=0.03)
-        bar.set_label(labels.quantity(cube, metric))
+        bar = panels.add_colour_bar(figure, shades, labels.quantity(cube, metric))
         if isinstance(shades.norm, LogNorm):
-            scales.log_ticks(bar.ax.yaxis)
+            scales.log_ticks(bar.yaxis)
     subject = f"Mean {cubes.words(cube, metric)} over {x} and {y}."
     return Plot(f"{metric}_heat_map", panels.caption(cube, [subject, *notes]), figure, table)
 
@@ -56,18 +54,9 @@ def _shades(means: pd.Series, better: str | None) -> ScalarMappable:
 
 
 def _paint(axes: Axes, means: pd.DataFrame, shades: ScalarMappable) -> None:
-    sns.heatmap(
-        means,
-        cmap=shades.cmap,
-        norm=shades.norm,
-        vmin=shades.norm.vmin,
-        vmax=shades.norm.vmax,
-        cbar=False,
-        xticklabels=False,
-        yticklabels=False,
-        ax=axes,
-    )
-    axes.set(facecolor="0.85", ylim=(0, len(means)))
+    axes.pcolormesh(np.ma.masked_invalid(means.to_numpy()), cmap=shades.cmap, norm=shades.norm)
+    axes.set_facecolor("0.85")
+    axes.spines[:].set_visible(False)
     axes.grid(False)
     widest = max(labels.width(cubes.level(value), 8) for value in means.columns)
     for axis, levels, most in (
@@ -79,12 +68,14 @@ def _paint(axes: Axes, means: pd.DataFrame, shades: ScalarMappable) -> None:
 
 
 def _annotate(axes: Axes, means: np.ndarray, shares: np.ndarray, shades: ScalarMappable) -> None:
+    light = shades.to_rgba(means)[..., :3] ** 2.2 @ (0.2126, 0.7152, 0.0722)
+    luminance = np.where(np.isnan(means), 1, light)
     for (row, column), mean in np.ndenumerate(means):
         share = float(shares[row, column])
         lines = [] if np.isnan(mean) else [cubes.number(mean)]
         if share > 0:
             lines.append("×" if share == 1 else f"({cubes.percent(share)})")
-        dark = not np.isnan(mean) and sns.utils.relative_luminance(shades.cmap(shades.norm(mean))) < 0.25
+        dark = luminance[row, column] < 0.25
         axes.text(
             column + 0.5,
             row + 0.5,
@@ -93,7 +84,6 @@ def _annotate(axes: Axes, means: np.ndarray, shares: np.ndarray, shades: ScalarM
             va="center",
             fontsize=8 if max(means.shape) <= 4 else 6.5,
             color="white" if dark else "black",
-            in_layout=False,
         )
 
 

@@ -1,6 +1,5 @@
 """A metric against the iteration."""
 
-import seaborn as sns
 import xarray as xr
 
 from selftrain.report import cubes, labels, panels, scales, style
@@ -46,7 +45,7 @@ def _draw(panel: panels.Panel, hue: str | None, colours: dict[object, style.Colo
         if series["mean"].notna().any():
             x, low, high = series["iteration"], series["band_low"], series["band_high"]
             panel.axes.fill_between(x, low, high, color=colour, alpha=0.16, linewidth=0)
-            sns.lineplot(x=x, y=series["mean"], estimator=None, color=colour, ax=panel.axes)
+            panel.axes.plot(x, series["mean"], color=colour)
         if panel.strip and series["trials_computed"].iloc[0]:
             share = diverged_share(series).iloc[0]
             panel.strip.bar(place, share, width=0.2, color=colour, edgecolor=colour)

@@ -2,9 +2,12 @@
 
 import re
 import textwrap
+from contextlib import suppress
+from functools import cache, lru_cache
 
 import xarray as xr
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.mathtext import get_unicode_index
 from matplotlib.textpath import text_to_path
 
 from selftrain.report import cubes
@@ -12,6 +15,7 @@ from selftrain.report.style import FONT
 
 LONGEST_LEVEL = 22
 _TRAILING_SYMBOL = re.compile(r" \w[\u0300-\u036f]?$")  # as in "step size η", where mathtext takes its place
+_LETTER = re.compile(r"\$(?:\\(?P<accent>tilde|hat)\{)?(?P<letter>\\?[A-Za-z]+)\}?\$")
 
 
 def literal(text: str) -> str:
@@ -26,7 +30,13 @@ def title(cube: xr.Dataset) -> str:
 
 
 def symbol(cube: xr.Dataset, name: str) -> str:
-    return str(cube[name].attrs.get("symbol") or literal(name))
+    """For titles and legends. A single letter is spelled in Unicode, since mathtext is slow."""
+    mark = str(cube[name].attrs.get("symbol") or literal(name))
+    if simple := _LETTER.fullmatch(mark):
+        with suppress(ValueError):
+            accent = {"tilde": "\u0303", "hat": "\u0302", None: ""}[simple["accent"]]
+            return chr(get_unicode_index(simple["letter"])) + accent
+    return mark
 
 
 def quantity(cube: xr.Dataset, name: str, inches: float = 2.3) -> str:
@@ -65,11 +75,13 @@ def wrapped(text: str, inches: float, size: float = 9, max_lines: int | None = N
         columns = max(8, min(columns - 1, int(columns * inches / widest)))
 
 
+@lru_cache(maxsize=4096)
 def width(line: str, size: float = 9) -> float:
     """Inches taken by a line without mathtext."""
     font = FontProperties(family=[FONT], size=size)
     return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] / 72
 
 
+@cache
 def _in_font(character: str) -> bool:
     return get_font(findfont(FontProperties(family=[FONT]))).get_char_index(ord(character)) != 0

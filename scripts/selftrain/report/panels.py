@@ -8,6 +8,8 @@ import pandas as pd
 import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -26,17 +28,21 @@ class Panel:
     points: pd.DataFrame
 
 
-def new_figure(cube: xr.Dataset, width: float, height: float, notes: Sequence[str]) -> Figure:
-    """A figure with `height` inches left between the experiment's title and the plain-text `notes`."""
-    heading = labels.wrapped(labels.title(cube), width - 0.4, 11, max_lines=2)
-    if cubes.is_partial(cube):
-        heading = f"{heading}\n{PARTIAL}".strip()
+def framed(title: str, width: float, height: float, notes: Sequence[str], alert: str = "") -> Figure:
+    """A figure with `height` inches left between a title and notes, all of them plain text."""
+    heading = f"{labels.wrapped(title, width - 0.4, 11, max_lines=2)}\n{alert}".strip()
     footer = labels.wrapped(" ".join(notes), width - 0.3, 7.5)
     height += 0.2 * len(heading.splitlines()) + 0.13 * len(footer.splitlines()) + 0.2
-    figure = Figure(figsize=(width, height), layout="constrained")
-    figure.suptitle(heading, fontsize=11, color=style.ALERT if cubes.is_partial(cube) else style.INK)
+    figure = Figure(figsize=(width, height))
+    FigureCanvasAgg(figure)
+    figure.suptitle(heading, fontsize=11, color=style.ALERT if alert else style.INK)
     figure.supxlabel(footer, fontsize=7.5, color=style.MUTED, x=0.1 / width, ha="left")
     return figure
+
+
+def new_figure(cube: xr.Dataset, width: float, height: float, notes: Sequence[str]) -> Figure:
+    """A frame under the experiment's title."""
+    return framed(labels.title(cube), width, height, notes, PARTIAL if cubes.is_partial(cube) else "")
 
 
 def caption(cube: xr.Dataset, sentences: Sequence[str]) -> str:
@@ -74,8 +80,7 @@ def grid(
         strip = _strip(figure.add_subplot(places[2 * i, j])) if strips else None
         heading = [labels.setting(cube, axis, value) for axis, value in cell.items()]
         separator = ",  " if len(cubes.cell_name(cell)) < 32 else "\n"
-        # A given y spares matplotlib its slow search for a free place.
-        (strip or axes).set_title(separator.join(heading), y=1.0)
+        (strip or axes).set_title(separator.join(heading))
         panels.append(Panel(axes, strip, own))
     return figure, panels
 
@@ -123,7 +128,14 @@ def key_width(key: Sequence[Artist]) -> float:
 
 def add_key(figure: Figure, key: Sequence[Artist]) -> None:
     if key:
-        figure.legend(handles=key, loc="outside right center")
+        figure.legend(handles=key, loc="center right")
+
+
+def add_colour_bar(figure: Figure, shades: ScalarMappable, label: str) -> Axes:
+    """A bar to the right of all panels."""
+    bar = figure.add_axes((0.9, 0.1, 0.02, 0.8))
+    figure.colorbar(shades, bar, label=label)
+    return bar
 
 
 def _strip(axes: Axes) -> Axes:

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import xarray as xr
 
+from selftrain.forking import results_of
 from selftrain.report.claims.ledger import Claim, StudyReport, Verdict
 from selftrain.report.claims.study import Study
 from selftrain.report.paper import claims, figures, study
+from selftrain.report.previews import Previews
 from selftrain.report.pseudo_label import claims as pseudo_label
-from selftrain.report.saving import Plot, save_all
+from selftrain.report.saving import Drawing, save, write_captions
 from selftrain.report.style import styled
 from selftrain.report.tables import write_csv
 
@@ -19,6 +23,7 @@ FIGURES = "_figures"  # no experiment's name begins with an underscore
 LEDGER = "claims.csv"
 
 Cubes = Mapping[str, xr.Dataset]
+Work = tuple[Callable[[], list[Claim]], Iterable[Drawing]]
 
 
 @dataclass(frozen=True)
@@ -29,16 +34,21 @@ class Shipped:
     title: str
     task: str
     roles: Sequence[str]
-    assess: Callable[[Cubes], tuple[list[Claim], Iterable[Plot]]]
+    prepare: Callable[[Cubes, int], Work]  # given the cubes by role, and the cores to use
+
+    def members(self, cubes: Cubes) -> dict[str, str]:
+        """The names of the study's experiments among `cubes`, by role."""
+        names = {role: f"{self.name}-{role}" for role in self.roles}
+        return {role: name for role, name in names.items() if name in cubes and cubes[name].task == self.task}
 
 
-def _paper(cubes: Cubes) -> tuple[list[Claim], Iterable[Plot]]:
-    found = study.Study(cubes)
-    return claims.claims(found), figures.figures(found)
+def _paper(cubes: Cubes, workers: int) -> Work:
+    paper = study.Study(cubes, study.landscape(next(iter(cubes.values())), workers))
+    return partial(claims.claims, paper), figures.figures(paper)
 
 
-def _pseudo_label(cubes: Cubes) -> tuple[list[Claim], Iterable[Plot]]:
-    return pseudo_label.claims(Study(cubes)), pseudo_label.figures(Study(cubes))
+def _pseudo_label(cubes: Cubes, workers: int) -> Work:
+    return partial(pseudo_label.claims, Study(cubes)), pseudo_label.figures(Study(cubes))
 
 
 _PAPER = "How does unlabeled data improve generalization in self-training?"
@@ -55,27 +65,27 @@ STUDIES = (
 )
 
 
-def assess(cubes: Cubes, folder: Path) -> list[StudyReport]:
-    """Write the ledger and the studies' figures into `folder`. `cubes` are by experiment name."""
-    reports = []
-    for shipped in STUDIES:
-        names = {role: f"{shipped.name}-{role}" for role in shipped.roles}
-        names = {
-            role: name for role, name in names.items() if name in cubes and cubes[name].task == shipped.task
-        }
-        if names:
-            place = f"{FIGURES}/{shipped.name}"
-            (folder / place).mkdir(parents=True)
-            with styled():
-                found, plots = shipped.assess({role: cubes[name].compute() for role, name in names.items()})
-                save_all(plots, folder / place)
-            reports.append(StudyReport(shipped.name, shipped.title, found, place, list(names.values())))
-    if reports:
-        rows = [{"study": report.name, **asdict(claim)} for report in reports for claim in report.claims]
-        write_csv(
-            pd.DataFrame(rows, columns=["study", *(field.name for field in fields(Claim))]), folder / LEDGER
-        )
-    return reports
+def is_member(experiment: str) -> bool:
+    """Whether a study has an experiment of this name."""
+    return any(experiment == f"{shipped.name}-{role}" for shipped in STUDIES for role in shipped.roles)
+
+
+def assess(
+    shipped: Shipped, cubes: Cubes, folder: Path, workers: int = 1, previews: Previews | None = None
+) -> list[Claim]:
+    """Judge a study's claims, and draw its figures into `folder`. `cubes` are by experiment name."""
+    by_role = {role: cubes[name].compute() for role, name in shipped.members(cubes).items()}
+    with styled():
+        judge, drawings = shipped.prepare(by_role, workers)
+        calls: list[Callable[[], Any]] = [judge, *(partial(save, d, folder, previews) for d in drawings)]
+        judged, *saved = results_of(calls, workers)
+    write_captions(saved, folder)
+    return judged
+
+
+def write_ledger(reports: Sequence[StudyReport], path: Path) -> None:
+    rows = [{"study": report.name, **asdict(claim)} for report in reports for claim in report.claims]
+    write_csv(pd.DataFrame(rows, columns=["study", *(field.name for field in fields(Claim))]), path)
 
 
 def verdict_lines(report: StudyReport) -> list[str]:

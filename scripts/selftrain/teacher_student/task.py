@@ -95,7 +95,7 @@ class TeacherStudent(Task[Cell]):
         settings, function = recipe.shared | recipe.own, recipe.function.partition(":")[2]
         if function in ("train", "supervised"):
             return costs.training(settings, gpu)
-        return costs.tensor(settings, gpu) if function == "tensor" else costs.drawing(settings)
+        return costs.tensor(settings) if function == "tensor" else costs.drawing(settings)
 
     def variables(self, experiment: Experiment[Cell]) -> list[str]:
         return [

@@ -35,7 +35,7 @@ def train(batch: Batch) -> Output:
     names = ("steps", "max_iterations", "tol", "activation", "labels", "relabel", "batches")
     options = Options(**{name: shared[name] for name in names}, checkpoints=tuple(checkpoints))
     rows = Rows(*draw_rows(generated, shared, int(runs.N.max()), int(runs.M.max())))
-    outcome = dispatch.train(rows, runs, options, device=batch.device)
+    outcome = dispatch.train(rows, runs, options, device=batch.device, or_cpu=batch.or_cpu)
 
     teacher, true_signs = generated["teacher"][runs.trial], generated["signs"][runs.trial]
 
@@ -71,7 +71,6 @@ def train(batch: Batch) -> Output:
             "signs": runs.signs,
             "true_signs": true_signs,
         }
-    fallback = f"The reference trainer ran in place of the fused kernel: {outcome.fallback.rstrip('.')}."
     return Output(
         {name: array.reshape(len(cells), trials, *array.shape[1:]) for name, array in arrays.items()},
         labels={
@@ -81,7 +80,7 @@ def train(batch: Batch) -> Output:
         },
         backend=outcome.backend,
         kernel_seconds=outcome.kernel_seconds,
-        notes=(fallback,) if outcome.fallback else (),
+        notes=outcome.notes,
     )
 
 

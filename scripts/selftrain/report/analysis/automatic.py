@@ -1,13 +1,14 @@
 """Runs each analysis that a cube's axes allow, for its tables, figures and findings."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 import xarray as xr
 
 from selftrain.report import cubes
 from selftrain.report.analysis import baselines, figures, fits, sweeps
-from selftrain.report.saving import Plot
+from selftrain.report.saving import Drawing
 
 
 @dataclass(frozen=True)
@@ -15,11 +16,10 @@ class Analysis:
     name: str  # of its CSV file
     table: pd.DataFrame
     finding: str | None
-    plot: Plot | None
+    plot: Drawing | None
 
 
 def analyses(cube: xr.Dataset, summary: xr.Dataset) -> list[Analysis]:
-    """Call it inside `styled()`."""
     found = []
     positive = int((cube["M"] > 0).sum())
     if baselines.has_baseline(cube, cubes.metrics(cube)[0]):
@@ -64,7 +64,7 @@ def _gain(cube: xr.Dataset, summary: xr.Dataset) -> Analysis:
         sentences.append(
             f"{unmatched} cells are not compared with M = 0, as their step size differs; set eta."
         )
-    plot = figures.gain_plot(cube, summary, gain) if table["gain"].notna().any() else None
+    plot = partial(figures.gain_plot, cube, summary, gain) if table["gain"].notna().any() else None
     return Analysis("gain", table, " ".join(sentences) or None, plot)
 
 
@@ -79,7 +79,7 @@ def _scaling(cube: xr.Dataset, summary: xr.Dataset) -> Analysis:
         finding += (
             f"; where the data pin it down, the best exponent p of 1/M^p is {_span(narrow['exponent'], 2)}"
         )
-    plot = figures.scaling_plot("scaling", cube, summary, fit.attrs["metric"], fit)
+    plot = partial(figures.scaling_plot, "scaling", cube, summary, fit.attrs["metric"], fit)
     return Analysis("scaling", table, f"{finding}.", plot)
 
 
@@ -93,7 +93,9 @@ def _best_lam(cube: xr.Dataset, summary: xr.Dataset) -> Analysis:
     if len(clear):
         where = f", in the {len(clear)} of {len(table)} settings where one is clearly best" * (len(table) > 1)
         finding = f"The best swept λ is {_span(clear['best_lam'])}{where}."
-    return Analysis("best_lam", table, finding, figures.located_plot(cube, summary, best, "best_lam", "lam"))
+    return Analysis(
+        "best_lam", table, finding, partial(figures.located_plot, cube, summary, best, "best_lam", "lam")
+    )
 
 
 def _boundary(cube: xr.Dataset, summary: xr.Dataset) -> Analysis:
@@ -106,5 +108,8 @@ def _boundary(cube: xr.Dataset, summary: xr.Dataset) -> Analysis:
     )
     finding = f"Half of the trials reach error {fits.SUCCESS} at N ≈ {_span(table['boundary'])}{where}."
     return Analysis(
-        "phase_boundary", table, finding, figures.located_plot(cube, summary, boundary, "boundary", "N")
+        "phase_boundary",
+        table,
+        finding,
+        partial(figures.located_plot, cube, summary, boundary, "boundary", "N"),
     )

@@ -19,7 +19,8 @@ def gain_plot(cube: xr.Dataset, summary: xr.Dataset, gain: xr.Dataset) -> Plot:
     metric = gain.attrs["metric"]
 
     def draw(axes: Axes, series: pd.DataFrame, colour: style.Colour) -> None:
-        axes.axhline(0, color=style.MUTED, linewidth=0.8)
+        if not axes.lines:
+            axes.axhline(0, color=style.MUTED, linewidth=0.8)
         band(axes, series["M"], series["gain"], series["ci_low"], series["ci_high"], colour)
         _open_marks(axes, series["M"], series["gain"], series["lost"], colour)
         scales.scale_setting(axes, gain["M"].to_numpy())
@@ -82,7 +83,8 @@ def located_plot(
 
 
 def _open_marks(axes: Axes, x: pd.Series, y: pd.Series, lost: pd.Series, colour: style.Colour) -> None:
-    axes.plot(x[lost > 0], y[lost > 0], "o", color=colour, markerfacecolor="white", markersize=4, zorder=3)
+    if (some := lost > 0).any():
+        axes.plot(x[some], y[some], "o", color=colour, markerfacecolor="white", markersize=4, zorder=3)
 
 
 def _plot(

@@ -130,9 +130,13 @@ def successes(cube: xr.Dataset, threshold: float = fits.SUCCESS) -> xr.DataArray
 
 def dependable(cube: xr.Dataset, metric: str) -> xr.DataArray:
     """A metric, with NaN for diverged trials, and throughout the cells that have too many of them."""
-    computed = (cube["status"] != Status.NOT_COMPUTED).sum("trial")
-    diverged = (cube["status"] == Status.DIVERGED).sum("trial")
-    return cubes.measured(cube, metric).where(diverged <= MOST_DIVERGED * computed)
+    values, status = cubes.measured(cube, metric), cube.variables["status"].compute()
+    computed, diverged = (
+        (status != Status.NOT_COMPUTED).sum("trial"),
+        (status == Status.DIVERGED).sum("trial"),
+    )
+    kept = (diverged <= MOST_DIVERGED * computed).set_dims(dict(values.sizes))
+    return values.copy(deep=False, data=np.where(kept, values, np.nan))
 
 
 def _along(

@@ -1,6 +1,7 @@
 """The figures of the answer."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,26 +18,25 @@ from selftrain.report.answer.extrapolation import Outlook, Trend
 from selftrain.report.answer.verdict import Answer, judged, through
 from selftrain.report.curves import plot_points
 from selftrain.report.drawing import root_axis
-from selftrain.report.saving import Plot
+from selftrain.report.saving import Drawing, Plot
 from selftrain.report.summary import points
 
 MOST_CLASSES = 30
 COLOUR = style.palette(1, ordered=False)[0]
 
 
-def answer_plots(cube: xr.Dataset, summary: xr.Dataset, found: Answer, ahead: Outlook) -> Iterator[Plot]:
-    """Iterate inside `styled()`."""
+def answer_plots(cube: xr.Dataset, summary: xr.Dataset, found: Answer, ahead: Outlook) -> Iterator[Drawing]:
     if found.cell["M"] == 0:
         return
     treated = {"M": cube["M"].to_numpy() > 0}
     cube, summary = cube.isel(treated), summary.isel(treated)
-    yield _gain(cube, summary, found)
+    yield partial(_gain, cube, summary, found)
     if through(summary, found.cell, "M")[f"{found.metric}_count"].any():
-        yield _headline(cube, found, ahead)
+        yield partial(_headline, cube, found, ahead)
     if "rate_count" in summary and summary["rate_count"].any():
-        yield _rate(cube, summary)
+        yield partial(_rate, cube, summary)
     if baselines.has_baseline(cube, "recall") and len(table := recalls(through(cube, found.cell))):
-        yield _recall(cube, found, table)
+        yield partial(_recall, cube, found, table)
 
 
 def _gain(cube: xr.Dataset, summary: xr.Dataset, found: Answer) -> Plot:
@@ -95,7 +95,7 @@ def _headline(cube: xr.Dataset, found: Answer, ahead: Outlook) -> Plot:
     axes.set_ylabel(labels.quantity(cube, found.metric))
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="outside right center")
+    figure.legend(loc="center right")
     subject = f"Mean {cubes.words(cube, found.metric)} against 1/√M."
     drawn = pd.concat(tables, ignore_index=True)
     return Plot(f"{found.metric}_scaling", panels.caption(cube, [subject, *notes]), figure, drawn)
@@ -149,7 +149,7 @@ def _recall(cube: xr.Dataset, found: Answer, table: pd.DataFrame) -> Plot:
     axes.set_yticks(rows, [labels.level(name) for name in table["class"]])
     axes.set(xlim=(-0.03, 1.03), ylim=(len(table) - 0.5, -0.5), xlabel="Recall", ylabel="Class")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="outside right center")
+    figure.legend(loc="center right")
     subject = "Each class's recall against the baseline's."
     return Plot("recall", panels.caption(cube, [subject, *notes]), figure, table)
 

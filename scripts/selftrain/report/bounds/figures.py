@@ -1,6 +1,6 @@
 """The risk against each bound by iteration, convergence against the pool's size, and ε(r)."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,20 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from selftrain.report import cubes, labels, panels, style, views
 from selftrain.report.bounds import tables
 from selftrain.report.drawing import band
-from selftrain.report.saving import Plot
+from selftrain.report.saving import Drawing, Plot
 from selftrain.report.summary import statistics
 
 
-def figures(cube: xr.Dataset, summary: xr.Dataset, assumed: pd.DataFrame) -> Iterator[Plot]:
-    """Those that the cube's axes allow. Iterate inside `styled()`."""
+def figures(cube: xr.Dataset, summary: xr.Dataset, assumed: pd.DataFrame) -> dict[str, Drawing]:
+    """Those that the cube's axes allow, by name."""
+    drawings: dict[str, Drawing] = {}
     if cube.sizes["iteration"] > 2 and cube["risk"].notnull().any():
-        yield by_iteration(cube, summary)
+        drawings["bounds"] = partial(by_iteration, cube, summary)
         if cube.sizes["M"] > 1:
-            yield convergence(cube, summary)
+            drawings["convergence"] = partial(convergence, cube, summary)
     if cube.sizes.get("noise_ratio", 1) > 1 and len(assumed):
-        yield assumption(cube, summary)
+        drawings["assumption"] = partial(assumption, cube, summary)
+    return drawings
 
 
 def _curves(cube: xr.Dataset, view: views.View, name: str) -> pd.DataFrame:

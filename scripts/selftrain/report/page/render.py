@@ -12,7 +12,8 @@ from selftrain.report import cubes
 from selftrain.report.claims.ledger import StudyReport
 from selftrain.report.page import origins, verdicts
 from selftrain.report.page.excerpts import Excerpt, excerpts
-from selftrain.report.page.pictures import LARGE, SMALL, Picture, pictures
+from selftrain.report.page.pictures import Picture, pictures
+from selftrain.report.previews import LARGE, SMALL
 from selftrain.status import Status
 
 

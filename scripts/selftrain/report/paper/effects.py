@@ -39,9 +39,9 @@ def values(cube: xr.Dataset, metric: str) -> xr.DataArray:
     "speed" is −ln(rate), "success" is error ≤ 0.01, and "capped" is the error, with 1 for a worse or diverged
     trial. For all but the last two, cells that lost too many trials are NaN.
     """
-    cube = cube.isel(
-        trial=(cube["status"] != Status.NOT_COMPUTED).all([d for d in cube["status"].dims if d != "trial"])
-    )
+    status = cube.variables["status"].transpose(..., "trial").to_numpy()
+    complete = (status != Status.NOT_COMPUTED).all(axis=tuple(range(status.ndim - 1)))
+    cube = cube if complete.all() else cube.isel(trial=complete)
     if metric == "success":
         return successes(cube)
     if metric == "capped":

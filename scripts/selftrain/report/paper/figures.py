@@ -12,20 +12,21 @@ from matplotlib.axes import Axes
 from selftrain.report import cubes, style
 from selftrain.report.analysis import fits, sweeps
 from selftrain.report.drawing import band, finished, framed, root_axis
+from selftrain.report.panels import add_colour_bar
 from selftrain.report.paper.study import DEPTHS, DISTANCES, NEAR, Study
-from selftrain.report.saving import Plot
+from selftrain.report.saving import Drawing, Plot
 from selftrain.report.summary import statistics
 from selftrain.status import Status
 
 ERROR = r"Relative error $\|W - W^*\|_F \,/\, \|W^*\|_F$"
 RATE = "Convergence rate (lower is faster)"
-_SYMBOLS = {"N": "$N$", "eta": r"$\eta$", "init_rounds": "rounds", "init": "init"}
+_SYMBOLS = {"N": "N", "eta": "η", "init_rounds": "rounds", "init": "init"}
 _DIVERGED = "Open marks leave out diverged trials; × marks a cell in which over a tenth diverged."
 
 
-def figures(study: Study) -> Iterator[Plot]:
-    """Those for which the study has the cubes and axes. Iterate inside `styled()`."""
-    yield _landscape(study)
+def figures(study: Study) -> Iterator[Drawing]:
+    """Those for which the study has the cubes and axes."""
+    yield partial(_landscape, study)
     for draw, needs in (
         (partial(_scaling, metric="error"), {"scaling": "N M", "scaling-steps": "eta M"}),
         (partial(_scaling, metric="rate"), {"scaling": "N M", "scaling-steps": "eta M"}),
@@ -41,7 +42,7 @@ def figures(study: Study) -> Iterator[Plot]:
             and set(cubes.swept_axes(cube)) == set(axes.split())
             for cube, axes in zip(found, needs.values(), strict=True)
         ):
-            yield draw(study, *found)
+            yield partial(draw, study, *found)
 
 
 def _table(cube: xr.Dataset, metric: str, panel: str) -> pd.DataFrame:
@@ -226,7 +227,7 @@ def _phase(study: Study, main: xr.Dataset, supervised: xr.Dataset) -> Plot:
         points = xr.Dataset({"share_succeeded": share, "boundary": edge["boundary"]})
         tables.append(points.to_dataframe().reset_index().assign(panel=title))
     panels[0].set_ylabel("Labeled samples $N$")
-    figure.colorbar(mesh, ax=panels, label="Share that succeed", pad=0.01)
+    add_colour_bar(figure, mesh, "Share that succeed")
     return finished("figure_9", figure, f"The phase transition in d and N. {note}", tables)
 
 

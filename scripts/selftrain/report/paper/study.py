@@ -1,13 +1,16 @@
 """The study's experiments, and Figure 4's numbers, which need none."""
 
 import json
-from functools import cached_property
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+import xarray as xr
 
+from selftrain.forking import results_of
 from selftrain.report import cubes
 from selftrain.report.claims import study
-from selftrain.theory.landscape import errors_along_a_ray
+from selftrain.theory.landscape import errors_along_rays
 
 ROLES = (
     *("scaling", "scaling-steps", "supervised", "spread", "spread-steps", "weight", "weight-steps"),
@@ -20,7 +23,10 @@ NEAR = DISTANCES <= 0.1
 MOST_DRAWS = 100
 
 
+@dataclass(frozen=True)
 class Study(study.Study):
+    landscape: np.ndarray
+
     def step(self, role: str) -> str:
         """The step size of a role's experiment, in words."""
         return (
@@ -29,12 +35,9 @@ class Study(study.Study):
             else f"the {role} experiment"
         )
 
-    @cached_property
-    def landscape(self) -> np.ndarray:
-        """Figure 4's generalization errors, (depths, distances, draws). It has no more draws than trials."""
-        first = next(iter(self.cubes.values()))
-        seed = json.loads(first.attrs["config"])["seed"]
-        draws = range(min(MOST_DRAWS, first.sizes["trial"]))
-        return np.array(
-            [[errors_along_a_ray(seed, i, depth, DISTANCES) for i in draws] for depth in DEPTHS]
-        ).swapaxes(1, 2)
+
+def landscape(cube: xr.Dataset, workers: int) -> np.ndarray:
+    """Figure 4's generalization errors, (depths, distances, draws). It has no more draws than trials."""
+    seed, draws = json.loads(cube.attrs["config"])["seed"], range(min(MOST_DRAWS, cube.sizes["trial"]))
+    calls = [partial(errors_along_rays, seed, draw, DEPTHS, DISTANCES) for draw in draws]
+    return np.stack(results_of(calls, workers), axis=-1)

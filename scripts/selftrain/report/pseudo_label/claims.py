@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import xarray as xr
-from scipy.stats import binomtest
+from scipy.special import betaincinv
 
 from selftrain.report import cubes
 from selftrain.report.analysis.resampling import resampled_means
@@ -15,7 +15,7 @@ from selftrain.report.bounds import tables
 from selftrain.report.claims.ledger import Claim
 from selftrain.report.claims.rules import Effect, Hypothesis, Region, effect_of
 from selftrain.report.claims.study import Study
-from selftrain.report.saving import Plot
+from selftrain.report.saving import Drawing, Plot
 from selftrain.report.summary import summarize
 
 ROLES = ("gaussians", "pool", "teachers", "assumption", "certificate", "digits", "digits-assumption")
@@ -30,9 +30,10 @@ def violations(cube: xr.Dataset, bound: str) -> Effect:
         return NO_BOUND
     # An iteration that few trials reach could be the worst by chance alone.
     worst = np.argmax(np.where(2 * trials >= trials.max(), counts / np.maximum(trials, 1), -1))
-    test = binomtest(int(counts[worst]), int(trials[worst]))
-    low, high = test.proportion_ci()
-    return Effect(test.statistic, low, high, test.n)
+    k, n = int(counts[worst]), int(trials[worst])
+    low = betaincinv(k, n - k + 1, 0.025) if k else 0.0  # Clopper and Pearson's
+    high = betaincinv(k + 1, n - k, 0.975) if k < n else 1.0
+    return Effect(k / n, float(low), float(high), n)
 
 
 def _mean(values: xr.DataArray) -> Effect:
@@ -144,7 +145,7 @@ def _convergence(study: Study) -> Iterator[Claim]:
     ).judged(found or {"the assumption experiment": Effect(obstacle="its experiment has not been run")})
 
 
-def figures(study: Study) -> Iterator[Plot]:
+def figures(study: Study) -> Iterator[Drawing]:
     """The leading figures of the study's experiments."""
     for role, name in (
         ("gaussians", "bounds"),
@@ -154,6 +155,10 @@ def figures(study: Study) -> Iterator[Plot]:
         ("digits-assumption", "assumption"),
     ):
         if (cube := study[role]) is not None and "risk" in cube:
-            for plot in drawn.figures(cube, summarize(cube), tables.assumption(cube)):
-                if plot.name == name:
-                    yield replace(plot, name=role)
+            yield partial(_figure, cube, name, role)
+
+
+def _figure(cube: xr.Dataset, name: str, role: str) -> Plot | None:
+    drawing = drawn.figures(cube, summarize(cube), tables.assumption(cube)).get(name)
+    plot = drawing() if drawing else None
+    return plot and replace(plot, name=role)

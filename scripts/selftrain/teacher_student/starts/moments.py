@@ -19,6 +19,6 @@ def tensor(batch: Batch) -> Output:
         signed=shared["signed"],
         seeds=[int(stream_key(batch.seed, trial, "tensor")[0]) for trial in batch.trials],
         slots=batch.trials,
-        device=batch.device,
+        device="cpu",  # CUDA loops over the thousands of small eigenproblems, one at a time
     )
     return Output({"start": start[None], "signs": signs[None]})

@@ -31,10 +31,11 @@ def supervised(batch: Batch) -> Output:
         beta=0.0 * ones,
     )
     options = Options(activation=shared["activation"], labels=shared["labels"], batches=shared["batches"])
-    outcome = dispatch.train(rows, runs, options, device=batch.device)
+    outcome = dispatch.train(rows, runs, options, device=batch.device, or_cpu=batch.or_cpu)
     diverged = outcome.status == Status.DIVERGED
     notes = ("init: supervised diverged in some trials, which start at random instead.",) * bool(
         diverged.any()
     )
     trained = np.where(diverged[:, None, None], start, outcome.weights)
-    return Output({"start": trained[None], "signs": signs[None]}, backend=outcome.backend, notes=notes)
+    arrays = {"start": trained[None], "signs": signs[None]}
+    return Output(arrays, {}, outcome.backend, outcome.kernel_seconds, (*notes, *outcome.notes))

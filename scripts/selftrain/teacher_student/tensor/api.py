@@ -3,13 +3,14 @@
 import math
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import torch
 
-from selftrain.devices import resolve_device
+from selftrain.devices import on_device
 from selftrain.errors import UserError
 from selftrain.teacher_student.tensor.estimate import estimate
 from selftrain.teacher_student.tensor.limits import cautions, refusal
@@ -54,11 +55,12 @@ def tensor_init(
     trials, N, d = inputs.shape
     if reason := refusal(d, K, N):
         raise UserError(reason)
-    seeds, device = _seeds(seed, trials), resolve_device(device)
+    seeds = _seeds(seed, trials)
     for caution in cautions(d, K, N, activation):
         warnings.warn(caution, stacklevel=2)
 
-    found = estimate(
+    solve = partial(
+        estimate,
         inputs,
         labels,
         int(K),
@@ -68,8 +70,8 @@ def tensor_init(
         signed=signed,
         seeds=seeds,
         slots=range(trials),
-        device=device,
     )
+    found = on_device(device, lambda place, _: solve(device=place))
     arrays = [array[0] if single else array for array in found]
     if isinstance(x, torch.Tensor):
         return Initialization(*(torch.from_numpy(array).to(x.device) for array in arrays))

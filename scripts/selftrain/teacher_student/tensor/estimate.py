@@ -1,15 +1,17 @@
 """Tensor initialization of many trials on one device, in bounded memory. NumPy in and out."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
+from types import EllipsisType
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from selftrain import streams
+from selftrain.devices import in_halves
 from selftrain.errors import UserError
+from selftrain.teacher_student.precision import reproducible
 from selftrain.teacher_student.tensor import relu, sigmoid
 from selftrain.teacher_student.tensor.algebra import lengths
 from selftrain.teacher_student.tensor.blocks import block_size, fill_blocks, gpu_batch_size
@@ -37,15 +39,24 @@ def estimate(
     """
     trials, N, d = x.shape
     weights, signs = np.empty((trials, d, K), np.float32), np.empty((trials, K), np.float32)
-    with torch.inference_mode(), _one_thread():
-        for members, seats in _batches(slots, d, K, N, device):
-            keys = [streams.stream_key(seeds[member], 0, "tensor") for member in members]
-            gaussian = np.stack([streams.normal(key, (RESTARTS + rounds, K, K)) for key in keys])
-            arrays = (x[members], y[members], gaussian)
-            inputs = (torch.from_numpy(np.ascontiguousarray(array)).to(device) for array in arrays)
-            found = _solve(*inputs, delta=delta, activation=activation, signed=signed)
-            for result, values in zip((weights, signs), found, strict=True):
-                result[members[seats]] = values.float().cpu().numpy()[seats]
+
+    def solve(members: np.ndarray, seats: np.ndarray | EllipsisType = ...) -> None:
+        keys = [streams.stream_key(seeds[member], 0, "tensor") for member in members]
+        gaussian = np.stack([streams.normal(key, (RESTARTS + rounds, K, K)) for key in keys])
+        arrays = (x[members], y[members], gaussian)
+        inputs = (torch.from_numpy(np.ascontiguousarray(array)).to(device) for array in arrays)
+        found = _solve(*inputs, delta=delta, activation=activation, signed=signed)
+        for result, values in zip((weights, signs), found, strict=True):
+            result[members[seats]] = values.float().cpu().numpy()[seats]
+
+    with torch.inference_mode(), reproducible(device):
+        if device == "cpu":
+            for members, seats in _blocks(slots, block_size(d, K, N)):
+                solve(members, seats)
+        else:
+            size = gpu_batch_size(d, K, N)
+            for start in range(0, trials, size):
+                in_halves(solve, np.arange(start, min(start + size, trials)))
     usable = np.isfinite(weights).all(axis=(1, 2)) & weights.any(axis=(1, 2))
     if not usable.all():
         raise UserError(
@@ -79,29 +90,11 @@ def _solve(
     return best.weights.take_along_dim(order, 2) * (scale / delta), best.signs.take_along_dim(order, 2)[:, 0]
 
 
-def _batches(
-    slots: Sequence[int], d: int, K: int, N: int, device: str
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each batch, the trial in every seat, and the seats that are not padding."""
-    if device != "cpu":
-        size = gpu_batch_size(d, K, N)
-        for start in range(0, len(slots), size):
-            members = np.arange(start, min(start + size, len(slots)))
-            yield members, members - start
-        return
-    # BLAS rounds according to a batch's shape and a matrix's alignment, so both are held fixed.
-    size = block_size(d, K, N)
+def _blocks(slots: Sequence[int], size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each block, the trial in every seat, and the seats that are not padding.
+
+    BLAS rounds according to a batch's shape and a matrix's alignment, so both are held fixed.
+    """
     for block in fill_blocks(slots, size):
         padding = min(block.values())
         yield np.array([block.get(seat, padding) for seat in range(size)]), np.array(list(block))
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Threads split a sum differently according to their number."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from selftrain.devices import resolve_device
+from selftrain.devices import on_device
 from selftrain.errors import UserError
 from selftrain.teacher_student.trainers import dispatch
 from selftrain.teacher_student.trainers.problem import Options, Rows, Runs
@@ -82,7 +82,12 @@ def self_train(
     _check_ranges(runs)
     _check_combination(rows, runs, options)
 
-    outcome = dispatch.train(rows, runs, options, device=resolve_device(str(device)), backend=backend)
+    outcome = on_device(
+        str(device),
+        lambda place, or_cpu: dispatch.train(
+            rows, runs, options, device=place, backend=backend, or_cpu=or_cpu
+        ),
+    )
     results: list[Any] = [outcome.weights, outcome.iterations, outcome.status, outcome.rate]
     if home is not None:
         results = [sys.modules["torch"].as_tensor(values, device=home) for values in results]

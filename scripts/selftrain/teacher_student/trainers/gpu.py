@@ -1,44 +1,45 @@
 """The fused GPU trainer's host side: it packs runs into launches of `gpu_kernel.train_runs`."""
 
-import os
-import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 import triton
 from torch import Tensor
+from torch.nn.functional import pad
 
 from selftrain import caches
+from selftrain.devices import in_halves
 from selftrain.status import Status
 from selftrain.teacher_student.trainers.gpu_kernel import SECTOR, train_runs
 from selftrain.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
 
 MEMORY_SHARE = 0.5  # of the free memory, for one launch; the rest is for copies and for other processes
-INTERPRETER_BYTES = 2**30
+UPLOAD_FLOATS = 2**22  # at a time: few copies, and no second copy of all rows on the card
 
-# (padded d, padded K) -> (rows a tile, warps). Chosen from the compiler's reports: no register is spilled
-# inside the loops over rows, and shared memory stays within the 99 KB of consumer cards.
+# (padded d, padded K) -> candidates for (rows a tile, warps), among which `proof` chooses by timing. They come
+# from the compiler's reports: few or no registers are spilled, and shared memory stays within the 99 KB of
+# consumer cards.
 TILINGS = {
-    (16, 16): (32, 1),
-    (16, 32): (32, 2),
-    (32, 16): (32, 4),
-    (32, 32): (16, 2),
-    (64, 16): (32, 4),
-    (64, 32): (32, 4),
-    (128, 16): (16, 4),
-    (128, 32): (16, 8),
+    (16, 16): [(32, 1), (32, 2)],
+    (16, 32): [(32, 2), (32, 4)],
+    (32, 16): [(32, 4), (32, 2), (32, 1)],
+    (32, 32): [(16, 2), (32, 4)],
+    (64, 16): [(32, 4), (32, 2), (16, 2)],
+    (64, 32): [(32, 4), (16, 4)],
+    (128, 16): [(16, 4), (32, 4)],
+    (128, 32): [(16, 8), (16, 4)],
 }
 
 
-def train(rows: Rows, runs: Runs, options: Options, device: str = "cuda") -> Outcome:
-    """Run every entry of `runs` in float32. `device` may be "cpu" only under TRITON_INTERPRET=1."""
+def train(rows: Rows, runs: Runs, options: Options, device: str, tiling: tuple[int, int]) -> Outcome:
+    """Run every entry of `runs` in float32, with one of `TILINGS`."""
     count, d, K = runs.w0.shape
-    on_gpu = torch.device(device).type == "cuda"
-    major, minor = torch.cuda.get_device_capability(device) if on_gpu else (0, 0)
-    constants, compiler_options = specialization(d, K, options, 10 * major + minor)
+    major, minor = torch.cuda.get_device_capability(device)
+    constants, compiler_options = specialization(d, K, options, 10 * major + minor, tiling)
     outcome = Outcome(
         weights=np.empty((count, d, K), np.float32),
         iterations=np.empty(count, np.int32),
@@ -47,29 +48,36 @@ def train(rows: Rows, runs: Runs, options: Options, device: str = "cuda") -> Out
         snapshots=np.empty((count, len(options.checkpoints), d, K), np.float32),
         backend="fused",
     )
+    seconds = []
+
+    def launch(batch: np.ndarray) -> None:
+        arguments = kernel_arguments(rows, runs, options, batch, device)
+        start = time.perf_counter()
+        train_runs[(len(batch),)](**arguments, **constants, **compiler_options)
+        endings = arguments["endings_ptr"].cpu().numpy()  # which waits for the kernel
+        seconds.append(time.perf_counter() - start)
+        _collect(arguments, endings, batch, outcome)
+
     # Triton launches on the current device, wherever its arguments are.
-    with torch.cuda.device(device) if on_gpu else nullcontext(), writable_cache():
-        budget = int(MEMORY_SHARE * _free_bytes(device)) if on_gpu else INTERPRETER_BYTES
-        for batch in launches(runs, options, budget):
-            arguments = kernel_arguments(rows, runs, options, batch, device)
-            train_runs[(len(batch),)](**arguments, **constants, **compiler_options)
-            _collect(arguments, batch, outcome)
-            del arguments  # or two launches would be in memory at once
-    return outcome
+    with torch.cuda.device(device), caches.for_triton():
+        for batch in launches(runs, options, int(MEMORY_SHARE * _free_bytes(device))):
+            in_halves(launch, batch)
+    return replace(outcome, kernel_seconds=sum(seconds))
+
+
+def blocks(d: int, K: int) -> tuple[int, int]:
+    """Triton's tensors have sides that are powers of two, and its products need at least 16."""
+    return max(16, triton.next_power_of_2(d)), max(16, triton.next_power_of_2(K))
 
 
 def specialization(
-    d: int, K: int, options: Options, capability: int
+    d: int, K: int, options: Options, capability: int, tiling: tuple[int, int]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The kernel's constants and the compiler's options on a card of, say, `capability` 90 for sm_90.
 
     They depend on no run, so neither does a run's result on the others in its launch.
     """
-    block_d, block_k = _block(d), _block(K)
-    if (block_d, block_k) not in TILINGS:
-        largest_d, largest_k = max(TILINGS)
-        raise ValueError(f"The GPU kernel takes d ≤ {largest_d} and K ≤ {largest_k}, not d = {d}, K = {K}.")
-    block_rows, warps = TILINGS[block_d, block_k]
+    (block_d, block_k), (block_rows, warps) = blocks(d, K), tiling
     constants = {
         "BLOCK_D": block_d,
         "BLOCK_K": block_k,
@@ -92,7 +100,8 @@ def launches(runs: Runs, options: Options, budget: int) -> Iterator[np.ndarray]:
     N, M = int(runs.N.max()), int(runs.M.max())
     trial_bytes = 4 * ((N + M) * _width(d) + N)
     # The start, the final weights and the checkpoints, and two more columns for the signs and the scalars.
-    run_bytes = 4 * _block(K) * (_block(d) * (2 + len(options.checkpoints)) + 2)
+    block_d, block_k = blocks(d, K)
+    run_bytes = 4 * block_k * (block_d * (2 + len(options.checkpoints)) + 2)
 
     by_trial = np.argsort(runs.trial, kind="stable")
     trials_so_far = np.unique(runs.trial[by_trial], return_inverse=True)[1]
@@ -123,10 +132,6 @@ def kernel_arguments(
     N, M, lam = runs.N[batch], runs.M[batch], runs.lam[batch].astype(np.float32)
     largest_N, largest_M = int(N.max()), int(M.max())
 
-    w0 = np.zeros((count, _block(K), _block(d)), np.float32)
-    w0[:, :K, :d] = runs.w0[batch].transpose(0, 2, 1)
-    top = np.zeros((count, _block(K)), np.float32)
-    top[:, :K] = runs.signs[batch] / K
     spans = [place * largest_N, N, place * largest_M, M]
     settings = [lam, 1 - lam, runs.eta[batch], runs.beta[batch], runs.unlabeled_scale[batch]]
     stops = np.minimum([*options.checkpoints, options.max_iterations], options.max_iterations)
@@ -134,12 +139,15 @@ def kernel_arguments(
     def tensor(values: np.ndarray, dtype: type = np.float32) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(values, dtype)).to(device)
 
+    # The card pads and transposes in no time, and gets fewer bytes this way.
+    block_d, block_k = blocks(d, K)
+    w0 = pad(tensor(runs.w0[batch]).mT, (0, block_d - d, 0, block_k - K)).contiguous()
     return {
         "x_ptr": _padded_rows(rows.x[:, :largest_N], trials, device),
         "y_ptr": tensor(rows.y[trials, :largest_N]),
         "x_unlabeled_ptr": _padded_rows(rows.x_unlabeled[:, :largest_M], trials, device),
-        "w0_ptr": tensor(w0),
-        "top_ptr": tensor(top),
+        "w0_ptr": w0,
+        "top_ptr": pad(tensor(runs.signs[batch] / K), (0, block_k - K)),
         "spans_ptr": tensor(np.stack(spans, axis=1), np.int64),
         "settings_ptr": tensor(np.stack(settings, axis=1)),
         "stops_ptr": tensor(stops, np.int32),
@@ -158,17 +166,20 @@ def _padded_rows(x: np.ndarray, trials: np.ndarray, device: str) -> Tensor:
     """`x[trials]` as one matrix of whole sectors. It has a spare row, so that M = 0 has an address too."""
     _, size, d = x.shape
     padded = torch.zeros((len(trials) * size + 1, _width(d)), dtype=torch.float32, device=device)
-    # Trial by trial, so that neither the host nor the device holds a second copy of all rows.
-    for place, trial in enumerate(trials):
-        padded[place * size : (place + 1) * size, :d] = torch.from_numpy(np.array(x[trial], np.float32))
+    target, at_once = padded[:-1].view(len(trials), size, _width(d)), UPLOAD_FLOATS // max(size * d, 1) + 1
+    for start in range(0, len(trials), at_once):
+        chosen = trials[start : start + at_once]
+        # A slice, unlike a list of trials, makes no copy on the host.
+        part = x[chosen[0] : chosen[-1] + 1] if chosen[-1] - chosen[0] < len(chosen) else x[chosen]
+        target[start : start + at_once, :, :d] = torch.from_numpy(np.require(part, np.float32, "CW"))
     return padded
 
 
-def _collect(arguments: dict[str, Any], batch: np.ndarray, outcome: Outcome) -> None:
-    """Wait for a launch, and fill the places of `batch` in `outcome`."""
+def _collect(arguments: dict[str, Any], endings: np.ndarray, batch: np.ndarray, outcome: Outcome) -> None:
+    """Fill the places of `batch` in `outcome`."""
     _, d, K = outcome.weights.shape
-    kept = arguments["kept_ptr"][:, :, :K, :d].cpu().numpy().swapaxes(2, 3)
-    iterations, status = arguments["endings_ptr"].cpu().numpy().T
+    kept = arguments["kept_ptr"][:, :, :K, :d].mT.contiguous().cpu().numpy()
+    iterations, status = endings.T
     first, last = arguments["changes_ptr"].cpu().numpy().astype(np.float64).T
     with np.errstate(all="ignore"):
         rate = (last / first) ** (1 / (iterations - 1))
@@ -179,44 +190,10 @@ def _collect(arguments: dict[str, Any], batch: np.ndarray, outcome: Outcome) -> 
     outcome.rate[batch] = np.where((iterations > 1) & (status != Status.DIVERGED), rate, np.nan)
 
 
-@contextmanager
-def writable_cache() -> Iterator[None]:
-    """Compile into this project's cache, or a temporary folder: Triton fails where it cannot write.
-
-    A place that the user has chosen for Triton is left alone.
-    """
-    if "TRITON_CACHE_DIR" in os.environ or "TRITON_HOME" in os.environ:
-        yield
-        return
-    lasting = _lasting_cache()
-    # A launch loads libraries from the folder, and NFS does not let a folder go while they are open.
-    place = nullcontext(lasting) if lasting else tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-    with place as folder, triton.knobs.cache.scope():
-        triton.knobs.cache.dir = folder
-        yield
-
-
-def _lasting_cache() -> str | None:
-    """Triton's folder in the project's cache, if a file can be made there."""
-    if (root := caches.folder()) is not None:
-        with suppress(OSError):
-            root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            folder = root / "triton"
-            folder.mkdir(exist_ok=True)
-            with tempfile.TemporaryFile(dir=folder):
-                return str(folder)
-    return None
-
-
 def _free_bytes(device: str) -> int:
     """What the driver has left, and what torch holds but does not use."""
     idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     return torch.cuda.mem_get_info(device)[0] + idle
-
-
-def _block(size: int) -> int:
-    """Triton's tensors have sides that are powers of two, and its products need at least 16."""
-    return max(16, triton.next_power_of_2(size))
 
 
 def _width(d: int) -> int:

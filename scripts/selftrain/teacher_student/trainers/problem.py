@@ -54,4 +54,10 @@ class Outcome:
     snapshots: np.ndarray  # (runs, checkpoints, d, K); after a run stops, its final weights
     backend: str  # "fused" or "reference"
     fallback: str = ""  # why the reference ran although the backend was "auto"
-    kernel_seconds: float = 0.0  # spent inside the fused CPU kernel, without loading it
+    kernel_seconds: float = 0.0  # spent inside a fused kernel, without loading it
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not self.fallback:
+            return ()
+        return (f"The reference trainer ran in place of the fused kernel: {self.fallback}.",)

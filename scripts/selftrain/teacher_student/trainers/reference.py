@@ -1,13 +1,14 @@
 """Algorithm 1 of Zhang et al. in plain torch: the definition against which the fused kernels are tested."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from selftrain.devices import in_halves
 from selftrain.status import Status
+from selftrain.teacher_student.precision import reproducible
 from selftrain.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
 
 GROWTH_LIMIT = 1e4  # a run has diverged once ‖W‖ exceeds this many times ‖W⁰‖
@@ -46,9 +47,9 @@ def train(rows: Rows, runs: Runs, options: Options, device: str = "cpu") -> Outc
         snapshots=np.empty((count, len(options.checkpoints), d, K), dtype),
         backend="reference",
     )
-    with torch.inference_mode(), _reproducible(device):
+    with torch.inference_mode(), reproducible(device):
         for batch in _batches(runs, device):
-            _train_batch(rows, runs, options, batch, outcome, device)
+            in_halves(lambda some: _train_batch(rows, runs, options, some, outcome, device), batch)
     return outcome
 
 
@@ -127,18 +128,3 @@ def _batches(runs: Runs, device: str) -> Iterator[np.ndarray]:
         alike = np.flatnonzero(np.equal(runs.N, N) & np.equal(runs.M, M))
         size = 1 if device == "cpu" else max(1, GPU_BATCH_ELEMENTS // ((N + M + K) * (d + K)))
         yield from np.split(alike, range(size, len(alike), size))
-
-
-@contextmanager
-def _reproducible(device: str) -> Iterator[None]:
-    """One thread on a CPU, and no tf32 on a GPU, whatever the caller has chosen for its own work."""
-    threads, precision = torch.get_num_threads(), torch.backends.cuda.matmul.fp32_precision
-    if device == "cpu":
-        torch.set_num_threads(1)
-    torch.backends.cuda.matmul.fp32_precision = "ieee"
-    try:
-        with torch.autocast(torch.device(device).type, enabled=False):
-            yield
-    finally:
-        torch.set_num_threads(threads)
-        torch.backends.cuda.matmul.fp32_precision = precision

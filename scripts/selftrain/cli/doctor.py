@@ -1,0 +1,106 @@
+"""`selftrain doctor`."""
+
+import json
+import platform
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any, NamedTuple
+
+from selftrain import cards
+from selftrain.messages import first_line, size
+from selftrain.teacher_student.trainers import cpu, cpu_vectors, probes, proof, reference
+from selftrain.teacher_student.trainers.problem import Options
+from selftrain.threads import available_cores
+
+SIZE = (50, 10)  # the paper's d and K
+VARIANTS = (Options(), Options(activation="sigmoid", labels="binary", relabel=False))
+
+
+class Check(NamedTuple):
+    trainer: str
+    result: str  # "agrees", "wrong" or "unavailable"
+    detail: str
+
+
+def examine_machine(*, as_json: bool) -> int:
+    """Say what this machine will compute on. The exit status is 1 only if something gives wrong numbers."""
+    survey = cards.survey(remembered=False) if cards.has_driver() or _has_cuda() else cards.Survey()
+    checks = [_checked(f"fused CPU kernel ({cpu_vectors.INSTRUCTION_SET})", partial(_agreeing, cpu.train))]
+    usable = False
+    for card in survey.cards:
+        place, name = f"cuda:{card.index}", f"card {card.index}"
+        plain = partial(_agreeing, partial(reference.train, device=place))
+        checks += [_checked(f"reference trainer on {name}", plain)]
+        checks += [_checked(f"fused GPU kernel on {name}", partial(_proven, place))]
+        usable |= checks[-1].result == "agrees"
+
+    if usable:
+        reason = "The GPU kernel agrees with the reference. `device: auto` uses it where it is faster."
+    elif survey.cards:
+        reason = "The GPU kernel is not usable, so `device: auto` keeps a card for networks only."
+    else:
+        reason = survey.problem or "No NVIDIA driver is installed, so there is no GPU to use."
+    report: dict[str, Any] = {
+        "device": "cuda" if usable else "cpu",
+        "reason": reason,
+        "cores": available_cores(),
+        "cards": list(map(asdict, survey.cards)),
+        "problems": [survey.problem] if survey.cards and survey.problem else [],
+        "checks": [check._asdict() for check in checks],
+        "versions": {"python": platform.python_version(), **dict(map(_version, _PACKAGES))},
+    }
+    print(json.dumps(report, indent=2) if as_json else _in_words(report))
+    return int(any(check.result == "wrong" for check in checks))
+
+
+_PACKAGES = ("selftrain", "snakemake", "numba", "torch", "triton")
+
+
+def _version(package: str) -> tuple[str, str | None]:
+    try:
+        return package, version(package)
+    except PackageNotFoundError:
+        return package, None
+
+
+def _has_cuda() -> bool:
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def _checked(trainer: str, check: Callable[[], str]) -> Check:
+    try:
+        return Check(trainer, "agrees", check())
+    except proof.WrongNumbers as failure:
+        return Check(trainer, "wrong", str(failure))
+    except Exception as error:  # a doctor reports whatever it meets
+        return Check(trainer, "unavailable", first_line(error))
+
+
+def _agreeing(trainer: Any) -> str:
+    for variant in VARIANTS:
+        if fault := probes.disagreement(trainer, *SIZE, variant):
+            raise proof.WrongNumbers(f"{fault}. Do not trust its results; reinstall, and report it.")
+    return ""
+
+
+def _proven(device: str) -> str:
+    rows, warps = [proof.proven_tiling(*SIZE, variant, device, remembered=False) for variant in VARIANTS][0]  # noqa: RUF015
+    return f"fastest with {rows} rows a tile and {warps} warps"
+
+
+def _in_words(report: dict[str, Any]) -> str:
+    lines = [f"Device: {report['device']}. {report['reason']}", "", f"CPU: {report['cores']} cores"]
+    for card in report["cards"]:
+        capability = f"{card['capability'] / 10:.1f}"
+        lines.append(
+            f"Card {card['index']}: {card['name']}, capability {capability}, {size(card['free'])} free"
+        )
+    lines += [*report["problems"], "", "Against the reference trainer on the CPU:"]
+    for check in report["checks"]:
+        lines.append(f"  {check['trainer']}: {': '.join(filter(None, (check['result'], check['detail'])))}")
+    versions = ", ".join(f"{name} {number or 'not installed'}" for name, number in report["versions"].items())
+    return "\n".join([*lines, "", versions])

@@ -1,0 +1,63 @@
+"""Shares calls among forked processes, which inherit everything that this one has loaded."""
+
+import multiprocessing
+import os
+import traceback
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def results_of(calls: Sequence[Callable[[], T]], workers: int) -> list[T]:
+    """What each call returns. This process is one of the `workers`, and only results need be picklable.
+
+    A pool would leave its workers waiting for ever if this process were killed. These end with the queue.
+    """
+    if min(workers, len(calls)) <= 1:
+        return [call() for call in calls]
+    queue, filler = os.pipe()
+    with open(filler, "wb") as file:
+        file.write(bytes(range(len(calls))))
+
+    def work() -> dict[int, T]:
+        return {ticket[0]: calls[ticket[0]]() for ticket in iter(lambda: os.read(queue, 1), b"")}
+
+    context, helpers = multiprocessing.get_context("fork"), []
+    try:
+        for _ in range(min(workers, len(calls)) - 1):
+            receiver, sender = context.Pipe(duplex=False)
+            helper = context.Process(target=_report, args=(work, receiver, sender))
+            helper.start()
+            helpers.append((helper, receiver))
+            sender.close()
+        results = work()
+        for _, receiver in helpers:
+            results |= _received(receiver)
+        return [results[place] for place in range(len(calls))]
+    finally:
+        os.close(queue)
+        for helper, receiver in helpers:
+            helper.kill()
+            helper.join()
+            receiver.close()
+
+
+def _report(work: Callable[[], object], receiver: Connection, sender: Connection) -> None:
+    receiver.close()
+    try:
+        sender.send(work())
+    except BaseException as error:
+        error.add_note(f"In a helper process:\n{traceback.format_exc()}")
+        sender.send(error)
+
+
+def _received(receiver: Connection) -> Any:
+    try:
+        message = receiver.recv()
+    except EOFError:
+        raise ChildProcessError("A helper process was killed, perhaps for lack of memory.") from None
+    if isinstance(message, BaseException):
+        raise message
+    return message

@@ -1,0 +1,101 @@
+"""Loads libraries, then forks a process for each job: `server.py LIBRARY…`, with its orders on standard input.
+
+It is run as a script, and imports the package only from the run's own copy.
+"""
+
+import fcntl
+import gc
+import marshal
+import os
+import select
+import signal
+import socket
+import struct
+import sys
+import tempfile
+import traceback
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib import import_module
+
+
+def main() -> None:
+    gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
+    control, libraries = socket.socket(fileno=os.dup(0)), sys.argv[1:]
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    while libraries and not select.select([control], [], [], 0)[0]:
+        load([libraries.pop(0)])
+    order, descriptors, *_ = socket.recv_fds(control, 2**16, 64)
+    if not order:
+        return
+    code, preloads = marshal.loads(order)
+    sys.path.insert(0, code)
+    load(["selftrain.job", "selftrain.pipeline.computing"])
+    for preload, descriptor in zip(preloads, descriptors, strict=True):
+        if descriptor == descriptors[-1] or os.fork() == 0:
+            for other in descriptors[descriptors.index(descriptor) + 1 :]:
+                os.close(other)
+            load(preload)
+            return listen(socket.socket(fileno=descriptor), control)
+        os.close(descriptor)
+
+
+def load(references: Iterable[str]) -> None:
+    for reference in references:
+        module, _, function = reference.partition(":")
+        with suppress(Exception):  # the job will meet the same fault, and can report it
+            loaded = import_module(module)
+            if function:
+                getattr(loaded, function)()
+
+
+def listen(listener: socket.socket, control: socket.socket) -> None:
+    gc.freeze()
+    while control not in select.select([listener, control], [], [])[0]:
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        with listener.accept()[0] as client:
+            _, user, _ = struct.unpack("iII", client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+            if user == os.geteuid() and os.fork() == 0:
+                try:
+                    listener.close()
+                    control.close()
+                    run_job(client)
+                finally:
+                    os._exit(0)
+
+
+def run_job(client: socket.socket) -> None:
+    """Become the job that the client asks for, and tell it the exit status."""
+    streams = socket.recv_fds(client, 1, 2)[1]
+    with client.makefile("rb") as request:
+        folder, environment, sys.argv[1:] = marshal.load(request)
+    for number, stream in enumerate(streams, 1):
+        os.dup2(stream, number)
+    os.chdir(folder)
+    os.environ.update(environment)
+    tempfile.tempdir = None
+    gc.enable()
+    # If the client is killed its socket closes, and that now sends a signal which ends this process too.
+    fcntl.fcntl(client, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(client, fcntl.F_SETFL, os.O_ASYNC)
+    signal.signal(signal.SIGIO, signal.SIG_DFL)
+    client.send(b".")
+    status = 1
+    try:
+        import_module("selftrain.job").main()
+        status = 0
+    except SystemExit as stop:
+        print(stop.code, file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    for output in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            output.flush()
+    client.send(bytes([status]))
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)

@@ -1,0 +1,58 @@
+"""Small copies of figures for the page. Whoever draws a figure makes its copy, while it has the pixels."""
+
+import hashlib
+import io
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+LARGE, SMALL = 1500, 900  # pixels across
+TALLEST = 8000  # WebP ends at 16,383 pixels.
+FOLDER = ".work/previews"
+
+
+@dataclass(frozen=True)
+class Previews:
+    """WebP copies at most `width` across. They are named after the PNG's content, so none can be stale."""
+
+    results: Path
+    width: int
+
+    def of(self, png: Path) -> bytes:
+        with suppress(OSError):
+            content = self._path(png).read_bytes()
+            if int.from_bytes(content[4:8], "little") + 8 == len(content):  # a whole RIFF file
+                return content
+        with Image.open(png) as original:
+            return self.add(png, original.convert("RGB"))
+
+    def add(self, png: Path, image: Image.Image) -> bytes:
+        """Keep a copy of `png`, whose pixels are `image`."""
+        image.thumbnail((self.width, TALLEST), Image.Resampling.HAMMING)
+        encoded = io.BytesIO()
+        # A palette PNG is no smaller, and it bands a heat map's colour bar.
+        image.save(encoded, "WEBP", quality=75, method=0)
+        with suppress(OSError):  # only speed is lost
+            os.makedirs(self.results / FOLDER, exist_ok=True)
+            self._path(png).write_bytes(encoded.getvalue())
+        return encoded.getvalue()
+
+    def _path(self, png: Path) -> Path:
+        return self.results / FOLDER / f"{_digest(png)}-{self.width}.webp"
+
+
+def discard_unused(results: Path) -> None:
+    """Delete the copies of figures that have since been replaced."""
+    with suppress(OSError):
+        figures = [*results.glob("*/*/*.png"), *results.glob("*/*/figures/*.png")]
+        used = set(map(_digest, figures))
+        for path in (results / FOLDER).iterdir():
+            if path.name.partition("-")[0] not in used:
+                path.unlink()
+
+
+def _digest(png: Path) -> str:
+    return hashlib.sha256(png.read_bytes()).hexdigest()[:32]
