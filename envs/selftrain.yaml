@@ -17,6 +17,7 @@ dependencies:
   - psutil >=5.9
   - pyarrow >=15.0
   - pydantic >=2.8
+  - pypdfium2 >=5
   - pytorch >=2.11
   - pyyaml >=6.0
   - scikit-learn >=1.5

@@ -20,7 +20,7 @@ from selftrain.classification.models.classical import ClassicalLearner
 from selftrain.classification.models.learner import Fitted, TrainingSet
 from selftrain.classification.pool_only import Setting
 from selftrain.classification.split import split
-from selftrain.classification.trials import dataset_of, trial_from
+from selftrain.classification.trials import dataset_of, fitted_on, trial_from
 from selftrain.errors import UserError
 from selftrain.status import Status
 from selftrain.streams import stream_key
@@ -38,7 +38,7 @@ def export(batch: Batch, folder: Path, reason: str) -> tuple[pd.DataFrame, list[
     rows = split(data.y, data.is_test, stream_key(batch.seed, 0, "split"), held_out=0, N=len(data.y))
     cell = batch.shared | batch.cells[0].settings
     cell |= {"M": min(cell["M"], len(rows.pool)), "epsilon": 0.0}  # measuring ε would be one more fit
-    trial = trial_from(data, rows._replace(test=rows.test[:0]), cell["M"], keep_images=choice.is_neural)
+    trial = trial_from(fitted_on(data, rows, choice.is_neural), rows._replace(test=rows.test[:0]), cell["M"])
     assert trial.features is not None
     learner = choice.learner(trial)
     last: list[TrainingSet] = []

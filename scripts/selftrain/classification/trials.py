@@ -1,7 +1,8 @@
 """The rows of one trial, ready for a model."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,11 @@ import numpy as np
 from selftrain.batch import Batch
 from selftrain.classification import gaussians
 from selftrain.classification.data.dataset import Dataset, Reading
+from selftrain.classification.data.inputs import TABLES, format_of
 from selftrain.classification.data.reader import read
 from selftrain.classification.features import Features, fit_features
 from selftrain.classification.split import Split, split
+from selftrain.memos import once
 
 
 class Rows(NamedTuple):
@@ -33,15 +36,16 @@ def dataset_of(batch: Batch) -> Dataset:
     files, reading = batch.files, batch.shared["reading"]
     dataset: Any = files.get("dataset", "digits")
     options = reading | {"ignore": tuple(reading["ignore"])}
-    return _read(
-        Reading(dataset, files.get("unlabeled"), files.get("test"), **options), batch.shared["content"]
-    )
+    reading = Reading(dataset, files.get("unlabeled"), files.get("test"), **options)
+    return _read(reading, batch.shared["content"], batch.memo)
 
 
 @lru_cache(maxsize=1)
-def _read(reading: Reading, content: str) -> Dataset:
+def _read(reading: Reading, content: str, memo: Path | None) -> Dataset:
     """`content` keeps a file that has changed from being taken for the one in memory."""
-    return read(reading)
+    # Arrays load as fast from the user's file. Tables must be parsed, and pictures decoded.
+    slow = isinstance(reading.dataset, Path) and format_of(reading.dataset) in (*TABLES, "images")
+    return once(memo if slow else None, content, partial(read, reading))
 
 
 def draw_trial(batch: Batch, position: int, M: int, *, keep_images: bool) -> Trial:
@@ -57,11 +61,18 @@ def draw_trial(batch: Batch, position: int, M: int, *, keep_images: bool) -> Tri
         )
     data = dataset_of(batch)
     rows = split(data.y, data.is_test, keys["split"], held_out=shared["held_out"], N=shared["N"])
-    return trial_from(data, rows, M, keep_images=keep_images)
+    # The rows outside the test set are the same at every N, and so are the features fitted on them.
+    name = f"{shared['content']}-{shared['held_out']}-{keys['split'].tobytes().hex()}-{keep_images}"
+    fitted = once(batch.memo, name, lambda: vars(fitted_on(data, rows, keep_images)) | {"data": None})
+    return trial_from(Features(**fitted | {"data": data}), rows, M)
 
 
-def trial_from(data: Dataset, rows: Split, M: int, *, keep_images: bool) -> Trial:
-    features = fit_features(data, np.sort(np.concatenate([rows.labeled, rows.pool])), keep_images=keep_images)
+def fitted_on(data: Dataset, rows: Split, keep_images: bool) -> Features:
+    return fit_features(data, np.sort(np.concatenate([rows.labeled, rows.pool])), keep_images=keep_images)
+
+
+def trial_from(features: Features, rows: Split, M: int) -> Trial:
+    data = features.data
     rows = rows._replace(pool=rows.pool[:M])
     labeled, pool, test = (Rows(features.of(at), data.y[at]) for at in (rows.labeled, rows.pool, rows.test))
     return Trial(labeled, pool, test, list(data.classes), features, rows)

@@ -1,6 +1,5 @@
 """The command line: arguments and help."""
 
-import gc
 import os
 import sys
 from pathlib import Path
@@ -58,19 +57,9 @@ def run(context: typer.Context, recompute: Recompute = None) -> None:
     CONFIG is a file or a shipped study's name; the default is ./config.yaml, else the demo.
     Other options go to Snakemake, for example --cores 4, --profile slurm or -n.
     """
-    from selftrain.pipeline import warm
+    from selftrain.cli.running import run_pipeline
 
-    # The libraries that draw figures load beside Snakemake's own. A cluster's jobs have no use for them.
-    local = warm.AVAILABLE and not any(word.startswith(("--profile", "--executor")) for word in context.args)
-    warm_start = warm.WarmStart() if local else None
-    gc.disable()  # until the imports are done
-    try:
-        from selftrain.cli.running import run_pipeline
-
-        raise typer.Exit(run_pipeline(context.args, recompute, warm_start))
-    finally:
-        if warm_start:
-            warm_start.stop()
+    raise typer.Exit(run_pipeline(context.args, recompute))
 
 
 @app.command()

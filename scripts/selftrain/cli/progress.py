@@ -11,7 +11,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 from selftrain.messages import duration
 from selftrain.pipeline.jobs import can_be_timed, seconds_left
-from selftrain.pipeline.workflow import Run
+from selftrain.pipeline.launch import Launch
 
 SETTLING = 10.0  # seconds of a run that weigh as much as the estimates do, in judging this machine's pace
 
@@ -19,13 +19,12 @@ SETTLING = 10.0  # seconds of a run that weigh as much as the estimates do, in j
 class Watcher(logging.Handler):
     """A live bar on a terminal; elsewhere a line now and then, ever more rarely."""
 
-    def __init__(self, run: Run, console: Console) -> None:
+    def __init__(self, launch: Launch, scheduled: dict[int, str], console: Console) -> None:
         super().__init__()
-        assert run.plan is not None
-        self.run, self.console, self.site = run, console, run.plan.site
-        scheduled = set(run.scheduled.values())
-        self.jobs = {name: job for name, job in run.jobs.items() if name in scheduled}
-        self.timed = can_be_timed(self.jobs.values(), run.plan)
+        self.launch, self.scheduled, self.console, self.site = launch, scheduled, console, launch.plan.site
+        names = set(scheduled.values())
+        self.jobs = {name: job for name, job in launch.jobs.items() if name in names}
+        self.timed = can_be_timed(self.jobs.values(), launch.plan)
         self.finished: list[str] = []
         self.stopping, self.thread = threading.Event(), threading.Thread(target=self._watch, daemon=True)
         logging.getLogger("snakemake.logging").addHandler(self)
@@ -33,13 +32,13 @@ class Watcher(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         facts = vars(record)
-        if facts.get("event") == LogEvent.JOB_FINISHED and facts["job_id"] in self.run.scheduled:
-            self.finished.append(self.run.scheduled[facts["job_id"]])
+        if facts.get("event") == LogEvent.JOB_FINISHED and facts["job_id"] in self.scheduled:
+            self.finished.append(self.scheduled[facts["job_id"]])
 
     def measure(self, elapsed: float) -> tuple[float, str]:
         """The share of the estimated work that is done, and the state of the run in words."""
         done = {name: self.jobs[name].seconds for name in self.finished[:]}
-        for path in self.run.work.glob("*.progress"):
+        for path in self.launch.work.glob("*.progress"):
             with suppress(OSError, ValueError):  # caught while being written
                 done[path.stem] = float(path.read_text())
         share = sum(done.values()) / sum(job.seconds for job in self.jobs.values())
@@ -67,7 +66,7 @@ class Watcher(logging.Handler):
             task = bar.add_task("starting", total=1)
             while not self.stopping.wait(10 if self.site.cluster else 0.5):
                 with suppress(OSError):
-                    self.run.pass_on_notices()
+                    self.launch.pass_on_notices()
                     share, text = self.measure(elapsed := time.monotonic() - begun)
                     bar.update(task, completed=share, description=text)
                     if not live and elapsed >= next_line:

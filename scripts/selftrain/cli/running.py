@@ -13,11 +13,17 @@ from typing import IO, Any
 
 from rich.console import Console
 
+from selftrain.cli.deferring import deferred
 from selftrain.cli.progress import Watcher
+from selftrain.pipeline import warm
+from selftrain.pipeline.config import load_config
+from selftrain.pipeline.launch import Launch
 from selftrain.pipeline.locations import PROJECT, RESULTS, find_config, studies
+from selftrain.pipeline.plan import make_plan
 from selftrain.pipeline.published import REPORT, Stamp
-from selftrain.pipeline.warm import WarmStart
+from selftrain.pipeline.site import local_site
 from selftrain.pipeline.workflow import Request, Run
+from selftrain.threads import available_cores
 
 # With these, Snakemake's own output is what the user wants.
 _VERBATIM = (
@@ -34,14 +40,20 @@ _VERBATIM = (
     "conda_cleanup_envs",
     "list_conda_envs",
 )
+_DEFAULT_PROFILES = ("default", "profiles/default", PROJECT / "profiles/default")
 _REREAD_BYTES = 64e6
 
 
-def run_pipeline(arguments: list[str], recompute: str | None, warm_start: WarmStart | None) -> int:
+def run_pipeline(arguments: list[str], recompute: str | None) -> int:
     """Run the workflow, and return the exit status."""
     config, options = _split(arguments)
-    Run.request = request = Request(config, recompute, warm_start)
-    from snakemake.cli import get_argument_parser
+    gc.disable()  # until the imports are done: they make no garbage, and looking for it takes time
+    Run.request = request = Request(config, recompute, _launched_early(config, options, recompute))
+    if request.launch and not request.launch.jobs:
+        _conclude(request.launch)
+        return 0
+    with deferred("pandas", "numpy"):  # a third of Snakemake's start, for one report of its SLURM plugin
+        from snakemake.cli import get_argument_parser
 
     gc.freeze()
     gc.enable()
@@ -59,22 +71,35 @@ def run_pipeline(arguments: list[str], recompute: str | None, warm_start: WarmSt
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         with _redirected(log) as terminal, ExitStack() as stack:
             console = Console(file=terminal, markup=False, highlight=False, emoji=False, soft_wrap=True)
-            request.say = console.print
-            if parsed.quiet is None:  # which silences the events that the bar follows
 
-                def watch(run: Run) -> None:
-                    stack.callback(Watcher(run, console).stop)
+            def watch(launch: Launch, scheduled: dict[int, str]) -> None:
+                launch.say = console.print
+                if parsed.quiet is None:  # which silences the events that the bar follows
+                    stack.callback(Watcher(launch, scheduled, console).stop)
 
-                request.on_start = watch
+            request.on_start = watch
             status = _snakemake(options)
         log.seek(0)
         if parsed.directory and os.path.isdir(parsed.directory):
             os.chdir(parsed.directory)
-        if status or request.run is None:
+        if status or request.run is None or request.run.launch is None:
             print(_failure(request.run, log.read()), file=sys.stderr)
         else:
-            _conclude(request.run)
+            _conclude(request.run.launch)
     return status
+
+
+def _launched_early(config: Path | None, options: list[str], recompute: str | None) -> Launch | None:
+    """Plan a plain local run before Snakemake has loaded, so that the jobs' libraries load beside it."""
+    plain = re.fullmatch(r"((--cores[ =]|-c ?)(all|(?P<cores>[1-9]\d*)))?", " ".join(options))
+    if not plain or "SNAKEMAKE_PROFILE" in os.environ or any(map(os.path.exists, _DEFAULT_PROFILES)):
+        return None
+    loaded = load_config([config or find_config(None)])
+    site = local_site(loaded.device, int(plain["cores"] or available_cores()), warm=warm.AVAILABLE)
+    launch = Launch(make_plan(loaded, RESULTS, site, recompute))
+    if launch.jobs:
+        launch.open(launch.jobs)
+    return launch
 
 
 def _split(arguments: list[str]) -> tuple[Path | None, list[str]]:
@@ -187,14 +212,14 @@ def _slurm_failures(run: Run, snakemake_log: str) -> list[str]:
     return lines + ended[:3]
 
 
-def _conclude(run: Run) -> None:
-    assert run.plan is not None
-    if not run.scheduled:
-        print(f"Nothing to be done{' for these targets' if run.jobs else ': everything is up to date'}.")
-        if run.plan.digests.bytes_read > _REREAD_BYTES:  # as after a copy; spare the next plan the same work
-            run.plan.digests.save()
-    announced = {caution for sweep in run.plan.sweeps for caution in sweep.cautions} | run.said
-    alone = {sweep.experiment.name: sweep for sweep in run.plan.sweeps}
+def _conclude(launch: Launch) -> None:
+    plan = launch.plan
+    if not launch.lock:
+        print(f"Nothing to be done{' for these targets' if launch.jobs else ': everything is up to date'}.")
+        if plan.digests.bytes_read > _REREAD_BYTES:  # as after a copy; spare the next plan the same work
+            plan.digests.save()
+    announced = {caution for sweep in plan.sweeps for caution in sweep.cautions} | launch.said
+    alone = {sweep.experiment.name: sweep for sweep in plan.sweeps}
     for study in Stamp(RESULTS, "report").read().get("studies", {}).values():
         if [alone.pop(name) for name in study["experiments"] if name in alone]:
             print("", *study["lines"], f"  Effects and controls: {RESULTS}/claims.csv", sep="\n")

@@ -1,6 +1,7 @@
 """The jobs of a plan: what each waits for, what it needs, and how long they take together."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from selftrain.pipeline.plan import Plan
@@ -14,7 +15,9 @@ PUBLISHING = (
     "selftrain.report.studies",
     "selftrain.report.page.render",
 )
-START_SECONDS = 2.0  # of Snakemake itself
+REHEARSAL = "selftrain.report.saving:rehearse"  # worth it only while there is training to wait for
+START_SECONDS = 1.0  # of Snakemake itself
+PUBLISHING_SECONDS = 1.5
 FIGURE_SECONDS = 0.4
 
 
@@ -25,7 +28,7 @@ class Job(NamedTuple):
     priority: int
     gpu: bool = False
     threads: int = 1  # that Snakemake sets aside for it
-    preload: tuple[str, ...] = PUBLISHING
+    preload: tuple[str, ...] = ()
     loading: float = 0.0  # seconds before a warm process is ready for it
     spread: int = 1  # cores that it can use, if they are idle
     timed: bool = True  # whether `seconds` may be shown
@@ -65,23 +68,23 @@ def job_table(plan: Plan) -> dict[str, Job]:
             timed=shard.runtime.timed,
         )
 
-    start, spread = site.job_seconds * (1 if site.warm else 2), 1 if site.cluster else min(site.workers, 8)
+    preload = (*PUBLISHING, REHEARSAL) if plan.shards else PUBLISHING
+    publishing = partial(Job, priority=top, preload=preload, loading=PUBLISHING_SECONDS * site.warm)
+    start = site.job_seconds + PUBLISHING_SECONDS * (not site.warm)
     for sweep in plan.sweeps:
-        name, size = sweep.experiment.name, _cube_bytes(sweep)
+        name, trials, size = sweep.experiment.name, sweep.experiment.trials, _cube_bytes(sweep)
+        seconds, memory = start + size / 3e7, min(2 * size, 4e9)
         if name in plan.cubes:
             needed = {makers[key] for key in sweep.keys if key in makers}
-            chunks = (
-                c for bundle in needed for c in bundle.chunks if c.trials.start < sweep.experiment.trials
-            )
-            waits = sorted({chunk.job for chunk in chunks})
-            jobs[f"aggregate-{name}"] = Job(waits, start + size / 3e7, min(2 * size, 4e9), top)
+            after = {chunk.job for bundle in needed for chunk in bundle.chunks if chunk.trials.start < trials}
+            jobs[f"aggregate-{name}"] = publishing(sorted(after), seconds, memory)
         if name in plan.figures:
             waits = [f"aggregate-{name}"] if name in plan.cubes else []
-            seconds = start + (4 + min(len(sweep.experiment.axes), 4)) * FIGURE_SECONDS + size / 3e7
-            jobs[f"plot-{name}"] = Job(waits, seconds, min(2 * size, 4e9), top, spread=spread)
+            seconds += (4 + min(len(sweep.experiment.axes), 4)) * FIGURE_SECONDS
+            jobs[f"plot-{name}"] = publishing(waits, seconds, memory, spread=min(site.workers, 4))
     if plan.report:
         waits = [f"plot-{name}" for name in plan.figures]
-        jobs[REPORT_JOB] = Job(waits, start + 0.4 * len(waits), 5e8, top, spread=min(spread, 2))
+        jobs[REPORT_JOB] = publishing(waits, start + 0.3 * len(waits), 5e8)
     return jobs
 
 

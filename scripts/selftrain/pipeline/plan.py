@@ -1,5 +1,6 @@
 """Compares a config with the store, and decides what a run has to do. Writes nothing."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,7 +53,7 @@ class Plan:
     def on_gpu(self) -> bool:
         return any(shard.gpu for shard in self.shards)
 
-    def announcement(self, jobs: set[str]) -> str:
+    def announcement(self, jobs: Collection[str]) -> str:
         """What these of the plan's jobs will do, and where."""
         shards, counts = [shard for shard in self.shards if shard.name in jobs], dict.fromkeys(STAGES, 0)
         for shard in shards:

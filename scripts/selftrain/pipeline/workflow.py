@@ -10,14 +10,10 @@ import json
 import math
 import os
 import shlex
-import shutil
 import sys
-import time
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -26,16 +22,13 @@ from selftrain.messages import explain
 from selftrain.pipeline import warm
 from selftrain.pipeline.cluster import check_submission, is_cluster, placement
 from selftrain.pipeline.config import load_config
-from selftrain.pipeline.jobs import PUBLISHING, REPORT_JOB, Job, job_table
+from selftrain.pipeline.jobs import REPORT_JOB, Job
+from selftrain.pipeline.launch import Launch
 from selftrain.pipeline.locations import RESULTS, find_config
-from selftrain.pipeline.lock import Lock
 from selftrain.pipeline.outputs import take_charge
 from selftrain.pipeline.plan import Plan, make_plan
 from selftrain.pipeline.published import CUBE, REPORT
 from selftrain.pipeline.site import cluster_site, local_site
-from selftrain.pipeline.store import scan
-from selftrain.pipeline.worklists import write_work
-from selftrain.task import STAGES
 from selftrain.threads import available_cores
 
 BASE_MB = {False: 1000, True: 4000}  # the interpreter and its libraries, without and with CUDA
@@ -48,9 +41,8 @@ class Request:
 
     config: Path | None = None
     recompute: str | None = None
-    warm_start: warm.WarmStart | None = None  # if one is loading already
-    say: Callable[[str], None] = lambda line: print(line, file=sys.stderr)
-    on_start: Callable[[Run], None] = lambda run: None
+    launch: Launch | None = None  # if the run has been planned already
+    on_start: Callable[[Launch, dict[int, str]], None] = lambda launch, scheduled: None
     run: Run | None = None
 
 
@@ -70,24 +62,19 @@ class Run:
 
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
-        if workflow.is_main_process:
-            os.environ["SELFTRAIN_RUN"] = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        self.name = os.environ["SELFTRAIN_RUN"]
-        self.work, self.logs = RESULTS / ".work" / self.name, RESULTS / "logs" / self.name
-        self.plan: Plan | None = None
-        self.lock: Lock | None = None
-        self.warm_start: warm.WarmStart | None = None
+        self.launch: Launch | None = None
         self.scheduled: dict[int, str] = {}  # once started: the jobs that the targets need, by Snakemake's id
-        self.said: set[str] = set()
         if workflow.is_main_process:
             with _without_traceback():
-                self.plan = self._make_plan()
-            self.request.run = self
+                self.launch = self.request.launch or Launch(self._make_plan())
+            self.request.run, os.environ["SELFTRAIN_RUN"] = self, self.launch.name
+            if (plan := self.launch.plan).on_gpu and not plan.site.cluster:
+                workflow.register_resource("gpu", plan.site.gpus)
+        name = os.environ["SELFTRAIN_RUN"]
+        self.work, self.logs = RESULTS / ".work" / name, RESULTS / "logs" / name
+        self.jobs = self.launch.jobs if self.launch else self._listed_jobs()
 
-    @cached_property
-    def jobs(self) -> dict[str, Job]:
-        if self.plan:
-            return job_table(self.plan)
+    def _listed_jobs(self) -> dict[str, Job]:
         return {name: Job(*job) for name, job in json.loads((self.work / "jobs.json").read_text()).items()}
 
     def _make_plan(self) -> Plan:
@@ -103,57 +90,29 @@ class Run:
             cores = limits.cores or available_cores()
             in_place = warm.AVAILABLE and not self.workflow.deployment_settings.deployment_method
             site = local_site(config.device, min(cores, limits.nodes or cores), gpus, warm=in_place)
-        plan = make_plan(config, RESULTS, site, self.request.recompute)
-        if plan.on_gpu and not site.cluster:
-            self.workflow.register_resource("gpu", plan.site.gpus)
-        return plan
+        return make_plan(config, RESULTS, site, self.request.recompute)
 
     def start(self) -> None:
-        """Take the folder, write the work lists, and load what the jobs will need."""
-        assert self.plan is not None
-        needed = {
-            self.workflow.dag.jobid(job): job.params.get("job") for job in self.workflow.dag.needrun_jobs()
-        }
+        assert self.launch is not None
+        dag = self.workflow.dag
+        needed = {dag.jobid(job): job.params.get("job") for job in dag.needrun_jobs()}
         scheduled = {number: name for number, name in needed.items() if name in self.jobs}
         if not scheduled:  # only rules of a Snakefile that includes ours
             return
+        self.request.on_start(self.launch, scheduled)
         with _without_traceback():
-            self.lock = Lock(RESULTS)
-            self.request.say(self.plan.announcement(set(scheduled.values())))
-            for notice in self.plan.notices():
-                self.request.say(f"warning: {notice}")
-            write_work(self.plan, self.jobs, self.work)
-        if self.plan.site.warm:
-            self.warm_start = self.request.warm_start or warm.WarmStart()
-            preloads = {self.jobs[name].preload for name in scheduled.values()}
-            last = [PUBLISHING] if PUBLISHING in preloads else []
-            self.warm_start.serve(self.work / "code", [*sorted(preloads - {PUBLISHING}), *last])
+            self.launch.open(set(scheduled.values()))
         # Otherwise every cluster job loads these files again, and fails if one has moved or is half edited.
         self.workflow.config_settings.configfiles = []
         self.workflow.config_settings.config_args = []  # jobs need none, and would get them badly quoted
         self.scheduled = scheduled
-        self.request.on_start(self)
-
-    def pass_on_notices(self) -> None:
-        """Say, once each, what jobs have left for the user."""
-        for path in self.work.glob("*.notice"):
-            if (line := path.read_text(encoding="utf-8")) not in self.said:
-                self.said.add(line)
-                self.request.say(f"warning: {line}")
 
     def finish(self) -> None:
-        """Note which parts exist, so that the next plan need not read them and can name any that vanish."""
-        if self.warm_start:
-            self.warm_start.stop()
-        if self.plan and self.scheduled:
-            self.pass_on_notices()
-            shutil.rmtree(self.work / "memo", ignore_errors=True)
-            for stage in STAGES:
-                scan(RESULTS / "store", stage, self.plan.digests)
-            self.plan.digests.save()
+        assert self.launch is not None
+        self.launch.close()
 
     def targets(self) -> list[str]:
-        names = [sweep.experiment.name for sweep in self.plan.sweeps] if self.plan else []
+        names = [sweep.experiment.name for sweep in self.launch.plan.sweeps] if self.launch else []
         return [self.output(job) for job in (*(f"plot-{name}" for name in names), REPORT_JOB)]
 
     def output(self, job: str) -> str:
@@ -176,9 +135,9 @@ class Rule:
 
     @property
     def due(self) -> str:
-        """A pattern for the names that have a job. Other files are current, and no rule may make them again."""
-        if self.run.plan is None:
-            return r"[\w-]+"
+        """A pattern for the names that have a job. Other files are current, and must have no rule."""
+        if self.rule not in _PUBLISHED:
+            return r"\d+"
         names = [job.partition("-")[2] for job in self.run.jobs if job.startswith(f"{self.rule}-")]
         return "|".join(names) or "(?!)"
 
@@ -222,10 +181,10 @@ class Rule:
         )
         # Without -s, packages in ~/.local would come before the conda environment's.
         cold = f"{'python -s' if in_conda else shlex.quote(sys.executable)} -P -m selftrain.job"
-        start = (run.warm_start and run.warm_start.command(code, self._job(wildcards).preload)) or cold
-        return (
-            f'PYTHONPATH={code}"${{PYTHONPATH:+:$PYTHONPATH}}" {start} {run.work}/{self.job(wildcards)}.done'
-        )
+        warm_start = run.launch and run.launch.warm_start
+        start = warm_start.command(self._job(wildcards).preload) if warm_start else cold
+        receipt = f"{run.work}/{self.job(wildcards)}.done"
+        return f'PYTHONPATH={code}"${{PYTHONPATH:+:$PYTHONPATH}}" {start} {receipt}'
 
 
 def _as_typed(path: Path) -> Path:

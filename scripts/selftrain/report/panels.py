@@ -8,12 +8,12 @@ import pandas as pd
 import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from selftrain.report import cubes, labels, style
+from selftrain.report.margins import Sheet
 from selftrain.report.views import View
 
 PARTIAL = "PARTIAL RESULTS: some trials are not computed yet."
@@ -33,8 +33,7 @@ def framed(title: str, width: float, height: float, notes: Sequence[str], alert:
     heading = f"{labels.wrapped(title, width - 0.4, 11, max_lines=2)}\n{alert}".strip()
     footer = labels.wrapped(" ".join(notes), width - 0.3, 7.5)
     height += 0.2 * len(heading.splitlines()) + 0.13 * len(footer.splitlines()) + 0.2
-    figure = Figure(figsize=(width, height))
-    FigureCanvasAgg(figure)
+    figure = Sheet(figsize=(width, height))
     figure.suptitle(heading, fontsize=11, color=style.ALERT if alert else style.INK)
     figure.supxlabel(footer, fontsize=7.5, color=style.MUTED, x=0.1 / width, ha="left")
     return figure

@@ -16,21 +16,27 @@ FOLDER = ".work/previews"
 
 @dataclass(frozen=True)
 class Previews:
-    """WebP copies at most `width` across. They are named after the PNG's content, so none can be stale."""
+    """WebP copies of the figures wider than `width`. They are named after the PNG's content, so none is stale."""
 
     results: Path
     width: int
 
-    def of(self, png: Path) -> bytes:
-        with suppress(OSError):
-            content = self._path(png).read_bytes()
-            if int.from_bytes(content[4:8], "little") + 8 == len(content):  # a whole RIFF file
-                return content
+    def of(self, png: Path) -> tuple[str, bytes]:
+        """The format and the content to embed."""
         with Image.open(png) as original:
-            return self.add(png, original.convert("RGB"))
+            if original.width <= self.width:
+                original.verify()
+                return "png", png.read_bytes()
+            with suppress(OSError):
+                content = self._path(png).read_bytes()
+                if int.from_bytes(content[4:8], "little") + 8 == len(content):  # a whole RIFF file
+                    return "webp", content
+            return "webp", self.add(png, original.convert("RGB"))
 
     def add(self, png: Path, image: Image.Image) -> bytes:
-        """Keep a copy of `png`, whose pixels are `image`."""
+        """Keep a copy of `png`, whose pixels are `image`, if it needs one."""
+        if image.width <= self.width:
+            return b""
         image.thumbnail((self.width, TALLEST), Image.Resampling.HAMMING)
         encoded = io.BytesIO()
         # A palette PNG is no smaller, and it bands a heat map's colour bar.

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import cast
+from tempfile import TemporaryDirectory
 
 import pandas as pd
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+import pypdfium2
+from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
-from PIL import Image
 
 from selftrain.forking import results_of
-from selftrain.report.margins import arrange
 from selftrain.report.previews import Previews
+from selftrain.report.style import DPI, styled
 from selftrain.report.tables import write_csv
 
 
@@ -35,16 +35,28 @@ def save(drawing: Drawing, folder: Path, previews: Previews | None = None) -> di
     """Write NAME.png, NAME.pdf and NAME.csv, with the same bytes each time. Returns the name and caption."""
     if (plot := drawing()) is None:
         return None
-    figure, png = plot.figure, folder / f"{plot.name}.png"
-    arrange(figure)
-    pixels, size = cast(FigureCanvasAgg, figure.canvas).print_to_buffer()
-    image = Image.frombytes("RGB", size, pixels, "raw", "RGBX")
-    image.save(png, compress_level=3, dpi=(figure.dpi, figure.dpi))
+    pdf, png = folder / f"{plot.name}.pdf", folder / f"{plot.name}.png"
+    FigureCanvasPdf(plot.figure).print_pdf(pdf, metadata={"CreationDate": None})
+    # PDFium turns the page into pixels in a tenth of the time that matplotlib would take to draw it again.
+    with pypdfium2.PdfDocument(pdf.read_bytes()) as document:
+        image = document[0].render(DPI / 72, rev_byteorder=True).to_pil()
+    image.save(png, compress_level=3, dpi=(DPI, DPI))
     if previews:
         previews.add(png, image)
-    figure.savefig(folder / f"{plot.name}.pdf", metadata={"CreationDate": None})
     write_csv(plot.points, folder / f"{plot.name}.csv")
     return {"name": plot.name, "caption": plot.caption}
+
+
+def rehearse() -> None:
+    """Pay for what only a process's first figure costs: fonts, mathtext's grammar and late imports."""
+    with styled(), TemporaryDirectory() as folder:
+        figure = Figure(figsize=(1, 1))
+        figure.text(0, 0, r"λ $\|W\|_F$")
+        save(
+            lambda: Plot("first", "", figure, pd.DataFrame({"x": [1]})),
+            Path(folder),
+            Previews(Path(folder), 1),
+        )
 
 
 def save_all(

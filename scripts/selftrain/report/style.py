@@ -12,6 +12,7 @@ from matplotlib.typing import LineStyleType
 
 FONT = "DejaVu Sans"  # Ships with matplotlib, so a figure is the same on every machine.
 COMMON = "Common DejaVu"  # Its most used characters; see fonts/README.txt.
+DPI = 200
 INK = "0.15"
 MUTED = "0.38"
 ALERT = "#b34700"
@@ -51,7 +52,7 @@ SETTINGS: dict[str, Any] = {
     "grid.linewidth": 0.6,
     "lines.linewidth": 1.5,
     "lines.markersize": 5,
-    "figure.dpi": 200,
+    "figure.dpi": DPI,
     "pdf.fonttype": 42,  # TrueType: many publishers refuse the default, Type 3.
 }
 

@@ -1,10 +1,11 @@
-"""Loads libraries, then forks a process for each job: `server.py LIBRARY…`, with its orders on standard input.
+"""Loads libraries, then forks a process for each job: `server.py CODE {"SOCKET": [PRELOAD…]}`.
 
-It is run as a script, and imports the package only from the run's own copy.
+It is run as a script, so that it imports the package only from the run's own copy, CODE.
 """
 
 import fcntl
 import gc
+import json
 import marshal
 import os
 import select
@@ -21,23 +22,26 @@ from importlib import import_module
 
 def main() -> None:
     gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
-    control, libraries = socket.socket(fileno=os.dup(0)), sys.argv[1:]
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    while libraries and not select.select([control], [], [], 0)[0]:
-        load([libraries.pop(0)])
-    order, descriptors, *_ = socket.recv_fds(control, 2**16, 64)
-    if not order:
-        return
-    code, preloads = marshal.loads(order)
-    sys.path.insert(0, code)
-    load(["selftrain.job", "selftrain.pipeline.computing"])
-    for preload, descriptor in zip(preloads, descriptors, strict=True):
-        if descriptor == descriptors[-1] or os.fork() == 0:
-            for other in descriptors[descriptors.index(descriptor) + 1 :]:
-                os.close(other)
+    sys.path.insert(0, sys.argv[1])
+    orders = {
+        socket.socket(fileno=int(number)): preload for number, preload in json.loads(sys.argv[2]).items()
+    }
+    load(
+        ["selftrain.job", "selftrain.pipeline.computing", "scipy.special"]
+    )  # which nearly all have in common
+    listeners = []
+    for listener, preload in orders.items():
+        if (child := os.fork()) == 0:
+            for other in orders.keys() - {listener}:
+                other.close()
             load(preload)
-            return listen(socket.socket(fileno=descriptor), control)
-        os.close(descriptor)
+            return listen(listener)
+        listener.close()
+        listeners.append(child)
+    with suppress(KeyboardInterrupt):
+        sys.stdin.read()  # until the run closes it, or is killed
+    for child in listeners:
+        os.kill(child, signal.SIGKILL)
 
 
 def load(references: Iterable[str]) -> None:
@@ -49,9 +53,9 @@ def load(references: Iterable[str]) -> None:
                 getattr(loaded, function)()
 
 
-def listen(listener: socket.socket, control: socket.socket) -> None:
+def listen(listener: socket.socket) -> None:
     gc.freeze()
-    while control not in select.select([listener, control], [], [])[0]:
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
@@ -60,7 +64,6 @@ def listen(listener: socket.socket, control: socket.socket) -> None:
             if user == os.geteuid() and os.fork() == 0:
                 try:
                     listener.close()
-                    control.close()
                     run_job(client)
                 finally:
                     os._exit(0)
@@ -71,7 +74,7 @@ def run_job(client: socket.socket) -> None:
     streams = socket.recv_fds(client, 1, 2)[1]
     with client.makefile("rb") as request:
         folder, environment, sys.argv[1:] = marshal.load(request)
-    for number, stream in enumerate(streams, 1):
+    for number, stream in enumerate([os.open(os.devnull, os.O_RDONLY), *streams]):
         os.dup2(stream, number)
     os.chdir(folder)
     os.environ.update(environment)

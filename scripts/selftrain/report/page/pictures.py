@@ -51,4 +51,5 @@ def _embedded(path: Path, previews: Previews) -> tuple[str, int, int]:
     """A data URI, and the size at which to show it."""
     with Image.open(path) as image:
         shown = round(image.width * SCREEN_SCALE), round(image.height * SCREEN_SCALE)
-    return f"data:image/webp;base64,{base64.b64encode(previews.of(path)).decode()}", *shown
+    kind, content = previews.of(path)
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}", *shown

@@ -1,0 +1,30 @@
+"""Lets the jobs of one run share what is slow to make. Only that run writes its folder, so pickles are safe."""
+
+import fcntl
+import pickle
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def once(folder: Path | None, name: str, make: Callable[[], T]) -> T:
+    """What `make` gives, from the first job that asks for `name`. Others wait for it where there are locks."""
+    if folder is None:
+        return make()
+    folder.mkdir(exist_ok=True)
+    with (folder / f"{name}.lock").open("w") as lock:
+        with suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        with suppress(FileNotFoundError), (folder / name).open("rb") as stored:
+            return pickle.load(stored)
+        made, unfinished = make(), folder / uuid.uuid4().hex
+        with suppress(OSError):  # only speed is lost
+            with unfinished.open("wb") as file:
+                pickle.dump(made, file, pickle.HIGHEST_PROTOCOL)
+            unfinished.replace(folder / name)
+        unfinished.unlink(missing_ok=True)
+        return made
