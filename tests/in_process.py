@@ -7,21 +7,21 @@ import xarray as xr
 
 from selftrain import job
 from selftrain.pipeline.config import parse_config
+from selftrain.pipeline.jobs import job_table
 from selftrain.pipeline.plan import make_plan
 from selftrain.pipeline.site import Site
-from selftrain.pipeline.worklists import job_table, write_work
+from selftrain.pipeline.worklists import write_work
 
 
 def plan(folder, experiments, *, cores=1, gpus=0, recompute=None, **top):
     config = parse_config({"experiments": experiments, **top}, source="config.yaml", folder=Path(folder))
-    return make_plan(config, Path(folder) / "results", Site(cores, gpus, 16e9), recompute)
+    return make_plan(config, Path(folder) / "results", Site(cores, gpus, 16e9, device="cuda"), recompute)
 
 
 def run(folder, experiments, *, only=("generate", "initialize", "train", "aggregate"), **options):
     """Run the jobs of the rules in `only`, and return the plan."""
     planned = plan(folder, experiments, **options)
     jobs, work = job_table(planned), planned.results / ".work" / uuid.uuid4().hex
-    work.parent.mkdir(parents=True, exist_ok=True)
     write_work(planned, jobs, work)
     for name in jobs:
         if name.startswith(only):

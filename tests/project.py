@@ -43,7 +43,8 @@ class Project:
 
     @property
     def env(self):
-        return os.environ | {"PYTHONPATH": str(self.checkout / "scripts")}
+        paths = str(self.checkout / "scripts"), os.environ.get("PYTHONPATH")
+        return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
     def write(self, experiments=None, **top):
         """Write config.yaml. The default is one tiny experiment, `a`."""

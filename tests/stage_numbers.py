@@ -1,10 +1,14 @@
 """What each stage computes over every setting, to compare with what the first release computed."""
 
+import json
 from pathlib import Path
+
+import numpy as np
 
 from selftrain.batch import Batch, Cell
 from selftrain.pipeline.config import load_config
 from selftrain.pipeline.files import Digests
+from selftrain.pipeline.source import KEPT_KEYS, PACKAGE, Source
 from selftrain.task import STAGES, get_task, load
 
 RELEASE = Path(__file__).parent / "fixtures" / "release-0.1.0"
@@ -29,3 +33,35 @@ def computed():
                 for name in upstream[stage].keys() - SERIALIZED:
                     numbers[f"{recipe.function} {experiment.name} {place} {name}"] = upstream[stage][name]
     return numbers
+
+
+def differing(numbers):
+    """The entries of the release that `numbers` lacks, or does not match to rounding."""
+    with np.load(RELEASE / "numbers.npz") as released:
+        return [name for name, values in released.items() if not _alike(numbers.get(name), values, name)]
+
+
+def _alike(ours, theirs, name):
+    if ours is None or ours.shape != theirs.shape:
+        return False
+    if theirs.dtype.kind != "f":
+        return np.array_equal(ours, theirs)
+    # Other instruction sets move the entries by up to 1e-6, and after a tensor start by up to 5e-4.
+    tolerance = 5e-3 if " tensor" in name else 5e-5
+    return np.allclose(ours, theirs, rtol=tolerance, atol=tolerance / 10, equal_nan=True)
+
+
+def renew_keys():
+    """`make keys`: enter each stage's code in the table. It keeps its key only if it gives the fixture's numbers."""
+    path = PACKAGE.parent / KEPT_KEYS
+    table, source = json.loads(path.read_text()), Source()
+    changed = {name.split()[0] for name in differing(computed())}
+    for function, entry in table.items():
+        if entry["digest"] != (digest := source.closure_digest(function)):
+            table[function] = {"digest": digest, "key": digest if function in changed else entry["key"]}
+            print(f"{function}: {'other numbers, so a NEW KEY' if function in changed else 'keeps its key'}")
+    path.write_text(json.dumps(table, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    renew_keys()

@@ -175,5 +175,5 @@ def triton_obstacle() -> str:
         else:
             remedy = "It needs a C compiler, Python.h (python3-dev) and the driver's libcuda.so.1"
         kind = "its C module does not compile" if isinstance(error, subprocess.CalledProcessError) else ""
-        return f"Triton cannot start: {kind or first_line(error).rstrip('.')}. {remedy}."
+        return f"Triton cannot start: {kind or first_line(error).rstrip('.!')}. {remedy}."
     return ""

@@ -11,9 +11,10 @@ import selftrain
 from selftrain import bounds
 from selftrain.errors import UserError
 from selftrain.pipeline.locations import studies
+from selftrain.pipeline.publishing import publish_report
+from selftrain.pipeline.source import Source
 from selftrain.report.experiment import describe
 from selftrain.report.pseudo_label.claims import violations
-from selftrain.report.studies import assess
 
 GAUSSIANS = {
     "task": "classification",
@@ -127,9 +128,9 @@ def test_the_shipped_study_gives_its_figures_and_claims(tmp_path):
     shrunk["pseudo-label-pool"]["M"] = [500, 1000]
     in_process.run(tmp_path, shrunk)
     cubes = {name: xr.load_dataset(tmp_path / "results" / name / "cube.nc") for name in shrunk}
-    (report,) = assess(cubes, tmp_path)
-    assert len(list((tmp_path / report.figures).glob("*.pdf"))) == 5
-    ledger = pd.read_csv(tmp_path / "claims.csv").set_index("id")
+    publish_report(tmp_path / "results", Source(), workers=2)
+    assert len(list(tmp_path.glob("results/_figures/pseudo-label/*.pdf"))) == 5
+    ledger = pd.read_csv(tmp_path / "results/claims.csv").set_index("id")
     assert ledger.effect[["theorem-1", "one-step", "certificate"]].tolist() == [0, 1, 0]
     assert set(ledger.verdict) == {"inconclusive"}
     said = " ".join(describe(cubes["pseudo-label-assumption"], tmp_path))

@@ -190,3 +190,25 @@ def test_the_papers_image_study_takes_some_steps_on_small_files(tmp_path):
     assert (found["N"].item(), found["iterations"].item(), found.sizes["class"]) == (20, 1, 10)
     assert found["lam_used"].item() == pytest.approx(20 / 24)
     assert np.isfinite([found["accuracy"].item(), found["rate"].item()]).all()
+
+
+def test_a_run_parses_a_table_once_and_fits_a_trials_preprocessing_once(tmp_path, monkeypatch):
+    from selftrain.classification import trials
+
+    calls = []
+    for name in ("read", "fit_features"):
+        real = getattr(trials, name)
+        monkeypatch.setattr(trials, name, lambda *a, f=real, n=name, **k: calls.append(n) or f(*a, **k))
+    monkeypatch.setattr(trials, "_read", trials._read.__wrapped__)  # as if each job had its own process
+    write_pets(tmp_path / "pets.csv")
+    experiment = {
+        "task": "classification",
+        "dataset": "pets.csv",
+        "target": "kind",
+        "N": [10, 20],
+        "trials": 3,
+    }
+    shared = in_process.cube(tmp_path, experiment)
+    assert sorted(calls) == ["fit_features"] * 3 + ["read"]
+    monkeypatch.setattr(trials, "once", lambda folder, name, make: make())
+    assert in_process.cube(tmp_path, experiment, recompute="initialize").equals(shared)

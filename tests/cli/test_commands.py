@@ -1,5 +1,7 @@
+import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pandas as pd
 import pytest
@@ -60,3 +62,11 @@ def test_planning_and_help_import_neither_torch_nor_numba(project, words):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"torch", "numba", "matplotlib", "xarray"}
+
+
+def test_the_version_and_the_doctor_on_a_machine_without_a_gpu(project, monkeypatch):
+    assert project.selftrain("--version").stdout == f"selftrain {version('selftrain')}\n"
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    report = json.loads(project.selftrain("doctor", "--json").stdout)
+    assert report["device"] == "cpu" and report["reason"]
+    assert [check["result"] for check in report["checks"]] == ["agrees"]

@@ -1,4 +1,5 @@
 import json
+import os
 
 import in_process
 import numpy as np
@@ -121,7 +122,8 @@ def test_a_newer_format_is_refused(tmp_path):
 
 
 def test_a_gpu_that_torch_cannot_use_is_noted(tmp_path, monkeypatch):
-    monkeypatch.setattr("selftrain.pipeline.computing.resolve_device", lambda device: "cpu")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr(os, "nice", lambda _: 0)
     cube = in_process.cube(tmp_path, TINY, gpus=1)
     assert cube.devices == "cpu"
-    assert "found no CUDA" in cube.notes
+    assert "meant for a GPU ran on the CPU: torch" in cube.notes

@@ -128,7 +128,7 @@ def test_a_batch_does_not_grow_with_the_number_of_trials(tmp_path):
 def test_only_work_that_uses_a_gpu_asks_for_one(tmp_path):
     plan = in_process.plan(tmp_path, {"a": TINY | {"init": ["tensor", "random"]}}, gpus=2, cores=4)
     asked = {(s.chunks[0].bundle.members[0].step.recipe.function.split(":")[1], s.gpu) for s in plan.shards}
-    assert asked == {("generate", False), ("random", False), ("tensor", True), ("train", True)}
+    assert asked == {("generate", False), ("random", False), ("tensor", False), ("train", True)}
 
 
 def test_equal_trials_are_shared_among_the_cores(tmp_path):

@@ -29,7 +29,8 @@ def ahead(cube):
 
 def drawn(cube):
     with styled():
-        return {plot.name: plot for plot in answer_plots(cube, summarize(cube), answer(cube), ahead(cube))}
+        drawings = answer_plots(cube, summarize(cube), answer(cube), ahead(cube))
+        return {plot.name: plot for plot in (draw() for draw in drawings)}
 
 
 def test_the_extrapolation_continues_a_known_line_with_growing_intervals():
@@ -112,7 +113,7 @@ def test_bands_and_intervals_stop_at_one():
     cube = made_up.self_trained(0.008, baseline=0.99, spread=0.02, test_ratio=2, M=[10, 20])
     summary = summarize(cube)
     with styled():
-        assert next(plots(cube, summary)).points["band_high"].max() == 1
+        assert next(plots(cube, summary))().points["band_high"].max() == 1
     assert summary["accuracy_ci_high"].max() == drawn(cube)["accuracy_scaling"].points["high"].max() == 1
 
 

@@ -25,7 +25,7 @@ def errors_only(**settings):
 
 def drawn(cube):
     with styled():
-        return {plot.name: plot for plot in plots(cube, summarize(cube))}
+        return {plot.name: plot for plot in (draw() for draw in plots(cube, summarize(cube)))}
 
 
 def test_a_cube_on_disk_gives_every_file_with_the_right_points(tmp_path):
@@ -54,7 +54,7 @@ def test_files_are_reproducible_and_settings_are_left_alone(tmp_path):
     for folder, own_settings in ((tmp_path / "a", {}), (tmp_path / "b", {"axes.titlecolor": "red"})):
         folder.mkdir()
         with matplotlib.rc_context(own_settings):
-            describe(cube, folder)
+            describe(cube, folder, workers=1 + 2 * bool(own_settings))
         contents.append({path.name: path.read_bytes() for path in folder.rglob("*.*")})
     assert contents[0] == contents[1]
     pdf = contents[0]["accuracy.pdf"]
@@ -97,7 +97,8 @@ def test_a_curve_breaks_at_a_lost_cell_and_shows_the_diverged_shares():
     cube = made_up.with_status(errors_only(M=[1, 2, 3, 4]), Status.DIVERGED, M=1)
     cube = made_up.with_status(cube, Status.DIVERGED, M=3, trial=[0, 1])
     axes, strip = drawn(cube)["error"].figure.axes
-    assert [list(line.get_xdata()) for line in axes.lines if line.get_linestyle() == "-"] == [[1], [3, 4]]
+    (curve,) = (line for line in axes.lines if line.get_linestyle() == "-")
+    assert list(np.isnan(curve.get_ydata())) == [False, True, False, False]
     assert list(strip.lines[0].get_ydata()) == [0, 1, 0, 0.25]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import warnings
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -26,7 +27,7 @@ class Check(NamedTuple):
 
 def examine_machine(*, as_json: bool) -> int:
     """Say what this machine will compute on. The exit status is 1 only if something gives wrong numbers."""
-    survey = cards.survey(remembered=False) if cards.has_driver() or _has_cuda() else cards.Survey()
+    survey = cards.survey(remembered=False) if _has_cuda() or cards.has_driver() else cards.Survey()
     checks = [_checked(f"fused CPU kernel ({cpu_vectors.INSTRUCTION_SET})", partial(_agreeing, cpu.train))]
     usable = False
     for card in survey.cards:
@@ -68,7 +69,8 @@ def _version(package: str) -> tuple[str, str | None]:
 def _has_cuda() -> bool:
     import torch
 
-    return torch.cuda.is_available()
+    with warnings.catch_warnings(action="ignore"):  # the survey says the same, with its remedy
+        return torch.cuda.is_available()
 
 
 def _checked(trainer: str, check: Callable[[], str]) -> Check:

@@ -1,6 +1,7 @@
 """The paper's claims on made-up cubes whose truth is known."""
 
 import json
+from unittest import mock
 
 import in_process
 import made_up
@@ -11,11 +12,13 @@ import xarray as xr
 import yaml
 
 from selftrain.pipeline.locations import studies
+from selftrain.pipeline.publishing import publish_report
+from selftrain.pipeline.source import Source
 from selftrain.report.claims.ledger import Verdict
 from selftrain.report.paper import effects
 from selftrain.report.paper.claims import claims
 from selftrain.report.paper.study import ROLES, Study
-from selftrain.report.studies import assess
+from selftrain.report.previews import Previews
 from selftrain.status import Status
 
 M = [0, 100, 200, 400, 800, 1600, 3200]
@@ -142,11 +145,22 @@ def test_the_shipped_study_gives_every_figure_and_with_two_trials_no_verdict(tmp
     for name in ("paper-tensor-error", "paper-tensor-success"):
         shrunk[name] |= {"d": 6, "K": 2, "N": [30, 60]}
     in_process.run(tmp_path, shrunk)
-    cubes = {name: xr.load_dataset(tmp_path / "results" / name / "cube.nc") for name in shrunk}
-    (report,) = assess(cubes, tmp_path)
-    drawn = {path.stem for path in (tmp_path / report.figures).glob("*.pdf")}
+    results = tmp_path / "results"
+    publish_report(results, Source(), workers=2)
+    drawn = {path.stem for path in results.glob("_figures/paper/*.pdf")}
     assert drawn == {*(f"figure_{number}" for number in range(4, 10)), "tensor"}
-    ledger = pd.read_csv(tmp_path / "claims.csv")
+    ledger = pd.read_csv(results / "claims.csv")
     assert set(ledger.verdict) == {"inconclusive"}
     assert not ledger.control.str.contains("lacks|not been run").any()
     assert ledger.set_index("id").effect["a-linear-in-distance"] == pytest.approx(2, abs=0.05)
+
+    # Another experiment's edit leaves the study as it is, and the page needs no picture shrunk again.
+    figure = results / "_figures/paper/figure_9.png"
+    before, ledger = figure.stat().st_mtime_ns, (results / "claims.csv").read_bytes()
+    in_process.run(tmp_path, {"other": shrunk["paper-signed"]})
+    with mock.patch.object(Previews, "add", side_effect=AssertionError):
+        publish_report(results, Source())
+    assert (figure.stat().st_mtime_ns, (results / "claims.csv").read_bytes()) == (before, ledger)
+    in_process.run(tmp_path, {"paper-signed": shrunk["paper-signed"] | {"trials": 3}})
+    publish_report(results, Source())
+    assert figure.stat().st_mtime_ns != before

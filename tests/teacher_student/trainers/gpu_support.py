@@ -6,12 +6,15 @@ import re
 import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+import torch
 import triton
+from standin.fake_cuda import cuda
 from triton.backends.compiler import GPUTarget
 
 from selftrain.teacher_student.trainers import gpu
@@ -50,14 +53,21 @@ def problem(d=7, K=3, *, sigmoid=False, binary=False, signed=False, **settings):
     return rows, Runs(w0=w0[trial].astype(np.float32), signs=signs[trial], **columns)
 
 
-def train(rows, runs, options, device, one_run_a_launch=False):
-    limits = {"MEMORY_SHARE": 0, "INTERPRETER_BYTES": 0} if one_run_a_launch else {}
+def train(rows, runs, options, real, one_run_a_launch=False, tiling=0, **faults):
+    """On a `real` card or on the stand-in, with one of the shape's tilings."""
+    chosen = gpu.TILINGS[gpu.blocks(*runs.w0.shape[1:])][tiling]
+    limits = {"MEMORY_SHARE": 0, "UPLOAD_FLOATS": 0} if one_run_a_launch else {}
     # The interpreter computes with NumPy, which would warn of the overflows that some tests provoke.
-    with mock.patch.dict(vars(gpu), limits), np.errstate(all="ignore"):
-        return gpu.train(rows, runs, options, device)
+    with (
+        mock.patch.dict(vars(gpu), limits),
+        np.errstate(all="ignore"),
+        nullcontext() if real else cuda(**faults),
+    ):
+        assert torch.cuda.is_available()
+        return gpu.train(rows, runs, options, "cuda", chosen)
 
 
-def compile_for(capability, rows, runs, options):
+def compile_for(capability, rows, runs, options, tiling=0):
     """Compile what a launch on such a card would, from the launch's own arguments, and report on it."""
     triton.runtime.driver.set_active(
         SimpleNamespace(
@@ -67,7 +77,8 @@ def compile_for(capability, rows, runs, options):
         )
     )
     count, d, K = runs.w0.shape
-    constants, compiler_options = gpu.specialization(d, K, options, capability)
+    chosen = gpu.TILINGS[gpu.blocks(d, K)][tiling]
+    constants, compiler_options = gpu.specialization(d, K, options, capability, chosen)
     arguments = gpu.kernel_arguments(rows, runs, options, np.arange(count), "cpu")
     kernel = gpu.train_runs.warmup(**arguments, **constants, **compiler_options, grid=(count,))
     with tempfile.TemporaryDirectory() as folder:

@@ -12,6 +12,7 @@ from selftrain.teacher_student.trainers import cpu, cpu_vectors, reference
 from selftrain.teacher_student.trainers.problem import Rows
 
 SHAPES = [
+    *({"d": d, "K": K, "eta": 0.1} for d, K in [(200, 64), (513, 3), (3, 257)]),
     # Between them these take every height of tile, with every remainder of rows and features.
     *({"d": 5 + K % 4, "K": K, "M": [71, 40 + 16 * K]} for K in range(1, 33)),
     *({"d": d, "K": K, "M": 64 * d, "eta": 0.2} for d in (1, 2, 3, 4) for K in (1, 4, 5, 8, 10, 12)),

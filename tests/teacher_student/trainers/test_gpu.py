@@ -14,6 +14,7 @@ import triton
 from teacher_student.trainers import gpu_support
 from teacher_student.trainers.gpu_support import problem
 
+from selftrain import caches
 from selftrain.status import Status
 from selftrain.teacher_student.trainers import gpu, reference
 from selftrain.teacher_student.trainers.problem import Options, Runs
@@ -33,12 +34,12 @@ MIXED = {
 @pytest.fixture(scope="module")
 def fused():
     if torch.cuda.is_available():
-        yield lambda *inputs, **how: gpu_support.train(*inputs, "cuda", **how)
+        yield lambda *inputs, **how: gpu_support.train(*inputs, True, **how)
         return
     if triton.__version__.startswith("3.6.") and np.lib.NumpyVersion(np.__version__) >= "2.4.0":
         pytest.skip("Triton 3.6's interpreter cannot run a loop under NumPy 2.4 or later")
     with gpu_support.worker(TRITON_INTERPRET="1") as pool:
-        yield lambda *inputs, **how: pool.submit(gpu_support.train, *inputs, "cpu", **how).result()
+        yield lambda *inputs, **how: pool.submit(gpu_support.train, *inputs, False, **how).result()
 
 
 def assert_agrees(outcome, rows, runs, options):
@@ -67,7 +68,8 @@ def subset(runs, places):
 def test_every_tiling_agrees_with_the_reference(fused, d, K):
     # Subsets of 33, 32 and 32 labeled rows end just beyond a tile and exactly on one.
     rows, runs = problem(d, K, trial=[1], N=97, M=110)
-    assert_agrees(fused(rows, runs, SHORT), rows, runs, SHORT)
+    for tiling in range(len(gpu.TILINGS[gpu.blocks(d, K)])):
+        assert_agrees(fused(rows, runs, SHORT, tiling=tiling), rows, runs, SHORT)
 
 
 @pytest.mark.parametrize(
@@ -160,10 +162,9 @@ def test_no_runs_give_an_empty_outcome(fused):
     assert fused(rows, subset(runs, []), SHORT).weights.shape == (0, 7, 3)
 
 
-@pytest.mark.parametrize(("d", "K"), [(129, 1), (1, 33)])
-def test_a_shape_beyond_the_kernel_is_refused(d, K):
-    with pytest.raises(ValueError, match=f"not d = {d}, K = {K}"):
-        gpu.train(*problem(d, K), SHORT, "cpu")
+def test_a_launch_that_does_not_fit_after_all_is_halved(fused):
+    rows, runs = problem(trial=[0, 1, 2], N=3, M=40)
+    assert_agrees(fused(rows, runs, SHORT, largest=2000), rows, runs, SHORT)
 
 
 @pytest.mark.parametrize("budget", [0, 30_000, 60_000, 10**9])
@@ -195,7 +196,7 @@ def cache(monkeypatch, tmp_path):
 
 def test_kernels_go_to_the_projects_cache_and_other_users_of_triton_are_unaffected(cache):
     before = triton.knobs.cache.dir
-    with gpu.writable_cache():
+    with caches.for_triton():
         assert Path(triton.knobs.cache.dir) == cache / "triton"
     assert triton.knobs.cache.dir == before
     assert "TRITON_CACHE_DIR" not in os.environ
@@ -203,7 +204,7 @@ def test_kernels_go_to_the_projects_cache_and_other_users_of_triton_are_unaffect
 
 def test_a_cache_that_cannot_be_written_gives_way_to_a_temporary_folder(cache):
     cache.write_text("A file in the way stops even root, which permissions would not.")
-    with gpu.writable_cache():
+    with caches.for_triton():
         folder = Path(triton.knobs.cache.dir)
         assert folder.is_dir()
     assert not folder.exists()
@@ -211,6 +212,6 @@ def test_a_cache_that_cannot_be_written_gives_way_to_a_temporary_folder(cache):
 
 def test_the_users_own_choice_of_cache_is_kept(cache, monkeypatch, tmp_path):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "mine"))
-    with gpu.writable_cache():
+    with caches.for_triton():
         assert Path(triton.knobs.cache.dir) == tmp_path / "mine"
     assert not cache.exists()

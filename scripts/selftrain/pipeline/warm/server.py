@@ -42,6 +42,8 @@ def main() -> None:
         sys.stdin.read()  # until the run closes it, or is killed
     for child in listeners:
         os.kill(child, signal.SIGKILL)
+    for child in listeners:  # so that `time` and the like count the jobs
+        os.waitpid(child, 0)
 
 
 def load(references: Iterable[str]) -> None:
@@ -55,10 +57,8 @@ def load(references: Iterable[str]) -> None:
 
 def listen(listener: socket.socket) -> None:
     gc.freeze()
+    signal.signal(signal.SIGCHLD, reap)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
-        with suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:
-                pass
         with listener.accept()[0] as client:
             _, user, _ = struct.unpack("iII", client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
             if user == os.geteuid() and os.fork() == 0:
@@ -69,8 +69,15 @@ def listen(listener: socket.socket) -> None:
                     os._exit(0)
 
 
+def reap(*_: object) -> None:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def run_job(client: socket.socket) -> None:
     """Become the job that the client asks for, and tell it the exit status."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     streams = socket.recv_fds(client, 1, 2)[1]
     with client.makefile("rb") as request:
         folder, environment, sys.argv[1:] = marshal.load(request)

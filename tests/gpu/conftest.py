@@ -1,0 +1,23 @@
+import shutil
+
+import pytest
+from standin.machine import environment
+
+from selftrain import caches
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """Gives this test's processes stand-in cards, and a cache that knows no card."""
+    cache = tmp_path / "cache"
+    cache.mkdir()
+    for kernel in caches.folder().glob("cpu-kernel-*"):
+        shutil.copy(kernel, cache)
+    monkeypatch.setenv("SELFTRAIN_CACHE", str(cache))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+    def install(**cards):
+        for name, value in environment(tmp_path, **cards).items():
+            monkeypatch.setenv(name, value)
+
+    return install

@@ -1,0 +1,32 @@
+"""The environment of a machine with stand-in cards: `python tests/standin/machine.py COMMAND…` runs in one."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+
+def listing(folder, free=(2**30,)):
+    """Variables under which nvidia-smi lists cards, whatever torch makes of them."""
+    (folder / "bin").mkdir(parents=True, exist_ok=True)
+    rows = "".join(f"echo 'GPU-{card}, 580.65, {size // 2**20}'\n" for card, size in enumerate(free))
+    (folder / "bin" / "nvidia-smi").write_text(f"#!/bin/sh\n{rows}")
+    (folder / "bin" / "nvidia-smi").chmod(0o755)
+    return {"PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+
+
+def environment(folder, *, interpreter=True, **cards):
+    """Variables under which torch has them too. Triton has no driver for them, but it has its interpreter."""
+    return listing(folder, cards.get("free", (2**30,))) | {
+        "PYTHONPATH": str(Path(__file__).resolve().parent),
+        "STANDIN": json.dumps(cards),
+        "TRITON_INTERPRET": str(int(interpreter)),
+    }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        variables = environment(Path(scratch), interpreter=os.environ.get("TRITON_INTERPRET") == "1")
+        sys.exit(subprocess.call(sys.argv[1:], env=os.environ | variables))
