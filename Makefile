@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint envs/constraints.txt
 
-.PHONY: run test benchmark
+.PHONY: run test keys benchmark gpu
 
 run: .venv/.installed
 	$(BIN)/selftrain run config.yaml
@@ -13,10 +13,21 @@ test: .venv/.installed-test
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
+keys: .venv/.installed
+	$(BIN)/python tests/stage_numbers.py
+
 benchmark: .venv/.installed-benchmark
+	$(BIN)/python -m benchmarks.edit_loop
 	$(BIN)/python -m benchmarks.kernels
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.scale
+
+gpu: .venv/.installed-test
+	$(BIN)/selftrain doctor
+	$(BIN)/python -c 'from selftrain.devices import resolve_device; resolve_device("cuda")'
+	$(BIN)/pytest tests/teacher_student tests/classification/neural
+	$(BIN)/python -m benchmarks.kernels --only cuda
+	$(BIN)/python -m benchmarks.study paper --device cuda
 
 .venv/.installed: pyproject.toml envs/constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -31,6 +31,17 @@ rule all:
         RUN.targets(),
 
 
+rule current:
+    """A published file that is up to date, so that it can be a target all the same."""
+    localrule: True
+    input:
+        RUN.leave_alone,
+    output:
+        update("results/{file}"),
+    wildcard_constraints:
+        file=RUN.current,
+
+
 include: "workflow/rules/generate.smk"
 include: "workflow/rules/initialize.smk"
 include: "workflow/rules/train.smk"

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import peers
 from benchmarks.support import processor
 from selftrain.teacher_student.checkpoints import log_spaced
-from selftrain.teacher_student.trainers import cpu_vectors, dispatch
+from selftrain.teacher_student.trainers import cpu_vectors, dispatch, proof
 from selftrain.teacher_student.trainers.problem import Options, Rows, Runs
 from selftrain.threads import thread_count
 
@@ -179,8 +179,10 @@ def thread_scaling(repeats: int) -> None:
 
 def variants(case: Case, device: str, repeats: int) -> None:
     lines = []
-    for name, settings in VARIANTS.items():
-        task = problem(case, **settings)
+    tasks = {name: problem(case, **settings) for name, settings in VARIANTS.items()}
+    if device == "cpu":
+        tasks["plain, at d = 200 and K = 64"] = problem(case._replace(d=200, K=64))
+    for name, task in tasks.items():
         contenders = {backend: ours(task, device, backend) for backend in ("fused", "reference")}
         times = race(contenders, task[1].w0, repeats)
         lines.append([name, *map(case.per_trial, times.values()), speed_up(times)])
@@ -210,8 +212,10 @@ def on_gpu(repeats: int) -> None:
         [[name, f"{seconds:.3g}", f"{flops / seconds / rate:.0%}"] for name, seconds in times.items()],
     )
     copying = best_times({"fused": ours(problem(case._replace(iterations=1)), "cuda")}, repeats)["fused"]
+    tiling = proof.proven_tiling(case.d, case.K, Options(), "cuda")
     print(
-        f"\nThe fused kernel is {speed_up(times)} as fast as the fastest peer. Its time includes "
+        f"\nThe fused kernel, with {tiling[0]} rows a tile and {tiling[1]} warps, is {speed_up(times)} as fast "
+        "as the fastest peer. Its time includes "
         f"{copying:.3g} s of copying rows to the GPU, which the peers' times do not."
     )
 

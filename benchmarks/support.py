@@ -12,9 +12,10 @@ import xarray as xr
 
 from selftrain import job
 from selftrain.pipeline.config import parse_config
+from selftrain.pipeline.jobs import job_table
 from selftrain.pipeline.plan import Plan, make_plan
 from selftrain.pipeline.site import local_site
-from selftrain.pipeline.worklists import job_table, write_work
+from selftrain.pipeline.worklists import write_work
 
 
 def processor() -> str:
@@ -34,7 +35,6 @@ def listed_jobs(folder: Path, document: dict[str, Any]) -> tuple[Plan, dict[str,
     config = parse_config(document, source="benchmark", folder=folder)
     plan = make_plan(config, folder / "results", local_site(config.device, 1))
     jobs, work = job_table(plan), plan.results / ".work" / "benchmark"
-    work.parent.mkdir(parents=True, exist_ok=True)
     write_work(plan, jobs, work)
     return plan, {name: work / f"{name}.done" for name in jobs}
 

@@ -52,7 +52,7 @@ def _alike(ours, theirs, name):
 
 
 def renew_keys():
-    """`make keys`: enter each stage's code in the table. It keeps its key only if it gives the fixture's numbers."""
+    """`make keys`: enter each stage's code. It keeps its key only if it gives the fixture's numbers."""
     path = PACKAGE.parent / KEPT_KEYS
     table, source = json.loads(path.read_text()), Source()
     changed = {name.split()[0] for name in differing(computed())}

@@ -34,7 +34,7 @@ def resolve_device(device: str, index: int = -1) -> tuple[str, str]:
 
 
 def on_device(device: str, work: Callable[[str, bool], T]) -> T:
-    """For a caller in Python: `work("cpu" or "cuda", or_cpu)`. "auto" leaves a failing card with a warning."""
+    """Call `work("cpu" or "cuda", or_cpu)`. "auto" leaves a failing card with a warning."""
     place, problem = resolve_device(device)
     if place == "cuda":
         try:

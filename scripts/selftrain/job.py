@@ -28,8 +28,6 @@ def run(receipt: Path) -> None:
 def _work(receipt: Path, listed: dict[str, Any], progress: Path) -> None:
     work, results = receipt.parent, receipt.parents[2]
     rule, _, name = receipt.stem.partition("-")
-    if listed["yields"]:  # to the job that keeps the card busy
-        os.nice(10)
     if rule in ("aggregate", "plot", "report"):
         from selftrain.pipeline import publishing
 
@@ -53,6 +51,8 @@ def main() -> None:
     # Cubes are written once and renamed, and some cluster file systems refuse HDF5's locks.
     os.environ["HDF5_USE_FILE_LOCKING"] = "FALSE"
     try:
+        if read_record(Path(sys.argv[1]).with_suffix(".json")).get("yields"):  # to the card's job
+            os.nice(10)
         run(Path(sys.argv[1]))
     except (UserError, OSError) as error:
         sys.exit(f"error: {explain(error)}")

@@ -1,4 +1,4 @@
-"""Lets the jobs of one run share what is slow to make. Only that run writes its folder, so pickles are safe."""
+"""Lets a run's jobs share what is slow to make. Only that run writes the folder, so pickles are safe."""
 
 import fcntl
 import pickle
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def once(folder: Path | None, name: str, make: Callable[[], T]) -> T:
-    """What `make` gives, from the first job that asks for `name`. Others wait for it where there are locks."""
+    """What `make` gives, from the first job that asks for `name`. Others wait, where there are locks."""
     if folder is None:
         return make()
     folder.mkdir(exist_ok=True)

@@ -200,15 +200,14 @@ def test_a_run_parses_a_table_once_and_fits_a_trials_preprocessing_once(tmp_path
         real = getattr(trials, name)
         monkeypatch.setattr(trials, name, lambda *a, f=real, n=name, **k: calls.append(n) or f(*a, **k))
     monkeypatch.setattr(trials, "_read", trials._read.__wrapped__)  # as if each job had its own process
-    write_pets(tmp_path / "pets.csv")
+    write_pets(tmp_path, "pets.csv")
     experiment = {
         "task": "classification",
         "dataset": "pets.csv",
-        "target": "kind",
         "N": [10, 20],
         "trials": 3,
     }
-    shared = in_process.cube(tmp_path, experiment)
+    shared = cube(tmp_path, experiment)
     assert sorted(calls) == ["fit_features"] * 3 + ["read"]
     monkeypatch.setattr(trials, "once", lambda folder, name, make: make())
-    assert in_process.cube(tmp_path, experiment, recompute="initialize").equals(shared)
+    assert cube(tmp_path, experiment, recompute="initialize").equals(shared)

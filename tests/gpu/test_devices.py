@@ -77,12 +77,13 @@ def test_tensor_initialization_halves_its_batch_and_switches_tf32_off(monkeypatc
         return solve(x, *rest, **how)
 
     monkeypatch.setattr(estimate, "_solve", watched)
+    monkeypatch.setattr(estimate, "gpu_batch_size", lambda d, K, N: 3)
     with cuda(largest=200_000), ExitStack() as stack:
         matmul = torch.backends.cuda.matmul
         stack.callback(setattr, matmul, "fp32_precision", matmul.fp32_precision)
         matmul.fp32_precision = "tf32"
         found = selftrain.tensor_init(x, y, 2, rounds=0, device="cuda").weights
-    assert seen[0] == (4, True, "ieee") and seen[-1][0] == 1
+    assert seen[0] == (3, True, "ieee") and seen[-1][0] == 1
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
 

@@ -1,11 +1,11 @@
 import json
-import os
 
 import in_process
 import numpy as np
 import pytest
 import xarray as xr
 from project import TINY
+from standin.fake_cuda import cuda
 
 import selftrain
 from selftrain.errors import UserError
@@ -66,7 +66,8 @@ def test_divergence_is_a_result(tmp_path):
 
 
 def test_a_fallback_to_the_reference_is_in_the_log_and_the_cube(tmp_path, capsys):
-    cube = in_process.cube(tmp_path, TINY | {"d": 129, "max_iterations": 2})
+    with cuda():
+        cube = in_process.cube(tmp_path, TINY | {"d": 129, "max_iterations": 2}, gpus=1)
     assert cube.backends == "reference"
     assert "d = 129" in cube.notes
     assert "d = 129" in capsys.readouterr().out
@@ -123,7 +124,6 @@ def test_a_newer_format_is_refused(tmp_path):
 
 def test_a_gpu_that_torch_cannot_use_is_noted(tmp_path, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
-    monkeypatch.setattr(os, "nice", lambda _: 0)
     cube = in_process.cube(tmp_path, TINY, gpus=1)
     assert cube.devices == "cpu"
     assert "meant for a GPU ran on the CPU: torch" in cube.notes

@@ -39,12 +39,11 @@ def test_damage_is_named(tmp_path):
 
 def test_a_changed_file_and_the_users_changed_code_are_named(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
-    write_pets(tmp_path / "pets.csv")
+    write_pets(tmp_path, "pets.csv")
     (tmp_path / "reasoned.py").write_text("from sklearn.naive_bayes import GaussianNB as make\n")
     experiment = {
         "task": "classification",
         "dataset": "pets.csv",
-        "target": "kind",
         "model": "reasoned:make",
         "trials": 1,
     }

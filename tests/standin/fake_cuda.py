@@ -1,7 +1,7 @@
 """A stand-in for "cuda" on a CPU build of torch: real values, with CUDA's rules of placement.
 
-A storage is marked as being on the card. Use `with cuda():`. It does not model cuSOLVER, cuDNN, CUDA's autocast
-rules or speed, and all its cards share one mark. Faults are worded as torch and CUDA word them.
+A storage is marked as being on the card. Use `with cuda():`. It does not model cuSOLVER, cuDNN,
+CUDA's autocast rules or speed, and all its cards share one mark. Faults are worded as torch words them.
 """
 
 import collections
@@ -25,8 +25,8 @@ ADVICE = (
     "\nCompile with `TORCH_USE_CUDA_DSA` to enable device-side assertions.\n"
 )
 OLD_DRIVER = (
-    "CUDA initialization: The NVIDIA driver on your system is too old (found version 12020). Please update your "
-    "GPU driver by downloading and installing a new version."
+    "CUDA initialization: The NVIDIA driver on your system is too old (found version 12020). Please "
+    "update your GPU driver by downloading and installing a new version."
 )
 
 
@@ -99,9 +99,9 @@ class Rules(TorchDispatchMode):
         indices = args[1] if name in ("index", "index_put", "index_put_") and on_card(args[0]) else ()
         written = func._schema.is_mutable and isinstance(args[0], Tensor)
         for tensor in tensors:
-            if not on_card(tensor) and not any(tensor is index for index in indices):
-                if tensor.ndim or (written and tensor is args[0]):
-                    raise RuntimeError(f"Expected all tensors to be on the same device in {func}")
+            misplaced = not on_card(tensor) and not any(tensor is index for index in indices)
+            if misplaced and (tensor.ndim or (written and tensor is args[0])):
+                raise RuntimeError(f"Expected all tensors to be on the same device in {func}")
         if name == FAULTS.op:
             raise torch.AcceleratorError(f"CUDA error: {FAULTS.message}{ADVICE}")
         CALLS[name] += not func.is_view
@@ -124,7 +124,7 @@ def _visible(count):
 
 @contextmanager
 def cuda(capability=(9, 0), free=(2**30,), old_driver=False, **faults):
-    """One card for each entry of `free`. The operation `op` fails with `message`, as does a tensor over `largest`."""
+    """One card for each entry of `free`. Operation `op` fails with `message`; tensors end at `largest`."""
     autocast, cards, current, stack = torch.autocast, _visible(len(free)), [0], ExitStack()
     modes = []
 

@@ -1,4 +1,4 @@
-"""The environment of a machine with stand-in cards: `python tests/standin/machine.py COMMAND…` runs in one."""
+"""A machine with stand-in cards: `python tests/standin/machine.py COMMAND…` runs in one."""
 
 import json
 import os

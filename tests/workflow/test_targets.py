@@ -46,7 +46,8 @@ def test_snakemake_neither_replaces_a_cube_after_a_failure_nor_keeps_it_locked(p
     project.with_own_code().write().computed("results/a/cube.nc")
     cube = project.results / "a/cube.nc"
     before = cube.read_bytes(), cube.stat().st_mtime_ns
-    (project.folder / ".snakemake/locks/0.output.lock").write_text("results/a/cube.nc\n")  # of a killed run
+    (project.folder / ".snakemake/locks").mkdir(exist_ok=True)
+    (project.folder / ".snakemake/locks/0.input.lock").write_text("results/a/cube.nc\n")  # of a killed run
     with (project.checkout / "scripts/selftrain/pipeline/cube.py").open("a") as module:
         module.write("\ndef write_cube(*_, **__):\n    raise UserError('on purpose')\n")
     project.snakemake("-c1", "results/a/cube.nc", ok=False)

@@ -18,7 +18,8 @@ JOB = """
 import os, sys, time
 
 def main():
-    print("preloaded" in sys.modules, os.environ["WORD"], os.path.basename(os.getcwd()), os.getpid(), flush=True)
+    folder = os.path.basename(os.getcwd())
+    print("preloaded" in sys.modules, os.environ["WORD"], folder, os.getpid(), flush=True)
     if sys.argv[1] == "fail":
         sys.exit("error: as asked")
     time.sleep(60 * (sys.argv[1] == "wait"))

@@ -1,6 +1,6 @@
 """The rows of one trial, ready for a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -63,8 +63,10 @@ def draw_trial(batch: Batch, position: int, M: int, *, keep_images: bool) -> Tri
     rows = split(data.y, data.is_test, keys["split"], held_out=shared["held_out"], N=shared["N"])
     # The rows outside the test set are the same at every N, and so are the features fitted on them.
     name = f"{shared['content']}-{shared['held_out']}-{keys['split'].tobytes().hex()}-{keep_images}"
-    fitted = once(batch.memo, name, lambda: vars(fitted_on(data, rows, keep_images)) | {"data": None})
-    return trial_from(Features(**fitted | {"data": data}), rows, M)
+    fitted: dict[str, Any] = once(
+        batch.memo, name, lambda: vars(fitted_on(data, rows, keep_images)) | {"data": None}
+    )
+    return trial_from(replace(Features(**fitted), data=data), rows, M)
 
 
 def fitted_on(data: Dataset, rows: Split, keep_images: bool) -> Features:

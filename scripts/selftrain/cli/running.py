@@ -40,7 +40,7 @@ _VERBATIM = (
     "conda_cleanup_envs",
     "list_conda_envs",
 )
-_DEFAULT_PROFILES = ("default", "profiles/default", PROJECT / "profiles/default")
+_DEFAULT_PROFILES = ("default", "profiles/default", f"{PROJECT}/profiles/default")
 _REREAD_BYTES = 64e6
 
 

@@ -19,8 +19,8 @@ UNITS_GROUP = "units"
 IN_MEMORY = 256e6  # bytes; a larger variable is gathered in a scratch file
 
 _MIXED = (
-    "Its networks were trained on different devices, whose precision and random numbers differ, so cells of one "
-    "trial are different random runs. To train them all on one, run with --recompute initialize."
+    "Its networks were trained on different devices, whose precision and random numbers differ, so cells "
+    "of one trial are different random runs. To train them all on one, run with --recompute initialize."
 )
 _STATUS = {
     "dims": [],

@@ -22,7 +22,7 @@ class Missing(NamedTuple):
 
 
 def place(sweeps: list[Sweep], lacking: dict[str, Lacking], site: Site) -> tuple[list[list[Missing]], Site]:
-    """The missing units of each stage, those of the quickest experiment first, and the site as it was found."""
+    """Each stage's missing units, the quickest experiment's first, and the site as it was found."""
     wanted = {sweep.experiment.name: _costed(sweep, lacking, gpu=False) for sweep in sweeps}
     if site.gpus:
         offered = {sweep.experiment.name: _costed(sweep, lacking, gpu=True) for sweep in sweeps}

@@ -60,7 +60,7 @@ class Shard:
 
 
 def shard_seconds(total: float, workers: int, opening: float, cluster: bool) -> float:
-    """How long a job should be: long against its `opening`, yet short enough that all workers end together."""
+    """How long a job should be: long against its `opening`, yet so short that all workers end together."""
     if cluster:
         return min(max(total / workers, 300), max(1800, total / 2000))
     longest = max(30 * opening, min(total / (16 * workers), max(60, total / max(64, 8 * workers))))
@@ -70,9 +70,9 @@ def shard_seconds(total: float, workers: int, opening: float, cluster: bool) -> 
 def pack(
     stage: str, missing: list[Missing], site: Site, minutes: float | None, earlier: dict[str, float]
 ) -> list[Shard]:
-    """The jobs that compute a stage's missing units. `earlier` has each experiment's seconds in earlier stages.
+    """The jobs for a stage's missing units. `earlier` has each experiment's seconds in earlier stages.
 
-    Experiments share a job only if none waits much longer for the others than a job of its own takes to start.
+    Experiments share a job only if none waits much longer for the others than a job takes to start.
     """
     kinds: dict[tuple[bool, Runtime], list[Missing]] = {}
     for unit in missing:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator
@@ -112,8 +113,22 @@ class Run:
         self.launch.close()
 
     def targets(self) -> list[str]:
+        return [self.output(job) for job in self._publishers()]
+
+    def _publishers(self) -> list[str]:
+        """The jobs that make the config's published files, whether or not this run has them."""
         names = [sweep.experiment.name for sweep in self.launch.plan.sweeps] if self.launch else []
-        return [self.output(job) for job in (*(f"plot-{name}" for name in names), REPORT_JOB)]
+        return [*(f"{rule}-{name}" for name in names for rule in ("aggregate", "plot")), REPORT_JOB]
+
+    @property
+    def current(self) -> str:
+        """A pattern for the published files that need no work, as seen from the results folder."""
+        paths = (self.output(job) for job in self._publishers() if job not in self.jobs)
+        return "|".join(re.escape(path.removeprefix(f"{RESULTS}/")) for path in paths) or "(?!)"
+
+    def leave_alone(self, wildcards: Any) -> list[str]:
+        take_charge(self.workflow, f"{RESULTS}/{wildcards.file}", stale=False)
+        return []
 
     def output(self, job: str) -> str:
         """A published file, or for a shard of units, which are in the store, a receipt."""
@@ -135,7 +150,7 @@ class Rule:
 
     @property
     def due(self) -> str:
-        """A pattern for the names that have a job. Other files are current, and must have no rule."""
+        """A pattern for the names that have a job."""
         if self.rule not in _PUBLISHED:
             return r"\d+"
         names = [job.partition("-")[2] for job in self.run.jobs if job.startswith(f"{self.rule}-")]
@@ -149,7 +164,7 @@ class Rule:
 
     def inputs(self, wildcards: Any) -> list[str]:
         if self.rule in _PUBLISHED:
-            take_charge(self.run.workflow, self.run.output(self.job(wildcards)))
+            take_charge(self.run.workflow, self.run.output(self.job(wildcards)), stale=True)
         return list(map(self.run.output, self._job(wildcards).after))
 
     def mem_mb(self, wildcards: Any, attempt: int) -> int:

@@ -1,7 +1,7 @@
 """Writes the work lists that a run's jobs read.
 
 results/.work/RUN/jobs.json           every job's inputs and resources
-results/.work/RUN/JOB.json            what the job does; JOB.progress is there while it runs, and then JOB.done
+results/.work/RUN/JOB.json            what the job does; JOB.progress is there while it runs, then JOB.done
 results/.work/RUN/bundles/            the cells that the batches hold
 results/.work/RUN/code/selftrain/     the code that was planned for, from which the jobs run
 """

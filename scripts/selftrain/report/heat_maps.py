@@ -54,7 +54,7 @@ def _shades(means: pd.Series, better: str | None) -> ScalarMappable:
 
 
 def _paint(axes: Axes, means: pd.DataFrame, shades: ScalarMappable) -> None:
-    axes.pcolormesh(np.ma.masked_invalid(means.to_numpy()), cmap=shades.cmap, norm=shades.norm)
+    axes.pcolormesh(np.ma.masked_invalid(means.to_numpy()), cmap=shades.cmap).set_norm(shades.norm)
     axes.set_facecolor("0.85")
     axes.spines[:].set_visible(False)
     axes.grid(False)

@@ -33,7 +33,8 @@ class Sheet(Figure):
 
 def _arrange(figure: Figure, renderer: Any) -> None:
     def size(text: Text) -> Size:
-        return text.get_window_extent(renderer).size / figure.dpi if text.get_text() else (0, 0)
+        box = text.get_window_extent(renderer)
+        return (box.width / figure.dpi, box.height / figure.dpi) if text.get_text() else (0, 0)
 
     width, height = figure.get_size_inches()
     panels = [axes for axes in figure.axes if axes.get_subplotspec()]
@@ -48,7 +49,9 @@ def _arrange(figure: Figure, renderer: Any) -> None:
         left[j] = max(left[j], _label(axes, axes.yaxis, aside, size), 0.6 * wide * (deep > 0.2))
         bottom[i] = max(bottom[i], _label(axes, axes.xaxis, deep, size))
         right[j] = max(right[j], min(wide / 2, 0.2))
-        top[i] = max(top[i], size(axes.title)[1] + 0.08, 0.16 * bool(axes.yaxis.major.formatter.get_offset()))
+        top[i] = max(
+            top[i], size(axes.title)[1] + 0.08, 0.16 * bool(axes.yaxis.get_major_formatter().get_offset())
+        )
 
     title, footer = figure.texts
     title.set_y(1 - PAD / height)
@@ -93,7 +96,7 @@ def _label(axes: Axes, axis: Axis, ticks: float, size: Callable[[Text], Size]) -
     depth = TICKS + ticks if ticks else TICKS / 2
     reach = depth + PAD
     if axis is axes.xaxis:
-        anchor, shift, side = (0.5, 0), (0, -reach), 1
+        anchor, shift, side = (0.5, 0.0), (0.0, -reach), 1
     elif axis.get_label_position() == "left":
         anchor, shift, side = (0, 0.5), (-reach, 0), 0
     else:

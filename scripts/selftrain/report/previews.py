@@ -16,7 +16,7 @@ FOLDER = ".work/previews"
 
 @dataclass(frozen=True)
 class Previews:
-    """WebP copies of the figures wider than `width`. They are named after the PNG's content, so none is stale."""
+    """WebP copies of the figures wider than `width`. Named after the PNG's content, none can be stale."""
 
     results: Path
     width: int

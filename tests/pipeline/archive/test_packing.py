@@ -158,7 +158,7 @@ def test_versions_and_input_sums_come_from_the_cubes(results, out):
 def test_older_source_is_archived_and_survives_a_second_archive(results, out, tmp_path):
     old = Source()
     old.files["selftrain/streams.py"] += b"\nOLD = 1\n"
-    (results / "_source" / f"{old.digest()}.zip").write_bytes(old.zipped())
+    old.keep_zipped(results / "_source" / f"{old.digest()}.zip", {})
     set_attributes(results, "a", source=old.digest(), code_keys=json.dumps({"selftrain.streams:x": "0"}))
     assert write_archive(results, out).warnings == []
     project = below(members(out), f"data/source/{old.digest()}/")

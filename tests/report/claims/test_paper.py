@@ -17,7 +17,7 @@ from selftrain.pipeline.source import Source
 from selftrain.report.claims.ledger import Verdict
 from selftrain.report.paper import effects
 from selftrain.report.paper.claims import claims
-from selftrain.report.paper.study import ROLES, Study
+from selftrain.report.paper.study import ROLES, Study, landscape
 from selftrain.report.previews import Previews
 from selftrain.status import Status
 
@@ -47,7 +47,8 @@ def power(p, without=0.6):
 
 
 def verdicts(**cubes):
-    study = Study({role.replace("_", "-"): cube for role, cube in cubes.items()})
+    by_role = {role.replace("_", "-"): cube for role, cube in cubes.items()}
+    study = Study(by_role, landscape(next(iter(cubes.values())), 1))
     return {claim.id: claim for claim in claims(study)}
 
 

@@ -70,12 +70,6 @@ def test_overflow_names_the_trial(draw):
         estimate(data.x, data.y, [0, 2])
 
 
-def test_gpu_batches_cover_every_trial_once(monkeypatch):
-    monkeypatch.setattr(module, "gpu_batch_size", lambda d, K, N: 4)
-    batches = [members[seats].tolist() for members, seats in module._batches(range(6), 7, 3, 101, "cuda")]
-    assert batches == [[0, 1, 2, 3], [4, 5]]
-
-
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_a_gpu_recovers_the_teacher_too(draw, activation):

@@ -1,8 +1,8 @@
 """Local jobs start from processes that have already loaded their libraries.
 
 The `server` forks one listener for each set of libraries. Snakemake's job is a small `client`, for which a
-listener forks once more and runs the real job. No listener starts a thread or CUDA, so forking is safe. If its
-listener is not there, a job starts cold.
+listener forks once more and runs the real job. No listener starts a thread or CUDA, so forking is safe.
+If its listener is not there, a job starts cold.
 """
 
 import json

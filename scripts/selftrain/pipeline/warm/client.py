@@ -1,4 +1,4 @@
-"""A job as Snakemake sees it: `client.py ADDRESS RECEIPT`. It hands its streams to a warm process, and waits."""
+"""A job as Snakemake sees it: `client.py ADDRESS RECEIPT`. A warm process does its work."""
 
 import marshal
 import os

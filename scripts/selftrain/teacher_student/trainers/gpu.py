@@ -20,9 +20,9 @@ from selftrain.teacher_student.trainers.problem import Options, Outcome, Rows, R
 MEMORY_SHARE = 0.5  # of the free memory, for one launch; the rest is for copies and for other processes
 UPLOAD_FLOATS = 2**22  # at a time: few copies, and no second copy of all rows on the card
 
-# (padded d, padded K) -> candidates for (rows a tile, warps), among which `proof` chooses by timing. They come
-# from the compiler's reports: few or no registers are spilled, and shared memory stays within the 99 KB of
-# consumer cards.
+# (padded d, padded K) -> candidates for (rows a tile, warps), among which `proof` chooses by timing.
+# By the compiler's reports they spill few registers or none, and fit in the 99 KB of shared memory that
+# consumer cards have.
 TILINGS = {
     (16, 16): [(32, 1), (32, 2)],
     (16, 32): [(32, 2), (32, 4)],
@@ -171,7 +171,7 @@ def _padded_rows(x: np.ndarray, trials: np.ndarray, device: str) -> Tensor:
         chosen = trials[start : start + at_once]
         # A slice, unlike a list of trials, makes no copy on the host.
         part = x[chosen[0] : chosen[-1] + 1] if chosen[-1] - chosen[0] < len(chosen) else x[chosen]
-        target[start : start + at_once, :, :d] = torch.from_numpy(np.require(part, np.float32, "CW"))
+        target[start : start + at_once, :, :d] = torch.from_numpy(np.require(part, np.float32, ["C", "W"]))
     return padded
 
 

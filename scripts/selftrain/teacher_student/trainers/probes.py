@@ -39,7 +39,7 @@ def problem(
 def disagreement(trainer: Trainer, d: int, K: int, like: Options) -> str:
     """How `trainer` differs from the reference on the CPU, at this size and variant; "" if it does not.
 
-    In about one problem of a hundred rounding flips a ReLU, so a difference counts once it is seen in a second.
+    Now and then rounding flips a ReLU, so a difference counts only once a second problem shows one too.
     """
     compare = partial(_compared, trainer, d, K, like)
     return compare(0) and (compare(1) or compare(2))
@@ -53,8 +53,8 @@ def _compared(trainer: Trainer, d: int, K: int, like: Options, seed: int) -> str
     travelled = np.linalg.norm(expected.weights - runs.w0, axis=(1, 2))
     gaps = np.linalg.norm(found.weights - expected.weights, axis=(1, 2))
     gaps += np.linalg.norm(found.snapshots[:, 0] - expected.snapshots[:, 0], axis=(1, 2))
-    if not (gap := np.max(gaps / travelled)) <= TOLERANCE:
-        return f"its weights differ from the reference's by {gap:.2g} of the distance travelled"
+    if not np.max(gaps / travelled) <= TOLERANCE:
+        return "its weights differ from the reference's"
     same = (found.status == expected.status) & (found.iterations == expected.iterations)
     if not (same.all() and np.allclose(found.rate, expected.rate, rtol=10 * TOLERANCE)):
         return "it ends its runs otherwise than the reference does"

@@ -1,6 +1,6 @@
 """The GPU kernel trains only after it has agreed with the reference on this kind of card.
 
-Its tiling is the fastest that agrees. Both findings are cached, under everything that shapes the machine code.
+Its tiling is the fastest that agrees. Both findings are cached, under all that shapes the machine code.
 A failure is not, so a mended machine needs no cache cleared.
 """
 
@@ -32,7 +32,8 @@ class WrongNumbers(CardFailure):
 
 def train(rows: Rows, runs: Runs, options: Options, device: str) -> Outcome:
     """`gpu.train`, with a proven tiling. Raises `CardFailure` if there is none."""
-    tiling = proven_tiling(*runs.w0.shape[1:], options, device)
+    _, d, K = runs.w0.shape
+    tiling = proven_tiling(d, K, options, device)
     from selftrain.teacher_student.trainers import gpu
 
     return gpu.train(rows, runs, options, device, tiling)

@@ -1,0 +1,52 @@
+"""The demo from an edit to its report, against an empty Snakemake run.
+
+python -m benchmarks.edit_loop [--against COMMIT]
+"""
+
+import argparse
+import re
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.revisions import checkouts, timed
+
+RUN = (sys.executable, "-m", "selftrain", "run")
+EMPTY = (sys.executable, "-m", "snakemake", "--cores", "all", "--snakefile", "empty.smk")
+
+
+def one_round(checkout: Path, folder: Path, number: int) -> dict[str, float]:
+    config = folder / "config.yaml"
+    seconds = {"Empty Snakemake run": timed(checkout, folder, *EMPTY)[0]}
+    for edit, line in (
+        ("One more trial", f"trials: {21 + number}"),
+        ("A new title", f"title: Take {number}"),
+    ):
+        config.write_text(re.sub(rf"{line.split()[0]} .*", line, config.read_text("utf-8")), "utf-8")
+        seconds[edit] = timed(checkout, folder, *RUN)[0]
+    return seconds | {"No edit": timed(checkout, folder, *RUN)[0]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", help="a commit to time as well")
+    parser.add_argument("--repeats", type=int, default=9)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, checkout in checkouts(arguments.against, Path(scratch)).items():
+            folder = Path(tempfile.mkdtemp(dir=scratch))
+            (folder / "config.yaml").write_bytes((checkout / "config.yaml").read_bytes())
+            (folder / "empty.smk").write_text("rule all:\n    input: 'config.yaml'\n")
+            timed(checkout, folder, *RUN)
+            rounds = [one_round(checkout, folder, number) for number in range(arguments.repeats)]
+            medians = {edit: statistics.median(each[edit] for each in rounds) for edit in rounds[0]}
+            print(
+                f"\n{name}, median of {len(rounds)} rounds:\n\n| | Seconds | Against the empty run |\n|---|---|---|"
+            )
+            for edit, seconds in medians.items():
+                print(f"| {edit} | {seconds:.2f} | {seconds / medians['Empty Snakemake run']:.2f}× |")
+
+
+if __name__ == "__main__":
+    main()

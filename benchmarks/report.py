@@ -1,0 +1,45 @@
+"""The report of a finished study: its claims, its own figures and the page, in a process that starts cold.
+
+python -m benchmarks.report RESULTS [--against COMMIT]
+
+`python -m benchmarks.study paper --folder DIR` leaves such a folder in DIR/results.
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.revisions import checkouts, timed
+
+REPEATS = 3
+JOB = """
+import inspect, os, pathlib
+from selftrain.pipeline.publishing import publish_report
+from selftrain.pipeline.source import Source
+
+parallel = "workers" in inspect.signature(publish_report).parameters
+publish_report(pathlib.Path("results"), Source(), **({"workers": os.cpu_count()} if parallel else {}))
+"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--against", help="a commit to time as well")
+    arguments = parser.parse_args()
+    best: dict[str, float] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        shutil.copytree(arguments.results, folder / "results", ignore=shutil.ignore_patterns("store"))
+        for name, checkout in list(checkouts(arguments.against, folder).items()) * REPEATS:
+            shutil.rmtree(folder / "results" / "_figures", ignore_errors=True)
+            seconds = timed(checkout, folder, sys.executable, "-c", JOB, OMP_NUM_THREADS="1")[0]
+            best[name] = min(seconds, best.get(name, seconds))
+    for name, seconds in best.items():
+        print(f"{name}: {seconds:.1f} s, {seconds / next(iter(best.values())):.2f}× (best of {REPEATS})")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""Runs commands with this checkout's code, or with that of another commit."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def checkouts(against: str | None, scratch: Path) -> dict[str, Path]:
+    """This checkout, and a copy of the commit `against` if there is one."""
+    if against is None:
+        return {"this checkout": ROOT}
+    (scratch / "against").mkdir()
+    packed = subprocess.check_output(["git", "archive", against], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=packed, cwd=scratch / "against", check=True)
+    return {against: scratch / "against", "this checkout": ROOT}
+
+
+def timed(checkout: Path, folder: Path, *command: str, **variables: str) -> tuple[float, str]:
+    """The seconds that a command takes in `folder`, and what it prints."""
+    paths = filter(None, [str(checkout / "scripts"), variables.pop("PYTHONPATH", None)])
+    env = os.environ | variables | {"PYTHONPATH": os.pathsep.join(paths)}
+    start = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stdout + done.stderr)
+    return time.perf_counter() - start, done.stdout
