@@ -42,7 +42,8 @@ def main() -> None:
             rounds = [one_round(checkout, folder, number) for number in range(arguments.repeats)]
             medians = {edit: statistics.median(each[edit] for each in rounds) for edit in rounds[0]}
             print(
-                f"\n{name}, median of {len(rounds)} rounds:\n\n| | Seconds | Against the empty run |\n|---|---|---|"
+                f"\n{name}, median of {len(rounds)} rounds:\n\n"
+                "| | Seconds | Against the empty run |\n|---|---|---|"
             )
             for edit, seconds in medians.items():
                 print(f"| {edit} | {seconds:.2f} | {seconds / medians['Empty Snakemake run']:.2f}× |")

@@ -18,10 +18,12 @@ import numpy as np
 from benchmarks.revisions import checkouts, timed
 from selftrain.threads import available_cores
 
+NVIDIA_SMI = '#!/bin/sh\ncase "$1" in *mode) echo "GPU-0, 580, 80000, Default";; *) echo GPU-0;; esac\n'
+
 
 def launches(checkout: Path, folder: Path, slowdown: float) -> np.ndarray:
     """When each launch began and ended."""
-    (folder / "nvidia-smi").write_text("#!/bin/sh\necho GPU-0\n")
+    (folder / "nvidia-smi").write_text(NVIDIA_SMI)
     (folder / "nvidia-smi").chmod(0o755)
     timed(
         checkout,
@@ -34,7 +36,7 @@ def launches(checkout: Path, folder: Path, slowdown: float) -> np.ndarray:
         STUB_SLOWDOWN=str(slowdown),
         STUB_LAUNCHES=str(folder / "launches"),
     )
-    return np.loadtxt(folder / "launches")
+    return np.sort(np.loadtxt(folder / "launches"), axis=0)
 
 
 def main() -> None:
@@ -43,12 +45,8 @@ def main() -> None:
     parser.add_argument("--host-cores", type=int, default=16)
     arguments = parser.parse_args()
     slowdown, first = max(1, arguments.host_cores / available_cores()), 0.0
-    print(
-        f"{available_cores()} cores, with launches {slowdown:g}× as long. From the first launch to the last:\n"
-    )
-    print(
-        "| | Launches | Seconds in them | Seconds between | Ratio |\n|---|---|---|---|---|"
-    )
+    print(f"{available_cores()} cores, with launches {slowdown:g}× as long. From first launch to last:\n")
+    print("| | Launches | Seconds in them | Seconds between | Ratio |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for name, checkout in checkouts(arguments.against, Path(scratch)).items():
             starts, ends = launches(checkout, Path(tempfile.mkdtemp(dir=scratch)), slowdown).T

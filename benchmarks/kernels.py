@@ -214,8 +214,8 @@ def on_gpu(repeats: int) -> None:
     copying = best_times({"fused": ours(problem(case._replace(iterations=1)), "cuda")}, repeats)["fused"]
     tiling = proof.proven_tiling(case.d, case.K, Options(), "cuda")
     print(
-        f"\nThe fused kernel, with {tiling[0]} rows a tile and {tiling[1]} warps, is {speed_up(times)} as fast "
-        "as the fastest peer. Its time includes "
+        f"\nThe fused kernel, with {tiling[0]} rows a tile and {tiling[1]} warps, is {speed_up(times)} as "
+        "fast as the fastest peer. Its time includes "
         f"{copying:.3g} s of copying rows to the GPU, which the peers' times do not."
     )
 

@@ -1,8 +1,8 @@
-"""The report of a finished study: its claims, its own figures and the page, in a process that starts cold.
+"""`paper`'s report: its claims, its own figures and the page, in a process that starts cold.
 
 python -m benchmarks.report RESULTS [--against COMMIT]
 
-`python -m benchmarks.study paper --folder DIR` leaves such a folder in DIR/results.
+RESULTS holds a run of `paper`, or of `paper-quick`, whose trials are then repeated to `paper`'s numbers.
 """
 
 import argparse
@@ -11,7 +11,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import xarray as xr
+
 from benchmarks.revisions import checkouts, timed
+from selftrain.pipeline.config import load_config
+from selftrain.pipeline.locations import find_study
 
 REPEATS = 3
 JOB = """
@@ -24,6 +29,17 @@ publish_report(pathlib.Path("results"), Source(), **({"workers": os.cpu_count()}
 """
 
 
+def enlarge(results: Path) -> None:
+    for experiment in load_config([find_study("paper")]).experiments:
+        folder = results / experiment.name
+        if not folder.exists():
+            (results / experiment.name.replace("paper", "paper-quick")).rename(folder)
+            cube, trials = xr.load_dataset(folder / "cube.nc"), np.arange(experiment.trials)
+            cube.isel(trial=trials % cube.sizes["trial"]).assign_coords(trial=trials).to_netcdf(
+                folder / "cube.nc"
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
@@ -33,6 +49,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         shutil.copytree(arguments.results, folder / "results", ignore=shutil.ignore_patterns("store"))
+        enlarge(folder / "results")
         for name, checkout in list(checkouts(arguments.against, folder).items()) * REPEATS:
             shutil.rmtree(folder / "results" / "_figures", ignore_errors=True)
             seconds = timed(checkout, folder, sys.executable, "-c", JOB, OMP_NUM_THREADS="1")[0]

@@ -41,6 +41,7 @@ class Survey:
     cards: tuple[Card, ...] = ()  # those that work, freest first
     problem: str = ""  # why a card is left out; empty also where the machine has none
     triton: str = ""  # why Triton cannot launch kernels
+    shareable: bool = False  # whether two processes may be on a card at once
 
 
 def has_driver() -> bool:
@@ -56,14 +57,13 @@ def survey(*, remembered: bool = True) -> Survey:
     setup = [[row[:2] for row in listed], installed, [os.environ.get(name) for name in _DECISIVE]]
     entry = "cards-" + hashlib.sha256(repr(setup).encode() + Path(__file__).read_bytes()).hexdigest()[:32]
     if remembered and listed and (known := caches.read(entry)):
-        free = {row[0]: int(row[2]) * 2**20 for row in listed if row[2:] and row[2].isdecimal()}
-        return _parsed(known, free)
+        return _parsed(known, listed)
     start = "import sys; sys.path.insert(0, sys.argv[1]); import selftrain.cards as c; c.report()"
     command = [sys.executable, "-P", "-c", start, str(Path(__file__).parents[1])]
     try:
         done = subprocess.run(command, capture_output=True, timeout=300, stdin=subprocess.DEVNULL)
         answer = done.stdout.splitlines()[-1]
-        found = _parsed(answer, {})
+        found = _parsed(answer, listed)
     except subprocess.TimeoutExpired:
         return Survey(problem="torch did not answer within five minutes. Check the driver with nvidia-smi.")
     except (IndexError, ValueError):
@@ -79,15 +79,18 @@ def report() -> None:
     print("\n" + json.dumps(asdict(replace(found, triton=triton_obstacle() if found.cards else ""))))
 
 
-def _parsed(answer: bytes, free: dict[str, int]) -> Survey:
+def _parsed(answer: bytes, listed: list[list[str]]) -> Survey:
     found = json.loads(answer)
+    free = {row[0]: int(row[2]) * 2**20 for row in listed if row[2:] and row[2].isdecimal()}
     cards = [Card(**card | {"free": free.get(card["uuid"], card["free"])}) for card in found["cards"]]
-    return Survey(tuple(sorted(cards, key=lambda card: -card.free)), found["problem"], found["triton"])
+    cards.sort(key=lambda card: -card.free)
+    return Survey(tuple(cards), found["problem"], found["triton"], {row[-1] for row in listed} == {"Default"})
 
 
 def _listed() -> list[list[str]]:
-    """The UUID, driver and free MiB of every card in the machine, usable or not."""
-    query = ["nvidia-smi", "--query-gpu=uuid,driver_version,memory.free", "--format=csv,noheader,nounits"]
+    """The UUID, driver, free MiB and compute mode of every card in the machine, usable or not."""
+    columns = "uuid,driver_version,memory.free,compute_mode"
+    query = ["nvidia-smi", f"--query-gpu={columns}", "--format=csv,noheader,nounits"]
     try:
         done = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True)
     except (OSError, subprocess.SubprocessError):

@@ -1,18 +1,22 @@
 """Computing on a card: choosing it, keeping it busy, and what to do when it fails."""
 
+import fcntl
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from selftrain.errors import UserError
 from selftrain.messages import first_line
 
 T = TypeVar("T")
 _helper = threading.local()
+_shared: list[IO[str]] = []
 
 
 class CardFailure(RuntimeError):
@@ -81,12 +85,35 @@ def in_halves(work: Callable[[Any], None], members: Any) -> None:
         in_halves(work, half)
 
 
+@contextmanager
+def sharing(lock: Path) -> Iterator[None]:
+    """Within the block, this process takes turns on its card with those that name the same file."""
+    with lock.open("w") as file:
+        _shared.append(file)
+        try:
+            yield
+        finally:
+            _shared.pop()
+
+
+@contextmanager
+def turn() -> Iterator[None]:
+    """Have the card alone, so that a kernel's time is its own. Without locks, the driver shares it out."""
+    with ExitStack() as stack:
+        for file in _shared:
+            with suppress(OSError):
+                fcntl.flock(file, fcntl.LOCK_EX)
+                stack.callback(fcntl.flock, file, fcntl.LOCK_UN)
+        yield
+
+
 def on_card(call: Callable[[], T]) -> T:
     """Call it in the thread that has the card. Outside `overlapped`, that is this one."""
     if not hasattr(_helper, "inbox"):
         return call()
     answer: Future[T] = Future()
     _helper.inbox.put((call, answer))
+    _helper.preparing.close()
     return answer.result()
 
 
@@ -97,8 +124,17 @@ def overlapped(calls: Sequence[Callable[[], T]], at_once: int) -> Iterator[T]:
     card and its modes by thread, which is why one thread makes every call to it.
     """
     inbox: SimpleQueue[tuple[Callable[[], Any] | None, Future[Any]]] = SimpleQueue()
-    with ThreadPoolExecutor(at_once, initializer=lambda: setattr(_helper, "inbox", inbox)) as pool:
-        futures = [pool.submit(call) for call in calls]
+    one_at_a_time = threading.Lock()
+
+    def helped(call: Callable[[], T]) -> T:
+        # Batches that were prepared side by side would share the cores, and all be late for the card.
+        with ExitStack() as _helper.preparing:
+            _helper.inbox = inbox
+            _helper.preparing.enter_context(one_at_a_time)
+            return call()
+
+    with ThreadPoolExecutor(at_once) as pool:
+        futures = [pool.submit(helped, call) for call in calls]
         for future in futures:
             future.add_done_callback(lambda ended: inbox.put((None, ended)))
         try:

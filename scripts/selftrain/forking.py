@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def results_of(calls: Sequence[Callable[[], T]], workers: int) -> list[T]:
-    """What each call returns. This process is one of the `workers`, and only results need be picklable.
+    """What each of up to 256 calls returns. This process is one of the `workers`; only results are pickled.
 
     A pool would leave its workers waiting for ever if this process were killed. These end with the queue.
     """

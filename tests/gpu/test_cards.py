@@ -5,6 +5,7 @@ import fcntl
 import os
 import subprocess
 import sysconfig
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
@@ -51,6 +52,10 @@ def test_a_survey_is_remembered_but_free_memory_is_not(machine, tmp_path, monkey
     listing(tmp_path, free=[2**20, 2**29])
     monkeypatch.setenv("STANDIN", "a second look would crash on this")
     assert [(card.index, card.free) for card in cards.survey().cards] == [(1, 2**29), (0, 2**20)]
+    assert cards.survey().shareable
+    smi = tmp_path / "bin/nvidia-smi"
+    smi.write_text(smi.read_text().replace("Default", "Exclusive_Process"))
+    assert not cards.survey().shareable
     assert "crashed" in cards.survey(remembered=False).problem
 
 
@@ -78,10 +83,10 @@ def test_jobs_get_a_card_each_without_locks_and_a_dead_jobs_card_is_taken_over(t
         raise OSError(errno.ENOLCK, "No locks available")
 
     monkeypatch.setattr(fcntl, "flock", refuse)
-    with _claimed([2, 0], tmp_path) as first, _claimed([2, 0], tmp_path) as second:
-        assert (first, second) == (2, 0)
+    with ExitStack() as stack:
+        assert [stack.enter_context(_claimed([2, 0] * 2, tmp_path)) for _ in range(4)] == [2, 0, 2, 0]
     with subprocess.Popen(["true"]) as ended:
-        (tmp_path / "card-2.claim").write_text(str(ended.pid))
+        (tmp_path / "card-0.claim").write_text(str(ended.pid))
     with _claimed([2, 0], tmp_path) as again:
         assert again == 2
 

@@ -1,5 +1,6 @@
 """Keeping a card busy, and carrying on when it is short of memory or its kernel fails."""
 
+import fcntl
 import threading
 import warnings
 from contextlib import ExitStack
@@ -12,39 +13,27 @@ from standin.fake_cuda import CALLS, cuda
 from teacher_student.trainers.support import assert_close, problem
 
 import selftrain
-from selftrain.devices import CardFailure, on_card, overlapped
+from selftrain.devices import CardFailure, on_card, overlapped, sharing, turn
 from selftrain.teacher_student.tensor import estimate
 from selftrain.teacher_student.trainers import proof, reference
 from selftrain.teacher_student.trainers.problem import Options
 
 
 def test_the_host_prepares_and_measures_other_batches_while_one_is_on_the_card():
-    meeting, threads = threading.Barrier(3, timeout=60), []
+    meeting, threads, queued = threading.Barrier(3, timeout=60), [], iter(range(3))
 
-    def launch(waits):
-        threads.append(threading.current_thread())
-        if waits:
+    def step(meets):
+        if meets:
             meeting.wait()
 
-    measured = threading.Event()
+    def batch():
+        number = next(queued)  # in the order in which they are prepared
+        step(number == 2)
+        on_card(lambda: (threads.append(threading.current_thread()), step(number == 1)))
+        step(number == 0)
+        return number
 
-    def first():
-        on_card(lambda: launch(False))
-        measured.set()
-        meeting.wait()
-        return 1
-
-    def second():
-        measured.wait(60)
-        on_card(lambda: launch(True))
-        return 2
-
-    def third():
-        meeting.wait()
-        on_card(lambda: launch(False))
-        return 3
-
-    assert sorted(overlapped([first, second, third], 3)) == [1, 2, 3]
+    assert sorted(overlapped([batch] * 3, 3)) == [0, 1, 2]
     assert threads == [threading.current_thread()] * 3
 
 
@@ -57,6 +46,13 @@ def test_a_failure_on_the_card_ends_every_helper(error):
     with pytest.raises(error):
         list(overlapped([lambda: on_card(fail)] * 20, 3))
     assert threading.active_count() == before
+
+
+def test_a_job_that_shares_a_card_holds_it_only_for_its_turn(tmp_path):
+    with sharing(tmp_path / "turn"), (tmp_path / "turn").open() as other_job:
+        with turn(), pytest.raises(BlockingIOError):
+            fcntl.flock(other_job, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(other_job, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def test_the_reference_halves_a_batch_that_does_not_fit():

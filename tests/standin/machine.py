@@ -11,7 +11,7 @@ from pathlib import Path
 def listing(folder, free=(2**30,)):
     """Variables under which nvidia-smi lists cards, whatever torch makes of them."""
     (folder / "bin").mkdir(parents=True, exist_ok=True)
-    rows = "".join(f"echo 'GPU-{card}, 580.65, {size // 2**20}'\n" for card, size in enumerate(free))
+    rows = "".join(f"echo 'GPU-{card}, 580.65, {size // 2**20}, Default'\n" for card, size in enumerate(free))
     (folder / "bin" / "nvidia-smi").write_text(f"#!/bin/sh\n{rows}")
     (folder / "bin" / "nvidia-smi").chmod(0o755)
     return {"PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"}

@@ -11,7 +11,8 @@ include: {snakefile!r}
 rule size:
     input: "results/a/cube.nc"
     output: "size.txt"
-    shell: "cksum {{input}} > {{output}}"
+    run:
+        shell("cksum {{input}} > {{output}}")
 """
 
 
@@ -38,6 +39,8 @@ def test_a_rule_of_the_users_own_runs_again_when_its_cube_changes(project):
 
     first = made()
     assert made() == first
+    (project.folder / "size.txt").unlink()
+    assert made()[0] == first[0]
     project.write({"a": TINY | {"trials": 4}})
     assert made()[0] != first[0]
 

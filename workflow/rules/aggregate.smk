@@ -20,7 +20,6 @@ rule aggregate:
         runtime=AGGREGATE.runtime,
         **AGGREGATE.placement,
     params:
-        job=AGGREGATE.job,
         command=AGGREGATE.command,
     shell:
         "{params.command} > {log:q} 2>&1"

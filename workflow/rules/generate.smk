@@ -20,7 +20,6 @@ rule generate:
         runtime=GENERATE.runtime,
         **GENERATE.placement,
     params:
-        job=GENERATE.job,
         command=GENERATE.command,
     shell:
         "{params.command} > {log:q} 2>&1"

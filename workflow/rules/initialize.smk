@@ -21,7 +21,6 @@ rule initialize:
         gpu=INITIALIZE.gpu,
         **INITIALIZE.placement,
     params:
-        job=INITIALIZE.job,
         command=INITIALIZE.command,
     shell:
         "{params.command} > {log:q} 2>&1"

@@ -20,7 +20,6 @@ rule plot:
         runtime=PLOT.runtime,
         **PLOT.placement,
     params:
-        job=PLOT.job,
         command=PLOT.command,
     shell:
         "{params.command} > {log:q} 2>&1"

@@ -20,7 +20,6 @@ rule report:
         runtime=REPORT.runtime,
         **REPORT.placement,
     params:
-        job=REPORT.job,
         command=REPORT.command,
     shell:
         "{params.command} > {log:q} 2>&1"

@@ -21,7 +21,6 @@ rule train:
         gpu=TRAIN.gpu,
         **TRAIN.placement,
     params:
-        job=TRAIN.job,
         command=TRAIN.command,
     shell:
         "{params.command} > {log:q} 2>&1"

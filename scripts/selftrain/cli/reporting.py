@@ -5,7 +5,7 @@ from pathlib import Path
 from selftrain.errors import UserError
 from selftrain.pipeline.opening import open_cube
 from selftrain.pipeline.partial import publish_partial_cubes
-from selftrain.pipeline.published import CUBE, REPORT, cube_folders
+from selftrain.pipeline.published import CUBE, REPORT, cube_folders, expire_studies
 from selftrain.pipeline.publishing import publish_figures, publish_report
 from selftrain.pipeline.source import Source
 from selftrain.threads import thread_count
@@ -23,6 +23,7 @@ def redraw(results: Path, *, partial: bool) -> None:
         raise UserError(f"{results}: holds no cubes. For a sweep that has not finished, add --partial.")
     for folder in folders:  # one that cannot be read stops the command before anything is replaced
         open_cube(folder / CUBE).close()
+    expire_studies(results)
     source, cores = Source(), thread_count()
     for folder in folders:
         findings = publish_figures(results, folder, source, cores)

@@ -47,11 +47,11 @@ _REREAD_BYTES = 64e6
 def run_pipeline(arguments: list[str], recompute: str | None) -> int:
     """Run the workflow, and return the exit status."""
     config, options = _split(arguments)
-    gc.disable()  # until the imports are done: they make no garbage, and looking for it takes time
     Run.request = request = Request(config, recompute, _launched_early(config, options, recompute))
     if request.launch and not request.launch.jobs:
         _conclude(request.launch)
         return 0
+    gc.disable()  # imports make no garbage, and looking for it takes time
     with deferred("pandas", "numpy"):  # a third of Snakemake's start, for one report of its SLURM plugin
         from snakemake.cli import get_argument_parser
 

@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 
 from selftrain.batch import Batch, Cell, Output
-from selftrain.devices import failure_of_card, overlapped, resolve_device
+from selftrain.devices import failure_of_card, overlapped, resolve_device, sharing
 from selftrain.errors import UserError
 from selftrain.pipeline.files import Digests, fingerprint, write_bytes
 from selftrain.pipeline.parts import gather, write_part
@@ -62,6 +62,8 @@ class _Worker:
             return self._leave_card(problem)
         cuda = sys.modules["torch"].cuda
         stack.enter_context(cuda.device(card))
+        if self.shard["cards"].count(card) > 1:
+            stack.enter_context(sharing(self.work / f"card-{card}.turn"))
         self.device, self.device_name = "cuda", f"cuda ({cuda.get_device_name()})"
 
     def _leave_card(self, reason: str) -> None:
@@ -148,12 +150,12 @@ def _unchanged_files(bundle: dict[str, Any], digests: Digests) -> dict[str, Path
 
 @contextmanager
 def _claimed(cards: list[int], work: Path) -> Iterator[int]:
-    """The first of `cards` that no other job of this run is using. On a cluster, the job sees only its own.
+    """The first entry of `cards` that no other job of this run holds. On a cluster, a job sees only its own.
 
     A claim is a file made exclusively, which needs no locks. That of a killed job is taken over.
     """
-    for card in cards:
-        claim = work / f"card-{card}.claim"
+    for place, card in enumerate(cards):
+        claim = work / f"card-{place}.claim"
         with suppress(OSError, ValueError):
             if not psutil.pid_exists(int(claim.read_text())):
                 claim.unlink()

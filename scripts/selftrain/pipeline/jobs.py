@@ -46,6 +46,9 @@ def job_table(plan: Plan) -> dict[str, Job]:
     # One experiment after another, so that the first answer comes early. A job for the card goes before all.
     owners = list(dict.fromkeys(unit.owner for units in reversed(plan.missing.values()) for unit in units))
     ranks, top = {name: len(owners) - place for place, name in enumerate(owners)}, len(owners) + 1
+    # A card's job that waited for several free cores would wait behind every job that needs one. Where cores
+    # are few, even one each would keep out the jobs that prepare its work.
+    card_cores = int(site.workers >= 8 * site.gpus)
     jobs = {}
     for shard in plan.shards:
         after = {
@@ -61,8 +64,7 @@ def job_table(plan: Plan) -> dict[str, Job]:
             shard.memory,
             priority=ranks[shard.chunks[0].bundle.members[0].owner] + 2 * top * shard.gpu,
             gpu=shard.gpu,
-            # A local one that waited for several free cores would wait behind every job that needs one.
-            threads=shard.threads if site.cluster else 1,
+            threads=shard.threads if site.cluster or not shard.gpu else card_cores,
             preload=shard.runtime.preload,
             loading=shard.runtime.seconds * site.warm,
             timed=shard.runtime.timed,

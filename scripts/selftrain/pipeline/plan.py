@@ -53,6 +53,12 @@ class Plan:
     def on_gpu(self) -> bool:
         return any(shard.gpu for shard in self.shards)
 
+    @property
+    def jobs_a_card(self) -> int:
+        """Two kernel jobs take turns, so that one starts CUDA and uploads rows while the other trains."""
+        kernels = all(shard.runtime.threaded for shard in self.shards if shard.gpu)
+        return 2 if kernels and self.site.survey and self.site.survey.shareable else 1
+
     def announcement(self, jobs: Collection[str]) -> str:
         """What these of the plan's jobs will do, and where."""
         shards, counts = [shard for shard in self.shards if shard.name in jobs], dict.fromkeys(STAGES, 0)

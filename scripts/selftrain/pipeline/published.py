@@ -46,6 +46,12 @@ class Stamp:
             write_json(self.path, record | {"key": ""})
 
 
+def expire_studies(results: Path) -> None:
+    """Have the next report judge and draw each study again, although its cubes are the same."""
+    for stamp in results.glob("*/*/.study.json"):
+        Stamp(stamp.parent, "study").expire()
+
+
 def figures_key(cube_digest: str, source: Source) -> str:
     return fingerprint([cube_digest, source.key(DRAWING)])
 

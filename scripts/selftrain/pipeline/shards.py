@@ -144,7 +144,7 @@ def _chunks(bundle: Bundle, part_seconds: float, site: Site, threads: int) -> It
     overhead, block = max(cost.overhead for cost in costs), max(cost.block for cost in costs)
     size = min(part_seconds / seconds, BATCH_BYTES[costs[0].gpu] / memory)
     if costs[0].lanes > 1:
-        room = min(site.card_memory, site.memory / (IN_FLIGHT * min(site.gpus, 8))) / 2
+        room = min(site.card_memory, site.memory / (2 * IN_FLIGHT * min(site.gpus, 8))) / 2
         size = min(max(size, math.ceil(costs[0].lanes / len(costs))), room / memory)
     count = max(1, int(size) // block) * block
     for trials in trial_ranges(bundle.members[0].trials):

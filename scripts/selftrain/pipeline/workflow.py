@@ -6,7 +6,6 @@ been edited, and reads its run's job table instead.
 
 from __future__ import annotations
 
-import json
 import math
 import os
 import re
@@ -23,6 +22,7 @@ from selftrain.messages import explain
 from selftrain.pipeline import warm
 from selftrain.pipeline.cluster import check_submission, is_cluster, placement
 from selftrain.pipeline.config import load_config
+from selftrain.pipeline.files import read_record
 from selftrain.pipeline.jobs import REPORT_JOB, Job
 from selftrain.pipeline.launch import Launch
 from selftrain.pipeline.locations import RESULTS, find_config
@@ -70,13 +70,14 @@ class Run:
                 self.launch = self.request.launch or Launch(self._make_plan())
             self.request.run, os.environ["SELFTRAIN_RUN"] = self, self.launch.name
             if (plan := self.launch.plan).on_gpu and not plan.site.cluster:
-                workflow.register_resource("gpu", plan.site.gpus)
+                workflow.register_resource("gpu", plan.site.gpus * plan.jobs_a_card)
         name = os.environ["SELFTRAIN_RUN"]
         self.work, self.logs = RESULTS / ".work" / name, RESULTS / "logs" / name
         self.jobs = self.launch.jobs if self.launch else self._listed_jobs()
 
     def _listed_jobs(self) -> dict[str, Job]:
-        return {name: Job(*job) for name, job in json.loads((self.work / "jobs.json").read_text()).items()}
+        """Empty in a run that has only the rules of a Snakefile that includes ours."""
+        return {name: Job(*job) for name, job in read_record(self.work / "jobs.json").items()}
 
     def _make_plan(self) -> Plan:
         given = [_as_typed(path) for path in self.workflow.overwrite_configfiles]
@@ -96,7 +97,9 @@ class Run:
     def start(self) -> None:
         assert self.launch is not None
         dag = self.workflow.dag
-        needed = {dag.jobid(job): job.params.get("job") for job in dag.needrun_jobs()}
+        needed = {
+            dag.jobid(job): f"{job.rule.name}-{job.wildcards.get('name')}" for job in dag.needrun_jobs()
+        }
         scheduled = {number: name for number, name in needed.items() if name in self.jobs}
         if not scheduled:  # only rules of a Snakefile that includes ours
             return

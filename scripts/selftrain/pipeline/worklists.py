@@ -18,7 +18,7 @@ from selftrain.pipeline.jobs import REPORT_JOB, Job
 from selftrain.pipeline.layout import cube_layout
 from selftrain.pipeline.locations import workflow_files
 from selftrain.pipeline.plan import Plan
-from selftrain.pipeline.published import DRAWING, REPORTING, SNAPSHOTS, Stamp
+from selftrain.pipeline.published import DRAWING, REPORTING, SNAPSHOTS, Stamp, expire_studies
 from selftrain.pipeline.shards import Bundle
 from selftrain.pipeline.source import PARSED, Source
 from selftrain.task import STAGES
@@ -30,6 +30,8 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
     _clear_leftovers(plan, work)
     for name in plan.cubes:
         Stamp(plan.results / name, "cube").expire()
+    if "report" in plan.replaced:
+        expire_studies(plan.results)
     _drop_parts(plan)
     plan.digests.save()
     for function in (DRAWING, *REPORTING):  # parsed here once, for every job and for the next plan
@@ -54,7 +56,7 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
             "folder": str(plan.config.folder),
             "seed": plan.config.seed,
             "device": plan.config.device if shard.gpu else "cpu",
-            "cards": [card.index for card in site.cards] if shard.gpu else [],
+            "cards": [card.index for card in site.cards] * plan.jobs_a_card if shard.gpu else [],
             "threads": shard.threads if shard.gpu and not site.cluster else None,
             "in_flight": shard.in_flight,
             "batches": [[c.bundle.name, c.trials.start, c.trials.stop, c.seconds] for c in shard.chunks],

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from selftrain import caches
-from selftrain.devices import in_halves
+from selftrain.devices import in_halves, turn
 from selftrain.status import Status
 from selftrain.teacher_student.trainers.gpu_kernel import SECTOR, train_runs
 from selftrain.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
@@ -52,10 +52,11 @@ def train(rows: Rows, runs: Runs, options: Options, device: str, tiling: tuple[i
 
     def launch(batch: np.ndarray) -> None:
         arguments = kernel_arguments(rows, runs, options, batch, device)
-        start = time.perf_counter()
-        train_runs[(len(batch),)](**arguments, **constants, **compiler_options)
-        endings = arguments["endings_ptr"].cpu().numpy()  # which waits for the kernel
-        seconds.append(time.perf_counter() - start)
+        with turn():
+            start = time.perf_counter()
+            train_runs[(len(batch),)](**arguments, **constants, **compiler_options)
+            endings = arguments["endings_ptr"].cpu().numpy()  # which waits for the kernel
+            seconds.append(time.perf_counter() - start)
         _collect(arguments, endings, batch, outcome)
 
     # Triton launches on the current device, wherever its arguments are.
