@@ -15,7 +15,7 @@ from selftrain.report.style import FONT
 
 LONGEST_LEVEL = 22
 _TRAILING_SYMBOL = re.compile(r" \w[\u0300-\u036f]?$")  # as in "step size η", where mathtext takes its place
-_LETTER = re.compile(r"\$(?:\\(?P<accent>tilde|hat)\{)?(?P<letter>\\?[A-Za-z]+)\}?\$")
+_LETTER = re.compile(r"\$(\\?[A-Za-z]+)\$")
 
 
 def literal(text: str) -> str:
@@ -34,8 +34,7 @@ def symbol(cube: xr.Dataset, name: str) -> str:
     mark = str(cube[name].attrs.get("symbol") or literal(name))
     if simple := _LETTER.fullmatch(mark):
         with suppress(ValueError):
-            accent = {"tilde": "\u0303", "hat": "\u0302", None: ""}[simple["accent"]]
-            return chr(get_unicode_index(simple["letter"])) + accent
+            return chr(get_unicode_index(simple[1]))
     return mark
 
 

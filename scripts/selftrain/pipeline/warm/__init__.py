@@ -18,6 +18,7 @@ from pathlib import Path
 
 AVAILABLE = sys.platform == "linux"
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMEXPR")}
+_ONE_THREAD["JE_ARROW_MALLOC_CONF"] = "background_thread:false"  # pandas loads pyarrow, and its allocator
 
 
 class WarmStart:
