@@ -67,7 +67,7 @@ def test_the_whole_pipeline_trains_on_the_freest_card(project, machine, tmp_path
 
 def test_under_cuda_a_wrong_kernel_gives_way_to_the_reference_on_the_card(project, machine, tmp_path):
     machine()
-    said = with_wrong_kernel(project).write({"a": SMALL}, device="cuda").selftrain("run", *NO_FIGURES).text
+    said = with_wrong_kernel(project).write({"a": SMALL}, device="cuda").snakemake("-c2", *NO_FIGURES).text
     assert said.count("the GPU kernel is wrong on stand-in 0") == 1
     assert (project.cube().devices, project.cube().backends) == ("cuda (stand-in 0)", "reference")
     assert_as_on_the_cpu(project, tmp_path)

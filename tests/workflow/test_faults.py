@@ -99,6 +99,15 @@ def test_a_failed_write_leaves_the_last_good_results(project):
     assert not list(project.results.rglob(".tmp-*"))
 
 
+def test_a_crash_is_reported_by_the_first_line_of_its_exception(project):
+    with (project.with_own_code().checkout / "scripts/selftrain/teacher_student/generate.py").open(
+        "a"
+    ) as file:
+        file.write("\ndef generate(batch):\n    raise RuntimeError('the cause\\nGeneral advice.')\n")
+    said = project.write().selftrain("run", ok=False).stderr
+    assert "error: RuntimeError: the cause\n" in said and "advice" not in said
+
+
 def test_a_damaged_part_is_named_and_recomputed(project):
     project.write().computed("--until", "aggregate")
     good = project.cube()

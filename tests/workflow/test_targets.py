@@ -30,6 +30,13 @@ def test_a_target_builds_only_what_it_needs_and_again_only_when_stale(project):
     assert "2 cells × 4 trials" in (project.results / "report.html").read_text()
 
 
+def test_a_lost_part_that_no_published_file_needs_is_made_again(project):
+    project.write().selftrain("run")
+    project.parts("initialize")[0].unlink()
+    assert "a: stored units are missing" in project.selftrain("plan").stdout
+    assert project.written(lambda: project.selftrain("run")) == units(initialize=3)
+
+
 def test_a_rule_of_the_users_own_runs_again_when_its_cube_changes(project):
     (project.write().folder / "Snakefile").write_text(OWN_RULE.format(snakefile=str(ROOT / "Snakefile")))
 

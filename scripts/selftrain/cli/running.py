@@ -189,7 +189,9 @@ def _failure(run: Run | None, snakemake_log: str) -> str:
             if "error: " in text and "Traceback" not in text:
                 reasons.setdefault(text[text.index("error: ") :], log)
             elif "Traceback" in text and "KeyboardInterrupt" not in text:
-                reasons.setdefault(f"error: {text.splitlines()[-1]}", log)
+                # The exception's first line: the last of a long one is seldom its cause.
+                raised = re.search(r"^\S.*", text.rpartition("Traceback")[2].partition("\n")[2], re.M)
+                reasons.setdefault(f"error: {raised[0] if raised else 'see the log'}", log)
     lines = [f"{reason}\n(log: {log})" for reason, log in list(reasons.items())[:3]]
     lines += _slurm_failures(run, snakemake_log)
     if "on user request" in snakemake_log or "Will exit after finishing" in snakemake_log:

@@ -9,19 +9,20 @@ from selftrain.pipeline.published import CUBE, Stamp
 from selftrain.pipeline.units import Sweep
 from selftrain.task import STAGES
 
+_LOST = "stored units are missing or damaged"
+
 
 def reasons(plan: Plan) -> dict[str, list[str]]:
     """Short phrases for each experiment that has work."""
-    return {
-        sweep.experiment.name: _why(plan, sweep)
-        for sweep in plan.sweeps
-        if sweep.experiment.name in plan.figures
-    }
+    busy = {*plan.figures, *(name for name, counts in plan.pending.items() if any(counts.values()))}
+    return {s.experiment.name: _why(plan, s) for s in plan.sweeps if s.experiment.name in busy}
 
 
 def _why(plan: Plan, sweep: Sweep) -> list[str]:
     name = sweep.experiment.name
     said = [f"--recompute {plan.replaced[0]}"] if plan.replaced else []
+    if name not in plan.figures:
+        return [_LOST]
     if name not in plan.cubes:
         intact = Stamp(plan.results / name, "figures").is_intact(plan.digests)
         return said or [
@@ -45,7 +46,7 @@ def _why(plan: Plan, sweep: Sweep) -> list[str]:
     if attrs["partial"]:
         return ["an earlier run did not finish"]
     if plan.pending[name]["train"]:
-        return ["stored units are missing or damaged"]
+        return [_LOST]
     return ["the cube was edited or left unfinished, or the code that writes it has changed"]
 
 

@@ -116,7 +116,10 @@ class Run:
         self.launch.close()
 
     def targets(self) -> list[str]:
-        return [self.output(job) for job in self._publishers()]
+        """The published files, and any shard that none waits for, as when only an early stage was lost."""
+        awaited = {name for job in self.jobs.values() for name in job.after}
+        jobs = [*self._publishers(), *(name for name in self.jobs if name not in awaited)]
+        return list(map(self.output, dict.fromkeys(jobs)))
 
     def _publishers(self) -> list[str]:
         """The jobs that make the config's published files, whether or not this run has them."""
