@@ -45,10 +45,7 @@ class Watcher(logging.Handler):
         text = f"{len(self.finished)}/{len(self.jobs)} jobs, {duration(elapsed)} elapsed"
         whole, left = (seconds_left(self.jobs, self.site.workers, state) for state in ({}, done))
         left *= (elapsed + SETTLING) / (max(whole - left, 0) + SETTLING)
-        # Untimed costs still give proportions, once enough has run. The last seconds cannot be foreseen.
-        if (self.timed or (elapsed > 120 and share > 0.2 and not self.site.cluster)) and left > max(
-            10, elapsed / 10
-        ):
+        if self.timed and left > max(10, elapsed / 10):  # the last seconds cannot be foreseen
             text += f", about {duration(left)} left"
         return share, text
 

@@ -84,6 +84,8 @@ class Plan:
                 lines.append(f"{'A' if survey.cards else 'The'} GPU is not usable: {survey.problem}")
             if survey.triton and self.site.device == "auto":
                 lines.append(f"The GPU kernel is not usable, so its work stays on the CPU: {survey.triton}")
+            elif survey.triton and any(shard.runtime.triton for shard in self.shards):
+                lines.append(f"The GPU kernel is not usable, so training will be slow: {survey.triton}")
         for sweep in self.sweeps:
             lines += [f"{sweep.experiment.name}: {caution}" for caution in sweep.cautions[:3]]
         return lines
