@@ -14,9 +14,11 @@ from selftrain.pipeline.store import scan
 from selftrain.threads import thread_count
 
 
-def run(receipt: Path) -> None:
+def run(receipt: Path, *, own_process: bool = False) -> None:
     """Do what the work list beside `receipt` says."""
     listed, progress = json.loads(receipt.with_suffix(".json").read_text()), receipt.with_suffix(".progress")
+    if own_process and listed["yields"]:  # to the card's job
+        os.nice(10)
     progress.write_text("0")
     try:
         _work(receipt, listed, progress)
@@ -51,9 +53,7 @@ def main() -> None:
     # Cubes are written once and renamed, and some cluster file systems refuse HDF5's locks.
     os.environ["HDF5_USE_FILE_LOCKING"] = "FALSE"
     try:
-        if read_record(Path(sys.argv[1]).with_suffix(".json")).get("yields"):  # to the card's job
-            os.nice(10)
-        run(Path(sys.argv[1]))
+        run(Path(sys.argv[1]), own_process=True)
     except (UserError, OSError) as error:
         sys.exit(f"error: {explain(error)}")
     except KeyboardInterrupt:

@@ -42,10 +42,8 @@ def prepare(experiment: Experiment[Cell], folder: Path, digest: Callable[[Path],
         paths = {role: files[name] for role, name in roles[dataset].items()}
         data[dataset] = GAUSSIANS if dataset == "two_gaussians" else _facts(base, dataset, paths, digest)
     code = {model: _code(model, folder) for model in experiment.values("model")}
-    facts, own = (
-        {"data": data, "roles": roles, "code": code},
-        {name: c.key for name, c in code.items() if c.key},
-    )
+    facts = {"data": data, "roles": roles, "code": code}
+    own = {name: entry.key for name, entry in code.items() if entry.key}
     return _settled(replace(experiment, files=files, facts=facts, code=own))
 
 

@@ -90,7 +90,8 @@ def _agreeing(trainer: Any) -> str:
 
 
 def _proven(device: str) -> str:
-    rows, warps = [proof.proven_tiling(*SIZE, variant, device, remembered=False) for variant in VARIANTS][0]  # noqa: RUF015
+    tilings = [proof.proven_tiling(*SIZE, variant, device, remembered=False) for variant in VARIANTS]
+    rows, warps = tilings[0]
     return f"fastest with {rows} rows a tile and {warps} warps"
 
 

@@ -1,5 +1,6 @@
 """Decides which experiment each missing unit is computed for, and on which device."""
 
+from itertools import chain
 from typing import NamedTuple
 
 from selftrain.pipeline.site import Site
@@ -64,7 +65,7 @@ def _for_the_card(
     cores, cards = (1, 1) if site.cluster else (site.workers, site.gpus)
     saved, start = {}, 0.0
     for name in capable:
-        both = zip(sum(on_cpu[name], []), sum(on_gpu[name], []), strict=True)  # noqa: RUF017
+        both = zip(chain(*on_cpu[name]), chain(*on_gpu[name]), strict=True)
         here, there = zip(*((cpu, gpu) for cpu, gpu in both if gpu.cost.gpu), strict=True)
         if site.survey and site.survey.triton and any(unit.cost.runtime.triton for unit in there):
             continue

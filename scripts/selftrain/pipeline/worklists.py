@@ -51,12 +51,13 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
         (work / "bundles" / f"{bundle.name}.json").write_text(json.dumps(_described(bundle, inputs)))
     site, folder = plan.site, os.path.relpath(plan.config.folder, plan.results.parent)
     lists: dict[str, Any] = {REPORT_JOB: {"first": [sweep.experiment.name for sweep in plan.sweeps]}}
+    cards = [card.index for card in site.cards] * plan.jobs_a_card
     for shard in plan.shards:
         lists[shard.name] = {
             "folder": str(plan.config.folder),
             "seed": plan.config.seed,
             "device": plan.config.device if shard.gpu else "cpu",
-            "cards": [card.index for card in site.cards] * plan.jobs_a_card if shard.gpu else [],
+            "cards": cards if shard.gpu else [],
             "threads": shard.threads if shard.gpu and not site.cluster else None,
             "in_flight": shard.in_flight,
             "batches": [[c.bundle.name, c.trials.start, c.trials.stop, c.seconds] for c in shard.chunks],

@@ -32,7 +32,7 @@ Drawing = Callable[[], Plot | None]  # to be called inside `styled()`, perhaps i
 
 
 def save(drawing: Drawing, folder: Path, previews: Previews | None = None) -> dict[str, str] | None:
-    """Write NAME.png, NAME.pdf and NAME.csv, with the same bytes each time. Returns the name and caption."""
+    """Write NAME.png, NAME.pdf and NAME.csv. Returns the name and caption."""
     if (plot := drawing()) is None:
         return None
     pdf, png = folder / f"{plot.name}.pdf", folder / f"{plot.name}.png"

@@ -21,7 +21,7 @@ from importlib import import_module
 
 
 def main() -> None:
-    gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
+    gc.disable()  # imports make no garbage, and looking for it takes time
     sys.path.insert(0, sys.argv[1])
     orders = {
         socket.socket(fileno=int(number)): preload for number, preload in json.loads(sys.argv[2]).items()

@@ -11,7 +11,7 @@ from selftrain.teacher_student.trainers.problem import Options, Outcome, Rows, R
 
 Trainer = Callable[[Rows, Runs, Options], Outcome]
 
-# Of the distance that the weights travel. Float32's rounding gives under 1e-5, and plain tf32 over 1e-3.
+# Of the distance that the weights travel. It is meant to admit float32's rounding, and not plain tf32's.
 TOLERANCE = 3e-4
 
 
