@@ -25,7 +25,7 @@ benchmark: .venv/.installed-benchmark
 gpu: .venv/.installed-test
 	$(BIN)/selftrain doctor
 	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("There is no GPU to test.")'
-	$(BIN)/pytest tests/teacher_student tests/classification/neural
+	$(BIN)/pytest tests/tasks/teacher_student tests/tasks/classification/neural
 	$(BIN)/python -m benchmarks.kernels --only cuda
 	$(BIN)/python -m benchmarks.study paper --device cuda
 

@@ -15,7 +15,7 @@ min_version("9.27")
 if Path(workflow.basedir, "scripts").is_dir():
     sys.path.insert(0, str(Path(workflow.basedir, "scripts")))
 
-from selftrain.pipeline.workflow import Run
+from selftrain.pipeline.snakemake.workflow import Run
 
 RUN = Run(workflow)
 

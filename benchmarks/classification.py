@@ -14,10 +14,10 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 from threadpoolctl import threadpool_limits
 
 from benchmarks.support import cubes_of, machine
-from selftrain.classification.models.choice import Choice
-from selftrain.classification.trials import draw_trial
-from selftrain.pipeline.replaying import unit_batch
-from selftrain.report.answer.verdict import answer
+from selftrain.pipeline.running.replaying import unit_batch
+from selftrain.tasks.classification.models.choice import Choice
+from selftrain.tasks.classification.report.answer.verdict import answer
+from selftrain.tasks.classification.trials import draw_trial
 
 TRIALS = 30
 CASES: dict[str, tuple[dict[str, Any], list[int]]] = {

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from benchmarks.support import cubes_of, machine
-from selftrain.report.answer.verdict import answer, through
+from selftrain.tasks.classification.report.answer.verdict import answer, through
 
 DATA_SETS, TRIALS, FRESH_SETS = 100, 10, 400
 N, M, TEST = 100, 1000, 400

@@ -19,10 +19,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
 from benchmarks.support import processor
-from selftrain.teacher_student.checkpoints import log_spaced
-from selftrain.teacher_student.trainers import cpu_vectors, dispatch, proof
-from selftrain.teacher_student.trainers.problem import Options, Rows, Runs
-from selftrain.threads import thread_count
+from selftrain.core.threads import thread_count
+from selftrain.tasks.teacher_student.checkpoints import log_spaced
+from selftrain.tasks.teacher_student.trainers import cpu_vectors, dispatch, proof
+from selftrain.tasks.teacher_student.trainers.problem import Options, Rows, Runs
 
 
 class Case(NamedTuple):

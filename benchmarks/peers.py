@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from selftrain.teacher_student.trainers.problem import Options, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import Options, Rows, Runs
 
 Contender = Callable[[], np.ndarray]  # trains every trial, and returns the weights
 

@@ -15,14 +15,14 @@ import numpy as np
 import xarray as xr
 
 from benchmarks.revisions import checkouts, timed
-from selftrain.pipeline.config import load_config
-from selftrain.pipeline.locations import find_study
+from selftrain.pipeline.config.locations import find_study
+from selftrain.pipeline.config.parsing import load_config
 
 REPEATS = 3
 JOB = """
 import inspect, os, pathlib
-from selftrain.pipeline.publishing import publish_report
-from selftrain.pipeline.source import Source
+from selftrain.pipeline.publishing.products import publish_report
+from selftrain.pipeline.planning.source import Source
 
 parallel = "workers" in inspect.signature(publish_report).parameters
 publish_report(pathlib.Path("results"), Source(), **({"workers": os.cpu_count()} if parallel else {}))

@@ -17,11 +17,11 @@ import numpy as np
 import yaml
 
 from benchmarks.processes import measure
-from selftrain.pipeline.config import load_config
-from selftrain.pipeline.locations import PROJECT
-from selftrain.pipeline.parts import write_part
-from selftrain.pipeline.plan import make_plan
-from selftrain.pipeline.site import local_site
+from selftrain.pipeline.config.locations import PROJECT
+from selftrain.pipeline.config.parsing import load_config
+from selftrain.pipeline.planning.plan import make_plan
+from selftrain.pipeline.planning.site import local_site
+from selftrain.pipeline.store.parts import write_part
 
 REPEATS = 5
 SNAKEMAKE = ("snakemake", "--cores", "2", "--snakefile")

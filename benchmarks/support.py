@@ -10,12 +10,12 @@ from typing import Any
 
 import xarray as xr
 
-from selftrain import job
-from selftrain.pipeline.config import parse_config
-from selftrain.pipeline.jobs import job_table
-from selftrain.pipeline.plan import Plan, make_plan
-from selftrain.pipeline.site import local_site
-from selftrain.pipeline.worklists import write_work
+from selftrain.pipeline.config.parsing import parse_config
+from selftrain.pipeline.planning.jobs import job_table
+from selftrain.pipeline.planning.plan import Plan, make_plan
+from selftrain.pipeline.planning.site import local_site
+from selftrain.pipeline.running import job
+from selftrain.pipeline.running.worklists import write_work
 
 
 def processor() -> str:

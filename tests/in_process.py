@@ -5,12 +5,12 @@ from pathlib import Path
 
 import xarray as xr
 
-from selftrain import job
-from selftrain.pipeline.config import parse_config
-from selftrain.pipeline.jobs import job_table
-from selftrain.pipeline.plan import make_plan
-from selftrain.pipeline.site import Site
-from selftrain.pipeline.worklists import write_work
+from selftrain.pipeline.config.parsing import parse_config
+from selftrain.pipeline.planning.jobs import job_table
+from selftrain.pipeline.planning.plan import make_plan
+from selftrain.pipeline.planning.site import Site
+from selftrain.pipeline.running import job
+from selftrain.pipeline.running.worklists import write_work
 
 
 def plan(folder, experiments, *, cores=1, gpus=0, recompute=None, **top):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import xarray as xr
 
-from selftrain.status import Status
+from selftrain.core.status import Status
 
 ALWAYS = {"M": [1000], "N": [300], "lam": [0.5], "delta_tilde": [1.0]}
 DEMO = {"init": ["tensor", "random"], "M": [0, 400, 1600], "N": [200, 300, 400], "lam": [0.5, 0.8]}

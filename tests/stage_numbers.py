@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from selftrain.batch import Batch, Cell
-from selftrain.pipeline.config import load_config
-from selftrain.pipeline.files import Digests
-from selftrain.pipeline.source import KEPT_KEYS, PACKAGE, Source
-from selftrain.task import STAGES, get_task, load
+from selftrain.core.batch import Batch, Cell
+from selftrain.core.files import Digests
+from selftrain.core.task import STAGES, get_task, load
+from selftrain.pipeline.config.parsing import load_config
+from selftrain.pipeline.planning.source import KEPT_KEYS, PACKAGE, Source
 
 RELEASE = Path(__file__).parent / "fixtures" / "release-0.1.0"
 SERIALIZED = ("model", "size")  # a fitted model's bytes, which are judged by the scores that they give
@@ -38,7 +38,8 @@ def computed():
 def differing(numbers):
     """The entries of the release that `numbers` lacks, or does not match to rounding."""
     with np.load(RELEASE / "numbers.npz") as released:
-        return [name for name, values in released.items() if not _alike(numbers.get(name), values, name)]
+        entries = {name.replace("selftrain.", "selftrain.tasks."): values for name, values in released.items()}
+    return [name for name, values in entries.items() if not _alike(numbers.get(name), values, name)]
 
 
 def _alike(ours, theirs, name):

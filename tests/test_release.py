@@ -6,13 +6,13 @@ import shutil
 import stage_numbers
 from project import Project, units
 
-from selftrain.pipeline.source import KEPT_KEYS, Source
+from selftrain.pipeline.planning.source import KEPT_KEYS, Source
 
 
 def test_every_stage_gives_the_first_releases_numbers_over_every_setting():
     numbers = stage_numbers.computed()
     assert stage_numbers.differing(numbers) == []
-    name = "selftrain.teacher_student.train:train plain 1 error"
+    name = "selftrain.tasks.teacher_student.train:train plain 1 error"
     assert stage_numbers.differing(numbers | {name: 1.01 * numbers[name]}) == [name]
 
 

@@ -53,8 +53,8 @@ class Kernel:
 
 STUBS: dict[str, Callable[[Any], None]] = {
     "torch": stub_torch,
-    "selftrain.teacher_student.trainers.gpu": lambda gpu: setattr(gpu, "train_runs", Kernel()),
-    "selftrain.teacher_student.trainers.proof": lambda proof: setattr(
+    "selftrain.tasks.teacher_student.trainers.gpu": lambda gpu: setattr(gpu, "train_runs", Kernel()),
+    "selftrain.tasks.teacher_student.trainers.proof": lambda proof: setattr(
         proof, "proven_tiling", lambda *_: (32, 4)
     ),
 }

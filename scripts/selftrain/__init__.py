@@ -9,10 +9,10 @@ _EXPORTS = {
     "paired_gain": "selftrain.report.analysis.sweeps",
     "phase_boundary": "selftrain.report.analysis.sweeps",
     "scaling_fit": "selftrain.report.analysis.sweeps",
-    "relative_error": "selftrain.teacher_student.metrics",
-    "replay": "selftrain.pipeline.replaying",
-    "self_train": "selftrain.teacher_student.trainers.api",
-    "tensor_init": "selftrain.teacher_student.tensor.api",
+    "relative_error": "selftrain.tasks.teacher_student.metrics",
+    "replay": "selftrain.pipeline.running.replaying",
+    "self_train": "selftrain.tasks.teacher_student.trainers.api",
+    "tensor_init": "selftrain.tasks.teacher_student.tensor.api",
 }
 __all__ = list(_EXPORTS)
 

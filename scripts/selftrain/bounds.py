@@ -1,27 +1,7 @@
 """The papers' formulas. docs/theory.md is the reference."""
 
-from selftrain.theory.assessment import assess
-from selftrain.theory.conditions import (
-    Condition,
-    few_labels_choice,
-    few_labels_conditions,
-    general_choice,
-    general_conditions,
-    recovery_conditions,
-)
-from selftrain.theory.curvature import LARGEST_SCALE, hessian_bounds, mu, proof_momentum, proof_step, rho
-from selftrain.theory.domains import Infeasible
-from selftrain.theory.guarantees import (
-    convergence_point,
-    few_labels_distance,
-    few_labels_error,
-    few_labels_rate,
-    general_limit,
-    general_step,
-    recovery_error,
-    recovery_rate,
-)
-from selftrain.theory.random_labels import (
+from selftrain.tasks.classification.theory.domains import Infeasible
+from selftrain.tasks.classification.theory.random_labels import (
     assumption_error,
     best_error,
     fixed_point,
@@ -37,9 +17,36 @@ from selftrain.theory.random_labels import (
     theorem2,
     theorem3_ratio,
 )
-from selftrain.theory.regime import Regime, n_star
-from selftrain.theory.spectrum import gamma, kappa
-from selftrain.theory.weights import effective_weight, paper_weight
+from selftrain.tasks.teacher_student.theory.assessment import assess
+from selftrain.tasks.teacher_student.theory.conditions import (
+    Condition,
+    few_labels_choice,
+    few_labels_conditions,
+    general_choice,
+    general_conditions,
+    recovery_conditions,
+)
+from selftrain.tasks.teacher_student.theory.curvature import (
+    LARGEST_SCALE,
+    hessian_bounds,
+    mu,
+    proof_momentum,
+    proof_step,
+    rho,
+)
+from selftrain.tasks.teacher_student.theory.guarantees import (
+    convergence_point,
+    few_labels_distance,
+    few_labels_error,
+    few_labels_rate,
+    general_limit,
+    general_step,
+    recovery_error,
+    recovery_rate,
+)
+from selftrain.tasks.teacher_student.theory.regime import Regime, n_star
+from selftrain.tasks.teacher_student.theory.spectrum import gamma, kappa
+from selftrain.tasks.teacher_student.theory.weights import effective_weight, paper_weight
 
 __all__ = [
     "LARGEST_SCALE",

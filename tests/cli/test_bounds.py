@@ -7,8 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from selftrain.cli.bounds import app
-from selftrain.errors import UserError
-from selftrain.teacher_student.generate import draw_network
+from selftrain.core.errors import UserError
+from selftrain.tasks.teacher_student.generate import draw_network
 
 
 def text(*arguments):
@@ -88,5 +88,5 @@ def test_a_mistake_names_the_option(options, words):
 
 
 def test_help_and_planning_do_not_wait_for_numpy():
-    code = "import sys, selftrain.cli.bounds, selftrain.theory.weights; print('numpy' in sys.modules)"
+    code = "import sys, selftrain.cli.bounds, selftrain.tasks.teacher_student.theory.weights; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

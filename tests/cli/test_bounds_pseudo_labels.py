@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from selftrain.cli.bounds import app
-from selftrain.errors import UserError
+from selftrain.core.errors import UserError
 
 POOL = "pool --k 2 --epsilon 0.01 --noise-ratio 0.5"
 TEACHER = "teacher --k 2 --epsilon 0.01 --noise-ratio 0.5 --pool 1e5"

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from standin.machine import environment
 
-from selftrain import caches
+from selftrain.core import caches
 
 
 @pytest.fixture

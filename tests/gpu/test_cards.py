@@ -13,10 +13,10 @@ import torch
 from standin.fake_cuda import cuda
 from standin.machine import listing
 
-from selftrain import cards
-from selftrain.errors import UserError
-from selftrain.pipeline.computing import _claimed
-from selftrain.pipeline.site import local_site
+from selftrain.core import cards
+from selftrain.core.errors import UserError
+from selftrain.pipeline.planning.site import local_site
+from selftrain.pipeline.running.computing import _claimed
 
 
 @pytest.mark.skipif(bool(torch.version.cuda), reason="torch is a CUDA build")

@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 import torch
 from standin.fake_cuda import CALLS, cuda
-from teacher_student.trainers.support import assert_close, problem
+from tasks.teacher_student.trainers.support import assert_close, problem
 
 import selftrain
-from selftrain.devices import CardFailure, on_card, overlapped, sharing, turn
-from selftrain.teacher_student.tensor import estimate
-from selftrain.teacher_student.trainers import proof, reference
-from selftrain.teacher_student.trainers.problem import Options
+from selftrain.core.devices import CardFailure, on_card, overlapped, sharing, turn
+from selftrain.tasks.teacher_student.tensor import estimate
+from selftrain.tasks.teacher_student.trainers import proof, reference
+from selftrain.tasks.teacher_student.trainers.problem import Options
 
 
 def test_the_host_prepares_and_measures_other_batches_while_one_is_on_the_card():
@@ -85,8 +85,8 @@ def test_tensor_initialization_halves_its_batch_and_switches_tf32_off(monkeypatc
 
 @pytest.mark.parametrize(("device", "backend"), [("auto", "fused"), ("cuda", "reference")])
 def test_self_train_without_triton_leaves_the_card_only_under_auto(monkeypatch, device, backend):
-    monkeypatch.setattr("selftrain.cards.has_driver", lambda: True)
-    monkeypatch.setattr("selftrain.cards.find_spec", lambda _: None)
+    monkeypatch.setattr("selftrain.core.cards.has_driver", lambda: True)
+    monkeypatch.setattr("selftrain.core.cards.find_spec", lambda _: None)
     proof._search.cache_clear()
     rows, runs, _ = problem()
     with cuda(), warnings.catch_warnings(record=True) as caught:
@@ -104,7 +104,7 @@ def test_self_train_without_triton_leaves_the_card_only_under_auto(monkeypatch, 
 def tilings(machine, monkeypatch):
     """A kernel whose tilings are the reference: (32, 2) is fastest, then (16, 2). Some may be made faulty."""
     pytest.importorskip("triton")
-    from selftrain.teacher_student.trainers import gpu
+    from selftrain.tasks.teacher_student.trainers import gpu
 
     kernel = SimpleNamespace(launched=[], wrong=set(), broken=set())
 

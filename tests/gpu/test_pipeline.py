@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from project import TINY
 
-from selftrain.pipeline.parts import read_part
-from selftrain.pipeline.store import scan
+from selftrain.pipeline.store.index import scan
+from selftrain.pipeline.store.parts import read_part
 
 pytest.importorskip("triton")
 
@@ -25,14 +25,22 @@ def edit(project, module, old, new):
 
 
 def with_wrong_kernel(project):
-    edit(project.with_own_code(), "teacher_student/trainers/gpu_kernel.py", "w - eta *", "w - 1.01 * eta *")
+    edit(
+        project.with_own_code(),
+        "tasks/teacher_student/trainers/gpu_kernel.py",
+        "w - eta *",
+        "w - 1.01 * eta *",
+    )
     return project
 
 
 def eager_for_the_card(project):
     """So that `auto` finds even a tiny sweep worth a GPU."""
     edit(
-        project, "teacher_student/costs.py", "TYPICAL_ITERATIONS = ", "CPU_FLOPS = 1e5\nTYPICAL_ITERATIONS = "
+        project,
+        "tasks/teacher_student/costs.py",
+        "TYPICAL_ITERATIONS = ",
+        "CPU_FLOPS = 1e5\nTYPICAL_ITERATIONS = ",
     )
     return project
 

@@ -3,11 +3,11 @@
 import pytest
 from project import TINY
 
-from selftrain.cards import Card, Survey
-from selftrain.pipeline.config import parse_config
-from selftrain.pipeline.jobs import can_be_timed, job_table
-from selftrain.pipeline.plan import make_plan
-from selftrain.pipeline.site import Site, cluster_site
+from selftrain.core.cards import Card, Survey
+from selftrain.pipeline.config.parsing import parse_config
+from selftrain.pipeline.planning.jobs import can_be_timed, job_table
+from selftrain.pipeline.planning.plan import make_plan
+from selftrain.pipeline.planning.site import Site, cluster_site
 
 LARGE = {"M": [0, 3000], "N": 300, "init": "near_truth", "trials": 5000}
 DIGITS = {

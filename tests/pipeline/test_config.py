@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from selftrain.errors import UserError
-from selftrain.pipeline.config import load_config
-from selftrain.pipeline.locations import PROJECT, studies
-from selftrain.pipeline.plan import make_plan
-from selftrain.pipeline.site import Site
+from selftrain.core.errors import UserError
+from selftrain.pipeline.config.locations import PROJECT, studies
+from selftrain.pipeline.config.parsing import load_config
+from selftrain.pipeline.planning.plan import make_plan
+from selftrain.pipeline.planning.site import Site
 
 
 @pytest.fixture
@@ -153,7 +153,7 @@ def test_the_demo_study_is_the_top_level_config():
 
 
 def test_the_manual_lists_every_setting():
-    from selftrain.task import TASKS, get_task
+    from selftrain.core.task import TASKS, get_task
 
     manual = (PROJECT / "docs" / "config.md").read_text()
     names = {name for task in TASKS for name in get_task(task).settings.model_fields}

@@ -8,9 +8,9 @@ from project import TINY
 from standin.fake_cuda import cuda
 
 import selftrain
-from selftrain.errors import UserError
-from selftrain.pipeline import cube as cube_module
-from selftrain.pipeline.opening import open_cube
+from selftrain.core.errors import UserError
+from selftrain.pipeline.publishing import cube as cube_module
+from selftrain.pipeline.publishing.opening import open_cube
 
 FIXED = ("M", "N", "lam", "delta_tilde", "trial")
 

@@ -11,12 +11,12 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 from project import TINY, units
 
-from selftrain.errors import UserError
-from selftrain.pipeline.files import Digests
-from selftrain.pipeline.lock import Lock
-from selftrain.pipeline.parts import read_part
-from selftrain.pipeline.pruning import find_waste
-from selftrain.pipeline.store import scan
+from selftrain.core.errors import UserError
+from selftrain.core.files import Digests
+from selftrain.pipeline.store.index import scan
+from selftrain.pipeline.store.lock import Lock
+from selftrain.pipeline.store.parts import read_part
+from selftrain.pipeline.store.pruning import find_waste
 
 
 def some_of(*values):
@@ -64,7 +64,7 @@ def test_a_unit_of_two_experiments_counts_once(tmp_path):
 
 
 def test_recompute_really_replaces_stored_values(tmp_path, monkeypatch):
-    from selftrain.teacher_student import train
+    from selftrain.tasks.teacher_student import train
 
     with monkeypatch.context() as patch:  # as a faulty library would, it changes no key
         patch.setattr(train, "generalization_error", lambda w, *_, **__: np.full(len(w), -1.0))

@@ -5,8 +5,8 @@ import scipy.stats
 import xarray as xr
 
 from selftrain import best_lam, paired_gain, phase_boundary, scaling_fit
-from selftrain.errors import UserError
-from selftrain.status import Status
+from selftrain.core.errors import UserError
+from selftrain.core.status import Status
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -10,11 +10,11 @@ import pytest
 import xarray as xr
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from selftrain.core.status import Status
 from selftrain.report import views
 from selftrain.report.experiment import describe, plots
 from selftrain.report.style import styled
 from selftrain.report.summary import summarize
-from selftrain.status import Status
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -138,4 +138,6 @@ def test_a_wide_sweep_is_bounded_and_says_what_is_left_out():
 def test_reporting_needs_no_training_code():
     code = "import sys, selftrain.report.experiment; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"torch", "numba", "selftrain.pipeline", "selftrain.teacher_student"} & set(loaded.split())
+    assert not {"torch", "numba", "selftrain.pipeline", "selftrain.tasks.teacher_student"} & set(
+        loaded.split()
+    )

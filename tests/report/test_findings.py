@@ -2,9 +2,9 @@ import made_up
 import numpy as np
 import pytest
 
+from selftrain.core.status import Status
 from selftrain.report.findings import findings
 from selftrain.report.summary import summarize
-from selftrain.status import Status
 
 pytestmark = pytest.mark.filterwarnings("error")
 

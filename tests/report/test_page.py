@@ -13,13 +13,13 @@ import pytest
 import yaml
 from PIL import Image
 
+from selftrain.core.status import Status
 from selftrain.report.claims.ledger import Claim, StudyReport, Verdict
 from selftrain.report.page.excerpts import MOST_COLUMNS, MOST_ROWS
 from selftrain.report.page.render import Section, render
 from selftrain.report.previews import LARGE, SMALL
 from selftrain.report.summary import as_table, summarize
 from selftrain.report.tables import write_csv
-from selftrain.status import Status
 
 CLAIM = Claim(
     id="more-data",

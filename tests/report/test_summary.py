@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import scipy.stats
 
+from selftrain.core.status import Status
 from selftrain.report.summary import as_table, summarize
-from selftrain.status import Status
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -100,7 +100,7 @@ def test_a_failed_write_leaves_the_last_good_results(project):
 
 
 def test_a_crash_is_reported_by_the_first_line_of_its_exception(project):
-    with (project.with_own_code().checkout / "scripts/selftrain/teacher_student/generate.py").open(
+    with (project.with_own_code().checkout / "scripts/selftrain/tasks/teacher_student/generate.py").open(
         "a"
     ) as file:
         file.write("\ndef generate(batch):\n    raise RuntimeError('the cause\\nGeneral advice.')\n")

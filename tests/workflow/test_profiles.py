@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 from project import ROOT
 
-from selftrain.errors import UserError
-from selftrain.pipeline import cluster
+from selftrain.core.errors import UserError
+from selftrain.pipeline.snakemake import cluster
 
 
 @pytest.fixture(autouse=True)

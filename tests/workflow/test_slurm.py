@@ -35,7 +35,7 @@ def test_a_sweep_survives_edits_and_a_cancelled_job_and_equals_a_local_run(slurm
     with slurm.running(project, "selftrain", "run", "--profile", "slurm") as run:
         run.wait_for(slurm.jobs)
         project.write({"a": TINY | {"d": 7}}, seed=1)
-        for module in (project.checkout / "scripts/selftrain/teacher_student").rglob("*.py"):
+        for module in (project.checkout / "scripts/selftrain/tasks/teacher_student").rglob("*.py"):
             module.write_text("half edited (")
         # Reading a pipe stalls the training job at its last batch, whatever the speed of the machine.
         [listed] = project.results.glob(".work/*/train-0.json")

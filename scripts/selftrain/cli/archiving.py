@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from selftrain.messages import size
+from selftrain.core.messages import size
 
 ArchiveFile = Annotated[Path, typer.Argument(metavar="FILE", help="A zip that `selftrain archive` wrote.")]
 

@@ -9,11 +9,11 @@ from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, NamedTuple
 
-from selftrain import cards
-from selftrain.messages import first_line, size
-from selftrain.teacher_student.trainers import cpu, cpu_vectors, probes, proof, reference
-from selftrain.teacher_student.trainers.problem import Options
-from selftrain.threads import available_cores
+from selftrain.core import cards
+from selftrain.core.messages import first_line, size
+from selftrain.core.threads import available_cores
+from selftrain.tasks.teacher_student.trainers import cpu, cpu_vectors, probes, proof, reference
+from selftrain.tasks.teacher_student.trainers.problem import Options
 
 SIZE = (50, 10)  # the paper's d and K
 VARIANTS = (Options(), Options(activation="sigmoid", labels="binary", relabel=False))

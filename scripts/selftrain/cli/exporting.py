@@ -10,18 +10,18 @@ from typing import Any
 
 import xarray as xr
 
-from selftrain.classification.export import FILES, export
-from selftrain.errors import UserError
-from selftrain.pipeline.config import SPELLINGS
-from selftrain.pipeline.files import temporary_beside
-from selftrain.pipeline.locations import RESULTS
-from selftrain.pipeline.opening import open_cube
-from selftrain.pipeline.published import CUBE, cube_folders
-from selftrain.pipeline.replaying import unit_batch
-from selftrain.pipeline.strict_yaml import scalar
+from selftrain.core.errors import UserError
+from selftrain.core.files import temporary_beside
+from selftrain.pipeline.config.locations import RESULTS
+from selftrain.pipeline.config.parsing import SPELLINGS
+from selftrain.pipeline.config.reading import scalar
+from selftrain.pipeline.publishing.opening import open_cube
+from selftrain.pipeline.publishing.stamps import CUBE, cube_folders
+from selftrain.pipeline.running.replaying import unit_batch
 from selftrain.report import cubes
-from selftrain.report.answer.verdict import answer
 from selftrain.report.tables import write_csv
+from selftrain.tasks.classification.export import FILES, export
+from selftrain.tasks.classification.report.answer.verdict import answer
 
 
 def export_model(

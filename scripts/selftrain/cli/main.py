@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 import typer
 
 from selftrain.cli import archiving, bounds
-from selftrain.errors import UserError
-from selftrain.messages import explain
+from selftrain.core.errors import UserError
+from selftrain.core.messages import explain
 
 app = typer.Typer(
     help="Find out what unlabeled data does in self-training.",
@@ -101,14 +101,14 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Overwrite an existing config.yaml.")] = False,
 ) -> None:
     """Write a commented config.yaml to edit."""
-    from selftrain.pipeline.files import write_bytes
-    from selftrain.pipeline.locations import find_study
+    from selftrain.core.files import write_bytes
+    from selftrain.pipeline.config.locations import find_study
 
     path = Path("config.yaml")
     if path.exists() and not force:
         raise UserError(f"{path}: already exists. Move it away, or pass --force to overwrite it.")
     if data is not None:
-        from selftrain.classification.starter import starter_config
+        from selftrain.tasks.classification.starter import starter_config
 
         text, reading = starter_config(data, target, minus_one=minus_one, decimal=decimal, encoding=encoding)
         print(*reading, sep="\n")

@@ -3,16 +3,16 @@
 import json
 import sys
 
-from selftrain.errors import UserError
-from selftrain.messages import duration, size
-from selftrain.pipeline.config import Config, load_config
-from selftrain.pipeline.jobs import START_SECONDS, can_be_timed, job_table, seconds_left
-from selftrain.pipeline.locations import RESULTS, find_config
-from selftrain.pipeline.plan import Plan, make_plan
-from selftrain.pipeline.reasons import reasons
-from selftrain.pipeline.site import Site, cluster_site, local_site
-from selftrain.task import STAGES
-from selftrain.threads import available_cores
+from selftrain.core.errors import UserError
+from selftrain.core.messages import duration, size
+from selftrain.core.task import STAGES
+from selftrain.core.threads import available_cores
+from selftrain.pipeline.config.locations import RESULTS, find_config
+from selftrain.pipeline.config.parsing import Config, load_config
+from selftrain.pipeline.planning.jobs import START_SECONDS, can_be_timed, job_table, seconds_left
+from selftrain.pipeline.planning.plan import Plan, make_plan
+from selftrain.pipeline.planning.reasons import reasons
+from selftrain.pipeline.planning.site import Site, cluster_site, local_site
 
 
 def show_plan(

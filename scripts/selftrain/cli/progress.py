@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from selftrain.messages import duration
-from selftrain.pipeline.jobs import can_be_timed, seconds_left
-from selftrain.pipeline.launch import Launch
+from selftrain.core.messages import duration
+from selftrain.pipeline.planning.jobs import can_be_timed, seconds_left
+from selftrain.pipeline.running.launch import Launch
 
 SETTLING = 10.0  # seconds of a run that weigh as much as the estimates do, in judging this machine's pace
 

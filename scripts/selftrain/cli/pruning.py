@@ -2,14 +2,14 @@
 
 from contextlib import nullcontext
 
-from selftrain.errors import UserError
-from selftrain.messages import size
-from selftrain.pipeline.config import load_config
-from selftrain.pipeline.files import Digests
-from selftrain.pipeline.locations import RESULTS, find_config
-from selftrain.pipeline.lock import Lock
-from selftrain.pipeline.partial import unfinished
-from selftrain.pipeline.pruning import find_waste
+from selftrain.core.errors import UserError
+from selftrain.core.files import Digests
+from selftrain.core.messages import size
+from selftrain.pipeline.config.locations import RESULTS, find_config
+from selftrain.pipeline.config.parsing import load_config
+from selftrain.pipeline.publishing.partial import unfinished
+from selftrain.pipeline.store.lock import Lock
+from selftrain.pipeline.store.pruning import find_waste
 
 
 def prune_store(names: list[str], *, delete: bool) -> None:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from selftrain.errors import UserError
-from selftrain.pipeline.opening import open_cube
-from selftrain.pipeline.partial import publish_partial_cubes
-from selftrain.pipeline.published import CUBE, REPORT, cube_folders, expire_studies
-from selftrain.pipeline.publishing import publish_figures, publish_report
-from selftrain.pipeline.source import Source
-from selftrain.threads import thread_count
+from selftrain.core.errors import UserError
+from selftrain.core.threads import thread_count
+from selftrain.pipeline.planning.source import Source
+from selftrain.pipeline.publishing.opening import open_cube
+from selftrain.pipeline.publishing.partial import publish_partial_cubes
+from selftrain.pipeline.publishing.products import publish_figures, publish_report
+from selftrain.pipeline.publishing.stamps import CUBE, REPORT, cube_folders, expire_studies
 
 
 def redraw(results: Path, *, partial: bool) -> None:

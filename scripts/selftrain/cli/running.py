@@ -13,17 +13,17 @@ from typing import IO, Any
 
 from rich.console import Console
 
-from selftrain.cli.deferring import deferred
 from selftrain.cli.progress import Watcher
-from selftrain.pipeline import warm
-from selftrain.pipeline.config import load_config
-from selftrain.pipeline.launch import Launch
-from selftrain.pipeline.locations import PROJECT, RESULTS, find_config, studies
-from selftrain.pipeline.plan import make_plan
-from selftrain.pipeline.published import REPORT, Stamp
-from selftrain.pipeline.site import local_site
-from selftrain.pipeline.workflow import Request, Run
-from selftrain.threads import available_cores
+from selftrain.core.threads import available_cores
+from selftrain.pipeline.config.locations import PROJECT, RESULTS, find_config, studies
+from selftrain.pipeline.config.parsing import load_config
+from selftrain.pipeline.planning.plan import make_plan
+from selftrain.pipeline.planning.site import local_site
+from selftrain.pipeline.publishing.stamps import REPORT, Stamp
+from selftrain.pipeline.running import warm
+from selftrain.pipeline.running.launch import Launch
+from selftrain.pipeline.snakemake.deferring import deferred
+from selftrain.pipeline.snakemake.workflow import Request, Run
 
 # With these, Snakemake's own output is what the user wants.
 _VERBATIM = (
@@ -116,7 +116,7 @@ def _split(arguments: list[str]) -> tuple[Path | None, list[str]]:
 
 def _check_before_snakemake_reads(paths: list[str]) -> None:
     """Snakemake's own reader has no limits, and answers a mistake with a traceback."""
-    from selftrain.pipeline import strict_yaml
+    from selftrain.pipeline.config import reading as strict_yaml
 
     for path in paths:
         strict_yaml.read(Path(path))

@@ -1,1 +1,1 @@
-"""Settings, planning, the store and cubes. Knows a task only through `selftrain.task`."""
+"""Settings, planning, the store and cubes. Knows a task only through `selftrain.core.task`."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from selftrain.status import Status
+from selftrain.core.status import Status
 
 
 def settings(cube: xr.Dataset) -> dict[str, Any]:

@@ -6,10 +6,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from selftrain.core.status import Status
 from selftrain.report import cubes, labels, panels, scales, style
 from selftrain.report.saving import Plot
 from selftrain.report.summary import points
-from selftrain.status import Status
 
 
 def distributions(cube: xr.Dataset, summary: xr.Dataset, metrics: list[str]) -> Plot:

@@ -9,14 +9,6 @@ import xarray as xr
 
 from selftrain.report import cubes, views
 from selftrain.report.analysis.automatic import analyses
-from selftrain.report.answer.classes import class_warnings
-from selftrain.report.answer.context import context
-from selftrain.report.answer.extrapolation import outlook
-from selftrain.report.answer.figures import answer_plots
-from selftrain.report.answer.verdict import answer, is_answerable
-from selftrain.report.bounds import tables as bound_tables
-from selftrain.report.bounds.figures import figures as bound_figures
-from selftrain.report.bounds.findings import findings as bound_findings
 from selftrain.report.curves import curves
 from selftrain.report.distributions import distributions
 from selftrain.report.findings import caveats, findings
@@ -27,6 +19,14 @@ from selftrain.report.saving import Drawing, save_all
 from selftrain.report.style import styled
 from selftrain.report.summary import as_table, summarize
 from selftrain.report.tables import write_csv
+from selftrain.tasks.classification.report.answer.classes import class_warnings
+from selftrain.tasks.classification.report.answer.context import context
+from selftrain.tasks.classification.report.answer.extrapolation import outlook
+from selftrain.tasks.classification.report.answer.figures import answer_plots
+from selftrain.tasks.classification.report.answer.verdict import answer, is_answerable
+from selftrain.tasks.classification.report.bounds import tables as bound_tables
+from selftrain.tasks.classification.report.bounds.figures import figures as bound_figures
+from selftrain.tasks.classification.report.bounds.findings import findings as bound_findings
 
 MOST_METRICS = 6
 

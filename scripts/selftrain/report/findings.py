@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from selftrain.core.status import Status
 from selftrain.report import cubes
 from selftrain.report.summary import as_table
-from selftrain.status import Status
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import pypdfium2
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
 
-from selftrain.forking import results_of
+from selftrain.core.forking import results_of
 from selftrain.report.previews import Previews
 from selftrain.report.style import DPI, styled
 from selftrain.report.tables import write_csv

@@ -9,15 +9,15 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from selftrain.forking import results_of
+from selftrain.core.forking import results_of
 from selftrain.report.claims.ledger import Claim, StudyReport, Verdict
 from selftrain.report.claims.study import Study
-from selftrain.report.paper import claims, figures, study
 from selftrain.report.previews import Previews
-from selftrain.report.pseudo_label import claims as pseudo_label
 from selftrain.report.saving import Drawing, save, write_captions
 from selftrain.report.style import styled
 from selftrain.report.tables import write_csv
+from selftrain.tasks.classification.report import claims as pseudo_label
+from selftrain.tasks.teacher_student.report import claims, figures, study
 
 FIGURES = "_figures"  # no experiment's name begins with an underscore
 LEDGER = "claims.csv"

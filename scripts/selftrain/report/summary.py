@@ -5,8 +5,8 @@ import pandas as pd
 import xarray as xr
 from scipy.special import stdtrit
 
+from selftrain.core.status import Status
 from selftrain.report import cubes
-from selftrain.status import Status
 
 
 def overlap(cube: xr.Dataset) -> xr.DataArray:

@@ -18,15 +18,15 @@ from pipeline.archive.archives import members, tree
 from project import TINY, units
 
 import selftrain
-from selftrain.errors import UserError
+from selftrain.core.errors import UserError
 from selftrain.pipeline.archive import packing
 from selftrain.pipeline.archive.packing import write_archive
 from selftrain.pipeline.archive.restoring import restore_archive
-from selftrain.pipeline.config import load_config
-from selftrain.pipeline.lock import Lock
-from selftrain.pipeline.plan import make_plan
-from selftrain.pipeline.site import Site
-from selftrain.pipeline.source import Source
+from selftrain.pipeline.config.parsing import load_config
+from selftrain.pipeline.planning.plan import make_plan
+from selftrain.pipeline.planning.site import Site
+from selftrain.pipeline.planning.source import Source
+from selftrain.pipeline.store.lock import Lock
 
 SEED = 2**100
 
@@ -157,9 +157,9 @@ def test_versions_and_input_sums_come_from_the_cubes(results, out):
 
 def test_older_source_is_archived_and_survives_a_second_archive(results, out, tmp_path):
     old = Source()
-    old.files["selftrain/streams.py"] += b"\nOLD = 1\n"
+    old.files["selftrain/core/streams.py"] += b"\nOLD = 1\n"
     old.keep_zipped(results / "_source" / f"{old.digest()}.zip", {})
-    set_attributes(results, "a", source=old.digest(), code_keys=json.dumps({"selftrain.streams:x": "0"}))
+    set_attributes(results, "a", source=old.digest(), code_keys=json.dumps({"selftrain.core.streams:x": "0"}))
     assert write_archive(results, out).warnings == []
     project = below(members(out), f"data/source/{old.digest()}/")
     assert old.files.items() <= project.items()

@@ -6,9 +6,9 @@ import netCDF4
 import pytest
 from pipeline.archive.archives import FIXTURES, members, resealed, tree, zipped
 
-from selftrain.errors import UserError
+from selftrain.core.errors import UserError
 from selftrain.pipeline.archive.restoring import restore_archive
-from selftrain.pipeline.lock import Lock
+from selftrain.pipeline.store.lock import Lock
 
 ARCHIVE = FIXTURES / "archive.zip"
 

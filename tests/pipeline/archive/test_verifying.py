@@ -5,7 +5,7 @@ import zipfile
 import pytest
 from pipeline.archive.archives import FIXTURES, members, resealed, tree, zipped
 
-from selftrain.errors import UserError
+from selftrain.core.errors import UserError
 from selftrain.pipeline.archive.restoring import restore_archive
 from selftrain.pipeline.archive.verifying import verify_archive
 

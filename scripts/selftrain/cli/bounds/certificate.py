@@ -1,8 +1,8 @@
 """`selftrain bounds certificate`: Theorems 1 and 2 from a model's training errors."""
 
 from selftrain.cli.bounds.findings import ASSUMPTION_1, Answer, Finding, against_guessing
-from selftrain.theory import random_labels as bounds
-from selftrain.theory.domains import SHARE
+from selftrain.tasks.classification.theory import random_labels as bounds
+from selftrain.tasks.classification.theory.domains import SHARE
 
 ON_TRUE_LABELS = (
     "The clean rows carry true labels. On pseudo-labels the theorems bound only the disagreement with the "

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from selftrain.cli.bounds.output import flag, print_json
-from selftrain.errors import UserError
-from selftrain.theory.domains import Infeasible
-from selftrain.theory.random_labels import is_vacuous
+from selftrain.core.errors import UserError
+from selftrain.tasks.classification.theory.domains import Infeasible
+from selftrain.tasks.classification.theory.random_labels import is_vacuous
 
 ASSUMPTION_1 = (
     "Rows are independent draws, and the model fits wrong labels no worse on its training rows than on "

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from selftrain.cli.bounds.hypotheses_text import cell_lines, survey_lines
 from selftrain.cli.bounds.output import flag, print_json
-from selftrain.errors import UserError
+from selftrain.core.errors import UserError
 
 if TYPE_CHECKING:
-    from selftrain.experiment import Experiment
-    from selftrain.teacher_student.settings import TeacherStudentSettings as Cell
+    from selftrain.core.experiment import Experiment
+    from selftrain.tasks.teacher_student.settings import TeacherStudentSettings as Cell
 
 PAPER = {"N": 300, "M": 1000, "init": "near_truth"}  # the other defaults are the paper's already
 MAX_TEACHERS = 100
@@ -60,7 +60,7 @@ def show_hypotheses(
 def _cell(settings: dict[str, Any]) -> "Cell":
     from pydantic import ValidationError
 
-    from selftrain.teacher_student.settings import TeacherStudentSettings
+    from selftrain.tasks.teacher_student.settings import TeacherStudentSettings
 
     try:
         return TeacherStudentSettings.model_validate(PAPER | settings)
@@ -77,8 +77,8 @@ def _teachers(d: int, K: int, seed: int, trials: int) -> dict[str, float]:
     """The median κ and γ of the first trials' teachers. Neither depends on the scale or the signs."""
     import numpy as np
 
-    from selftrain.teacher_student.generate import draw_network
-    from selftrain.theory.spectrum import gamma, kappa
+    from selftrain.tasks.teacher_student.generate import draw_network
+    from selftrain.tasks.teacher_student.theory.spectrum import gamma, kappa
 
     if d < K:
         return {"kappa": math.inf, "gamma": math.inf, "teachers": 0}
@@ -95,8 +95,8 @@ def _teachers(d: int, K: int, seed: int, trials: int) -> dict[str, float]:
 
 
 def _answer(cell: "Cell", seed: int, trials: int, overrides: dict[str, float]) -> dict[str, Any]:
-    from selftrain.theory.assessment import assess
-    from selftrain.theory.regime import Regime
+    from selftrain.tasks.teacher_student.theory.assessment import assess
+    from selftrain.tasks.teacher_student.theory.regime import Regime
 
     setting = {name: getattr(cell, name) for name in ("d", "K", "N", "M", "delta", "delta_tilde")}
     setting |= {
@@ -127,8 +127,8 @@ def _answer(cell: "Cell", seed: int, trials: int, overrides: dict[str, float]) -
 
 
 def _survey(name: str, overrides: dict[str, float], limit: int) -> dict[str, Any]:
-    from selftrain.pipeline.config import load_config
-    from selftrain.pipeline.locations import find_config
+    from selftrain.pipeline.config.locations import find_config
+    from selftrain.pipeline.config.parsing import load_config
 
     config = load_config([find_config(name)])
     experiments = [experiment for experiment in config.experiments if experiment.task == "teacher_student"]

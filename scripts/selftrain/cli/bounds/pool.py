@@ -1,7 +1,7 @@
 """`selftrain bounds pool`: how much unlabeled data is needed."""
 
 from selftrain.cli.bounds.findings import TRUE_LABELS, Answer, against_guessing, attempt
-from selftrain.theory import random_labels as bounds
+from selftrain.tasks.classification.theory import random_labels as bounds
 
 
 def pool_answer(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from selftrain.cli.bounds.findings import TRUE_LABELS, Answer, against_guessing, attempt
-from selftrain.theory import random_labels as bounds
+from selftrain.tasks.classification.theory import random_labels as bounds
 
 
 def teacher_answer(

@@ -4,8 +4,8 @@ from typing import Any
 
 import yaml
 
-from selftrain.pipeline import strict_yaml
 from selftrain.pipeline.archive.provenance import Provenance
+from selftrain.pipeline.config import reading as strict_yaml
 
 _HEADER = "# Rebuilt from the cubes by `selftrain archive`, with every default filled in.\n"
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from selftrain.core.files import Digests
+from selftrain.core.task import STAGES
 from selftrain.pipeline.archive.bag import is_safe, shown
-from selftrain.pipeline.files import Digests
-from selftrain.pipeline.published import cube_folders
-from selftrain.pipeline.store import KEYS, scan
-from selftrain.task import STAGES
+from selftrain.pipeline.publishing.stamps import cube_folders
+from selftrain.pipeline.store.index import KEYS, scan
 
 _STAMP = re.compile(r"\.[a-z]+\.json")
 

@@ -13,7 +13,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from selftrain.errors import UserError
+from selftrain.core.errors import UserError
+from selftrain.core.files import Digests, temporary_beside
 from selftrain.pipeline.archive.bag import tag_files
 from selftrain.pipeline.archive.configs import config_files
 from selftrain.pipeline.archive.contents import published_files, store_files
@@ -21,9 +22,8 @@ from selftrain.pipeline.archive.provenance import Provenance, read_provenance
 from selftrain.pipeline.archive.readme import readme
 from selftrain.pipeline.archive.requirements import pinned_requirements
 from selftrain.pipeline.archive.sources import find_code
-from selftrain.pipeline.files import Digests, temporary_beside
-from selftrain.pipeline.lock import Lock
-from selftrain.pipeline.published import CUBE, Stamp, cube_folders
+from selftrain.pipeline.publishing.stamps import CUBE, Stamp, cube_folders
+from selftrain.pipeline.store.lock import Lock
 
 _BLOCK = 1 << 20
 _WORTH_DEFLATING = 64e6  # bytes; larger files are floats, which deflate slowly and hardly shrink

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from selftrain.errors import UserError
-from selftrain.pipeline.opening import open_cube
-from selftrain.pipeline.published import CUBE, cube_folders
+from selftrain.core.errors import UserError
+from selftrain.pipeline.publishing.opening import open_cube
+from selftrain.pipeline.publishing.stamps import CUBE, cube_folders
 
 
 @dataclass(frozen=True)

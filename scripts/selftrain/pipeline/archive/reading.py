@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from selftrain.errors import UserError
+from selftrain.core.errors import UserError
 from selftrain.pipeline.archive.bag import FORMAT_VERSION, INFO, TAG_FILES, VERSION_TAG, is_safe, tag
 
 # What zipfile raises on damaged bytes. RuntimeError covers encryption and features that it lacks.

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from selftrain.pipeline.archive.provenance import Provenance
-from selftrain.pipeline.locations import PROJECT
+from selftrain.pipeline.config.locations import PROJECT
 
 # A library that only some platforms need, such as CUDA's, is left for pip to choose.
 _BY_PLATFORM = re.compile("platform|os_name")

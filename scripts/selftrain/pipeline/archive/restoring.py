@@ -8,15 +8,15 @@ from pathlib import Path
 
 import bagit
 
-from selftrain.errors import UserError
-from selftrain.messages import size
+from selftrain.core.errors import UserError
+from selftrain.core.files import temporary_beside
+from selftrain.core.messages import size
 from selftrain.pipeline.archive.bag import KEPT, TAG_FILES, shown
 from selftrain.pipeline.archive.reading import Archive, open_archive
 from selftrain.pipeline.archive.verifying import check
-from selftrain.pipeline.files import temporary_beside
-from selftrain.pipeline.lock import Lock
-from selftrain.pipeline.opening import open_cube
-from selftrain.pipeline.published import CUBE, cube_folders
+from selftrain.pipeline.publishing.opening import open_cube
+from selftrain.pipeline.publishing.stamps import CUBE, cube_folders
+from selftrain.pipeline.store.lock import Lock
 
 _CONFIG = re.compile(r"config(-seed-\d+)?\.yaml")
 _LOCK = Path("results", ".work", "lock")

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from selftrain.errors import UserError
+from selftrain.core.errors import UserError
 from selftrain.pipeline.archive.bag import KEPT
 from selftrain.pipeline.archive.provenance import Provenance
 from selftrain.pipeline.archive.requirements import project_table
-from selftrain.pipeline.locations import workflow_files
-from selftrain.pipeline.published import SNAPSHOTS
-from selftrain.pipeline.source import PACKAGE, Source
+from selftrain.pipeline.config.locations import workflow_files
+from selftrain.pipeline.planning.source import PACKAGE, Source
+from selftrain.pipeline.publishing.stamps import SNAPSHOTS
 
 _PYPROJECT = """\
 [build-system]

@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from selftrain.errors import UserError
+from selftrain.core.errors import UserError
 from selftrain.pipeline.archive import bag
 from selftrain.pipeline.archive.reading import DAMAGE, Archive, open_archive
 

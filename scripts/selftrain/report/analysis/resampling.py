@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from selftrain.streams import normal, stream_key, uniform
+from selftrain.core.streams import normal, stream_key, uniform
 
 RESAMPLES = 1000
 MOST_DIVERGED = 0.1  # above this share, the mean of the surviving trials no longer stands for a cell

@@ -8,12 +8,12 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from selftrain.errors import UserError
+from selftrain.core.errors import UserError
+from selftrain.core.status import Status
 from selftrain.report import cubes
 from selftrain.report.analysis import baselines, fits
 from selftrain.report.analysis.resampling import MOST_DIVERGED, interval, resampled_means, widened
 from selftrain.report.summary import overlap, statistics
-from selftrain.status import Status
 
 
 def paired_gain(cube: xr.Dataset, metric: str | None = None, *, comparisons: int = 1) -> xr.Dataset:

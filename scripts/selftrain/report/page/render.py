@@ -8,13 +8,13 @@ from pathlib import Path, PurePosixPath
 import jinja2
 import xarray as xr
 
+from selftrain.core.status import Status
 from selftrain.report import cubes
 from selftrain.report.claims.ledger import StudyReport
 from selftrain.report.page import origins, verdicts
 from selftrain.report.page.excerpts import Excerpt, excerpts
 from selftrain.report.page.pictures import Picture, pictures
 from selftrain.report.previews import LARGE, SMALL
-from selftrain.status import Status
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What tasks and the pipeline are both written against."""

@@ -1,0 +1,166 @@
+"""Named arrays: NPZ, NPY and pickled dictionaries, such as Carmon et al.'s unlabeled images."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from selftrain.core.errors import UserError
+from selftrain.data.inputs import format_of
+from selftrain.data.parts import Log, Part, Role, listed, suggestion
+from selftrain.data.pickles import load_pickle
+from selftrain.tasks.classification.dataset import Reading
+
+INPUTS = ("x", "features", "embeddings", "embedding", "images", "data", "inputs", "vectors", "arr_0")
+LABELS = ("y", "labels", "label", "targets", "target", "arr_1")
+SPLITS: dict[str, Role] = {
+    "": "dataset",
+    "train": "dataset",
+    "labeled": "dataset",
+    "val": "dataset",
+    "valid": "dataset",
+    "unlabeled": "unlabeled",
+    "unlabelled": "unlabeled",
+    "test": "test",
+}
+DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+def read_arrays(path: Path, role: Role, reading: Reading, log: Log) -> list[Part]:
+    """One part for each array of inputs: x, or x_train, x_unlabeled, x_test and the like."""
+    if format_of(path) == "pickle":
+        return _parts(path, load_pickle(path), role, reading, log)
+    with path.open("rb") as file:
+        try:
+            content = np.load(file, allow_pickle=False)
+        except DAMAGE:
+            raise UserError(
+                f"{path}: the file is cut short, damaged, or not arrays of numbers saved by NumPy."
+            ) from None
+        return _parts(
+            path, {"x": content} if isinstance(content, np.ndarray) else content, role, reading, log
+        )
+
+
+def _parts(path: Path, arrays: Mapping[str, Any], role: Role, reading: Reading, log: Log) -> list[Part]:
+    names = list(arrays)
+    inputs = {split: name for split in SPLITS if (name := _find(names, INPUTS, split))}
+    if not inputs:
+        matrices = [name for name in names if name != reading.target and _get(path, arrays, name).ndim > 1]
+        if len(matrices) != 1:
+            raise UserError(f"{path}: it is unclear which of {listed(names)} holds the inputs. Name it 'x'.")
+        inputs = {"": matrices[0]}
+    if "" in inputs and "train" in inputs:
+        raise UserError(f"{path} holds both {inputs['']!r} and {inputs['train']!r}. Keep one of them.")
+
+    targets = (reading.target, *LABELS) if reading.target == "label" else (reading.target,)
+    parts, used = [], set()
+    for split, name in inputs.items():
+        x = _inputs(_get(path, arrays, name), f"{path}, array {name!r}", log)
+        part_role, labels, label_name = SPLITS[split], None, None
+        if "unlabeled" not in (role, part_role):
+            # `target: y_train` names the labels of the other splits too.
+            stems = tuple(re.sub("^train_|_train$", "", target) for target in targets)
+            label_name = _find(names, stems, split)
+            if label_name is None and part_role == "dataset":
+                label_name = _find(names, targets, "")
+            if label_name is None:
+                raise UserError(
+                    f"{path}: no array holds the labels of {name!r}; it has {listed(names)}."
+                    f"{suggestion(reading.target, names)} Name that array in `target` (now "
+                    f"{reading.target!r}), or give a file without labels as `unlabeled`."
+                )
+            labels = _labels(_get(path, arrays, label_name), len(x), f"{path}, array {label_name!r}")
+        id_name = _find(names, (reading.id,) if reading.id else ("ids", "id"), split)
+        ids = _get(path, arrays, id_name) if id_name else None
+        if ids is not None and ids.shape != (len(x),):
+            raise UserError(f"{path}: {id_name!r} has shape {ids.shape}, but {name!r} has {len(x):,} rows.")
+        source = str(path) if len(inputs) == 1 else f"{path}[{name}]"
+        parts.append(Part(source, part_role, x, labels, ids))
+        used |= {name, label_name, id_name}
+    if reading.id and role == "dataset" and all(part.ids is None for part in parts):
+        raise UserError(f"{path}: `id` names {reading.id!r}, but the arrays are {listed(names)}.")
+    unused = [name for name in names if name not in used]
+    log.notes.append(
+        f"{path}: read {listed(name for name in names if name in used)}"
+        + (f"; did not use {listed(unused)}." if unused else ".")
+    )
+    return parts
+
+
+def _find(names: list[str], stems: tuple[str, ...], split: str) -> str | None:
+    for stem in stems:
+        spellings = (f"{stem}_{split}", f"{split}_{stem}", stem + split) if split else (stem,)
+        found = [name for name in names if name.lower() in map(str.lower, spellings)]
+        if found:
+            return stem if stem in found else found[0]
+    return None
+
+
+def _get(path: Path, arrays: Mapping[str, Any], name: str) -> np.ndarray:
+    try:
+        return np.asarray(arrays[name])
+    except DAMAGE as error:
+        if "allow_pickle" in str(error):
+            raise UserError(
+                f"{path}: the array {name!r} holds Python objects, which could run code when read. "
+                "Save it with .astype(str) or .astype(float)."
+            ) from None
+        raise UserError(f"{path}: the array {name!r} is cut short or damaged ({error}).") from None
+
+
+def _labels(labels: np.ndarray, rows: int, where: str) -> np.ndarray:
+    if labels.shape in ((rows,), (rows, 1), (1, rows)):
+        return labels.ravel().astype(labels.dtype.newbyteorder("="))
+    is_table = labels.ndim == 2 and len(labels) == rows and labels.dtype.kind in "biuf"
+    if is_table and np.isin(labels, (0, 1)).all() and labels.sum(axis=1).max() == 1:
+        return np.where(labels.any(axis=1), labels.argmax(axis=1), np.nan)
+    raise UserError(
+        f"{where}: its shape is {labels.shape}, but {rows:,} rows need one label each, or one-hot rows. "
+        "Check `target`."
+    )
+
+
+def _inputs(x: np.ndarray, where: str, log: Log) -> np.ndarray:
+    """uint8 (rows, height, width, channels), or finite float32 (rows, features)."""
+    if x.dtype.kind not in "biuf" or x.ndim == 0 or x.size == 0:
+        raise UserError(f"{where}: expected rows of numbers, but found {x.dtype} of shape {x.shape}.")
+    if (images := _images(x)) is not None:
+        return images
+    if x.ndim > 2:
+        log.notes.append(f"{where} does not hold 8-bit images, so each {x.shape[1:]} row is flattened.")
+    flat = x.reshape(len(x), -1)
+    with np.errstate(over="ignore"):
+        vectors = flat.astype(np.float32, copy=False)
+    finite = np.isfinite(vectors)
+    if not finite.all():
+        row, column = divmod(int(finite.argmin()), flat.shape[1])
+        raise UserError(
+            f"{where}, row {row + 1}, column {column + 1}: {flat[row, column]} is not a finite 32-bit "
+            "number. Replace it, or save the data as a table, which may have missing values."
+        )
+    return vectors
+
+
+def _images(x: np.ndarray) -> np.ndarray | None:
+    if x.ndim == 3:
+        x = x[..., None]
+    elif x.ndim == 4 and x.shape[3] > 4 and x.shape[1] <= 4:
+        x = x.transpose(0, 2, 3, 1)
+    if x.ndim != 4 or x.shape[3] > 4:
+        return None
+    if x.dtype == np.uint8:
+        return x
+    if min(x.shape[1:3]) < 8 or not 0 <= x.min() <= x.max() <= 255:
+        return None
+    # Pixels are often saved as floats, from 0 to 1 or to 255.
+    scaled = x.astype(np.float32) * (255 if x.max() <= 1 else 1)
+    pixels = np.rint(scaled).astype(np.uint8)
+    scaled -= pixels
+    return pixels if max(scaled.max(), -scaled.min()) < 1e-3 else None

@@ -1,0 +1,44 @@
+"""Finds the workflow, the shipped studies and the user's config."""
+
+import difflib
+from pathlib import Path
+
+from selftrain.core.errors import UserError
+from selftrain.pipeline.planning.source import PACKAGE
+
+RESULTS = Path("results")
+# A wheel carries the top level of the checkout inside the package.
+PROJECT = PACKAGE / "_project" if (PACKAGE / "_project").is_dir() else PACKAGE.parents[1]
+
+
+def workflow_files() -> dict[str, bytes]:
+    """The Snakefile, rules, profiles, studies and environments, under their names in a wheel."""
+    paths = [
+        PROJECT / "Snakefile",
+        *(PROJECT / "workflow").rglob("[!.]*"),
+        *(PROJECT / "envs").rglob("[!.]*"),
+    ]
+    return {
+        f"selftrain/_project/{p.relative_to(PROJECT).as_posix()}": p.read_bytes()
+        for p in paths
+        if p.is_file()
+    }
+
+
+def studies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((PROJECT / "workflow" / "studies").glob("*.yaml"))}
+
+
+def find_study(name: str) -> Path:
+    shipped = studies()
+    if name not in shipped:
+        near = "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(name, shipped, n=1))
+        raise UserError(f"{name}: no such config file or study.{near} The studies are: {', '.join(shipped)}.")
+    return shipped[name]
+
+
+def find_config(name: str | None) -> Path:
+    """A file, or else a shipped study. The default is ./config.yaml, or else the demo."""
+    if name is None:
+        return Path("config.yaml") if Path("config.yaml").exists() else find_study("demo")
+    return Path(name) if Path(name).is_file() else find_study(name)

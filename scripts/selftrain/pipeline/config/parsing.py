@@ -1,0 +1,207 @@
+"""From config files to validated experiments."""
+
+import difflib
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from selftrain.core.errors import UserError
+from selftrain.core.experiment import Experiment, coordinate_labels, in_order
+from selftrain.core.fields import Positive, PositiveCount, Settings, Whole
+from selftrain.core.task import TASKS, get_task
+from selftrain.pipeline.config import reading as strict_yaml
+from selftrain.pipeline.config.locations import studies
+
+MAX_UNITS = 50_000_000
+SPELLINGS = {"lambda": "lam", "λ": "lam", "δ̃": "delta_tilde"}
+RESERVED_NAMES = ("store", "logs")
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class _Top(Settings):
+    seed: Annotated[Whole, Field(ge=0)] = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    shard_minutes: Positive | Literal["auto"] = "auto"
+
+
+class _Common(Settings):
+    task: str = "teacher_student"
+    title: str | None = None
+    trials: PositiveCount | None = None
+
+
+@dataclass(frozen=True)
+class Config:
+    """A whole config. `source` names it in messages, and input files are relative to `folder`."""
+
+    source: str
+    folder: Path
+    seed: int
+    device: str
+    shard_minutes: float | None
+    experiments: tuple[Experiment[Any], ...]
+
+
+def load_config(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Config:
+    """Read config files, later ones over earlier ones, and Snakemake's `--config` over them all."""
+    document: dict[str, Any] = {}
+    for layer in (*map(strict_yaml.read, paths), _typed(overrides or {})):
+        document = _merged(document, layer)
+    # A shipped study's data lies with the user, not beside the study.
+    folder = Path.cwd() if paths[-1].resolve() in studies().values() else paths[-1].absolute().parent
+    return parse_config(document, source=str(paths[-1]), folder=folder)
+
+
+def parse_config(document: dict[str, Any], *, source: str, folder: Path) -> Config:
+    """Validate a config that is already in memory."""
+    place = f"{source}: "
+    _refuse_unknown(document, [*_Top.model_fields, "experiments"], place)
+    top = _validated(_Top, {key: value for key, value in document.items() if key != "experiments"}, place)
+    entries = document.get("experiments")
+    if not isinstance(entries, dict) or not entries:
+        raise UserError(
+            f"{place}experiments = {_shown(entries)} should map at least one name to its settings.\n"
+            "`selftrain init` writes an example."
+        )
+    _check_names(entries, place)
+    experiments, units = [], 0
+    for name, entry in entries.items():
+        experiments.append(experiment := _experiment(name, entry, f"{place}experiments.{name}"))
+        units += experiment.size * experiment.trials
+        if units > MAX_UNITS:
+            raise UserError(
+                f"{place}experiments.{name} has {experiment.size:,} cells × trials = {experiment.trials:,}, "
+                f"which brings the grid to {units:,} units. The limit is 50 million.\n"
+                "Shorten some lists, or lower trials."
+            )
+    minutes = None if top.shard_minutes == "auto" else top.shard_minutes
+    return Config(source, folder, top.seed, top.device, minutes, tuple(experiments))
+
+
+def _typed(value: Any) -> Any:
+    """`--config` passes nested values as strings."""
+    if isinstance(value, Mapping):
+        return {key: _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    return strict_yaml.scalar(value) if isinstance(value, str) else value
+
+
+def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    both = [key for key in new if isinstance(new[key], dict) and isinstance(old.get(key), dict)]
+    return old | new | {key: _merged(old[key], new[key]) for key in both}
+
+
+def _shown(value: Any) -> str:
+    text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= 60 else f"{text[:60]}…"
+
+
+def _check_names(names: Iterable[str], place: str) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,119}", name) or name.lower() in RESERVED_NAMES:
+            raise UserError(
+                f"{place}experiments.{_shown(name)} is not a valid name. Use up to 120 letters, digits, "
+                "_ and -, beginning with a letter or digit; `store` and `logs` are taken."
+            )
+        if (other := seen.setdefault(name.lower(), name)) != name:
+            raise UserError(
+                f"{place}experiments.{name} and experiments.{other} differ only in case, "
+                "so some file systems would give them one folder. Rename one."
+            )
+
+
+def _refuse_unknown(entries: dict[str, Any], known: list[str], place: str) -> None:
+    for key, value in entries.items():
+        if key not in known:
+            by_lower = {name.lower(): name for name in known}
+            by_lower |= {word: name for word, name in SPELLINGS.items() if name in known}
+            nearest = difflib.get_close_matches(key.lower(), by_lower, n=1, cutoff=0)[0]
+            raise UserError(
+                f"{place}{key} = {_shown(value)} is not a known setting. Did you mean {by_lower[nearest]}?\n"
+                f"The settings here are: {', '.join(known)}."
+            )
+
+
+def _validated(model: type[Model], values: dict[str, Any], place: str) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        key = str(error.errors()[0]["loc"][0])
+        if key not in values:
+            raise UserError(f"{place}{key} is required. Add it.") from None
+        demands = [
+            re.sub(r"^(Value error, |Input )should be ", "", problem["msg"])
+            for problem in error.errors()
+            if problem["loc"][0] == key
+        ]
+        wanted = ", or ".join(dict.fromkeys(demands))
+        raise UserError(f"{place}{key} = {_shown(values[key])} should be {wanted}.") from None
+
+
+def _respelled(entry: dict[str, Any], place: str) -> dict[str, Any]:
+    spelled: dict[str, str] = {}
+    for key in entry:
+        name = SPELLINGS.get(unicodedata.normalize("NFC", key), key)
+        if spelled.setdefault(name, key) != key:
+            raise UserError(f"{place}{key} and {spelled[name]} are the same setting, given twice. Keep one.")
+    return {name: entry[key] for name, key in spelled.items()}
+
+
+def _experiment(name: str, entry: Any, where: str) -> Experiment[Any]:
+    if not isinstance(entry, dict):
+        raise UserError(f"{where} = {_shown(entry)} should be a mapping of settings.")
+    place = f"{where}."
+    entry = _respelled(entry, place)
+    common = _validated(_Common, {key: entry.pop(key) for key in _Common.model_fields if key in entry}, place)
+    if common.task not in TASKS:
+        raise UserError(f"{place}task = {common.task} should be one of: {', '.join(TASKS)}.")
+    task = get_task(common.task)
+    fields = task.settings.model_fields
+    mappings = [key for key, info in fields.items() if info.default == {}]
+    nested = {key: entry.pop(key) for key in list(entry) if "." in key and key.split(".")[0] in mappings}
+    _refuse_unknown(entry, [*_Common.model_fields, *fields], place)
+
+    lists = {
+        key: value
+        for key, value in (entry | nested).items()
+        if isinstance(value, list) and key not in task.never_axes and key not in mappings
+    }
+    for key, items in lists.items():
+        if not items:
+            raise UserError(f"{place}{key} = [] is empty. Give at least one value.")
+    first = entry | {key: items[0] for key, items in lists.items() if key in entry}
+    base = _validated(task.settings, first, place)
+    for key, items in lists.items():
+        if key in entry:
+            lists[key] = [
+                getattr(_validated(task.settings, first | {key: item}, place), key) for item in items
+            ]
+    axes = {key: _axis(items, f"{place}{key}", typed=key in entry) for key, items in sorted(lists.items())}
+
+    experiment = Experiment(name, common.task, common.title or name, common.trials or task.trials, base, axes)
+    fixed = {key: value for key, value in nested.items() if key not in axes}
+    lowest = {key: values[0] for key, values in axes.items() if key in entry}
+    return replace(experiment, base=experiment.cell(fixed | lowest))
+
+
+def _axis(values: list[Any], place: str, *, typed: bool) -> list[Any]:
+    kinds = {type(value) for value in values}
+    if typed and str in kinds and kinds & {int, float}:
+        raise UserError(
+            f"{place} = {_shown(values)} mixes numbers and rules. Put the rules in a second experiment."
+        )
+    seen = set()
+    for label in coordinate_labels(values):
+        if label in seen:
+            raise UserError(f"{place} = {_shown(values)} lists {_shown(label)} twice. Keep one.")
+        seen.add(label)
+    return in_order(values)

@@ -1,0 +1,1 @@
+"""What a run has to compute, and in which jobs."""

@@ -1,0 +1,1 @@
+"""Cubes, figures and the report, and the stamps that vouch for them."""

@@ -1,0 +1,1 @@
+"""A run's hold on the results folder, and its jobs."""

@@ -1,0 +1,184 @@
+"""Runs a shard's batches, and stores each as a part as soon as it is done."""
+
+import json
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from selftrain.core.batch import Batch, Cell, Output
+from selftrain.core.devices import failure_of_card, overlapped, resolve_device, sharing
+from selftrain.core.errors import UserError
+from selftrain.core.files import Digests, fingerprint, write_bytes
+from selftrain.core.task import STAGES, load
+from selftrain.pipeline.store.index import scan, trial_set
+from selftrain.pipeline.store.parts import gather, write_part
+
+_RECORDED = ("numpy", "scipy", "numba", "torch", "triton", "sklearn", "pandas")
+
+
+def compute(stage: str, shard: dict[str, Any], work: Path, results: Path) -> Iterator[float]:
+    """Yield the estimated seconds of each batch, once it is stored."""
+    if shard["threads"]:
+        os.environ["OMP_NUM_THREADS"] = str(shard["threads"])
+    worker = _Worker(stage, shard, work, results)
+    with ExitStack() as stack:
+        if shard["device"] != "cpu":
+            worker.take(stack, stack.enter_context(_claimed(shard["cards"], work)))
+        print(f"{stage}: {len(shard['batches'])} batches on {worker.device_name}", flush=True)
+        calls = [partial(worker.run, *entry) for entry in shard["batches"]]
+        if worker.device == "cuda" and shard["in_flight"] > 1:
+            yield from overlapped(calls, shard["in_flight"])
+        else:
+            yield from (call() for call in calls)
+    if seconds := sum(worker.kernel_seconds):
+        print(f"seconds in the kernel: {seconds:.3f}")
+
+
+class _Worker:
+    """One job's state. Several threads may `run` batches at once."""
+
+    def __init__(self, stage: str, shard: dict[str, Any], work: Path, results: Path) -> None:
+        self.stage, self.shard, self.work, self.store = stage, shard, work, results / "store"
+        self.digests = Digests(results)
+        self.earlier = {name: scan(self.store, name) for name in STAGES[: STAGES.index(stage)]}
+        self.stored = scan(self.store, stage).coverage()  # by an earlier attempt at this job
+        self.device = self.device_name = "cpu"
+        self.fallback: tuple[str, ...] = ()  # why the card was left
+        self.said: set[str] = set()
+        self.kernel_seconds: list[float] = []
+
+    def take(self, stack: ExitStack, card: int) -> None:
+        """Make a card the current one, if it works."""
+        device, problem = resolve_device(self.shard["device"], card)
+        if device == "cpu":
+            return self._leave_card(problem)
+        cuda = sys.modules["torch"].cuda
+        stack.enter_context(cuda.device(card))
+        if self.shard["cards"].count(card) > 1:
+            stack.enter_context(sharing(self.work / f"card-{card}.turn"))
+        self.device, self.device_name = "cuda", f"cuda ({cuda.get_device_name()})"
+
+    def _leave_card(self, reason: str) -> None:
+        self.fallback = self.fallback or (f"Work meant for a GPU ran on the CPU: {reason}",)
+        self.device = "cpu"
+        self._say(self.fallback)
+
+    def run(self, name: str, start: int, stop: int, seconds: float) -> float:
+        bundle = json.loads((self.work / "bundles" / f"{name}.json").read_text())
+        if any(trial_set(start, stop) & ~self.stored.get(key, 0) for key in bundle["keys"]):
+            batch, output = self._computed(bundle["function"], self._batch(bundle, range(start, stop)))
+            _unchanged_files(bundle, self.digests)
+            if not self.work.is_dir():
+                raise UserError("A newer run has taken over this folder.")
+            record = _record(output, self.device_name if batch.device == "cuda" else "cpu")
+            write_part(self.store / self.stage, bundle["keys"], batch.trials, output.arrays, record)
+            _clear_checkpoints(batch)
+            self.kernel_seconds.append(output.kernel_seconds)
+            self._say((f"backend: {output.backend}",) if output.backend else (), to_user=False)
+            self._say(output.notes, to_user=batch.device == "cuda" and output.backend == "reference")
+        return seconds
+
+    def _batch(self, bundle: dict[str, Any], trials: range) -> Batch:
+        stored = [
+            gather(index, [keys[i] for keys in bundle["upstream"]], trials)
+            for i, index in enumerate(self.earlier.values())
+        ]
+        cells = [
+            Cell(own, {before: stored[i][keys[i]] for i, before in enumerate(self.earlier)})
+            for own, keys in zip(bundle["own"], bundle["upstream"], strict=True)
+        ]
+        return Batch(
+            self.shard["seed"],
+            trials,
+            self.device,
+            bundle["shared"],
+            cells,
+            files=_unchanged_files(bundle, self.digests),
+            scratch=self.store / "checkpoints",
+            keys=tuple(bundle["keys"]),
+            folder=Path(self.shard["folder"]),
+            or_cpu=self.shard["device"] == "auto",
+            memo=self.work / "memo",
+        )
+
+    def _computed(self, function: str, batch: Batch) -> tuple[Batch, Output]:
+        """The batch as it was computed in the end, and its output."""
+        if batch.device == "cuda":
+            try:
+                return batch, load(function)(batch)
+            except RuntimeError as error:
+                if not (reason := failure_of_card(error)):
+                    raise
+                if not batch.or_cpu:
+                    raise UserError(f"The GPU failed: {reason}\nOr set device: auto or cpu.") from None
+            self._leave_card(reason)
+            batch = replace(batch, device="cpu")
+        output = load(function)(batch)
+        return batch, replace(output, notes=(*output.notes, *self.fallback))
+
+    def _say(self, lines: tuple[str, ...], *, to_user: bool = True) -> None:
+        for line in set(lines) - self.said:
+            self.said.add(line)
+            print(line, flush=True)
+            if to_user:  # the run shows each once, however many jobs say it
+                write_bytes(self.work / f"{fingerprint(line)}.notice", line.encode())
+
+
+def _clear_checkpoints(batch: Batch) -> None:
+    for path in batch.scratch.glob("*-*-*") if batch.scratch else ():
+        key, trial, _ = path.name.split("-", 2)
+        if key in batch.keys and int(trial) in batch.trials:
+            path.unlink(missing_ok=True)
+
+
+def _unchanged_files(bundle: dict[str, Any], digests: Digests) -> dict[str, Path]:
+    for path, digest in bundle["files"].values():
+        if not os.path.exists(path) or digests(path) != digest:
+            raise UserError(
+                f"{path}: has changed since this run was planned. Run again to use it as it is now."
+            )
+    return {role: Path(path) for role, (path, _) in bundle["files"].items()}
+
+
+@contextmanager
+def _claimed(cards: list[int], work: Path) -> Iterator[int]:
+    """The first entry of `cards` that no other job of this run holds. On a cluster, a job sees only its own.
+
+    A claim is a file made exclusively, which needs no locks. That of a killed job is taken over.
+    """
+    for place, card in enumerate(cards):
+        claim = work / f"card-{place}.claim"
+        with suppress(OSError, ValueError):
+            if not psutil.pid_exists(int(claim.read_text())):
+                claim.unlink()
+        try:
+            with claim.open("x") as file:
+                file.write(str(os.getpid()))
+        except FileExistsError:
+            continue
+        try:
+            yield card
+        finally:
+            claim.unlink(missing_ok=True)
+        return
+    yield next(iter(cards), 0)
+
+
+def _record(output: Output, device: str) -> dict[str, Any]:
+    versions = {name: str(sys.modules[name].__version__) for name in _RECORDED if name in sys.modules}
+    return {
+        "labels": output.labels,
+        "backend": output.backend,
+        "notes": list(output.notes),
+        "device": device,
+        "bound_to_device": output.bound_to_device,
+        "versions": versions | {"python": platform.python_version()},
+    }

@@ -1,0 +1,117 @@
+"""Writes the work lists that a run's jobs read.
+
+results/.work/RUN/jobs.json           every job's inputs and resources
+results/.work/RUN/JOB.json            what the job does; JOB.progress is there while it runs, then JOB.done
+results/.work/RUN/bundles/            the cells that the batches hold
+results/.work/RUN/code/selftrain/     the code that was planned for, from which the jobs run
+"""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from selftrain.core.files import TEMPORARY, write_json
+from selftrain.core.task import STAGES
+from selftrain.pipeline.config.locations import workflow_files
+from selftrain.pipeline.planning.jobs import REPORT_JOB, Job
+from selftrain.pipeline.planning.plan import Plan
+from selftrain.pipeline.planning.shards import Bundle
+from selftrain.pipeline.planning.source import PARSED, Source
+from selftrain.pipeline.publishing.layout import cube_layout
+from selftrain.pipeline.publishing.stamps import DRAWING, REPORTING, SNAPSHOTS, Stamp, expire_studies
+
+
+def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
+    """Clear away what earlier runs left, and write this run's lists. The caller holds the lock."""
+    work.mkdir(parents=True)
+    _clear_leftovers(plan, work)
+    for name in plan.cubes:
+        Stamp(plan.results / name, "cube").expire()
+    if "report" in plan.replaced:
+        expire_studies(plan.results)
+    _drop_parts(plan)
+    plan.digests.save()
+    for function in (DRAWING, *REPORTING):  # parsed here once, for every job and for the next plan
+        plan.source.key(function)
+    write_json(plan.results / PARSED, plan.source.record())
+
+    if not (work / "code").exists():
+        plan.source.copy_to(work / "code")
+    digest = plan.source.digest()
+    if plan.cubes:
+        plan.source.keep_zipped(plan.results / SNAPSHOTS / f"{digest}.zip", workflow_files())
+    (work / "bundles").mkdir()
+    inputs = {
+        path: sweep.inputs[name] for sweep in plan.sweeps for name, path in sweep.experiment.files.items()
+    }
+    for bundle in {chunk.bundle for shard in plan.shards for chunk in shard.chunks}:
+        (work / "bundles" / f"{bundle.name}.json").write_text(json.dumps(_described(bundle, inputs)))
+    site, folder = plan.site, os.path.relpath(plan.config.folder, plan.results.parent)
+    lists: dict[str, Any] = {REPORT_JOB: {"first": [sweep.experiment.name for sweep in plan.sweeps]}}
+    cards = [card.index for card in site.cards] * plan.jobs_a_card
+    for shard in plan.shards:
+        lists[shard.name] = {
+            "folder": str(plan.config.folder),
+            "seed": plan.config.seed,
+            "device": plan.config.device if shard.gpu else "cpu",
+            "cards": cards if shard.gpu else [],
+            "threads": shard.threads if shard.gpu and not site.cluster else None,
+            "in_flight": shard.in_flight,
+            "batches": [[c.bundle.name, c.trials.start, c.trials.stop, c.seconds] for c in shard.chunks],
+        }
+    for sweep in plan.sweeps:
+        if (name := sweep.experiment.name) in plan.cubes:
+            lists[f"aggregate-{name}"] = cube_layout(sweep, plan.cubes[name], digest, folder)
+    beside_card = plan.on_gpu and not site.cluster
+    for name, job in jobs.items():
+        common = {"cores": 0 if site.cluster else site.workers, "yields": beside_card and not job.gpu}
+        (work / f"{name}.json").write_text(json.dumps(common | lists.get(name, {})))
+    write_json(work / "jobs.json", jobs)
+
+
+def _clear_leftovers(plan: Plan, work: Path) -> None:
+    # A job of a killed run stops when it finds its list gone.
+    for folder in work.parent.glob("*/"):
+        if folder not in (work, work.parent / "previews"):
+            with suppress(OSError):  # an unchanged copy of the code is taken over, with its bytecode
+                if Source(folder / "code" / "selftrain").files == plan.source.files:
+                    (folder / "code").rename(work / "code")
+            shutil.rmtree(folder, ignore_errors=True)
+    for place in ("", "*/", "_figures/*/", "store/*/", "store/*/*/"):
+        for path in plan.results.glob(f"{place}{TEMPORARY}*"):
+            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+def _drop_parts(plan: Plan) -> None:
+    """Remove damaged parts, and the units that `--recompute` replaces."""
+    if not set(plan.replaced) & set(STAGES) and not any(index.damaged for index in plan.indexes.values()):
+        return
+    from selftrain.pipeline.store.parts import remove_part, trim
+
+    for stage, index in plan.indexes.items():
+        for path in index.damaged:
+            remove_part(path)
+        if stage in plan.replaced:
+            dropped = {unit.key: unit.trials.bit_length() for unit in plan.missing[stage]}
+            for group in index.groups:
+                for part in group.parts:
+                    trim(group, part, [range(dropped.get(key, 0), part.stop) for key in group.keys])
+            for key in dropped:
+                for checkpoint in (plan.results / "store" / "checkpoints").glob(f"{key}*"):
+                    checkpoint.unlink()
+
+
+def _described(bundle: Bundle, inputs: dict[Path, str]) -> dict[str, Any]:
+    first = bundle.members[0].step
+    paths = {role: first.experiment.files[name] for role, name in first.recipe.files.items()}
+    return {
+        "function": first.recipe.function,
+        "shared": first.recipe.shared,
+        "files": {role: [str(path), inputs[path]] for role, path in paths.items()},
+        "keys": [unit.key for unit in bundle.members],
+        "own": [unit.step.recipe.own for unit in bundle.members],
+        "upstream": [unit.step.upstream for unit in bundle.members],
+    }

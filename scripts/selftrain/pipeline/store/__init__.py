@@ -1,0 +1,1 @@
+"""The immutable store of computed units."""

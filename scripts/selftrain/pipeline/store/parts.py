@@ -1,0 +1,128 @@
+"""Writing, reading and trimming the store's parts."""
+
+import io
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from selftrain.core.errors import UserError
+from selftrain.core.files import write_bytes
+from selftrain.pipeline.store.index import KEYS, Group, Index, Part, checksum, key_listing
+
+Arrays = dict[str, np.ndarray]
+_RECORD = "_record"
+
+
+def write_part(
+    stage: Path, keys: Sequence[str], trials: range, arrays: Arrays, record: dict[str, Any]
+) -> None:
+    """Store arrays of shape (keys, trials, …), with a record of how they were made."""
+    for name, array in arrays.items():
+        if array.shape[:2] != (len(keys), len(trials)):
+            raise ValueError(f"{name} has shape {array.shape}, for {len(keys)} cells × {len(trials)} trials")
+    listing = key_listing(keys)
+    folder = stage / checksum(listing)
+    if not (folder / KEYS).is_file() or (folder / KEYS).read_bytes() != listing:
+        write_bytes(folder / KEYS, listing)
+    buffer = io.BytesIO()
+    entries: dict[str, Any] = {**arrays, _RECORD: np.frombuffer(json.dumps(record).encode(), np.uint8)}
+    np.savez(buffer, allow_pickle=False, **entries)
+    content = buffer.getvalue()
+    write_bytes(folder / f"{trials.start}-{trials.stop}.{checksum(content)}.npz", content)
+
+
+def read_part(part: Part) -> tuple[Arrays, dict[str, Any]]:
+    """A part's arrays and record. A damaged part is removed, so that the next run computes it again."""
+    content = Path(part.path).read_bytes()
+    if checksum(content) != part.checksum:
+        os.unlink(part.path)
+        raise UserError(f"{part.path} was damaged, and has been removed. Run again to recompute it.")
+    with np.load(io.BytesIO(content), allow_pickle=False) as file:
+        arrays = dict(file)
+    return arrays, json.loads(arrays.pop(_RECORD).tobytes())
+
+
+class Piece(NamedTuple):
+    """The share of one part that a reader asked for."""
+
+    positions: list[int]  # in the reader's keys
+    trials: slice  # in the reader's trials
+    arrays: Arrays  # (positions, trials, …)
+    record: dict[str, Any]
+
+
+def pieces(index: Index, keys: Sequence[str], trials: range) -> Iterator[Piece]:
+    """All that is stored of keys × trials, with one part open at a time. Keys may repeat."""
+    positions: dict[str, list[int]] = {}
+    for position, key in enumerate(keys):
+        positions.setdefault(key, []).append(position)
+    for group in index.groups:
+        pairs = [(row, position) for row, key in enumerate(group.keys) for position in positions.get(key, ())]
+        rows, places = [row for row, _ in pairs], [position for _, position in pairs]
+        for part in group.parts if pairs else ():
+            start, stop = max(part.start, trials.start), min(part.stop, trials.stop)
+            if start < stop:
+                arrays, record = read_part(part)
+                wanted = _cut(arrays, part, rows, range(start, stop))
+                yield Piece(places, slice(start - trials.start, stop - trials.start), wanted, record)
+
+
+def gather(index: Index, keys: Sequence[str], trials: range) -> dict[str, Arrays]:
+    """For each key, its arrays of shape (trials, …). Vectors of unequal length are padded with zeros."""
+    keys = list(dict.fromkeys(keys))
+    found: dict[str, Arrays] = {key: {} for key in keys}
+    filled = np.zeros((len(keys), len(trials)), bool)
+    for piece in pieces(index, keys, trials):
+        filled[piece.positions, piece.trials] = True
+        for name, array in piece.arrays.items():
+            for position, values in zip(piece.positions, array, strict=True):
+                arrays = found[keys[position]]
+                if name not in arrays:
+                    arrays[name] = np.zeros((len(trials), *values.shape[1:]), values.dtype)
+                if values.ndim == 2 and values.shape[1] != arrays[name].shape[1]:
+                    width = max(values.shape[1], arrays[name].shape[1])
+                    values, arrays[name] = (
+                        np.pad(a, [(0, 0), (0, width - a.shape[1])]) for a in (values, arrays[name])
+                    )
+                arrays[name][piece.trials] = values
+    if not filled.all():
+        raise UserError("A part of an earlier stage has gone from the store. Run again to recompute it.")
+    return found
+
+
+def trim(group: Group, part: Part, kept: Sequence[range]) -> None:
+    """Remove a part, after storing anew the trials that are `kept` for each of its keys."""
+    rows_by_trials: dict[range, list[int]] = {}
+    for row, trials in enumerate(kept):
+        if overlap := range(max(trials.start, part.start), min(trials.stop, part.stop)):
+            rows_by_trials.setdefault(overlap, []).append(row)
+    if len(rows_by_trials.get(range(part.start, part.stop), ())) == len(group.keys):
+        return
+    if rows_by_trials:
+        arrays, record = read_part(part)
+        for trials, rows in rows_by_trials.items():
+            keys = [group.keys[row] for row in rows]
+            write_part(group.folder.parent, keys, trials, _cut(arrays, part, rows, trials), record)
+    remove_part(part.path)
+
+
+def _cut(arrays: Arrays, part: Part, rows: list[int], trials: range) -> Arrays:
+    return {
+        name: array[rows, trials.start - part.start : trials.stop - part.start]
+        for name, array in arrays.items()
+    }
+
+
+def remove_part(path: str) -> None:
+    """Remove a part, and its group if it was the last."""
+    folder = Path(path).parent
+    Path(path).unlink(missing_ok=True)
+    if os.listdir(folder) in ([], [KEYS]):
+        (folder / KEYS).unlink(missing_ok=True)
+        with suppress(OSError):
+            folder.rmdir()

@@ -1,1 +1,0 @@
-"""The claims and figures of the `pseudo-label` study."""

@@ -1,0 +1,1 @@
+"""The built-in tasks, and the one that wraps a user's own code."""

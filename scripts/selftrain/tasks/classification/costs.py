@@ -1,0 +1,55 @@
+"""Rough costs of classification units."""
+
+import math
+from typing import Any
+
+from selftrain.core.task import Cost, Runtime
+from selftrain.tasks.classification.models import names
+from selftrain.tasks.classification.models.neural.costs import estimate
+
+TYPICAL_ROUNDS = 8  # before the pseudo-labels stop changing
+
+_TRAIN = "selftrain.tasks.classification.train"
+_CLASSICAL = Runtime((_TRAIN, "sklearn.discriminant_analysis", "sklearn.linear_model"), 1.2)
+# An optimizer imports torch._dynamo, which takes as long as torch.
+_NEURAL = Runtime(
+    (_TRAIN, "selftrain.tasks.classification.models.neural.learner", "torch._dynamo"), 4.0, timed=False
+)
+
+
+def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
+    if stage == "generate":
+        return Cost(1e-4, 100, 64)
+    model, shape, k = settings["model"], tuple(settings["shape"]), settings["classes"]
+    width, M = math.prod(shape), settings.get("M", 0)
+    rows = settings["N"] + M
+    neural = settings["uses_torch"]
+    if neural:
+        known = model in names.NEURAL
+        like = model if known else "cnn" if len(shape) == 3 else "mlp"
+        fit, a_row, dump, working = estimate(like, settings["model_options"] if known else {}, shape, gpu)
+    else:
+        a_row, dump = 1e-9 * width * k + 3e-7 * k, 4 * (width + 2) * k + 600
+        fit = 0.004 + rows * width * (2e-10 * width + 1e-8 if model != "logistic" else 3e-8 * k)
+        fit += 1e-9 * width**3 * (model != "logistic")
+        working = 8 * width * (rows + 3 * width * (model != "logistic"))
+    rounds = 1 if stage == "initialize" else min(settings["max_iterations"], TYPICAL_ROUNDS) * (M > 0)
+    if stage == "train" and settings["algorithm"] != "weighted":  # one more fit measures ε
+        rounds = 1 + settings["max_iterations"] * (M > 0)
+    stored = settings["rows"] or rows  # `two_gaussians` draws only the rows that it needs
+    preparing = stored * width * (1e-8 if len(shape) == 3 else 1e-7)  # a table is parsed and imputed
+    seconds = 0.002 + rounds * (fit + M * a_row) + settings["held_out"] * a_row
+    item = 1 if neural and len(shape) == 3 else 4
+    # Trials are run one after another, so their rows count once.
+    data = width * (stored * (1.5 if len(shape) == 3 else 16) + 3 * item * rows) + 48 * M * k
+    disk = dump if stage == "initialize" else 100 + 16 * k
+    return Cost(
+        seconds,
+        2 * dump,
+        disk,
+        gpu and neural,
+        overhead=data + working + 3e8,
+        setup=0.005 + preparing,
+        opening=preparing,
+        runtime=_NEURAL if neural else _CLASSICAL._replace(timed=model in names.CLASSICAL),
+    )

@@ -1,0 +1,78 @@
+"""What planning must know of a data set. It is cached by content, so that a no-op run parses no data."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from selftrain.core import caches
+from selftrain.tasks.classification.dataset import UNLABELED, Reading
+from selftrain.tasks.classification.sizes import held_out
+
+
+@dataclass(frozen=True)
+class Facts:
+    kind: str
+    shape: list[int]  # of one row; for a table, the number of columns once categories are spread out
+    classes: list
+    counts: list[int]  # of each class, outside any separate test set
+    unlabeled: int
+    test: int  # rows of a separate test set
+    notes: list[str]
+    cautions: list[str]
+    content: str = ""  # a digest of the files, and of how they are read
+
+    @property
+    def rows(self) -> int:
+        return sum(self.counts) + self.unlabeled + self.test
+
+    def test_rows(self, test_size: float) -> int:
+        return self.test or held_out(sum(self.counts), test_size)
+
+    def trainable(self, test_size: float) -> int:
+        """The labeled rows that are not held out."""
+        return sum(self.counts) - (0 if self.test else self.test_rows(test_size))
+
+
+def facts_of(reading: Reading, files: list[Path], digest: Callable[[Path], str]) -> Facts:
+    options = {name: None if isinstance(value, Path) else value for name, value in asdict(reading).items()}
+    content = hashlib.sha256(json.dumps([options, [digest(path) for path in files]]).encode())
+    # Messages name the files, and the readers' code decides what they hold.
+    key = content.copy()
+    key.update(repr(reading).encode())
+    for path in [Path(__file__), *sorted((Path(__file__).parents[2] / "data").rglob("*.py"))]:
+        key.update(path.read_bytes())
+    name = f"data-{key.hexdigest()}.json"
+    if cached := caches.read(name):
+        return Facts(**json.loads(cached))
+    facts = _read(reading, content.hexdigest()[:32])
+    caches.write(name, json.dumps(asdict(facts)).encode())
+    return facts
+
+
+def _read(reading: Reading, content: str) -> Facts:
+    import numpy as np
+
+    from selftrain.data.reader import read
+    from selftrain.tasks.classification.sizes import MOST_CATEGORIES
+
+    data = read(reading)
+    shape = list(data.x.shape[1:])
+    if not isinstance(data.x, np.ndarray):
+        widths = (
+            1 if column.dtype.kind == "f" else column.nunique(dropna=False) for _, column in data.x.items()
+        )
+        shape = [sum(min(width, MOST_CATEGORIES) for width in widths)]
+    labels = data.y[(data.y != UNLABELED) & ~data.is_test]
+    return Facts(
+        data.kind,
+        shape,
+        list(data.classes),
+        np.bincount(labels, minlength=len(data.classes)).tolist(),
+        int(np.count_nonzero(data.y == UNLABELED)),
+        int(data.is_test.sum()),
+        list(data.notes),
+        list(data.cautions),
+        content,
+    )

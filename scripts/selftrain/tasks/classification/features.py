@@ -1,0 +1,79 @@
+"""Turns rows into what a model takes. Only scikit-learn's classes are used, so an export needs no more."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from selftrain.tasks.classification.dataset import Dataset
+from selftrain.tasks.classification.sizes import MOST_CATEGORIES
+
+CHUNK = 2**22  # values at a time
+
+
+@dataclass(frozen=True)
+class Features:
+    """Fitted preprocessing. Without a `transformer`, images stay uint8 and the network standardizes them."""
+
+    data: Dataset
+    transformer: Any = None
+    centre: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
+
+    def of(self, rows: np.ndarray) -> np.ndarray:
+        if self.transformer is None:
+            return self.data.x[rows]
+        width = self.transformer.transform(_raw(self.data, np.arange(1))).shape[1]
+        features, start = np.empty((len(rows), width), np.float32), 0
+        for chunk in _chunks(rows, width):
+            features[start : start + len(chunk)] = self.transformer.transform(_raw(self.data, chunk))
+            start += len(chunk)
+        return features
+
+
+def fit_features(data: Dataset, rows: np.ndarray, *, keep_images: bool) -> Features:
+    """Fit on `rows`, whose labels play no part."""
+    if not isinstance(data.x, np.ndarray):
+        return Features(data, _for_table(data.x).fit(_raw(data, rows)))
+    scaler, images = StandardScaler(), keep_images and data.kind == "images"
+    for chunk in _chunks(rows, data.x[0].size):
+        raw = _raw(data, chunk)
+        scaler.partial_fit(raw.reshape(-1, data.x.shape[-1]) if images else raw)
+    if images:
+        return Features(data, None, tuple(scaler.mean_.tolist()), tuple(scaler.scale_.tolist()))
+    # Pixels and embeddings share one unit. A scale for each would blow up those that hardly vary.
+    scaler.scale_[:] = np.sqrt(scaler.var_.mean()) or 1
+    return Features(data, scaler)
+
+
+def _for_table(table: Any) -> ColumnTransformer:
+    numeric = [name for name, column in table.items() if column.dtype.kind == "f"]
+    categorical = [name for name in table if name not in numeric]
+    one_hot = OneHotEncoder(
+        handle_unknown="infrequent_if_exist",
+        max_categories=MOST_CATEGORIES,
+        sparse_output=False,
+        dtype=np.float32,
+    )
+    return ColumnTransformer(
+        [
+            ("numeric", make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler()), numeric),
+            ("categorical", make_pipeline(one_hot, StandardScaler(with_std=False)), categorical),
+        ]
+    )
+
+
+def _raw(data: Dataset, rows: np.ndarray) -> Any:
+    if isinstance(data.x, np.ndarray):
+        return data.x[rows].reshape(len(rows), -1).astype(np.float32, copy=False)
+    return data.x.iloc[rows]
+
+
+def _chunks(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
+    size = max(1, CHUNK // width)
+    return (rows[start : start + size] for start in range(0, len(rows), size))

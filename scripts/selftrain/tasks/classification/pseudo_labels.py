@@ -1,0 +1,65 @@
+"""From a model's scores to the labels that it gives the pool."""
+
+import numpy as np
+
+from selftrain.core.streams import stream_key, uniform
+
+SWEEPS = 30
+FLOOR = -1e4  # in place of log 0, so that margins stay finite; any lower would round the tie-breaks away
+
+
+def assign(scores: np.ndarray, shares: np.ndarray | None, threshold: float = 0.0) -> np.ndarray:
+    """A class for each row of log-probabilities (rows, classes), or −1 for a row that is left out.
+
+    With `shares`, the classes keep those proportions. `threshold` leaves out the rows whose top probability
+    is below it; with `shares` it leaves out as many, but the least sure of each class, which keeps them.
+    """
+    confident = np.exp(scores.max(axis=1)) >= threshold
+    if shares is None:
+        return np.where(confident, scores.argmax(axis=1), -1)
+    scores = _untied(scores)
+    labels = (scores + _shifts(scores, shares)).argmax(axis=1)
+    if not confident.all():
+        for label in range(len(shares)):
+            members = np.flatnonzero(labels == label)
+            others = np.delete(scores[members], label, axis=1).max(axis=1)
+            surest_first = members[np.argsort(others - scores[members, label], kind="stable")]
+            labels[surest_first[round(confident.mean() * len(members)) :]] = -1
+    return labels
+
+
+def label_alike(scores: np.ndarray, pool_scores: np.ndarray, shares: np.ndarray | None) -> np.ndarray:
+    """Label other rows by the rule that `assign` applies to the pool."""
+    if shares is None:
+        return scores.argmax(axis=1)
+    return (_untied(scores) + _shifts(_untied(pool_scores), shares)).argmax(axis=1)
+
+
+def _untied(scores: np.ndarray) -> np.ndarray:
+    # Models such as trees tie whole blocks of rows, which no shift could divide.
+    return np.maximum(scores, FLOOR) + 1e-6 * uniform(stream_key(0, 0, "ties"), scores.shape)
+
+
+def _shifts(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The shifts b under which argmax(scores + b) gives each class its share.
+
+    This is coordinate ascent on the dual of the transport problem: each step sets one shift to a quantile.
+    """
+    rows = len(scores)
+    quotas = np.diff(np.round(np.append(0, np.cumsum(shares)) * rows)).astype(int)
+    shifted, shifts = scores.T.copy(), np.zeros(len(shares))
+    for _ in range(SWEEPS):
+        for label, quota in enumerate(quotas):
+            own = shifted[label].copy()
+            shifted[label] = -np.inf
+            deficit = shifted.max(axis=0) - own
+            if 0 < quota < rows:
+                shift = np.partition(deficit, [quota - 1, quota])[quota - 1 : quota + 1].mean()
+            else:
+                shift = deficit.max() + 1 if quota else deficit.min() - 1
+            shifted[label] = own + shift
+            shifts[label] += shift
+        labels = shifted.argmax(axis=0)
+        if np.abs(np.bincount(labels, minlength=len(quotas)) - quotas).max() <= rows // 1000:
+            break
+    return shifts

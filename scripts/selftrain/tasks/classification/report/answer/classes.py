@@ -1,0 +1,57 @@
+"""Each class's recall beside the baseline's, and the classes that are lost."""
+
+import pandas as pd
+import xarray as xr
+
+from selftrain.report import cubes
+from selftrain.report.analysis import baselines
+from selftrain.report.summary import statistics
+from selftrain.tasks.classification.report.answer import wording
+from selftrain.tasks.classification.report.answer.verdict import Answer, through
+
+NEVER_FOUND = 0.01  # a mean recall below this
+MOST_NAMED = 4
+
+
+def recalls(cube: xr.Dataset) -> pd.DataFrame:
+    """One row for each cell and class that has test rows: the mean `baseline_recall` and `recall`.
+
+    A class has `collapsed` if it keeps at most half of the baseline's recall.
+    """
+    before, after = (statistics(values)["mean"] for values in baselines.scores(cube, "recall"))
+    means = xr.Dataset({"baseline_recall": before, "recall": after})
+    table = means.to_dataframe(dim_order=[*cubes.axes(cube), "class"]).dropna(subset="recall").reset_index()
+    found = table["baseline_recall"] >= NEVER_FOUND
+    return table.assign(collapsed=found & (table["recall"] <= table["baseline_recall"] / 2))
+
+
+def class_warnings(cube: xr.Dataset, found: Answer) -> list[str]:
+    if not baselines.has_baseline(cube, "recall"):
+        return []
+    own, everywhere = recalls(through(cube, found.cell)), recalls(cube)
+    sentences = []
+    if len(collapsed := own[own["collapsed"]]):
+        sentences.append(f"Warning: under self-training, recall collapses for {_listed(collapsed)}.")
+    if len(missed := own[own["baseline_recall"] < NEVER_FOUND]):
+        sentences.append(
+            f"Warning: even on labeled rows alone, the model all but never finds {_listed(missed)}. "
+            "More labels are the likelier remedy."
+        )
+    elsewhere = everywhere[everywhere["collapsed"] & ~everywhere["class"].isin(collapsed["class"])]
+    if len(elsewhere):
+        worst = elsewhere.loc[[(elsewhere["baseline_recall"] - elsewhere["recall"]).idxmax()]]
+        cells = len(elsewhere.drop_duplicates(cubes.axes(cube)))
+        sentences.append(
+            f"Warning: recall collapses in {cells:,} other cell{'s' * (cells > 1)}, most for "
+            f"{_listed(worst)} at {wording.setting(cube, worst.to_dict('records')[0])}."
+        )
+    return sentences
+
+
+def _listed(table: pd.DataFrame) -> str:
+    names = [
+        f"class “{cubes.level(row['class'])}” (baseline {wording.percent(row['baseline_recall'])}, "
+        f"self-trained {wording.percent(row['recall'])})"
+        for row in table.sort_values("recall", kind="stable").head(MOST_NAMED).to_dict("records")
+    ]
+    return ", ".join(names) + (f" and {len(table) - MOST_NAMED} more" if len(table) > MOST_NAMED else "")

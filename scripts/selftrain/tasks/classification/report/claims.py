@@ -1,0 +1,164 @@
+"""The pseudo-label paper's claims: for each, a number, the region in which it is true, and its controls."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import xarray as xr
+from scipy.special import betaincinv
+
+from selftrain.report import cubes
+from selftrain.report.analysis.resampling import resampled_means
+from selftrain.report.claims.ledger import Claim
+from selftrain.report.claims.rules import Effect, Hypothesis, Region, effect_of
+from selftrain.report.claims.study import Study
+from selftrain.report.saving import Drawing, Plot
+from selftrain.report.summary import summarize
+from selftrain.tasks.classification.report.bounds import figures as drawn
+from selftrain.tasks.classification.report.bounds import tables
+
+ROLES = ("gaussians", "pool", "teachers", "assumption", "certificate", "digits", "digits-assumption")
+NO_BOUND = Effect(obstacle="no trial has this bound")
+
+
+def violations(cube: xr.Dataset, bound: str) -> Effect:
+    """The share of trials that violate the bound at its worst iteration, with an exact interval."""
+    broken = tables.violated(cube, bound).transpose(..., "trial").to_numpy().reshape(-1, cube.sizes["trial"])
+    trials, counts = np.count_nonzero(~np.isnan(broken), axis=1), np.nansum(broken, axis=1)
+    if not trials.any():
+        return NO_BOUND
+    # An iteration that few trials reach could be the worst by chance alone.
+    worst = np.argmax(np.where(2 * trials >= trials.max(), counts / np.maximum(trials, 1), -1))
+    k, n = int(counts[worst]), int(trials[worst])
+    low = betaincinv(k, n - k + 1, 0.025) if k else 0.0  # Clopper and Pearson's
+    high = betaincinv(k + 1, n - k, 0.975) if k < n else 1.0
+    return Effect(k / n, float(low), float(high), n)
+
+
+def _mean(values: xr.DataArray) -> Effect:
+    """Over the trials, and over any other axes."""
+    found = values.transpose(..., "trial").to_numpy().reshape(-1, values.sizes["trial"])
+    trials = int(np.count_nonzero(~np.isnan(found), axis=1).min())
+    return effect_of(resampled_means(found).mean(axis=0), trials) if trials else NO_BOUND
+
+
+def _above_best(cube: xr.Dataset, iteration: int) -> Effect:
+    return _mean(cubes.measured(cube, "risk").isel(iteration=iteration) - cube["best_error"])
+
+
+def _room(cube: xr.Dataset) -> Effect:
+    least = cubes.measured(cube, "best_error") - tables.guessing_error(cube)
+    means = least.mean("trial").fillna(np.inf)
+    return _mean(least.isel(means.argmin(...)))
+
+
+def _across(study: Study, measure: Callable[[xr.Dataset], Effect], *roles: str) -> dict[str, Effect]:
+    """The effect in every cell of some experiments, of which the first is the claim's own."""
+    found = {}
+    for role in roles:
+        if (cube := study[role]) is None or "risk" not in cube:
+            found[f"the {role} experiment"] = Effect(obstacle="its experiment has not been run")
+            continue
+        for name, cell in study.slices(role, *cubes.swept_axes(cube)):
+            assert cell is not None
+            at = cubes.settings(cube) | {axis: cell[axis].item() for axis in cubes.swept_axes(cube)}
+            size = "N" if at["algorithm"] == "certify" else "M"
+            place = [
+                str(at["dataset"]),
+                *[f"{size} = {at[size]}"] * (size not in cubes.swept_axes(cube)),
+                name,
+            ]
+            found[", ".join(filter(None, place))] = measure(cell)
+    return found
+
+
+def claims(study: Study) -> list[Claim]:
+    return [*_bounds(study), *_convergence(study)]
+
+
+def _bounds(study: Study) -> Iterator[Claim]:
+    settings = (cubes.settings(cube).get("failure_probability", 0.05) for cube in study.cubes.values())
+    allowed = Region(high=float(min(np.min(value) for value in settings)))
+    pseudo, true = ("gaussians", "teachers", "digits"), ("certificate",)
+    for name, source, claim, bound, roles in (
+        (
+            "theorem-1",
+            "Theorem 1",
+            "On true labels, Theorem 1 bounds the risk.",
+            "theorem1_bound",
+            true + pseudo,
+        ),
+        (
+            "theorem-2",
+            "Theorem 2",
+            "On true labels, Theorem 2 bounds the risk.",
+            "theorem2_bound",
+            true + pseudo,
+        ),
+        (
+            "pseudo-labels",
+            "§5",
+            "On pseudo-labels, Theorem 1 still bounds the risk.",
+            "theorem1_pseudo",
+            pseudo,
+        ),
+        ("one-step", "Eq. 16", "The one-step bound holds for each new model.", "one_step_bound", pseudo),
+        (
+            "certificate",
+            "Our correction",
+            "On pseudo-labels, Theorem 1 plus the teacher's error bounds the risk.",
+            "certificate",
+            pseudo,
+        ),
+    ):
+        measure = "share of trials that violate the bound, at the worst iteration"
+        found = _across(study, partial(violations, bound=bound), *roles)
+        note = (
+            "A vacuous bound cannot be violated. On digits the risk is a test error, and trials share rows."
+        )
+        yield Hypothesis(name, source, claim, measure, allowed, universal=True).judged(found, note)
+
+
+def _convergence(study: Study) -> Iterator[Claim]:
+    for name, source, claim, iteration in (
+        ("one-iteration", "Theorem 3", "With a large pool, one iteration brings the risk down to E*.", 1),
+        ("convergence", "Theorem 4", "Iterating brings the risk down to E*.", -1),
+    ):
+        found = _across(study, partial(_above_best, iteration=iteration), "gaussians", "teachers")
+        when = "one iteration" if iteration == 1 else "the last iteration"
+        note = "The theorem compares bounds; this compares the risk. A small pool makes E* easy to meet."
+        yield Hypothesis(
+            name, source, claim, f"mean risk less E* after {when}", Region(high=0), universal=True
+        ).judged(found, note)
+    found = {
+        str(cubes.settings(cube)["dataset"]): _room(cube)
+        for role in ("assumption", "digits-assumption")
+        if (cube := study[role]) is not None and "risk" in cube
+    }
+    yield Hypothesis(
+        "assumption-2",
+        "Assumption 2",
+        "Some noise ratio has an ε small enough for E* to beat guessing.",
+        "mean E* less the error of guessing, at the best noise ratio",
+        Region(high=0),
+    ).judged(found or {"the assumption experiment": Effect(obstacle="its experiment has not been run")})
+
+
+def figures(study: Study) -> Iterator[Drawing]:
+    """The leading figures of the study's experiments."""
+    for role, name in (
+        ("gaussians", "bounds"),
+        ("pool", "convergence"),
+        ("assumption", "assumption"),
+        ("digits", "bounds"),
+        ("digits-assumption", "assumption"),
+    ):
+        if (cube := study[role]) is not None and "risk" in cube:
+            yield partial(_figure, cube, name, role)
+
+
+def _figure(cube: xr.Dataset, name: str, role: str) -> Plot | None:
+    drawing = drawn.figures(cube, summarize(cube), tables.assumption(cube)).get(name)
+    plot = drawing() if drawing else None
+    return plot and replace(plot, name=role)

@@ -1,0 +1,59 @@
+"""The settings of one classification cell."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from selftrain.core.fields import Count, NonNegative, Positive, PositiveCount, Settings, Share
+
+BUILT_IN = ("digits", "two_gaussians")
+
+
+def _listed(value: Any) -> Any:
+    return [] if value is None else [value] if isinstance(value, str | int) else value
+
+
+def _share_or_count(value: float) -> float:
+    if value >= 1 and not value.is_integer():
+        raise ValueError("should be a share below 1, or a whole number of rows")
+    return value
+
+
+def _plain(options: dict[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(options, sort_keys=True))
+
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+class ClassificationSettings(Settings):
+    dataset: Text
+    target: Text = "label"
+    id: Text | None = None
+    ignore: Annotated[
+        tuple[str, ...], BeforeValidator(_listed), AfterValidator(lambda names: tuple(sorted(names)))
+    ] = ()
+    unlabeled: Text | None = None
+    test: Text | None = None
+    minus_one: Literal["auto", "unlabeled", "class"] = "auto"
+    decimal: Literal["auto", ".", ","] = "auto"
+    encoding: Text = "auto"
+    test_size: Annotated[Positive, AfterValidator(_share_or_count)] = 0.25
+    M: Count | Literal["all"] = "all"
+    N: PositiveCount | Literal["all"] = "all"
+    lam: Share | Literal["proportional"] = "proportional"
+    delta_tilde: Positive = 1.0
+    model: Text = "auto"
+    model_options: Annotated[dict[str, Any], AfterValidator(_plain)] = Field(default={})
+    class_shares: Literal["labeled", "free"] = "labeled"
+    threshold: Annotated[NonNegative, Field(le=1)] = 0.0
+    algorithm: Literal["weighted", "pseudo_label", "randomized", "certify"] = "weighted"
+    max_iterations: Annotated[PositiveCount, Field(le=10_000)] = 10
+    noise_ratio: Annotated[Positive, Field(lt=1)] = 0.5
+    failure_probability: Annotated[Positive, Field(lt=1)] = 0.05
+    epsilon: Annotated[NonNegative, Field(le=1)] | Literal["measured"] = "measured"
+    validation_size: Annotated[Positive, AfterValidator(_share_or_count)] = 0.25
+    teacher_error: Annotated[Positive, Field(ge=0.023, le=0.5)] | None = (
+        None  # the best rule errs with 0.0228
+    )

@@ -1,0 +1,1 @@
+"""The pseudo-label paper's formulas."""

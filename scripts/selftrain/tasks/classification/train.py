@@ -1,0 +1,134 @@
+"""The `train` stage: self-training in each cell, scored against the labeled-only baseline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from selftrain.core.batch import Batch, Output
+from selftrain.core.status import Status
+from selftrain.core.streams import stream_key
+from selftrain.tasks.classification.algorithms import run_algorithm
+from selftrain.tasks.classification.initialize import model_seed, stored_model
+from selftrain.tasks.classification.models.choice import Choice
+from selftrain.tasks.classification.models.learner import Fitted, Learner, TrainingSet
+from selftrain.tasks.classification.pool_only import Setting
+from selftrain.tasks.classification.scoring import Score, decay_rate, gain_errors, score
+from selftrain.tasks.classification.trials import Trial, draw_trial
+from selftrain.tasks.classification.weighted import Ending, Fit
+
+COLLAPSE = 0.1  # of a class's share of the labeled rows
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One cell of one trial. `selftrain.replay` returns it."""
+
+    rows: Trial
+    teacher: Fitted
+    ending: Ending
+    metrics: dict[str, Any]  # the cube's variables, which are also attributes
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "metrics" and name in self.metrics:
+            return self.metrics[name]
+        raise AttributeError(name)
+
+    @property
+    def model(self) -> Fitted:
+        return self.ending.model
+
+
+def train(batch: Batch) -> Output:
+    found = []
+    notes: set[str] = set()
+    for unit in units(batch):
+        found.append(unit.metrics)
+        notes.update(_collapsed(unit))
+        classes = unit.rows.classes
+        del unit  # or two trials' rows would be in memory at once
+    arrays = {}
+    for name in found[0]:
+        values = np.array([metrics[name] for metrics in found])
+        arrays[name] = values.reshape(len(batch.trials), len(batch.cells), *values.shape[1:]).swapaxes(0, 1)
+    return Output(
+        arrays,
+        {"class": classes, "iteration": list(range(batch.shared["max_iterations"] + 1))},
+        notes=tuple(sorted(notes)),
+        bound_to_device=batch.shared["uses_torch"],
+    )
+
+
+def units(batch: Batch) -> Iterator[Unit]:
+    """Trial by trial, and within each cell by cell."""
+    choice = Choice(batch)
+    with threadpool_limits(1):  # BLAS rounds differently on more threads
+        for position in range(len(batch.trials)):
+            yield from _trial_units(batch, position, choice)
+
+
+def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
+    M = max(cell.settings["M"] for cell in batch.cells)
+    trial = draw_trial(batch, position, M, keep_images=choice.is_neural)
+    learner = choice.learner(trial)
+    labeled_only = stored_model(batch, position, learner)
+    baseline = score(labeled_only, trial)
+    for index, cell in enumerate(batch.cells):
+        number = batch.trials[position]
+        fit, stream = fitter(batch, index, number, learner), partial(stream_key, batch.seed, number)
+        teacher, ending = run_algorithm(
+            Setting(trial, fit, batch.shared | cell.settings, stream), labeled_only
+        )
+        metrics = _metrics(trial, ending, baseline)
+        metrics["teacher_accuracy"] = (
+            baseline if teacher is labeled_only else score(teacher, trial)
+        ).accuracy
+        if ending.model is labeled_only:
+            metrics["rate"] = cell.upstream["initialize"]["rate"][position]
+        yield Unit(trial, teacher, ending, metrics)
+
+
+def fitter(batch: Batch, cell: int, trial: int, learner: Learner) -> Fit:
+    def fit(rows: TrainingSet, iteration: int) -> Fitted:
+        return learner.fit(rows, model_seed(batch.seed, trial), batch.checkpoint(cell, trial, iteration))
+
+    return fit
+
+
+def _metrics(trial: Trial, ending: Ending, baseline: Score) -> dict[str, Any]:
+    final = score(ending.model, trial)
+    errors = (0.0, 0.0) if final.exact else gain_errors(final.hits, baseline.hits, trial.test.y)
+    metrics: dict[str, Any] = {
+        "accuracy": final.accuracy,
+        "balanced_accuracy": final.balanced_accuracy,
+        "recall": final.recall,
+        "accuracy_gain_se": errors[0],
+        "balanced_accuracy_gain_se": errors[1],
+        "rate": decay_rate(ending.model.losses),
+    }
+    diverged = ending.status == Status.DIVERGED or np.isnan(final.accuracy)
+    if diverged:
+        metrics = {name: value * np.nan for name, value in metrics.items()}
+    return metrics | {
+        "baseline_accuracy": baseline.accuracy,
+        "baseline_balanced_accuracy": baseline.balanced_accuracy,
+        "baseline_recall": baseline.recall,
+        "iterations": np.int32(ending.iterations),
+        "status": np.int8(Status.DIVERGED if diverged else ending.status),
+        **ending.records,
+    }
+
+
+def _collapsed(unit: Unit) -> Iterator[str]:
+    labels, classes, y = unit.ending.labels, unit.rows.classes, unit.rows.labeled.y
+    labels = labels[labels >= 0]
+    expected = np.bincount(y, minlength=len(classes)) / len(y) * len(labels)
+    lost = (np.bincount(labels, minlength=len(classes)) < COLLAPSE * expected) & (expected >= 10)
+    for label in np.flatnonzero(lost):
+        yield (
+            f"Warning: the class {classes[label]!r} collapsed in some trials: it got under a tenth of its "
+            "share of the pseudo-labels. `class_shares: labeled` prevents that."
+        )

@@ -1,0 +1,41 @@
+"""The start that labeled-only training gives."""
+
+import numpy as np
+
+from selftrain.core.batch import Batch, Output
+from selftrain.core.status import Status
+from selftrain.tasks.teacher_student.rows import draw_rows
+from selftrain.tasks.teacher_student.starts.drawn import random
+from selftrain.tasks.teacher_student.trainers import dispatch
+from selftrain.tasks.teacher_student.trainers.problem import Options, Rows, Runs
+
+
+def supervised(batch: Batch) -> Output:
+    """Train from a random start with λ = 1 and M = 0.
+
+    The schedule is fixed, and not the experiment's, so that no training setting reruns this stage.
+    """
+    shared, ones = batch.shared, np.ones(len(batch.trials), int)
+    drawn = random(batch).arrays
+    start, signs = drawn["start"][0], drawn["signs"][0]
+    rows = Rows(*draw_rows(batch.cells[0].upstream["generate"], shared, shared["N"], 0))
+    runs = Runs(
+        start,
+        signs,
+        trial=np.arange(len(ones)),
+        N=shared["N"] * ones,
+        M=0 * ones,
+        unlabeled_scale=1.0 * ones,
+        lam=1.0 * ones,
+        eta=shared["eta"] * ones,
+        beta=0.0 * ones,
+    )
+    options = Options(activation=shared["activation"], labels=shared["labels"], batches=shared["batches"])
+    outcome = dispatch.train(rows, runs, options, device=batch.device, or_cpu=batch.or_cpu)
+    diverged = outcome.status == Status.DIVERGED
+    notes = ("init: supervised diverged in some trials, which start at random instead.",) * bool(
+        diverged.any()
+    )
+    trained = np.where(diverged[:, None, None], start, outcome.weights)
+    arrays = {"start": trained[None], "signs": signs[None]}
+    return Output(arrays, {}, outcome.backend, outcome.kernel_seconds, (*notes, *outcome.notes))

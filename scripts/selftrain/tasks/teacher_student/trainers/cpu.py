@@ -1,0 +1,107 @@
+"""The fused CPU trainer: threads take runs from a queue, and each run stays on one thread."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from selftrain.core.threads import thread_count
+from selftrain.tasks.teacher_student.trainers.cpu_cache import kernel
+from selftrain.tasks.teacher_student.trainers.cpu_kernel import Settings, workspace
+from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
+
+
+def train(rows: Rows, runs: Runs, options: Options) -> Outcome:
+    """Run every entry of `runs` in float32. No result depends on the other runs or on the threads."""
+    _check_shapes(rows, runs)
+    count, d, K = runs.w0.shape
+    x, y, x_unlabeled, w0, signs = (
+        np.require(values, np.float32, ["C", "ALIGNED"])
+        for values in (rows.x, rows.y, rows.x_unlabeled, runs.w0, runs.signs)
+    )
+    checkpoints = np.array(options.checkpoints, np.int64)
+    subsets = 1 if options.batches == "full" else options.steps
+    kept = np.empty((count, len(checkpoints) + 1, d, K), np.float32)
+    iterations, status, rate = np.empty(count, np.int32), np.empty(count, np.int8), np.empty(count)
+    sizes = runs.N.astype(np.int64) + runs.M
+    train_one = kernel()
+
+    def work(queue: Iterator[int]) -> None:
+        space = workspace(d, K, int(sizes.max(initial=0)), subsets)
+        for run in queue:
+            trial, settings = runs.trial[run], _settings(runs, run, options, subsets)
+            iterations[run], status[run], rate[run] = train_one(
+                x[trial],
+                y[trial],
+                x_unlabeled[trial],
+                w0[run],
+                signs[run],
+                checkpoints,
+                kept[run],
+                settings,
+                space,
+            )
+
+    # Largest first, so that no thread starts a long run as the others finish.
+    start = time.perf_counter()
+    _share(work, np.argsort(-sizes, kind="stable").tolist())
+    seconds = time.perf_counter() - start
+    return Outcome(
+        kept[:, -1].copy(), iterations, status, rate, kept[:, :-1], "fused", kernel_seconds=seconds
+    )
+
+
+def _settings(runs: Runs, run: int, options: Options, subsets: int) -> Settings:
+    return Settings(
+        N=int(runs.N[run]),
+        M=int(runs.M[run]),
+        unlabeled_scale=float(runs.unlabeled_scale[run]),
+        lam=float(runs.lam[run]),
+        eta=float(runs.eta[run]),
+        beta=float(runs.beta[run]),
+        steps=options.steps,
+        subsets=subsets,
+        max_iterations=options.max_iterations,
+        tol=options.tol,
+        sigmoid=options.activation == "sigmoid",
+        binary=options.labels == "binary",
+        relabel=options.relabel,
+    )
+
+
+def _check_shapes(rows: Rows, runs: Runs) -> None:
+    """The kernel checks no bounds, so a caller's slip must not reach it."""
+    count, d, K = runs.w0.shape
+    if not (
+        min(d, K) >= 1
+        and rows.x.shape[2:] == rows.x_unlabeled.shape[2:] == (d,)
+        and rows.y.shape == rows.x.shape[:2]
+        and runs.signs.shape == (count, K)
+        and np.all((runs.N >= 1) & (rows.x.shape[1] >= runs.N))
+        and np.all((runs.M >= 0) & (rows.x_unlabeled.shape[1] >= runs.M))
+    ):
+        raise ValueError("The runs ask for rows or columns that the data does not have.")
+
+
+def _share(work: Callable[[Iterator[int]], None], items: list[int]) -> None:
+    """Call `work` on every thread, with iterators that between them yield each item once."""
+    pending = deque(items)
+
+    def queue() -> Iterator[int]:
+        while True:
+            try:
+                yield pending.popleft()
+            except IndexError:
+                return
+
+    helpers = min(thread_count(), len(items)) - 1
+    with ThreadPoolExecutor(max(helpers, 1)) as pool:
+        try:
+            futures = [pool.submit(work, queue()) for _ in range(helpers)]
+            work(queue())
+        finally:
+            pending.clear()  # After Ctrl-C, the other threads stop at the end of their current run.
+        for future in futures:
+            future.result()

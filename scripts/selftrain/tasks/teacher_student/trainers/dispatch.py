@@ -1,0 +1,52 @@
+"""Choice of the trainer. Each is imported only when chosen, since torch and numba take seconds to load."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from selftrain.core.devices import CardFailure, on_card
+from selftrain.core.errors import UserError
+from selftrain.tasks.teacher_student.trainers.limits import beyond_gpu_kernel
+from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
+
+BACKENDS = ("auto", "reference", "fused")
+
+
+def train(
+    rows: Rows, runs: Runs, options: Options, *, device: str, backend: str = "auto", or_cpu: bool = False
+) -> Outcome:
+    """Train on `device`, "cpu" or "cuda". The backend "auto" takes the fused kernel wherever it applies.
+
+    Where the GPU kernel fails, the reference trains on the card. If the caller would rather go to the CPU,
+    `or_cpu` raises `CardFailure` instead.
+    """
+    if backend not in BACKENDS:
+        raise UserError(f"backend = {backend!r} is not one of 'auto', 'reference' and 'fused'.")
+    obstacle = "" if backend == "reference" else _obstacle(rows, runs, device)
+    if backend != "reference" and not obstacle:
+        if device == "cpu":
+            from selftrain.tasks.teacher_student.trainers import cpu
+
+            return cpu.train(rows, runs, options)
+        from selftrain.tasks.teacher_student.trainers import proof
+
+        try:
+            return on_card(partial(proof.train, rows, runs, options, device))
+        except CardFailure as failure:
+            if or_cpu:
+                raise
+            obstacle = str(failure).rstrip(".")
+    if backend == "fused":
+        raise UserError(f"backend = 'fused', but {obstacle}.\nUse backend = 'auto' or 'reference'.")
+    from selftrain.tasks.teacher_student.trainers import reference
+
+    plain = partial(reference.train, rows, runs, options, device)
+    return replace(plain() if device == "cpu" else on_card(plain), fallback=obstacle)
+
+
+def _obstacle(rows: Rows, runs: Runs, device: str) -> str:
+    """Why no fused kernel is made for this problem, or "" if one is."""
+    if np.float64 in (rows.x.dtype, runs.w0.dtype):
+        return "the input is float64 and the fused kernels compute in float32"
+    return "" if device == "cpu" else beyond_gpu_kernel(*runs.w0.shape[1:])
