@@ -20,6 +20,7 @@ dependencies:
   - pypdfium2 >=5
   - pytorch >=2.11
   - pyyaml >=6.0
+  - ruamel.yaml >=0.19
   - scikit-learn >=1.5
   - scipy >=1.13
   - threadpoolctl >=3.5

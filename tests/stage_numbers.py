@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from selftrain.core.batch import Batch, Cell
+from selftrain.core.code import load
 from selftrain.core.files import Digests
-from selftrain.core.task import STAGES, get_task, load
+from selftrain.pipeline.config.locations import PACKAGE
 from selftrain.pipeline.config.parsing import load_config
-from selftrain.pipeline.planning.source import KEPT_KEYS, PACKAGE, Source
+from selftrain.pipeline.planning.source import KEPT_KEYS, Source
+from selftrain.pipeline.planning.units import expand
 
 RELEASE = Path(__file__).parent / "fixtures" / "release-0.1.0"
 SERIALIZED = ("model", "size")  # a fitted model's bytes, which are judged by the scores that they give
@@ -19,14 +21,12 @@ def computed():
     """{"FUNCTION EXPERIMENT CELL ARRAY": values of shape (trials, …)}."""
     config, numbers = load_config([RELEASE / "every_setting.yaml"]), {}
     for experiment in config.experiments:
-        task = get_task(experiment.task)
-        experiment = task.prepare(experiment, RELEASE, Digests(RELEASE / "results"))
+        experiment = experiment.task.prepare(experiment, Digests(RELEASE / "results"))
         for place, cell in enumerate(experiment.cells()):
             upstream = {}
-            for stage, recipe in zip(STAGES, task.recipes(cell, experiment), strict=True):
-                files = {role: experiment.files[name] for role, name in recipe.files.items()}
-                cells = [Cell(recipe.own, dict(upstream))]
-                batch = Batch(config.seed, range(experiment.trials), "cpu", recipe.shared, cells, files)
+            for stage, recipe in experiment.task.recipes(cell, experiment).items():
+                shared, cells = {**recipe.shared, **recipe.unkeyed}, [Cell(recipe.own, dict(upstream))]
+                batch = Batch(config.seed, range(experiment.trials), "cpu", shared, cells)
                 upstream[stage] = {
                     name: array[0] for name, array in load(recipe.function)(batch).arrays.items()
                 }
@@ -38,7 +38,9 @@ def computed():
 def differing(numbers):
     """The entries of the release that `numbers` lacks, or does not match to rounding."""
     with np.load(RELEASE / "numbers.npz") as released:
-        entries = {name.replace("selftrain.", "selftrain.tasks."): values for name, values in released.items()}
+        entries = {
+            name.replace("selftrain.", "selftrain.tasks."): values for name, values in released.items()
+        }
     return [name for name, values in entries.items() if not _alike(numbers.get(name), values, name)]
 
 
@@ -52,16 +54,30 @@ def _alike(ours, theirs, name):
     return np.allclose(ours, theirs, rtol=tolerance, atol=tolerance / 10, equal_nan=True)
 
 
+def keyed_code():
+    """All the code that the fixture's units use, with the "FUNCTION EXPERIMENT"s that show its numbers."""
+    uses = {}
+    for sweep in expand(
+        load_config([RELEASE / "every_setting.yaml"]), Source(), Digests(RELEASE / "results")
+    ):
+        for recipe in (step.recipe for steps in sweep.steps.values() for step in steps.values()):
+            for reference in (recipe.function, *recipe.uses.values()):
+                uses.setdefault(reference, set()).add(f"{recipe.function} {sweep.experiment.name}")
+    return uses
+
+
 def renew_keys():
     """`make keys`: enter each stage's code. It keeps its key only if it gives the fixture's numbers."""
     path = PACKAGE.parent / KEPT_KEYS
     table, source = json.loads(path.read_text()), Source()
-    changed = {name.split()[0] for name in differing(computed())}
-    for function, entry in table.items():
-        if entry["digest"] != (digest := source.closure_digest(function)):
-            table[function] = {"digest": digest, "key": digest if function in changed else entry["key"]}
-            print(f"{function}: {'other numbers, so a NEW KEY' if function in changed else 'keeps its key'}")
-    path.write_text(json.dumps(table, indent=2) + "\n")
+    changed = {" ".join(name.split()[:2]) for name in differing(computed())}
+    for function, shown_by in sorted(keyed_code().items()):
+        digest = source.closure_digest(function)
+        entry = table.setdefault(function, {"digest": digest, "key": digest})
+        if entry["digest"] != digest:
+            table[function] = {"digest": digest, "key": digest if shown_by & changed else entry["key"]}
+            print(f"{function}: {'other numbers, so a NEW KEY' if shown_by & changed else 'keeps its key'}")
+    path.write_text(json.dumps(table, indent=2, sort_keys=True) + "\n")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from typing import Any
 _EXPORTS = {
     "best_lam": "selftrain.report.analysis.sweeps",
     "paired_gain": "selftrain.report.analysis.sweeps",
-    "phase_boundary": "selftrain.report.analysis.sweeps",
+    "phase_boundary": "selftrain.tasks.teacher_student.report.boundary",
     "scaling_fit": "selftrain.report.analysis.sweeps",
     "relative_error": "selftrain.tasks.teacher_student.metrics",
     "replay": "selftrain.pipeline.running.replaying",

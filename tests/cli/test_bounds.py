@@ -88,5 +88,6 @@ def test_a_mistake_names_the_option(options, words):
 
 
 def test_help_and_planning_do_not_wait_for_numpy():
-    code = "import sys, selftrain.cli.bounds, selftrain.tasks.teacher_student.theory.weights; print('numpy' in sys.modules)"
+    code = "import sys, selftrain.cli.bounds, selftrain.tasks.teacher_student.task; "
+    code += "print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

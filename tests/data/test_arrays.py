@@ -12,10 +12,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from selftrain.core.errors import UserError
-from selftrain.data.inputs import companions
+from selftrain.data.inputs import Reading, companions
 from selftrain.data.pickles import load_pickle
-from selftrain.data.reader import read
-from selftrain.tasks.classification.dataset import Reading
+from selftrain.tasks.classification.reading import read
 
 X = np.random.default_rng(0).normal(size=(12, 5)).astype(np.float32)
 Y = np.arange(12, dtype=np.uint8) % 3

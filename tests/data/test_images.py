@@ -5,8 +5,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from selftrain.core.errors import UserError
-from selftrain.data.reader import read
-from selftrain.tasks.classification.dataset import Reading
+from selftrain.data.inputs import Reading
+from selftrain.tasks.classification.reading import read
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from selftrain.core.errors import UserError
-from selftrain.data.reader import read
+from selftrain.data.inputs import Reading
 from selftrain.data.tables import delimited
-from selftrain.tasks.classification.dataset import Reading
+from selftrain.tasks.classification.reading import read
 
 ROWS = 40
 

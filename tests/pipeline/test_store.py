@@ -14,7 +14,7 @@ from project import TINY, units
 from selftrain.core.errors import UserError
 from selftrain.core.files import Digests
 from selftrain.pipeline.store.index import scan
-from selftrain.pipeline.store.lock import Lock
+from selftrain.pipeline.store.lock import locked
 from selftrain.pipeline.store.parts import read_part
 from selftrain.pipeline.store.pruning import find_waste
 
@@ -112,9 +112,9 @@ def test_a_file_system_without_locks_still_keeps_two_runs_apart(tmp_path, monkey
         raise OSError(errno.ENOLCK, "No locks available")
 
     monkeypatch.setattr(fcntl, "flock", refuse)
-    with Lock(tmp_path), pytest.raises(UserError, match="already using"):
-        Lock(tmp_path)
-    Lock(tmp_path).release()
+    with locked(tmp_path), pytest.raises(UserError, match="already using"):
+        locked(tmp_path)
+    locked(tmp_path).release()
 
 
 def test_a_batch_does_not_grow_with_the_number_of_trials(tmp_path):

@@ -22,10 +22,12 @@ def archive(
     from selftrain.pipeline.archive.packing import write_archive
 
     packed = write_archive(Path("results"), out, store=store, force=force)
-    _warn(packed.warnings)
+    for warning in packed.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
     print(f"Wrote {out} ({size(out.stat().st_size)}): {', '.join(packed.experiments)}.")
+    print(f"Left out: {'; '.join(packed.left_out)}.")
     if not store:
-        print("The store is left out. To be able to extend the sweep from the archive, pass --store.")
+        print("To be able to extend the sweep from the archive, pass --store.")
 
 
 def verify(file: ArchiveFile) -> None:
@@ -40,7 +42,9 @@ def restore(
     to: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder that receives results/ and config.yaml.")
     ] = Path("."),
-    force: Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace files that exist. Those not by selftrain are set aside.")
+    ] = False,
 ) -> None:
     """Check an archive, then unpack it into ./results, with config.yaml beside it."""
     from selftrain.pipeline.archive.bag import KEPT
@@ -49,8 +53,3 @@ def restore(
     configs = restore_archive(file, to, force=force)
     print(f"Restored {', '.join(map(str, [to / 'results', *configs]))}.")
     print(f"{to / 'results' / KEPT / 'README.md'} says how to redraw, check and extend these results.")
-
-
-def _warn(warnings: list[str]) -> None:
-    for warning in warnings:
-        print(f"warning: {warning}", file=sys.stderr)

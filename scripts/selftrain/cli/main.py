@@ -2,13 +2,14 @@
 
 import os
 import sys
+import warnings
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from selftrain.cli import archiving, bounds
-from selftrain.core.errors import UserError
+from selftrain.core.errors import Notice, UserError
 from selftrain.core.messages import explain
 
 app = typer.Typer(
@@ -159,7 +160,7 @@ def prune(
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Delete them.")] = False,
 ) -> None:
-    """List the stored parts that no published cube and no named config uses."""
+    """List the stored parts that no cube, no unfinished sweep and no named config uses."""
     from selftrain.cli.pruning import prune_store
 
     prune_store(configs or [], delete=yes)
@@ -172,6 +173,14 @@ app.add_typer(bounds.app, name="bounds")
 
 def main() -> None:
     os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
+    show = warnings.showwarning
+
+    def plainly(message: Any, category: type[Warning], *place: Any) -> None:
+        print(f"warning: {message}", file=sys.stderr) if category is Notice else show(
+            message, category, *place
+        )
+
+    warnings.showwarning = plainly  # type: ignore[assignment]
     try:
         app(prog_name="selftrain")
     except (UserError, OSError) as error:

@@ -3,7 +3,6 @@
 import json
 import sys
 
-from selftrain.core.errors import UserError
 from selftrain.core.messages import duration, size
 from selftrain.core.task import STAGES
 from selftrain.core.threads import available_cores
@@ -45,18 +44,12 @@ def show_plan(
 def _site(config: Config, cores: int | None, profiles: list[str]) -> Site:
     gpus = None
     if profiles:
-        from snakemake.cli import get_profile_dir, parse_args
+        from selftrain.pipeline.snakemake.cluster import is_cluster
+        from selftrain.pipeline.snakemake.invoking import parsed
 
-        from selftrain.cli.running import with_shipped_profiles
-
-        words = with_shipped_profiles([word for profile in profiles for word in ("--profile", profile)])
-        if unknown := [profile for profile in words[1::2] if get_profile_dir(profile) is None]:
-            raise UserError(
-                f"--profile {unknown[0]}: no such profile. The shipped ones are slurm and slurm-gpu."
-            )
-        options = parse_args(words)[1]
+        options = parsed([word for profile in profiles for word in ("--profile", profile)])[1]
         gpus = getattr((options.resources or {}).get("gpu"), "value", None)
-        if options.jobs and options.executor not in (None, "local"):
+        if is_cluster(options.jobs, options):
             return cluster_site(config.device, options.jobs, gpus)
         cores = cores or options.cores or options.jobs
     # A plan is often made on a login node, so the lack of a GPU here is no error.

@@ -1,39 +1,35 @@
 """Shows how far a run has come: finished jobs from Snakemake's events, and batches from the jobs' files."""
 
-import logging
 import threading
 import time
 from contextlib import suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-from snakemake_interface_logger_plugins.common import LogEvent
 
 from selftrain.core.messages import duration
 from selftrain.pipeline.planning.jobs import can_be_timed, seconds_left
 from selftrain.pipeline.running.launch import Launch
+from selftrain.pipeline.snakemake.events import Events
 
 SETTLING = 10.0  # seconds of a run that weigh as much as the estimates do, in judging this machine's pace
 
 
-class Watcher(logging.Handler):
+class Watcher:
     """A live bar on a terminal; elsewhere a line now and then, ever more rarely."""
 
-    def __init__(self, launch: Launch, scheduled: dict[int, str], console: Console) -> None:
-        super().__init__()
-        self.launch, self.scheduled, self.console, self.site = launch, scheduled, console, launch.plan.site
-        names = set(scheduled.values())
+    def __init__(self, launch: Launch, events: Events, console: Console) -> None:
+        self.launch, self.finished, self.console, self.site = (
+            launch,
+            events.finished,
+            console,
+            launch.plan.site,
+        )
+        names = set(events.scheduled.values())
         self.jobs = {name: job for name, job in launch.jobs.items() if name in names}
         self.timed = can_be_timed(self.jobs.values(), launch.plan)
-        self.finished: list[str] = []
         self.stopping, self.thread = threading.Event(), threading.Thread(target=self._watch, daemon=True)
-        logging.getLogger("snakemake.logging").addHandler(self)
         self.thread.start()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        facts = vars(record)
-        if facts.get("event") == LogEvent.JOB_FINISHED and facts["job_id"] in self.scheduled:
-            self.finished.append(self.scheduled[facts["job_id"]])
 
     def measure(self, elapsed: float) -> tuple[float, str]:
         """The share of the estimated work that is done, and the state of the run in words."""
@@ -73,4 +69,3 @@ class Watcher(logging.Handler):
     def stop(self) -> None:
         self.stopping.set()
         self.thread.join()
-        logging.getLogger("snakemake.logging").removeHandler(self)

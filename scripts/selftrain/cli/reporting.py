@@ -1,14 +1,14 @@
 """`selftrain report`."""
 
+import sys
 from pathlib import Path
 
 from selftrain.core.errors import UserError
 from selftrain.core.threads import thread_count
 from selftrain.pipeline.planning.source import Source
-from selftrain.pipeline.publishing.opening import open_cube
-from selftrain.pipeline.publishing.partial import publish_partial_cubes
-from selftrain.pipeline.publishing.products import publish_figures, publish_report
-from selftrain.pipeline.publishing.stamps import CUBE, REPORT, cube_folders, expire_studies
+from selftrain.pipeline.publishing.opening import open_published
+from selftrain.pipeline.publishing.products import publish_figures, publish_partial_cubes, publish_report
+from selftrain.pipeline.publishing.stamps import REPORT, STUDY_FIGURES, Stamp, cube_folders, state_of
 
 
 def redraw(results: Path, *, partial: bool) -> None:
@@ -22,8 +22,11 @@ def redraw(results: Path, *, partial: bool) -> None:
     if not folders:
         raise UserError(f"{results}: holds no cubes. For a sweep that has not finished, add --partial.")
     for folder in folders:  # one that cannot be read stops the command before anything is replaced
-        open_cube(folder / CUBE).close()
-    expire_studies(results)
+        open_published(folder).close()
+        if outdated := state_of(folder).outdated:
+            print(f"warning: {outdated}", file=sys.stderr)
+    for folder in results.glob(f"{STUDY_FIGURES}/*/"):
+        Stamp(folder, "study").amend(key="")
     source, cores = Source(), thread_count()
     for folder in folders:
         findings = publish_figures(results, folder, source, cores)

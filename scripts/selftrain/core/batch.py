@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from selftrain.core.files import fingerprint
+
 if TYPE_CHECKING:
     import numpy as np
 
@@ -27,16 +29,15 @@ class Batch:
     device: str  # "cpu" or "cuda"
     shared: dict[str, Any]  # the settings that all the cells have in common
     cells: list[Cell]
-    files: dict[str, Path] = field(default_factory=dict)  # the user's input files, by role
     scratch: Path | None = None  # a folder that outlives a failed job, for checkpoints
     keys: tuple[str, ...] = ()  # one a cell
-    folder: Path = Path()  # the config's, where the user's own modules are
+    loaded: dict[str, str] = field(default_factory=dict)  # the user's files that are loaded so far
     or_cpu: bool = False  # whether a `CardFailure` is better than slow work on the card
     memo: Path | None = None  # a folder that this run's jobs share, for what none need do twice
 
     def checkpoint(self, cell: int, trial: int, name: object) -> Path | None:
         """Where a unit may save unfinished work. The pipeline deletes it once the unit is stored."""
-        return self.scratch and self.scratch / f"{self.keys[cell]}-{trial}-{name}"
+        return self.scratch and self.scratch / f"{self.keys[cell]}-{trial}-{name}-{fingerprint(self.loaded)}"
 
 
 @dataclass(frozen=True)
@@ -47,5 +48,5 @@ class Output:
     labels: dict[str, list[Any]] = field(default_factory=dict)  # along the dimensions after `trials`
     backend: str = ""
     kernel_seconds: float = 0.0  # for the log
-    notes: tuple[str, ...] = ()  # shown in the log and kept in the cube
+    notes: tuple[str, ...] = ()  # true of all its units; shown in the log and kept in the cube
     bound_to_device: bool = False  # whether another kind of device gives another random run

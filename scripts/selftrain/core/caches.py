@@ -3,10 +3,11 @@
 import hashlib
 import os
 import tempfile
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+
+from selftrain.core.files import write_bytes
 
 
 def folder() -> Path | None:
@@ -37,15 +38,10 @@ def write(name: str, content: bytes) -> None:
     """Store `content` if the folder allows it. Readers see the whole entry or none, so no lock is needed."""
     if (root := folder()) is None:
         return
-    temporary = root / f".{name}.{uuid.uuid4().hex}"
-    try:
+    with suppress(OSError):
         # Private, because entries hold code that this user's jobs will run.
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        temporary.write_bytes(_checksum(name, content) + b"\n" + content)
-        temporary.replace(root / name)
-    except OSError:
-        with suppress(OSError):
-            temporary.unlink()
+        write_bytes(root / name, _checksum(name, content) + b"\n" + content)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, TypeVar
 
-from selftrain.core.errors import UserError
+from selftrain.core.errors import Notice, UserError
 from selftrain.core.messages import first_line
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ def on_device(device: str, work: Callable[[str, bool], T]) -> T:
             if device != "auto" or not (problem := failure_of_card(error)):
                 raise
     if problem:
-        warnings.warn(f"Computing on the CPU: {problem}", stacklevel=3)
+        warnings.warn(f"Computing on the CPU: {problem}", Notice, stacklevel=3)
     return work("cpu", False)
 
 

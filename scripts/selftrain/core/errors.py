@@ -1,5 +1,9 @@
-"""The one exception that stands for a mistake in the user's input."""
+"""What is raised for the user's eyes."""
 
 
 class UserError(ValueError):
     """Shown without a traceback. The message names the place, the value and the way out."""
+
+
+class Notice(UserWarning):
+    """One line that reaches the user's terminal, from a job too."""

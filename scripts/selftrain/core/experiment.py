@@ -1,24 +1,30 @@
 """An experiment: one task's settings, some of which are axes."""
 
+from __future__ import annotations
+
 import itertools
 import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
-S = TypeVar("S", bound=BaseModel)
+if TYPE_CHECKING:
+    from selftrain.core.task import Task
 
-FIXED_DIMENSIONS = ("M", "N", "lam", "delta_tilde")
+S = TypeVar("S", bound=BaseModel)
+COMMON = ("task", "title", "trials", "metric", "code_folder")  # the settings of any task
 
 
 def coordinate_labels(values: list[Any]) -> list[Any]:
     """An axis's values as NetCDF can hold them: all numbers, all booleans, or else all text."""
     kinds = {type(value) for value in values}
-    if kinds <= {int, float} or kinds == {bool}:
+    if kinds == {bool} or (
+        kinds <= {int, float} and not any(type(v) is int and abs(v) >> 63 for v in values)
+    ):
         return values
     return [value if isinstance(value, str) else json.dumps(value, sort_keys=True) for value in values]
 
@@ -33,14 +39,16 @@ class Experiment(Generic[S]):
     """A validated entry of a config's `experiments`."""
 
     name: str
-    task: str
+    task: Task[S]
     title: str
     trials: int
     base: S  # where a setting is an axis, `axes` overrides it
     axes: dict[str, list[Any]]  # sorted values; "a.b" sweeps entry b of the mapping a
+    folder: Path  # the config's, where its paths start
+    code_folder: Path  # where the user's own modules are
+    common: dict[str, str]  # `metric` and `code_folder` as they are given, if they are
     files: dict[str, Path] = field(default_factory=dict)  # input files, by the name that the config gives
     facts: dict[str, Any] = field(default_factory=dict)  # what the task learnt from them
-    code: dict[str, str] = field(default_factory=dict)  # the keys of the user's own code, by its reference
 
     def values(self, setting: str) -> list[Any]:
         """All the values that a setting takes."""
@@ -49,8 +57,8 @@ class Experiment(Generic[S]):
     @property
     def dimensions(self) -> dict[str, list[Any]]:
         """The cube's dimensions before `trial`, in order, with their values."""
-        others = sorted(set(self.axes) - set(FIXED_DIMENSIONS))
-        return {name: self.values(name) for name in (*others, *FIXED_DIMENSIONS)}
+        others = sorted(set(self.axes) - set(self.task.always_axes))
+        return {name: self.values(name) for name in (*others, *self.task.always_axes)}
 
     @property
     def size(self) -> int:
@@ -76,5 +84,5 @@ class Experiment(Generic[S]):
 
     def resolved(self) -> dict[str, Any]:
         """The experiment as a config would give it, with every default filled in."""
-        settings = self.base.model_dump(mode="json")
-        return {"task": self.task, "title": self.title, "trials": self.trials, **settings, **self.axes}
+        settings = self.base.model_dump(mode="json") | self.axes | self.common
+        return {"task": self.task.name, "title": self.title, "trials": self.trials, **settings}

@@ -4,7 +4,7 @@ import math
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 
 def _number(value: Any) -> Decimal:
@@ -28,6 +28,14 @@ def _real(value: Any) -> float:
     return float(_number(value)) + 0.0  # −0.0 becomes 0.0
 
 
+def _listed(value: Any) -> Any:
+    return [] if value is None else [value] if isinstance(value, str | int) else value
+
+
+Text = Annotated[str, Field(min_length=1)]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(_listed), AfterValidator(lambda names: tuple(sorted(names)))
+]
 Whole = Annotated[int, BeforeValidator(_whole)]
 Real = Annotated[float, BeforeValidator(_real)]
 Count = Annotated[Whole, Field(ge=0, lt=2**31)]

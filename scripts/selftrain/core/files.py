@@ -3,14 +3,15 @@
 import hashlib
 import json
 import os
+import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-TEMPORARY = ".tmp-"
+TEMPORARY = ".tmp-" + "[0-9a-f]" * 32  # a glob pattern
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
@@ -25,21 +26,56 @@ def file_digest(path: Path | str) -> str:
 
 
 def temporary_beside(path: Path) -> Path:
-    return path.with_name(f"{TEMPORARY}{uuid.uuid4().hex}")
+    return path.with_name(f".tmp-{uuid.uuid4().hex}")
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, rename: Callable[[Path, Path], None] = os.replace) -> Iterator[Path]:
     """A temporary name to write to. It takes the place of `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = temporary_beside(path)
     try:
-        yield temporary
+        try:
+            yield temporary
+        except (RuntimeError, PermissionError):  # as HDF5 and torch report a full disk
+            _try_to_grow(temporary)
+            raise
         with temporary.open("rb") as file:
             os.fsync(file.fileno())
-        os.replace(temporary, path)
+        rename(temporary, path)
+    except OSError as error:
+        if error.filename in (None, str(temporary)):
+            error.filename = str(path)
+        raise
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A temporary folder inside `folder`, from which files can be renamed into place."""
+    staging = temporary_beside(folder / "any")
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def check_writable(folder: Path) -> None:
+    """Raise the OSError, if any, that a write to this folder meets."""
+    try:
+        with staged(folder) as staging:
+            _try_to_grow(staging / "probe")
+    except OSError as error:
+        error.filename = str(folder)
+        raise
+
+
+def _try_to_grow(path: Path) -> None:
+    with path.open("ab") as file:
+        file.write(bytes(1 << 18))
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -2,11 +2,12 @@
 
 import fcntl
 import pickle
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
+
+from selftrain.core.files import replacing
 
 T = TypeVar("T")
 
@@ -21,10 +22,7 @@ def once(folder: Path | None, name: str, make: Callable[[], T]) -> T:
             fcntl.flock(lock, fcntl.LOCK_EX)
         with suppress(FileNotFoundError), (folder / name).open("rb") as stored:
             return pickle.load(stored)
-        made, unfinished = make(), folder / uuid.uuid4().hex
-        with suppress(OSError):  # only speed is lost
-            with unfinished.open("wb") as file:
-                pickle.dump(made, file, pickle.HIGHEST_PROTOCOL)
-            unfinished.replace(folder / name)
-        unfinished.unlink(missing_ok=True)
+        made = make()
+        with suppress(OSError), replacing(folder / name) as temporary, temporary.open("wb") as file:
+            pickle.dump(made, file, pickle.HIGHEST_PROTOCOL)  # if this fails, only speed is lost
         return made

@@ -3,12 +3,14 @@
 import errno
 
 
-def explain(error: Exception) -> str:
+def explain(error: BaseException) -> str:
     if not isinstance(error, OSError) or error.strerror is None:
         return str(error)
     text = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         text += " Free some disk space, then run the same command again: finished parts are kept."
+    elif error.errno in (errno.EROFS, errno.EACCES):
+        text += " Work in a folder that you may read and write, or copy this one there."
     return text
 
 

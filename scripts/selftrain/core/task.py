@@ -1,9 +1,7 @@
-"""The protocol through which the pipeline knows a task, and the registry of tasks."""
+"""All that the pipeline knows of a task."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple
 
@@ -12,19 +10,15 @@ from selftrain.core.experiment import Experiment, S
 
 STAGES = ("generate", "initialize", "train")
 
-TASKS = {
-    "classification": "selftrain.tasks.classification.task:Classification",
-    "teacher_student": "selftrain.tasks.teacher_student.task:TeacherStudent",
-}
-
 
 class Recipe(NamedTuple):
     """How one stage of one cell is computed. With the code and the earlier stages, it is the unit's key."""
 
     function: str  # "module:name" of a Callable[[Batch], Output]; its import closure is the stage's code
-    shared: dict[str, Any]  # cells that agree in these and in `files` can go in one batch
+    shared: dict[str, Any]  # cells that agree in these can go in one batch
     own: dict[str, Any]
-    files: Mapping[str, str] = {}  # role -> a name in `Experiment.files`; its content is in the key
+    uses: Mapping[str, str] = {}  # role -> "module:name" of more code, ours or the user's, loaded by name
+    unkeyed: Mapping[str, Any] = {}  # joins `shared` in a batch, and must change no number
 
 
 class Runtime(NamedTuple):
@@ -35,6 +29,7 @@ class Runtime(NamedTuple):
     timed: bool = True  # whether its units' costs were fitted to measurements, and may be shown
     threaded: bool = False  # whether batches may run at once in threads, using the card through `on_card`
     triton: bool = False  # whether the cost is that of a Triton kernel
+    alone: bool = False  # whether a user's code or data can make it fail, so that it shares no job
 
 
 class Cost(NamedTuple):
@@ -62,68 +57,71 @@ class Variable:
     dims: tuple[str, ...] = ()  # after `trial`
     dtype: str = "float64"
     attrs: dict[str, Any] = field(default_factory=dict)
+    note: str = ""  # makes it a flag: the cube holds not it, but this note, with {0} for each label flagged
 
     def attributes(self) -> dict[str, Any]:
         return {"long_name": self.long_name, **({"symbol": self.symbol} if self.symbol else {}), **self.attrs}
 
 
+SELF_TRAINING_AXES = {
+    "M": Variable("unlabeled samples M", "$M$"),
+    "N": Variable("labeled samples N", "$N$"),
+    "lam": Variable("weight of the labeled term λ", r"$\lambda$"),
+    "delta_tilde": Variable("scale of the unlabeled inputs δ̃", r"$\tilde{\delta}$"),
+}
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What an experiment's cube holds, beside `status`."""
+
+    variables: list[str] | None  # arrays of the `train` stage; None for all, of which the first leads
+    described: Mapping[str, Variable]  # the variables, and the dimensions that deserve words or a symbol
+    metrics: Sequence[str] = ()  # the variables to plot, the headline one first
+    labels: Mapping[str, list[Any]] = field(default_factory=dict)  # along the dimensions after `trial`
+    constants: Sequence[dict[str, float]] = ()  # for each cell, what is the same in all its trials
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Study(NamedTuple):
+    """The claims that are judged from the experiments of `workflow/studies/NAME.yaml`, named NAME-ROLE."""
+
+    title: str
+    module: str  # has `ROLES`, and `prepare(cubes by role, cores)`, which gives the judge and the drawings
+
+
 class Task(Generic[S]):
-    """All that the pipeline asks of a task. Importing one must load neither torch nor numba."""
+    """Importing a task must load neither torch, numba nor matplotlib, since every plan does it."""
 
-    settings: type[S]  # one cell
-    trials: ClassVar[int]  # by default
-    never_axes: ClassVar[frozenset[str]]
-    described: ClassVar[dict[str, Variable]]  # the variables, and the dimensions that deserve a symbol
+    name: str
+    settings: type[S]  # of one cell
+    trials: int  # by default
+    never_axes: frozenset[str] = frozenset()
+    always_axes: tuple[str, ...] = ()  # the cube's last dimensions before `trial`, even with one value
+    paths: tuple[str, ...] = ()  # the settings that may name input files
+    added: ClassVar[Mapping[str, Any]] = {}  # later settings, each with the value that is left out of keys
+    account = "selftrain.report.accounts:general"  # (cube, summary) -> its findings, tables and figures
+    studies: ClassVar[Mapping[str, Study]] = {}
 
-    def prepare(
-        self, experiment: Experiment[S], folder: Path, digest: Callable[[Path], str]
-    ) -> Experiment[S]:
-        """Find the input files under `folder`, and settle the settings that depend on them."""
+    def prepare(self, experiment: Experiment[S], digest: Callable[[Path], str]) -> Experiment[S]:
+        """Find the input files, and settle the settings that depend on them."""
         return experiment
 
-    def refusal(self, cell: S, experiment: Experiment[S]) -> str | None:
-        """Why the cell cannot run, beginning with the name of the setting at fault."""
-        raise NotImplementedError
+    def check(self, cell: S, experiment: Experiment[S]) -> list[str]:
+        """Return cautions for the user, or raise a UserError that begins with the setting at fault."""
+        return []
 
-    def cautions(self, cell: S, experiment: Experiment[S]) -> list[str]:
-        """What the user should know before trusting the cell."""
-        raise NotImplementedError
-
-    def recipes(self, cell: S, experiment: Experiment[S]) -> tuple[Recipe, Recipe, Recipe]:
-        """One recipe for each of `STAGES`."""
+    def recipes(self, cell: S, experiment: Experiment[S]) -> dict[str, Recipe]:
+        """A recipe for "train", after any for the earlier `STAGES`."""
         raise NotImplementedError
 
     def cost(self, stage: str, recipe: Recipe, gpu: bool) -> Cost:
         """What a unit costs on one core, or with `gpu` on a card if the stage can use one."""
         raise NotImplementedError
 
-    def variables(self, experiment: Experiment[S]) -> list[str]:
-        """The arrays of the `train` stage that go in the cube, but for `status`."""
-        raise NotImplementedError
-
-    def attributes(self, experiment: Experiment[S]) -> dict[str, Any]:
-        """Attributes for the cube. `metrics` names the variables to plot, the headline one first."""
-        raise NotImplementedError
-
-    def constants(self, cell: S, experiment: Experiment[S]) -> dict[str, float]:
-        """The cube's variables that are the same in all of a cell's trials."""
-        raise NotImplementedError
-
-    def labels(self, experiment: Experiment[S]) -> dict[str, list[Any]]:
-        """The coordinates of the dimensions after `trial`."""
+    def contents(self, experiment: Experiment[S], cells: list[S]) -> Contents:
         raise NotImplementedError
 
     def replay(self, batch: Batch) -> Any:
         """Run the `train` stage on a batch of one unit, and keep everything worth a look."""
         raise NotImplementedError
-
-
-def load(reference: str) -> Any:
-    """The object that "module:name" refers to."""
-    module, name = reference.split(":")
-    return getattr(import_module(module), name)
-
-
-@cache
-def get_task(name: str) -> Task[Any]:
-    return load(TASKS[name])()

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from selftrain.core.errors import UserError
-from selftrain.data.inputs import format_of
+from selftrain.data.inputs import Reading, format_of
 from selftrain.data.parts import Log, Part, Role, listed, suggestion
 from selftrain.data.pickles import load_pickle
-from selftrain.tasks.classification.dataset import Reading
 
 INPUTS = ("x", "features", "embeddings", "embedding", "images", "data", "inputs", "vectors", "arr_0")
 LABELS = ("y", "labels", "label", "targets", "target", "arr_1")

@@ -1,7 +1,9 @@
 """What a path holds, told by names alone. Planning imports this, so it loads neither NumPy nor pandas."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 IDX_IMAGES = re.compile(r"(?P<part>.*)images(?P<mark>[-._])idx3(?P<rest>[-._]ubyte)?(\.gz)?", re.IGNORECASE)
 CIFAR_BATCH = re.compile(r"(data_batch_\d+|test_batch)(\.bin)?")
@@ -15,6 +17,21 @@ FORMATS = {
     "archive": (".zip", ".tar", ".tar.gz", ".tgz"),
 }
 TABLES = ("text", "parquet", "xlsx")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The settings that decide how data is read."""
+
+    dataset: Path | Literal["digits"] = "digits"
+    unlabeled: Path | None = None
+    test: Path | None = None
+    target: str = "label"
+    id: str | None = None
+    ignore: tuple[str, ...] = ()
+    minus_one: str = "auto"  # the label −1 is "unlabeled" or a "class"; "auto" refuses where that is unclear
+    decimal: str = "auto"  # or "." or ","
+    encoding: str = "auto"  # or the name of a codec
 
 
 def companions(path: Path) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Reads the files that a `Reading` names into one `Dataset`."""
+"""Reads the files that a `Reading` names into rows of one kind."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from selftrain.core.errors import UserError
-from selftrain.data.inputs import TABLES, format_of
-from selftrain.data.parts import Log, Part, Role, counted
-from selftrain.tasks.classification.dataset import UNLABELED, Dataset, Reading
-from selftrain.tasks.classification.labels import encode
+from selftrain.data.inputs import TABLES, Reading, format_of
+from selftrain.data.parts import Log, Part, Role
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def read(reading: Reading) -> Dataset:
-    """All rows of `dataset`, `unlabeled` and `test`. A fault in a file raises `UserError`."""
-    log = Log()
+Kind = Literal["table", "vectors", "images"]
+
+
+def read_parts(reading: Reading, log: Log) -> tuple[Kind, pd.DataFrame | np.ndarray, list[Part]]:
+    """The features of all rows of `dataset`, `unlabeled` and `test`, and each source's labels as stored."""
     named: dict[Role, Path | str | None] = {
         "dataset": reading.dataset,
         "unlabeled": reading.unlabeled,
@@ -35,32 +35,13 @@ def read(reading: Reading) -> Dataset:
                 "Save them in the same format."
             )
 
-    x: pd.DataFrame | np.ndarray
-    kind: Literal["table", "vectors", "images"]
     if tabular:
         from selftrain.data.tables.assembly import read_tables
 
-        x, parts = read_tables(paths, reading, log)
-        kind = "table"
-    else:
-        parts = _array_parts(paths, reading, log)
-        x = _stacked(parts)
-        kind = "vectors" if x.ndim == 2 else "images"
-
-    y, classes = encode(parts, reading, log)
-    is_test = np.repeat([part.role == "test" for part in parts], [len(part.x) for part in parts])
-    ids = _ids(parts, y)
-    unusable = is_test & (y == UNLABELED)
-    if unusable.any():
-        log.cautions.append(f"Left out {counted(unusable.sum(), 'test row')} without a label.")
-        x, y, is_test, ids = x[~unusable], y[~unusable], is_test[~unusable], ids[~unusable]
-    if not isinstance(x, np.ndarray):
-        from selftrain.data.tables.suspects import giveaways
-
-        x = x.reset_index(drop=True)
-        log.cautions += giveaways(x, np.where(is_test, UNLABELED, y))
-    notes, cautions = (tuple(dict.fromkeys(sentences)) for sentences in (log.notes, log.cautions))
-    return Dataset(kind, x, y, classes, is_test, ids, notes, cautions)
+        return "table", *read_tables(paths, reading, log)
+    parts = _array_parts(paths, reading, log)
+    x = _stacked(parts)
+    return "vectors" if x.ndim == 2 else "images", x, parts
 
 
 def checked_format(path: Path, role: Role) -> str:
@@ -142,24 +123,3 @@ def _stacked(parts: list[Part]) -> np.ndarray:
         return np.require(parts[0].x, requirements=["C", "W"])
     x = np.empty((sum(len(part.x) for part in parts), *parts[0].x.shape[1:]), parts[0].x.dtype)
     return np.concatenate([part.x for part in parts], out=x)
-
-
-def _ids(parts: list[Part], y: np.ndarray) -> np.ndarray:
-    """Row numbers start again in each source, so they name it where predictions would mix sources."""
-    pieces = np.split(y, np.cumsum([len(part.x) for part in parts])[:-1])
-    predicted = sum(
-        part.role != "test" and UNLABELED in piece for part, piece in zip(parts, pieces, strict=True)
-    )
-    ids = []
-    for part in parts:
-        numbers = np.arange(1, len(part.x) + 1)
-        if part.ids is not None:
-            ids.append(part.ids)
-        elif predicted > 1:
-            name = Path(part.source).name
-            ids.append(np.array([f"{name}:{number}" for number in numbers], dtype=object))
-        else:
-            ids.append(numbers)
-    if any(piece.dtype.kind not in "iu" for piece in ids):
-        ids = [piece if piece.dtype == object else piece.astype(str).astype(object) for piece in ids]
-    return np.concatenate(ids)

@@ -33,6 +33,12 @@ def cell_variables(cube: xr.Dataset) -> list[str]:
     return [str(name) for name, variable in cube.data_vars.items() if set(variable.dims) <= set(axes(cube))]
 
 
+def of_cell(cube: xr.Dataset, name: str, default: float) -> xr.DataArray:
+    """A variable with one value a cell, or `default` where the cube has no such variable."""
+    per_cell = name in cube.variables and "trial" not in cube[name].dims and name not in cube.dims
+    return cube[name].compute() if per_cell else xr.DataArray(default)
+
+
 def trial_variables(cube: xr.Dataset) -> list[str]:
     """The variables that hold one number a trial, apart from `status`."""
     return [

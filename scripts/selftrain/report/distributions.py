@@ -19,7 +19,7 @@ def distributions(cube: xr.Dataset, summary: xr.Dataset, metrics: list[str]) -> 
     for metric in metrics:
         table[metric] = cubes.measured(cube, metric).to_numpy().ravel()
     cell = {axis: cube[axis].to_numpy()[0] for axis in cubes.axes(cube)}
-    notes = [f"{cubes.cell_name(cell)}.", "Dashed lines are means."]
+    notes = [f"{cubes.cell_name(cell)}. Dashed lines are means.".lstrip(". ")]
     computed, diverged = summary["trials_computed"].item(), summary["trials_diverged"].item()
     if diverged:
         notes.append(f"{diverged} of {computed} trials diverged and have no value.")

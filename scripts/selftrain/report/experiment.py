@@ -1,17 +1,16 @@
 """Everything that is said and drawn about one cube."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import xarray as xr
 
 from selftrain.report import cubes, views
-from selftrain.report.analysis.automatic import analyses
+from selftrain.report.accounts import Account, general
 from selftrain.report.curves import curves
 from selftrain.report.distributions import distributions
-from selftrain.report.findings import caveats, findings
 from selftrain.report.heat_maps import heat_map
 from selftrain.report.histories import history
 from selftrain.report.previews import Previews
@@ -19,66 +18,45 @@ from selftrain.report.saving import Drawing, save_all
 from selftrain.report.style import styled
 from selftrain.report.summary import as_table, summarize
 from selftrain.report.tables import write_csv
-from selftrain.tasks.classification.report.answer.classes import class_warnings
-from selftrain.tasks.classification.report.answer.context import context
-from selftrain.tasks.classification.report.answer.extrapolation import outlook
-from selftrain.tasks.classification.report.answer.figures import answer_plots
-from selftrain.tasks.classification.report.answer.verdict import answer, is_answerable
-from selftrain.tasks.classification.report.bounds import tables as bound_tables
-from selftrain.tasks.classification.report.bounds.figures import figures as bound_figures
-from selftrain.tasks.classification.report.bounds.findings import findings as bound_findings
 
 MOST_METRICS = 6
+# Columns and figures of the report's own, which a user's setting or result may also be called.
+_COLUMNS = re.compile(
+    r"mean|sd|median|min|max|count|trials(_computed|_diverged)?|gain|ci_(low|high)|pairs|lost|same_step|value"
+    r"|intercept|slope|r_squared|exponent|best_lam|band_(low|high)|index"
+)
+_FIGURES = ("gain", "scaling", "best_lam")
 
 
-def describe(cube: xr.Dataset, folder: Path, workers: int = 1, previews: Previews | None = None) -> list[str]:
+def describe(
+    cube: xr.Dataset,
+    folder: Path,
+    account: Callable[[xr.Dataset, xr.Dataset], Account] = general,
+    workers: int = 1,
+    previews: Previews | None = None,
+) -> list[str]:
     """Write the tables and figures/ into the existing `folder`, and return the findings."""
+    opened, cube = cube, _without_clashes(cube)
     summary = summarize(cube)
     write_csv(as_table(summary), folder / "summary.csv")
     with styled():
-        leading: Iterable[Drawing] = ()
-        if "risk" in cube and not _asks_about_gain(cube):
-            said = caveats(cube, summary)
-        elif is_answerable(cube):
-            said, leading = _answered(cube, summary, folder)
-        else:
-            said = findings(cube, summary)
-        if "risk" in cube:
-            about_bounds, drawn = _bounded(cube.compute(), summary, folder)
-            said, leading = said + about_bounds, chain(drawn, leading)
-        analysed = analyses(cube, summary)
-        further = filter(None, (analysis.plot for analysis in analysed))
-        drawings = list(chain(leading, plots(cube, summary), further))
-        cube.close()  # each process that needs the file then opens it for itself
+        said = account(cube, summary)
+        drawings = [*said.leading, *plots(cube, summary), *said.further]
+        opened.close()  # each process that needs the file then opens it for itself
         save_all(drawings, folder / "figures", workers, previews)
-    for analysis in analysed:
-        write_csv(analysis.table, folder / f"{analysis.name}.csv")
-    return said + [analysis.finding for analysis in analysed if analysis.finding]
+    for name, table in said.tables.items():
+        write_csv(table, folder / f"{name}.csv")
+    return said.findings
 
 
-def _asks_about_gain(cube: xr.Dataset) -> bool:
-    """A certificate alone uses no unlabeled data, and a given teacher uses no labels."""
-    settings = cubes.settings(cube)
-    return bool(cube["M"].any()) and settings["algorithm"] != "certify" and settings["teacher_error"] is None
-
-
-def _answered(cube: xr.Dataset, summary: xr.Dataset, folder: Path) -> tuple[list[str], Iterator[Drawing]]:
-    """The findings and figures that open a classifier's report. Writes its extrapolation, if it has one."""
-    found = answer(cube)
-    ahead = outlook(cube, found)
-    if ahead.table is not None:
-        write_csv(ahead.table, folder / "extrapolation.csv")
-    said = [found.sentence, *class_warnings(cube, found), *context(cube, found), ahead.sentence]
-    return said + caveats(cube, summary), answer_plots(cube, summary, found, ahead)
-
-
-def _bounded(cube: xr.Dataset, summary: xr.Dataset, folder: Path) -> tuple[list[str], Iterator[Drawing]]:
-    """The findings and figures of the pseudo-label algorithms' bounds. Writes their tables."""
-    compared, assumed = bound_tables.comparison(cube), bound_tables.assumption(cube)
-    for name, table in (("bounds", compared), ("assumption", assumed)):
-        if len(table):
-            write_csv(table, folder / f"{name}.csv")
-    return bound_findings(cube, compared, assumed), iter(bound_figures(cube, summary, assumed).values())
+def _without_clashes(cube: xr.Dataset) -> xr.Dataset:
+    """An axis named like one of the report's columns, or a metric like one of its figures, gets a final _."""
+    kinds = ("mean", "sd", "median", "ci_low", "ci_high", "min", "max", "count")
+    statistics = {f"{name}_{kind}" for name in cubes.trial_variables(cube) for kind in kinds}
+    taken = [axis for axis in cubes.axes(cube) if _COLUMNS.fullmatch(axis) or axis in statistics]
+    taken += [name for name in cubes.metrics(cube) if name in _FIGURES and {"M", "lam"} & set(cube.dims)]
+    metrics = " ".join(f"{name}_" if name in taken else name for name in cubes.metrics(cube))
+    return cube.rename({name: f"{name}_" for name in taken}).assign_attrs(metrics=metrics) if taken else cube
 
 
 def plots(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Drawing]:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from selftrain.core.status import Status
 from selftrain.report import cubes
 from selftrain.report.summary import as_table
 
@@ -27,25 +26,10 @@ class Effect:
 def findings(cube: xr.Dataset, summary: xr.Dataset) -> list[str]:
     """At most five sentences."""
     table = as_table(summary)
-    sentences = [_progress(table)]
+    sentences = [progress(table)]
     for metric in cubes.metrics(cube)[:1]:
         sentences += [_strongest_axis(cube, summary, metric), _extremes(cube, table, metric)]
-    sentences += [_divergence(cube, table), _other_endings(table)]
-    return [sentence for sentence in sentences if sentence]
-
-
-def caveats(cube: xr.Dataset, summary: xr.Dataset) -> list[str]:
-    """How a classifier's trials ended, where that bears on its answer."""
-    table = as_table(summary)
-    sentences = [_progress(table), _divergence(cube, table)]
-    # A recipe of one round always ends at its limit, so only those that relabeled are counted.
-    unsettled = (cube["status"] == Status.HIT_MAX_ITERATIONS) & (cube["iterations"] > 1)
-    if count := int(unsettled.sum()):
-        sentences.append(
-            f"{_share(count, table['trials_computed'].sum())} used every round of relabeling that "
-            "max_iterations allows, and are scored as they then stood."
-        )
-    sentences.append(_other_endings(table.assign(share_hit_max_iterations=0)))
+    sentences += [divergence(cube, table), _capped(table)]
     return [sentence for sentence in sentences if sentence]
 
 
@@ -56,7 +40,7 @@ def _effect(means: xr.DataArray, axis: str) -> Effect | None:
     return Effect(axis, matched.mean(), len(matched)) if len(matched) and matched.shape[1] > 1 else None
 
 
-def _progress(table: pd.DataFrame) -> str | None:
+def progress(table: pd.DataFrame) -> str | None:
     computed, total = table["trials_computed"].sum(), table["trials"].sum()
     if computed == total:
         return None
@@ -89,9 +73,8 @@ def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, metric: str) -> str |
         elif summary["trials"].size > cube.sizes[axis]:
             text += ", in the one combination of the others that allows it"
     if confounded := _also_changing(cube, summary, axis, [means.index[first], means.index[last]]):
-        text += (
-            f" (note that {' and '.join(confounded)} also change{'s' * (len(confounded) == 1)} with {axis})"
-        )
+        verb = "changes" if len(confounded) == 1 else "change"
+        text += f" (note that {' and '.join(confounded)} also {verb} with {axis})"
     return f"{text}."
 
 
@@ -141,13 +124,13 @@ def _extremes(cube: xr.Dataset, table: pd.DataFrame, metric: str) -> str | None:
     return f"{text}."
 
 
-def _divergence(cube: xr.Dataset, table: pd.DataFrame) -> str | None:
+def divergence(cube: xr.Dataset, table: pd.DataFrame) -> str | None:
     diverged, computed = table["trials_diverged"], table["trials_computed"]
     if not diverged.any():
         return None
     if diverged.sum() == computed.sum():
         return "Every computed trial diverged, so there are no means."
-    text = f"{_share(diverged.sum(), computed.sum())} diverged"
+    text = f"{share(diverged.sum(), computed.sum())} diverged"
     if cubes.swept_axes(cube):
         text += f", in {np.count_nonzero(diverged):,} of {len(table):,} cells"
         if lost := np.count_nonzero((diverged == computed) & (computed > 0)):
@@ -155,17 +138,9 @@ def _divergence(cube: xr.Dataset, table: pd.DataFrame) -> str | None:
     return f"{text}; the means leave them out."
 
 
-def _other_endings(table: pd.DataFrame) -> str | None:
-    endings = {
-        "share_hit_max_iterations": "stopped at max_iterations",
-        "share_teacher_too_weak": "had too weak a teacher",
-    }
-    clauses = [
-        f"{_share(count, table['trials_computed'].sum())} {phrase}"
-        for column, phrase in endings.items()
-        if (count := round((table[column] * table["trials"]).sum()))
-    ]
-    return f"{', and '.join(clauses)}." if clauses else None
+def _capped(table: pd.DataFrame) -> str | None:
+    count = round((table["share_hit_max_iterations"] * table["trials"]).sum())
+    return f"{share(count, table['trials_computed'].sum())} stopped at max_iterations." if count else None
 
 
 def _digits(means: pd.Series) -> int:
@@ -173,7 +148,7 @@ def _digits(means: pd.Series) -> int:
     return next((n for n in range(3, 9) if cubes.number(means.min(), n) != cubes.number(means.max(), n)), 3)
 
 
-def _share(count: int, total: int) -> str:
+def share(count: int, total: int) -> str:
     return f"{count:,} of {_trials(total)} ({cubes.percent(count / total)})"
 
 

@@ -41,7 +41,7 @@ def symbol(cube: xr.Dataset, name: str) -> str:
 def quantity(cube: xr.Dataset, name: str, inches: float = 2.3) -> str:
     """An axis label: the words, then the symbol."""
     words = cubes.words(cube, name)
-    words = words[0].upper() + words[1:] if words[0].isascii() else words
+    words = words[0].upper() + words[1:] if words[0].isascii() and words[1:2].isalpha() else words
     mark = cube[name].attrs.get("symbol")
     if not mark:
         return wrapped(words, inches)

@@ -1,13 +1,13 @@
 """Small copies of figures for the page. Whoever draws a figure makes its copy, while it has the pixels."""
 
-import hashlib
 import io
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
+
+from selftrain.core.files import file_digest
 
 LARGE, SMALL = 1500, 900  # pixels across
 TALLEST = 8000  # WebP ends at 16,383 pixels.
@@ -42,23 +42,19 @@ class Previews:
         # A palette PNG is no smaller, and it bands a heat map's colour bar.
         image.save(encoded, "WEBP", quality=75, method=0)
         with suppress(OSError):  # only speed is lost
-            os.makedirs(self.results / FOLDER, exist_ok=True)
+            (self.results / FOLDER).mkdir(parents=True, exist_ok=True)
             self._path(png).write_bytes(encoded.getvalue())
         return encoded.getvalue()
 
     def _path(self, png: Path) -> Path:
-        return self.results / FOLDER / f"{_digest(png)}-{self.width}.webp"
+        return self.results / FOLDER / f"{file_digest(png)}-{self.width}.webp"
 
 
 def discard_unused(results: Path) -> None:
     """Delete the copies of figures that have since been replaced."""
     with suppress(OSError):
         figures = [*results.glob("*/*/*.png"), *results.glob("*/*/figures/*.png")]
-        used = set(map(_digest, figures))
+        used = set(map(file_digest, figures))
         for path in (results / FOLDER).iterdir():
             if path.name.partition("-")[0] not in used:
                 path.unlink()
-
-
-def _digest(png: Path) -> str:
-    return hashlib.sha256(png.read_bytes()).hexdigest()[:32]

@@ -11,7 +11,7 @@ from selftrain.report import cubes
 
 def overlap(cube: xr.Dataset) -> xr.DataArray:
     """Each cell's `test_ratio`, which measures how far its trials reuse rows: 0 for independent trials."""
-    return cube["test_ratio"].compute().astype(float) if "test_ratio" in cube else xr.DataArray(0.0)
+    return cubes.of_cell(cube, "test_ratio", 0).astype(float)
 
 
 def statistics(values: xr.DataArray, test_ratio: xr.DataArray | float = 0.0) -> xr.Dataset:
@@ -62,7 +62,7 @@ def summarize(cube: xr.Dataset) -> xr.Dataset:
     columns["trials_computed"] = (status != Status.NOT_COMPUTED).sum("trial")
     columns["trials_diverged"] = (status == Status.DIVERGED).sum("trial")
     for name in cubes.trial_variables(cube):
-        if name.endswith("_gain_se"):
+        if name.endswith("_gain_se") and name not in cubes.metrics(cube):
             continue
         found = statistics(cubes.measured(cube, name), overlap(cube))
         if (ceiling := cube[name].attrs.get("valid_max")) is not None:
@@ -76,6 +76,8 @@ def summarize(cube: xr.Dataset) -> xr.Dataset:
 
 def as_table(summary: xr.Dataset) -> pd.DataFrame:
     """One row a cell, with the axis values first."""
+    if not summary["trials"].dims:
+        return summary.expand_dims("cell").to_dataframe().reset_index(drop=True)
     return summary.to_dataframe(dim_order=summary["trials"].dims).reset_index()
 
 

@@ -45,7 +45,7 @@ class View:
 
 
 def ranked_axes(cube: xr.Dataset) -> list[str]:
-    """The swept axes, best horizontal axis first: numbers before names, the paper's own, then the longest."""
+    """The swept axes, best horizontal axis first: numbers before names, the PREFERRED, then the longest."""
 
     def rank(axis: str) -> tuple[bool, int, int]:
         numeric = cubes.is_numeric(cube, axis)

@@ -26,7 +26,7 @@ from selftrain.pipeline.config.parsing import load_config
 from selftrain.pipeline.planning.plan import make_plan
 from selftrain.pipeline.planning.site import Site
 from selftrain.pipeline.planning.source import Source
-from selftrain.pipeline.store.lock import Lock
+from selftrain.pipeline.store.lock import locked
 
 SEED = 2**100
 
@@ -208,7 +208,7 @@ def test_a_full_disk_leaves_the_former_archive(results, out, monkeypatch):
 
 
 def test_an_active_run_is_refused(results, out):
-    with Lock(results), pytest.raises(UserError, match="already using this folder"):
+    with locked(results), pytest.raises(UserError, match="already using this folder"):
         write_archive(results, out)
     assert not out.exists()
 

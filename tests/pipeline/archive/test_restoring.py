@@ -8,7 +8,7 @@ from pipeline.archive.archives import FIXTURES, members, resealed, tree, zipped
 
 from selftrain.core.errors import UserError
 from selftrain.pipeline.archive.restoring import restore_archive
-from selftrain.pipeline.store.lock import Lock
+from selftrain.pipeline.store.lock import locked
 
 ARCHIVE = FIXTURES / "archive.zip"
 
@@ -93,7 +93,7 @@ def test_a_failure_half_way_is_undone(target, monkeypatch, occupied):
 
 
 def test_an_active_run_is_refused(target):
-    with Lock(target / "results"):
+    with locked(target / "results"):
         assert "already using this folder" in refusal(target)
 
 

@@ -5,13 +5,13 @@ import yaml
 from in_process import cube
 from project import ROOT
 from samples import blobs, task
+from selftrain.tasks.classification.weighted import weighted
 from sklearn.linear_model import LogisticRegression
 
 from selftrain import replay
 from selftrain.tasks.classification.models.neural import residence
 from selftrain.tasks.classification.report.answer.verdict import answer
 from selftrain.tasks.classification.trials import Rows, Trial
-from selftrain.tasks.classification.weighted import weighted
 
 
 def test_digits_gain_four_and_a_half_points(tmp_path):

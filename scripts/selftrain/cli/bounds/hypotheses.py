@@ -131,7 +131,9 @@ def _survey(name: str, overrides: dict[str, float], limit: int) -> dict[str, Any
     from selftrain.pipeline.config.parsing import load_config
 
     config = load_config([find_config(name)])
-    experiments = [experiment for experiment in config.experiments if experiment.task == "teacher_student"]
+    experiments = [
+        experiment for experiment in config.experiments if experiment.task.name == "teacher_student"
+    ]
     if not experiments:
         raise UserError(f"{config.source}: no experiment has task: teacher_student, which the theorems need.")
     return {experiment.name: _tally(experiment, config.seed, overrides, limit) for experiment in experiments}

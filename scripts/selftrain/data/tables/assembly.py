@@ -10,13 +10,12 @@ import pandas as pd
 import pyarrow as pa
 
 from selftrain.core.errors import UserError
-from selftrain.data.inputs import format_of
+from selftrain.data.inputs import Reading, format_of
 from selftrain.data.parts import Log, Part, Role, listed, suggestion
 from selftrain.data.spellings import tidy
 from selftrain.data.tables.columns import as_text, convert
 from selftrain.data.tables.sheet import Sheet
 from selftrain.data.tables.suspects import SURE_ID, is_ascending, is_free_text, is_identifier
-from selftrain.tasks.classification.dataset import Reading
 
 
 def open_sheet(path: Path, reading: Reading, log: Log) -> Sheet:

@@ -22,12 +22,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from selftrain.core.errors import UserError
+from selftrain.data.inputs import Reading
 from selftrain.data.parts import Log, counted
 from selftrain.data.spellings import tidy
 from selftrain.data.tables.layout import DELIMITERS, Layout, find_layout
 from selftrain.data.tables.numbers import decimal_mark
 from selftrain.data.tables.sheet import Sheet, column_names
-from selftrain.tasks.classification.dataset import Reading
 
 TEXT_AT_ONCE = 300e6  # bytes
 BLOCK = 1 << 22

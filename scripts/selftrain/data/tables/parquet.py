@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from selftrain.core.errors import UserError
+from selftrain.data.inputs import Reading
 from selftrain.data.parts import Log
 from selftrain.data.tables.sheet import Sheet, column_names
-from selftrain.tasks.classification.dataset import Reading
 
 
 def open_parquet(path: Path, reading: Reading, log: Log) -> Sheet:

@@ -7,8 +7,6 @@ import re
 import numpy as np
 import pandas as pd
 
-from selftrain.tasks.classification.dataset import UNLABELED
-
 SURE_ID = re.compile(r"id|uu?id|guid|#|row[ _.]?(id|number|no)|unnamed: 0|__index_level_\d+__", re.IGNORECASE)
 LIKELY_ID = re.compile(
     r"(?i:(.*[ _.-])?(id|key|index|idx|row|no|nr|number|code)\.?|id[ _.-].*|unnamed: \d+)|.*[a-z]I[dD]"
@@ -42,31 +40,3 @@ def is_ascending(column: np.ndarray | pd.Categorical) -> bool:
     if not isinstance(column, np.ndarray) or len(column) < ENOUGH_ROWS:
         return False
     return bool((np.diff(column) > 0).all() and (column == np.round(column)).all())
-
-
-def giveaways(x: pd.DataFrame, y: np.ndarray) -> list[str]:
-    """A caution for each column that alone tells the class of the labeled rows."""
-    rows = np.flatnonzero(y != UNLABELED)
-    if len(rows) > 5000:
-        rows = np.random.default_rng(0).choice(rows, 5000, replace=False)
-    labels = y[rows]
-    if len(rows) < ENOUGH_ROWS or len(rows) - np.bincount(labels).max() < 5:
-        return []
-    return [
-        f"The column {name!r} alone gives away the label. If it is not known when a prediction is needed, "
-        "add it to `ignore`."
-        for name in x
-        if _tells(x[name].iloc[rows], labels)
-    ]
-
-
-def _tells(column: pd.Series, labels: np.ndarray) -> bool:
-    codes, distinct = pd.factorize(column, sort=True, use_na_sentinel=False)
-    counts = np.zeros((len(distinct), labels.max() + 1), np.int32)
-    np.add.at(counts, (codes, labels), 1)
-    wrong = len(labels) - counts.max(axis=1).sum()
-    if wrong > 0.02 * (len(labels) - counts.sum(axis=0).max()):
-        return False
-    # Values that occur once always "tell" their class, so they must also fall into one range a class.
-    ranges = 1 + int(np.count_nonzero(np.diff(counts.argmax(axis=1))))
-    return len(distinct) <= len(labels) / 5 or (column.dtype.kind == "f" and ranges <= len(set(labels)))

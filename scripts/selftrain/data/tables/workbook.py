@@ -10,11 +10,11 @@ from pathlib import Path
 import openpyxl
 
 from selftrain.core.errors import UserError
+from selftrain.data.inputs import Reading
 from selftrain.data.parts import Log, listed
 from selftrain.data.spellings import tidy
 from selftrain.data.tables.delimited import TextTable
 from selftrain.data.tables.sheet import Sheet
-from selftrain.tasks.classification.dataset import Reading
 
 
 def open_workbook(path: Path, reading: Reading, log: Log) -> Sheet:

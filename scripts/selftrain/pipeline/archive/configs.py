@@ -1,11 +1,12 @@
 """Rebuilds config files from the cubes, whatever has become of the files that the user ran."""
 
+from itertools import count
 from typing import Any
 
 import yaml
 
 from selftrain.pipeline.archive.provenance import Provenance
-from selftrain.pipeline.config import reading as strict_yaml
+from selftrain.pipeline.config import reading
 
 _HEADER = "# Rebuilt from the cubes by `selftrain archive`, with every default filled in.\n"
 
@@ -13,19 +14,31 @@ _HEADER = "# Rebuilt from the cubes by `selftrain archive`, with every default f
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
         # PyYAML leaves the text 1e3 unquoted, and the config reader would take it for a number.
-        plain = strict_yaml.scalar(data) == data and data.isprintable()
+        plain = reading.scalar(data) == data and data.isprintable()
         return self.represent_scalar("tag:yaml.org,2002:str", data, None if plain else '"')
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def config_files(cubes: list[Provenance]) -> dict[str, str]:
-    """A config has one seed: config.yaml takes the commonest, and config-seed-SEED.yaml each other one."""
+def config_files(
+    cubes: list[Provenance], settings: dict[str, dict[str, Any]], warnings: list[str]
+) -> dict[str, str]:
+    """A config has one seed: config.yaml takes the commonest, and config-seed-SEED.yaml each other one.
+
+    `settings` are by the cube's folder.
+    """
     by_seed: dict[int, dict[str, Any]] = {}
-    for cube in cubes:
-        if not any(cube.name in experiments for experiments in by_seed.values()):
-            by_seed.setdefault(cube.seed, {})[cube.name] = cube.settings
+    first = {cube.name: cube for cube in reversed(cubes)}  # a complete cube, before its partial one
+    names = {name.lower(): name for name in sorted(first, key=lambda name: first[name].written)}
+    for name, cube in sorted(first.items()):
+        if (newest := names[name.lower()]) != name:
+            name = next(f"{name}-{number}" for number in count(2) if f"{name}-{number}".lower() not in names)
+            names[name.lower()] = name
+            warnings.append(
+                f"{cube.name} and {newest} differ only in case, so the config calls the first {name}."
+            )
+        by_seed.setdefault(cube.seed, {})[name] = settings[cube.folder]
     files = {}
     for rank, seed in enumerate(sorted(by_seed, key=lambda seed: (-len(by_seed[seed]), seed))):
         document = {"seed": seed, "experiments": by_seed[seed]}

@@ -8,22 +8,22 @@ import os
 import stat
 import time
 import zipfile
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from selftrain.core.errors import UserError
-from selftrain.core.files import Digests, temporary_beside
+from selftrain.core.files import replacing
 from selftrain.pipeline.archive.bag import tag_files
 from selftrain.pipeline.archive.configs import config_files
-from selftrain.pipeline.archive.contents import published_files, store_files
+from selftrain.pipeline.archive.contents import Contents
+from selftrain.pipeline.archive.own_files import own_files
 from selftrain.pipeline.archive.provenance import Provenance, read_provenance
 from selftrain.pipeline.archive.readme import readme
 from selftrain.pipeline.archive.requirements import pinned_requirements
 from selftrain.pipeline.archive.sources import find_code
-from selftrain.pipeline.publishing.stamps import CUBE, Stamp, cube_folders
-from selftrain.pipeline.store.lock import Lock
+from selftrain.pipeline.publishing.stamps import cube_folders
+from selftrain.pipeline.store.lock import locked
 
 _BLOCK = 1 << 20
 _WORTH_DEFLATING = 64e6  # bytes; larger files are floats, which deflate slowly and hardly shrink
@@ -32,6 +32,7 @@ _WORTH_DEFLATING = 64e6  # bytes; larger files are floats, which deflate slowly 
 class Packed(NamedTuple):
     experiments: list[str]
     warnings: list[str]
+    left_out: list[str]
 
 
 def write_archive(results: Path, out: Path, *, store: bool = False, force: bool = False) -> Packed:
@@ -42,59 +43,61 @@ def write_archive(results: Path, out: Path, *, store: bool = False, force: bool 
         raise _exists(out)
     if not cube_folders(results):
         raise UserError(f"{results}: holds no published cube to archive. Do `selftrain run` here first.")
-    with _locked(results):
-        cubes = read_provenance(results)
-        warnings = _doubts(results, cubes)
-        paths = published_files(results, warnings)
-        parts = store_files(results, warnings) if store else []
-        payload: dict[str, Path | bytes] = {
-            f"results/{path.relative_to(results).as_posix()}": path
-            for path in (*paths, *parts)
-            if not (out.exists() and path.samefile(out))
-        }
-        payload |= _accompanying(results, cubes, bool(parts), warnings)
-        with _new_file(out, force) as file:
-            _write_bag(file, payload)
-    return Packed(list(dict.fromkeys(cube.name for cube in cubes)), warnings)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(results))
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EROFS):  # results that are read-only can be archived
+                raise
+        cubes, contents = read_provenance(results), Contents()
+        payload = _payload(results, cubes, contents, store)
+        for path in contents.paths:
+            if not (out.exists() and path.samefile(out)):
+                payload[f"results/{path.relative_to(results).as_posix()}"] = path
+        try:
+            with replacing(out, os.replace if force else _rename_unless_taken) as new, new.open("xb") as file:
+                _write_bag(file, payload)
+        except OSError as error:
+            if error.filename != str(out):
+                raise
+            raise UserError(
+                f"{out}: cannot be written: {error.strerror}. Choose another place for it."
+            ) from None
+    return Packed(list(dict.fromkeys(cube.name for cube in cubes)), contents.warnings, contents.left_out)
 
 
-def _locked(results: Path) -> AbstractContextManager[object]:
-    try:
-        return Lock(results)
-    except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EROFS):
-            raise
-        return nullcontext()  # results that are read-only can still be archived
-
-
-def _doubts(results: Path, cubes: list[Provenance]) -> list[str]:
-    doubts, digests = [], Digests(results)
-    for cube in cubes:
-        folder = results / cube.folder
-        if cube.partial:
-            doubts.append(f"{cube.folder}: the cube is partial; some of its trials are not computed yet.")
-        stamped = Stamp(folder, "cube").read().get("files", {}).get(CUBE)
-        if stamped and stamped != digests(folder / CUBE):
-            doubts.append(f"{cube.folder}: {CUBE} has changed since it was published, and may be damaged.")
-    return doubts
-
-
-def _accompanying(
-    results: Path, cubes: list[Provenance], store: bool, warnings: list[str]
-) -> dict[str, bytes]:
-    """All of the payload but the results."""
+def _payload(
+    results: Path, cubes: list[Provenance], contents: Contents, store: bool
+) -> dict[str, Path | bytes]:
+    """Fill in `contents`, and return all that accompanies them."""
+    warnings = contents.warnings
+    warnings += [
+        f"{c.folder}: the cube is partial; some of its trials are not computed yet."
+        for c in cubes
+        if c.partial
+    ]
+    own = {cube.folder: own_files(results, cube, warnings) for cube in cubes}
+    data = sorted({name for files in own.values() for name in files.data})
+    contents.left_out += [*(f"the data in {name}" for name in data), "logs and working files"]
+    contents.add_published(results, [results.parent / Path(name).expanduser() for name in data])
+    if not (store := store and contents.add_store(results)):
+        contents.left_out.append("the store")
     codes = find_code(results, cubes, warnings)
     sources = {folder: f"source/{code.digest}" for folder, code in codes.items()}
-    configs = config_files(cubes)
+    configs = config_files(cubes, {folder: files.settings for folder, files in own.items()}, warnings)
     texts = configs | {
-        "README.md": readme(cubes, sources, list(configs), store, warnings),
+        "README.md": readme(cubes, sources, list(configs), store, contents),
         "requirements.txt": pinned_requirements(cubes),
-        "inputs.json": json.dumps({cube.folder: cube.inputs for cube in cubes}, indent=2) + "\n",
+        "inputs.json": json.dumps({folder: files.data for folder, files in own.items()}, indent=2) + "\n",
     }
-    files = {name: text.encode() for name, text in texts.items()}
+    payload: dict[str, Path | bytes] = {
+        name: text.encode(errors="backslashreplace") for name, text in texts.items()
+    }
     for folder, code in codes.items():
-        files |= {f"{sources[folder]}/{name}": content for name, content in code.files.items()}
-    return files
+        payload |= {f"{sources[folder]}/{name}": content for name, content in code.files.items()}
+    for files in own.values():
+        payload |= files.code
+    return payload
 
 
 def _write_bag(file: IO[bytes], payload: dict[str, Path | bytes]) -> None:
@@ -121,27 +124,6 @@ def _add(archive: zipfile.ZipFile, name: str, content: Path | bytes) -> str:
             digest.update(block)
             writer.write(block)
     return digest.hexdigest()
-
-
-@contextmanager
-def _new_file(out: Path, force: bool) -> Iterator[IO[bytes]]:
-    out.parent.mkdir(parents=True, exist_ok=True)
-    temporary = temporary_beside(out)
-    try:
-        with temporary.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if force:
-            os.replace(temporary, out)
-        else:
-            _rename_unless_taken(temporary, out)
-    except OSError as error:
-        if error.filename not in (None, str(temporary)):
-            raise
-        raise UserError(f"{out}: cannot be written: {error.strerror}. Choose another place for it.") from None
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def _rename_unless_taken(temporary: Path, out: Path) -> None:

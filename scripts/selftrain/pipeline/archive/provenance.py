@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from selftrain.core.errors import UserError
+from selftrain.core.own_code import REFERENCE, is_own
 from selftrain.pipeline.publishing.opening import open_cube
 from selftrain.pipeline.publishing.stamps import CUBE, cube_folders
 
@@ -24,11 +25,27 @@ class Provenance:
     code_keys: dict[str, str]
     inputs: dict[str, str]
     versions: dict[str, str]
+    config_folder: str
+    user_code: dict[str, str]  # keys by reference, or "" where they are not recorded
+    user_files: dict[str, str]
+    user_source: str
+    written: float  # the file's date
 
 
 def read_provenance(results: Path) -> list[Provenance]:
     """One entry a cube. An experiment's complete cube comes before its partial one."""
     return [_of_cube(folder, folder.relative_to(results)) for folder in cube_folders(results)]
+
+
+def _references(settings: dict[str, Any]) -> dict[str, str]:
+    """Release 0.1.0 recorded only the names of the user's code."""
+    values = (
+        value
+        for name, given in settings.items()
+        if name != "title"
+        for value in (given if isinstance(given, list) else [given])
+    )
+    return {value: "" for value in map(str, values) if REFERENCE.fullmatch(value) and is_own(value)}
 
 
 def _of_cube(folder: Path, relative: Path) -> Provenance:
@@ -50,6 +67,11 @@ def _of_cube(folder: Path, relative: Path) -> Provenance:
             code_keys=json.loads(attrs["code_keys"]),
             inputs=json.loads(attrs["inputs"]),
             versions=json.loads(attrs["versions"]),
+            config_folder=attrs.get("config_folder", "."),
+            user_code=json.loads(attrs["user_code"]) if "user_code" in attrs else _references(settings),
+            user_files=json.loads(attrs.get("user_files", "{}")),
+            user_source=attrs.get("user_source", ""),
+            written=(folder / CUBE).stat().st_mtime,
         )
     except (KeyError, ValueError, TypeError) as error:
         raise UserError(

@@ -1,6 +1,7 @@
 """The README inside an archive."""
 
 from selftrain.pipeline.archive.bag import FORMAT_VERSION
+from selftrain.pipeline.archive.contents import Contents
 from selftrain.pipeline.archive.provenance import Provenance
 
 _TEXT = """\
@@ -11,7 +12,10 @@ _TEXT = """\
 {rows}
 
 Each `results/EXPERIMENT/cube.nc` is NetCDF-4, and opens with `xarray.open_dataset` alone.
-`inputs.json` gives the SHA-256 sums of any input files; the files themselves are not archived.
+`inputs.json` gives the SHA-256 sums of any data files, under the paths where a restored config needs them.
+Any code of the user's own is in `results/_code/`, where the config's `code_folder` names it.
+
+Left out: {left_out}.
 
 ## Install the code that made it
 
@@ -43,11 +47,12 @@ _WITHOUT_STORE = "The store is not included, so `selftrain run` would compute ev
 
 
 def readme(
-    cubes: list[Provenance], sources: dict[str, str], configs: list[str], store: bool, warnings: list[str]
+    cubes: list[Provenance], sources: dict[str, str], configs: list[str], store: bool, contents: Contents
 ) -> str:
     """`sources` gives the source's folder for each cube's folder."""
     rows = [f"| {cube.folder} | {cube.seed} | {sources.get(cube.folder, 'missing')} |" for cube in cubes]
     text = _TEXT.format(
+        left_out="; ".join(contents.left_out),
         version=FORMAT_VERSION,
         rows="\n".join(rows),
         source=f" ./{next(iter(sources.values()))}" if sources else "",
@@ -55,6 +60,6 @@ def readme(
         first=cubes[0].folder,
         store=_WITH_STORE if store else _WITHOUT_STORE,
     )
-    if warnings:
-        text += "\n## Warnings when it was written\n\n" + "".join(f"- {line}\n" for line in warnings)
+    if contents.warnings:
+        text += "\n## Warnings when it was written\n\n" + "".join(f"- {line}\n" for line in contents.warnings)
     return text

@@ -9,14 +9,14 @@ from pathlib import Path
 import bagit
 
 from selftrain.core.errors import UserError
-from selftrain.core.files import temporary_beside
+from selftrain.core.files import file_digest, temporary_beside
 from selftrain.core.messages import size
 from selftrain.pipeline.archive.bag import KEPT, TAG_FILES, shown
 from selftrain.pipeline.archive.reading import Archive, open_archive
 from selftrain.pipeline.archive.verifying import check
 from selftrain.pipeline.publishing.opening import open_cube
-from selftrain.pipeline.publishing.stamps import CUBE, cube_folders
-from selftrain.pipeline.store.lock import Lock
+from selftrain.pipeline.publishing.stamps import CUBE, PARTIAL, PENDING, Stamp, cube_folders, set_aside
+from selftrain.pipeline.store.lock import locked
 
 _CONFIG = re.compile(r"config(-seed-\d+)?\.yaml")
 _LOCK = Path("results", ".work", "lock")
@@ -96,7 +96,7 @@ def _unpack(archive: Archive, target: Path, places: dict[str, Path], force: bool
         lock = target / _LOCK
         _make_folders(lock.parent, undo_folders)
         is_new = not lock.exists()
-        tidy.enter_context(Lock(target / "results"))
+        tidy.enter_context(locked(target / "results"))
         if is_new:
             undo.callback(lock.unlink)
         # On the same disk as its destination, and under a name that the next run clears after a kill.
@@ -104,16 +104,44 @@ def _unpack(archive: Archive, target: Path, places: dict[str, Path], force: bool
         tidy.callback(shutil.rmtree, staging, ignore_errors=True)
         _stage(archive, staging / "bag")
         _check_target(target, list(places.values()), force)  # it may have changed during a long unpacking
-        for number, (name, place) in enumerate(places.items()):
-            path, former = target / place, staging / str(number)
+        ours = _superseded(target, list(places.values()))
+        for number, path in enumerate(sorted(ours)):
+            shutil.move(path, staging / str(number))
+            undo.callback(shutil.move, staging / str(number), path)
+        for name, place in places.items():
+            path, new = target / place, staging / "bag" / name
             _make_folders(path.parent, undo)
             if path.exists():
-                shutil.move(path, former)
-                undo.callback(shutil.move, former, path)
+                if file_digest(path) == file_digest(new):
+                    continue
+                undo.callback(_put_back, set_aside(path, target / "results"), path)
             undo.callback(path.unlink, missing_ok=True)
-            shutil.move(staging / "bag" / name, path)
+            shutil.move(new, path)
         undo.pop_all()
         undo_folders.pop_all()
+
+
+def _superseded(target: Path, places: list[Path]) -> set[Path]:
+    """Our files that describe what the archive replaces, whether or not it has files of their names."""
+    results = target / "results"
+    folders = [target / place.parent for place in places if place.name == CUBE]
+    stamps = [
+        Stamp(folder / inner, kind)
+        for folder in folders
+        for inner in ("", PARTIAL)
+        for kind in ("cube", "figures")
+    ]
+    stamps.append(Stamp(results, "report"))
+    paths = {path for stamp in stamps for path in (*stamp.ours(), stamp.path)}
+    paths |= {folder / PENDING for folder in folders}
+    paths |= {target / place for place in places if place.parts[1:2] in ((KEPT,), ("store",))}
+    return {path for path in paths if path.is_file()}
+
+
+def _put_back(kept: Path, path: Path) -> None:
+    kept.rename(path)
+    with suppress(OSError):
+        os.removedirs(kept.parent)
 
 
 def _make_folders(folder: Path, undo: ExitStack) -> None:

@@ -1,12 +1,12 @@
 """Finds the code that made each cube, and lays it out as a project that pip can install."""
 
 import json
-import os
 import re
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ from selftrain.core.errors import UserError
 from selftrain.pipeline.archive.bag import KEPT
 from selftrain.pipeline.archive.provenance import Provenance
 from selftrain.pipeline.archive.requirements import project_table
-from selftrain.pipeline.config.locations import workflow_files
-from selftrain.pipeline.planning.source import PACKAGE, Source
+from selftrain.pipeline.config.locations import PACKAGE, workflow_files
+from selftrain.pipeline.planning.source import KEPT_KEYS, Source, files_below
 from selftrain.pipeline.publishing.stamps import SNAPSHOTS
 
 _PYPROJECT = """\
@@ -48,7 +48,7 @@ def find_code(results: Path, cubes: list[Provenance], warnings: list[str]) -> di
     """The code of each cube, by the cube's folder. A cube whose code is gone has a warning instead."""
     restored = sorted(path.parent for path in (results / KEPT).glob("source/*/pyproject.toml"))
     # Restored code comes first, because it brings the workflow that it ran with.
-    known = [_code(Source(folder / "selftrain"), _files(folder)) for folder in restored]
+    known = [_code(Source(folder / "selftrain"), files_below(folder)) for folder in restored]
     running = _running()
     for digest in sorted({cube.source for cube in cubes}):
         if re.fullmatch("[0-9a-f]+", digest):
@@ -80,7 +80,7 @@ def _code(source: Source, others: dict[str, bytes]) -> Code:
 def _running() -> Code:
     project = "\n".join(f"{key} = {json.dumps(value)}" for key, value in project_table().items())
     files = {
-        **_files(PACKAGE, "selftrain/"),
+        **{f"selftrain/{name}": content for name, content in files_below(PACKAGE).items()},
         **workflow_files(),
         "pyproject.toml": _PYPROJECT.format(project=project).encode(),
     }
@@ -98,20 +98,11 @@ def _stored(path: Path, running: Code) -> Iterator[Code]:
         others = {
             name: content for name, content in running.files.items() if name not in running.source.files
         }
-        yield _code(Source(Path(folder, "selftrain")), others | _files(Path(folder)))
+        yield _code(Source(Path(folder, "selftrain")), others | files_below(Path(folder)))
 
 
 def _computes(source: Source, cube: Provenance) -> bool:
-    try:
-        return all(source.key(function) == key for function, key in cube.code_keys.items())
-    except (KeyError, UserError):  # it lacks the module, or cannot be parsed
-        return False
-
-
-def _files(top: Path, prefix: str = "") -> dict[str, bytes]:
-    files = {}
-    for folder, folders, names in os.walk(top):
-        folders[:] = [name for name in folders if name != "__pycache__" and not name.startswith(".")]
-        for path in (Path(folder, name) for name in names if not name.startswith(".")):
-            files[prefix + path.relative_to(top).as_posix()] = path.read_bytes()
-    return files
+    with suppress(UserError):  # it cannot be parsed
+        kept = {source.key(function) for function in json.loads(source.files.get(KEPT_KEYS, b"{}"))}
+        return all(key in kept or key == source.key(function) for function, key in cube.code_keys.items())
+    return False

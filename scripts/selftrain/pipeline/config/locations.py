@@ -1,12 +1,13 @@
 """Finds the workflow, the shipped studies and the user's config."""
 
 import difflib
+import sys
 from pathlib import Path
 
 from selftrain.core.errors import UserError
-from selftrain.pipeline.planning.source import PACKAGE
 
 RESULTS = Path("results")
+PACKAGE = Path(__file__).resolve().parents[2]
 # A wheel carries the top level of the checkout inside the package.
 PROJECT = PACKAGE / "_project" if (PACKAGE / "_project").is_dir() else PACKAGE.parents[1]
 
@@ -37,8 +38,12 @@ def find_study(name: str) -> Path:
     return shipped[name]
 
 
-def find_config(name: str | None) -> Path:
-    """A file, or else a shipped study. The default is ./config.yaml, or else the demo."""
-    if name is None:
-        return Path("config.yaml") if Path("config.yaml").exists() else find_study("demo")
-    return Path(name) if Path(name).is_file() else find_study(name)
+def find_config(name: str | None, *folders: Path) -> Path:
+    """A file, or else a shipped study. The default is config.yaml in `folders` or here, or else the demo."""
+    if name is not None:
+        return Path(name) if Path(name).is_file() else find_study(name)
+    for folder in (*folders, Path()):
+        if (folder / "config.yaml").exists():
+            return folder / "config.yaml"
+    print("There is no config.yaml here, so this is the demo.", file=sys.stderr)
+    return find_study("demo")

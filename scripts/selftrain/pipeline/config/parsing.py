@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -12,11 +12,11 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from selftrain.core.errors import UserError
-from selftrain.core.experiment import Experiment, coordinate_labels, in_order
-from selftrain.core.fields import Positive, PositiveCount, Settings, Whole
-from selftrain.core.task import TASKS, get_task
-from selftrain.pipeline.config import reading as strict_yaml
+from selftrain.core.experiment import COMMON, Experiment, coordinate_labels, in_order
+from selftrain.core.fields import Positive, PositiveCount, Settings, Text, Whole
+from selftrain.pipeline.config import reading
 from selftrain.pipeline.config.locations import studies
+from selftrain.pipeline.config.tasks import TASKS, get_task
 
 MAX_UNITS = 50_000_000
 SPELLINGS = {"lambda": "lam", "λ": "lam", "δ̃": "delta_tilde"}
@@ -32,17 +32,18 @@ class _Top(Settings):
 
 
 class _Common(Settings):
-    task: str = "teacher_student"
+    task: str = next(iter(TASKS))
     title: str | None = None
     trials: PositiveCount | None = None
+    metric: Text | None = None
+    code_folder: Text | None = None
 
 
 @dataclass(frozen=True)
 class Config:
-    """A whole config. `source` names it in messages, and input files are relative to `folder`."""
+    """A whole config. `source` names it in messages."""
 
     source: str
-    folder: Path
     seed: int
     device: str
     shard_minutes: float | None
@@ -52,7 +53,7 @@ class Config:
 def load_config(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Config:
     """Read config files, later ones over earlier ones, and Snakemake's `--config` over them all."""
     document: dict[str, Any] = {}
-    for layer in (*map(strict_yaml.read, paths), _typed(overrides or {})):
+    for layer in (*map(reading.read, paths), _typed(overrides or {})):
         document = _merged(document, layer)
     # A shipped study's data lies with the user, not beside the study.
     folder = Path.cwd() if paths[-1].resolve() in studies().values() else paths[-1].absolute().parent
@@ -60,7 +61,7 @@ def load_config(paths: Sequence[Path], overrides: Mapping[str, Any] | None = Non
 
 
 def parse_config(document: dict[str, Any], *, source: str, folder: Path) -> Config:
-    """Validate a config that is already in memory."""
+    """Validate a config that is already in memory. Its paths start from `folder`."""
     place = f"{source}: "
     _refuse_unknown(document, [*_Top.model_fields, "experiments"], place)
     top = _validated(_Top, {key: value for key, value in document.items() if key != "experiments"}, place)
@@ -73,7 +74,7 @@ def parse_config(document: dict[str, Any], *, source: str, folder: Path) -> Conf
     _check_names(entries, place)
     experiments, units = [], 0
     for name, entry in entries.items():
-        experiments.append(experiment := _experiment(name, entry, f"{place}experiments.{name}"))
+        experiments.append(experiment := _experiment(name, entry, folder, f"{place}experiments.{name}"))
         units += experiment.size * experiment.trials
         if units > MAX_UNITS:
             raise UserError(
@@ -82,7 +83,7 @@ def parse_config(document: dict[str, Any], *, source: str, folder: Path) -> Conf
                 "Shorten some lists, or lower trials."
             )
     minutes = None if top.shard_minutes == "auto" else top.shard_minutes
-    return Config(source, folder, top.seed, top.device, minutes, tuple(experiments))
+    return Config(source, top.seed, top.device, minutes, tuple(experiments))
 
 
 def _typed(value: Any) -> Any:
@@ -91,7 +92,7 @@ def _typed(value: Any) -> Any:
         return {key: _typed(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_typed(item) for item in value]
-    return strict_yaml.scalar(value) if isinstance(value, str) else value
+    return reading.scalar(value) if isinstance(value, str) else value
 
 
 def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
@@ -147,28 +148,32 @@ def _validated(model: type[Model], values: dict[str, Any], place: str) -> Model:
         raise UserError(f"{place}{key} = {_shown(values[key])} should be {wanted}.") from None
 
 
-def _respelled(entry: dict[str, Any], place: str) -> dict[str, Any]:
+def respelled(entry: Mapping[str, Any], known: Collection[str], place: str = "") -> dict[str, Any]:
+    """With `lam` for `λ` and the like, where that is one of the `known` names."""
     spelled: dict[str, str] = {}
     for key in entry:
         name = SPELLINGS.get(unicodedata.normalize("NFC", key), key)
+        name = name if name in known and key not in known else key
         if spelled.setdefault(name, key) != key:
             raise UserError(f"{place}{key} and {spelled[name]} are the same setting, given twice. Keep one.")
     return {name: entry[key] for name, key in spelled.items()}
 
 
-def _experiment(name: str, entry: Any, where: str) -> Experiment[Any]:
+def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[Any]:
     if not isinstance(entry, dict):
         raise UserError(f"{where} = {_shown(entry)} should be a mapping of settings.")
-    place = f"{where}."
-    entry = _respelled(entry, place)
-    common = _validated(_Common, {key: entry.pop(key) for key in _Common.model_fields if key in entry}, place)
-    if common.task not in TASKS:
-        raise UserError(f"{place}task = {common.task} should be one of: {', '.join(TASKS)}.")
-    task = get_task(common.task)
+    place, entry = f"{where}.", dict(entry)
+    common = _validated(_Common, {key: entry.pop(key) for key in COMMON if key in entry}, place)
+    code_folder = folder / Path(common.code_folder or "").expanduser()
+    try:
+        task = get_task(common.task, code_folder, entry)
+    except UserError as error:
+        raise UserError(f"{place}{error}") from None
+    entry = respelled(entry, task.settings.model_fields, place)
     fields = task.settings.model_fields
     mappings = [key for key, info in fields.items() if info.default == {}]
     nested = {key: entry.pop(key) for key in list(entry) if "." in key and key.split(".")[0] in mappings}
-    _refuse_unknown(entry, [*_Common.model_fields, *fields], place)
+    _refuse_unknown(entry, [*COMMON, *fields], place)
 
     lists = {
         key: value
@@ -185,9 +190,15 @@ def _experiment(name: str, entry: Any, where: str) -> Experiment[Any]:
             lists[key] = [
                 getattr(_validated(task.settings, first | {key: item}, place), key) for item in items
             ]
-    axes = {key: _axis(items, f"{place}{key}", typed=key in entry) for key, items in sorted(lists.items())}
+    rules = {key for key, info in fields.items() if info.annotation is not Any}
+    axes = {
+        key: _axis(items, f"{place}{key}", typed=key in entry and key in rules)
+        for key, items in sorted(lists.items())
+    }
 
-    experiment = Experiment(name, common.task, common.title or name, common.trials or task.trials, base, axes)
+    given = common.model_dump(include={"metric", "code_folder"}, exclude_none=True)
+    title, trials = common.title or name, common.trials or task.trials
+    experiment = Experiment(name, task, title, trials, base, axes, folder, code_folder, given)
     fixed = {key: value for key, value in nested.items() if key not in axes}
     lowest = {key: values[0] for key, values in axes.items() if key in entry}
     return replace(experiment, base=experiment.cell(fixed | lowest))

@@ -1,12 +1,15 @@
-"""Reads a config file without YAML 1.1's surprises: `1e-4` is a number, `010` is ten, and no key repeats."""
+"""Reads a config file, as YAML 1.2 with plain values only: no dates, no hexadecimal, and text for keys."""
 
-import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML, Node, ScalarNode, SequenceNode, YAMLError
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
+from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.resolver import VersionedResolver
+from ruamel.yaml.tag import Tag
 
 from selftrain.core.errors import UserError
 
@@ -15,109 +18,90 @@ MAX_VALUES = 1_000_000  # once aliases are expanded
 MAX_DEPTH = 32
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-_INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
+_INTEGER = re.compile(r"[-+]?[0-9]{1,300}|[0-9]{1,6}[eE]\+?0*[1-9]")
 _FLOAT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_TAG = "tag:yaml.org,2002:"
 
 
 def scalar(text: str) -> Any:
-    """The value of unquoted text."""
+    """The value of unquoted text. A count such as 1e3 is an integer."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
-        return int(text)
+        return int(float(text) if "e" in text.lower() else text)
     return float(text) if _FLOAT.fullmatch(text) else text
 
 
-class _Builder:
-    """Builds values from the parser's events, and counts them as they would be if aliases were copies."""
+class _Resolver(VersionedResolver):
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        return (
+            Tag(suffix="!plain")
+            if kind is ScalarNode and implicit[0]
+            else super().resolve(kind, value, implicit)
+        )
 
-    def __init__(self, events: Iterator[yaml.Event]) -> None:
-        self.events = events
-        self.anchors: dict[str, tuple[Any, int]] = {}
-        self.count = 0
 
-    def value(self, event: Any, depth: int = 0) -> Any:
-        line, before = event.start_mark.line + 1, self.count
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
-                raise ValueError(f"line {line}: the alias *{event.anchor} has no finished anchor before it")
-            value, size = self.anchors[str(event.anchor)]
-            self.count += size
-            if self.count > MAX_VALUES:
-                raise ValueError(f"line {line}: aliases expand to more than {MAX_VALUES:,} values")
-            return value
-        if depth > MAX_DEPTH:
-            raise ValueError(f"line {line}: values are nested more than {MAX_DEPTH} deep")
-        if event.tag is not None:
-            raise ValueError(f"line {line}: the tag {event.tag} is not supported; remove it")
-        if isinstance(event, yaml.ScalarEvent):
-            value = event.value if event.style else scalar(event.value)
-            self.count += len(event.value) // 100
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.value(item, depth + 1) for item in self.until(yaml.SequenceEndEvent)]
+class _Constructor(SafeConstructor):
+    def construct_document(self, node: Any) -> Any:
+        _checked_size(node, {})
+        return super().construct_document(node)
+
+
+_Constructor.add_constructor("!plain", lambda _, node: scalar(node.value))
+# JSON writes a character beyond the first 65,536 as two escapes.
+_Constructor.add_constructor(
+    f"{_TAG}str", lambda _, n: n.value.encode("utf-16", "surrogatepass").decode("utf-16")
+)
+
+
+def _checked_size(node: Node, sizes: dict[Node, int]) -> int:
+    """The number of values under a node, if its aliases were copies. Marks its keys as text."""
+    if node not in sizes:
+        sizes[node], line = MAX_VALUES + 1, f"line {node.start_mark.line + 1}"  # as an alias to itself has
+        if str(node.tag).removeprefix(_TAG) not in ("!plain", "str", "seq", "map"):
+            raise ValueError(f"{line}: the tag {node.tag} is not supported; remove it")
+        if isinstance(node, ScalarNode):
+            inner = []
+        elif isinstance(node, SequenceNode):
+            inner = node.value
         else:
-            value = self.mapping(depth)
-        self.count += 1
-        if event.anchor:
-            self.anchors[event.anchor] = value, self.count - before
-        return value
-
-    def until(self, end: type) -> Iterator[Any]:
-        while not isinstance(event := next(self.events), end):
-            yield event
-
-    def mapping(self, depth: int) -> dict[str, Any]:
-        entries: dict[str, Any] = {}
-        for key in self.until(yaml.MappingEndEvent):
-            line = key.start_mark.line + 1
-            if not isinstance(key, yaml.ScalarEvent):
-                raise ValueError(f"line {line}: a key must be plain text")
-            if key.value in entries:
-                raise ValueError(f"line {line}: the key {key.value} is given twice; keep one")
-            entries[key.value] = self.value(next(self.events), depth + 1)
-        merged = entries.pop("<<", [])
-        for defaults in merged if isinstance(merged, list) else [merged]:
-            if not isinstance(defaults, dict):
-                raise ValueError(f"<< takes a mapping, not {defaults!r:.40}")
-            entries = defaults | entries
-        return entries
-
-
-def parse(content: bytes) -> Any:
-    """YAML or JSON as plain values. Raises ValueError or YAMLError."""
-    if content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-        # JSON escapes astral characters as surrogate pairs, which YAML parsers refuse.
-        pair = rb"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w"
-        content = re.sub(pair, lambda found: json.loads(b'"%s"' % found[0]).encode(), content)
-    builder = _Builder(yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
-    documents = [
-        builder.value(next(builder.events))
-        for event in builder.events
-        if isinstance(event, yaml.DocumentStartEvent)
-    ]
-    if len(documents) > 1:
-        raise ValueError("there is more than one YAML document; remove the `---` between them")
-    return documents[0] if documents else None
+            inner = [value for _, value in node.value]
+            for key, _ in node.value:
+                if not isinstance(key, ScalarNode):
+                    raise ValueError(f"{line}: a key must be plain text")
+                key.tag = _TAG + ("merge" if key.value == "<<" else "str")
+        sizes[node] = 1 + len(node.value) // 100 + sum(_checked_size(each, sizes) for each in inner)
+    if sizes[node] > MAX_VALUES:
+        raise ValueError(
+            f"line {node.start_mark.line + 1}: aliases expand to more than {MAX_VALUES:,} values"
+        )
+    return sizes[node]
 
 
 def read(path: Path) -> dict[str, Any]:
     """The mapping in a config file."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"{path}: cannot be read: {error.strerror}.") from None
+    with path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise UserError(f"{path}: is larger than 1 MB, the limit for a config.")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Resolver, yaml.Constructor, yaml.max_depth = _Resolver, _Constructor, MAX_DEPTH
     try:
-        document = parse(content)
-    except yaml.reader.ReaderError as error:
-        raise UserError(f"{path}: is not UTF-8 text (byte {error.position}). Save it as UTF-8.") from None
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise UserError(f"{path}: {line}not valid YAML: {error.problem}.") from None
-    except ValueError as error:
-        raise UserError(f"{path}: {error}.") from None
+        document = yaml.load(content)
+    except (YAMLError, ValueError) as error:
+        raise UserError(f"{path}: {_explained(error)}.") from None
     if not isinstance(document, dict):
         raise UserError(f"{path}: should hold a mapping with the key `experiments`. See `selftrain init`.")
     return document
+
+
+def _explained(error: Any) -> str:
+    if isinstance(error, ReaderError):
+        return f"is not UTF-8 text (byte {error.position}). Save it as UTF-8"
+    if isinstance(error, MaxDepthExceededError):
+        return f"values are nested more than {MAX_DEPTH} deep"
+    if getattr(error, "problem_mark", None) is None:
+        return str(error)
+    problem = ", ".join(filter(None, [error.context, error.problem.partition(" with value")[0]]))
+    way_out = "; keep one" if isinstance(error, DuplicateKeyError) else ""
+    return f"line {error.problem_mark.line + 1}: not valid YAML: {problem}{way_out}"

@@ -8,13 +8,7 @@ from selftrain.pipeline.planning.plan import Plan
 from selftrain.pipeline.planning.units import Sweep
 
 REPORT_JOB = "report-report"
-PUBLISHING = (
-    "selftrain.pipeline.publishing.products",
-    "selftrain.pipeline.publishing.opening",
-    "selftrain.report.experiment",
-    "selftrain.report.studies",
-    "selftrain.report.page.render",
-)
+PUBLISHING = "selftrain.pipeline.publishing.products"
 REHEARSAL = "selftrain.report.saving:rehearse"  # worth it only while there is training to wait for
 START_SECONDS = 1.0  # of Snakemake itself
 PUBLISHING_SECONDS = 1.5
@@ -26,6 +20,7 @@ class Job(NamedTuple):
     seconds: float
     memory: float
     priority: int
+    experiments: list[str]  # those that need it
     gpu: bool = False
     threads: int = 1  # that Snakemake sets aside for it
     preload: tuple[str, ...] = ()
@@ -40,7 +35,9 @@ def job_table(plan: Plan) -> dict[str, Job]:
     bundles = list(dict.fromkeys(chunk.bundle for shard in plan.shards for chunk in shard.chunks))
     makers = {unit.key: bundle for bundle in bundles for unit in bundle.members}
     earlier = {
-        bundle: {makers[key] for unit in bundle.members for key in unit.step.upstream if key in makers}
+        bundle: {
+            makers[key] for unit in bundle.members for key in unit.step.upstream.values() if key in makers
+        }
         for bundle in bundles
     }
     # One experiment after another, so that the first answer comes early. A job for the card goes before all.
@@ -63,6 +60,11 @@ def job_table(plan: Plan) -> dict[str, Job]:
             shard.opening + shard.seconds,
             shard.memory,
             priority=ranks[shard.chunks[0].bundle.members[0].owner] + 2 * top * shard.gpu,
+            experiments=list(
+                dict.fromkeys(
+                    n for b in {c.bundle: 0 for c in shard.chunks} for u in b.members for n in u.users
+                )
+            ),
             gpu=shard.gpu,
             threads=shard.threads if site.cluster or not shard.gpu else card_cores,
             preload=shard.runtime.preload,
@@ -70,29 +72,36 @@ def job_table(plan: Plan) -> dict[str, Job]:
             timed=shard.runtime.timed,
         )
 
-    preload = (*PUBLISHING, REHEARSAL) if plan.shards else PUBLISHING
+    preload = (
+        PUBLISHING,
+        *sorted({sweep.experiment.task.account.partition(":")[0] for sweep in plan.sweeps}),
+    )
+    if plan.shards:
+        preload += (REHEARSAL,)
     publishing = partial(Job, priority=top, preload=preload, loading=PUBLISHING_SECONDS * site.warm)
-    start = site.job_seconds + PUBLISHING_SECONDS * (not site.warm)
+    start = site.job_seconds + (0 if site.warm else PUBLISHING_SECONDS)
     for sweep in plan.sweeps:
         name, trials, size = sweep.experiment.name, sweep.experiment.trials, _cube_bytes(sweep)
         seconds, memory = start + size / 3e7, min(2 * size, 4e9)
         if name in plan.cubes:
             needed = {makers[key] for key in sweep.keys if key in makers}
             after = {chunk.job for bundle in needed for chunk in bundle.chunks if chunk.trials.start < trials}
-            jobs[f"aggregate-{name}"] = publishing(sorted(after), seconds, memory)
+            jobs[f"aggregate-{name}"] = publishing(sorted(after), seconds, memory, experiments=[name])
         if name in plan.figures:
             waits = [f"aggregate-{name}"] if name in plan.cubes else []
             seconds += (4 + min(len(sweep.experiment.axes), 4)) * FIGURE_SECONDS
-            jobs[f"plot-{name}"] = publishing(waits, seconds, memory, spread=min(site.workers, 4))
+            jobs[f"plot-{name}"] = publishing(
+                waits, seconds, memory, experiments=[name], spread=min(site.workers, 4)
+            )
     if plan.report:
         waits = [f"plot-{name}" for name in plan.figures]
-        jobs[REPORT_JOB] = publishing(waits, start + 0.3 * len(waits), 5e8)
+        jobs[REPORT_JOB] = publishing(waits, start + 0.3 * len(waits), 5e8, experiments=[])
     return jobs
 
 
 def _cube_bytes(sweep: Sweep) -> float:
     recipe = sweep.steps["train"][sweep.keys[-1]].recipe
-    return len(sweep.keys) * sweep.experiment.trials * sweep.task.cost("train", recipe, False).disk
+    return len(sweep.keys) * sweep.experiment.trials * sweep.experiment.task.cost("train", recipe, False).disk
 
 
 def seconds_left(jobs: Mapping[str, Job], workers: int, done: Mapping[str, float]) -> float:

@@ -3,6 +3,7 @@
 from itertools import chain
 from typing import NamedTuple
 
+from selftrain.core.cards import has_driver
 from selftrain.core.task import Cost
 from selftrain.pipeline.planning.site import Site
 from selftrain.pipeline.planning.units import Step, Sweep
@@ -15,7 +16,11 @@ class Missing(NamedTuple):
     step: Step
     trials: int  # a set
     cost: Cost
-    owner: str  # of the experiments that need it, the one that will be ready first
+    users: tuple[str, ...]  # the experiments that need it, from the one that will be ready first
+
+    @property
+    def owner(self) -> str:
+        return self.users[0]
 
     @property
     def seconds(self) -> float:
@@ -25,6 +30,8 @@ class Missing(NamedTuple):
 def place(sweeps: list[Sweep], lacking: dict[str, Lacking], site: Site) -> tuple[list[list[Missing]], Site]:
     """Each stage's missing units, the quickest experiment's first, and the site as it was found."""
     wanted = {sweep.experiment.name: _costed(sweep, lacking, gpu=False) for sweep in sweeps}
+    if site.gpus and site.survey is None and site.device == "auto" and not has_driver():
+        site = site.with_cards()  # which is then quick, and spares costing every unit twice
     if site.gpus:
         offered = {sweep.experiment.name: _costed(sweep, lacking, gpu=True) for sweep in sweeps}
         capable = [name for name, stages in offered.items() if any(u.cost.gpu for s in stages for u in s)]
@@ -36,15 +43,20 @@ def place(sweeps: list[Sweep], lacking: dict[str, Lacking], site: Site) -> tuple
     for name in order:
         for units, owned in zip(wanted[name], merged, strict=True):
             for unit in units:
-                first = owned.get(unit.key, unit)
-                owned[unit.key] = first._replace(trials=first.trials | unit.trials)
+                first = owned.get(unit.key, unit._replace(users=()))
+                owned[unit.key] = first._replace(
+                    trials=first.trials | unit.trials, users=(*first.users, name)
+                )
     return [list(owned.values()) for owned in merged], site
 
 
 def _costed(sweep: Sweep, lacking: dict[str, Lacking], *, gpu: bool) -> list[list[Missing]]:
-    name, cost = sweep.experiment.name, sweep.task.cost
+    name, cost = sweep.experiment.name, sweep.experiment.task.cost
     return [
-        [Missing(key, steps[key], t, cost(stage, steps[key].recipe, gpu), name) for key, t in lacks.items()]
+        [
+            Missing(key, steps[key], t, cost(stage, steps[key].recipe, gpu), (name,))
+            for key, t in lacks.items()
+        ]
         for (stage, steps), lacks in zip(sweep.steps.items(), lacking[name].values(), strict=True)
     ]
 

@@ -1,11 +1,13 @@
 """Compares a config with the store, and decides what a run has to do. Writes nothing."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from selftrain.core.errors import UserError
-from selftrain.core.files import Digests, fingerprint, read_record
+from selftrain.core.files import Digests, read_record
 from selftrain.core.task import STAGES
 from selftrain.pipeline.config.parsing import Config
 from selftrain.pipeline.planning.placing import Lacking, Missing, place
@@ -13,7 +15,9 @@ from selftrain.pipeline.planning.shards import Shard, pack
 from selftrain.pipeline.planning.site import Site
 from selftrain.pipeline.planning.source import PARSED, Source
 from selftrain.pipeline.planning.units import Sweep, expand
-from selftrain.pipeline.publishing.stamps import CUBE, Stamp, figures_key, report_key
+from selftrain.pipeline.publishing.keys import cube_key, figures_key, report_key
+from selftrain.pipeline.publishing.layout import cube_layout
+from selftrain.pipeline.publishing.stamps import CUBE, PENDING, Stamp
 from selftrain.pipeline.store.index import Index, scan, trial_set
 
 RECOMPUTABLE = (*STAGES, "aggregate", "plot", "report")
@@ -34,7 +38,7 @@ class Plan:
     pending: dict[str, dict[str, int]]  # experiment -> stage -> units
     missing: dict[str, list[Missing]]  # by stage; a unit of several experiments is here once
     shards: list[Shard]
-    cubes: dict[str, str]  # the experiments to aggregate, with their cubes' keys
+    cubes: dict[str, dict[str, Any]]  # the experiments to aggregate, with their cubes' layouts
     figures: list[str]  # the experiments to plot
     report: bool
 
@@ -87,7 +91,7 @@ class Plan:
             elif survey.triton and any(shard.runtime.triton for shard in self.shards):
                 lines.append(f"The GPU kernel is not usable, so training will be slow: {survey.triton}")
         for sweep in self.sweeps:
-            lines += [f"{sweep.experiment.name}: {caution}" for caution in sweep.cautions[:3]]
+            lines += [f"{sweep.experiment.name}: {caution}" for caution in list(sweep.cautions)[:3]]
         return lines
 
 
@@ -100,7 +104,11 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
     sweeps = expand(config, source, digests)
     indexes = {stage: scan(results / "store", stage, digests) for stage in STAGES}
 
-    stored = {stage: {} if stage in replaced else indexes[stage].coverage() for stage in STAGES}
+    @cache
+    def usable(stage: str, code_folder: Path) -> Index:
+        return Index() if stage in replaced else indexes[stage].usable(code_folder, digests)
+
+    stored = cache(lambda stage, code_folder: usable(stage, code_folder).coverage())
     lacking = {sweep.experiment.name: _lacking(sweep, stored) for sweep in sweeps}
     pending = {
         name: {stage: sum(map(int.bit_count, lacks.values())) for stage, lacks in stages.items()}
@@ -125,13 +133,17 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
     cubes, figures = {}, []
     for sweep in sweeps:
         name = sweep.experiment.name
-        folder, key = results / name, _cube_key(sweep, source)
+        folder, layout = results / name, cube_layout(sweep, config, results.parent)
+        stamp = Stamp(folder, "cube")
+        parts = usable("train", sweep.experiment.code_folder).holding(sweep.keys, sweep.experiment.trials)
         if (
             pending[name]["train"]
             or "aggregate" in replaced
-            or not Stamp(folder, "cube").is_current(key, digests)
+            or (folder / PENDING).exists()
+            or stamp.read().get("parts") != parts.checksum()
+            or not stamp.is_current(cube_key(layout, source), digests)
         ):
-            cubes[name] = key
+            cubes[name] = layout
         if (
             name in cubes
             or "plot" in replaced
@@ -163,10 +175,10 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
     )
 
 
-def _lacking(sweep: Sweep, stored: dict[str, dict[str, int]]) -> Lacking:
-    wanted = trial_set(0, sweep.experiment.trials)
+def _lacking(sweep: Sweep, stored: Callable[[str, Path], dict[str, int]]) -> Lacking:
+    wanted, folder = trial_set(0, sweep.experiment.trials), sweep.experiment.code_folder
     return {
-        stage: {key: trials for key in steps if (trials := wanted & ~stored[stage].get(key, 0))}
+        stage: {key: trials for key in steps if (trials := wanted & ~stored(stage, folder).get(key, 0))}
         for stage, steps in sweep.steps.items()
     }
 
@@ -177,17 +189,10 @@ def _check_memory(unit: Missing, config: Config, site: Site) -> None:
         settings = step.recipe.shared | step.recipe.own
         sizes = ", ".join(f"{name} = {settings[name]}" for name in ("M", "N", "d", "K") if name in settings)
         raise UserError(
-            f"{config.source}: experiments.{step.experiment.name}: a single trial at {sizes} needs about "
+            f"{config.source}: experiments.{unit.owner}: a single trial at {sizes} needs about "
             f"{need / 1e9:,.0f} GB of memory, and a job can have {site.memory / 1e9:,.0f} GB.\n"
             "Lower these sizes, or run on a larger machine."
         )
-
-
-def _cube_key(sweep: Sweep, source: Source) -> str:
-    code = source.key("selftrain.pipeline.publishing.cube:write_cube")
-    task = sweep.task
-    described = {name: variable.attributes() for name, variable in task.described.items()}
-    return fingerprint([sweep.config(), sweep.keys, code, described, task.attributes(sweep.experiment)])
 
 
 def _lost(results: Path, indexes: dict[str, Index], digests: Digests) -> list[str]:

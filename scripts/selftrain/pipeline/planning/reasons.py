@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from selftrain.core.task import STAGES
 from selftrain.pipeline.planning.plan import Plan
 from selftrain.pipeline.planning.units import Sweep
-from selftrain.pipeline.publishing.stamps import CUBE, Stamp
+from selftrain.pipeline.publishing.changes import changes
+from selftrain.pipeline.publishing.stamps import CUBE, PENDING, Stamp
 
 _LOST = "stored units are missing or damaged"
 
@@ -33,21 +33,26 @@ def _why(plan: Plan, sweep: Sweep) -> list[str]:
     if not (plan.results / name / CUBE).exists():
         started = plan.pending[name]["train"] < len(sweep.steps["train"]) * sweep.experiment.trials
         return [*said, "no cube yet, though units are stored" if started else "a new experiment"]
-    import netCDF4  # only now, as a plan is otherwise quick
+    from selftrain.pipeline.publishing.cube import netcdf, unit_keys  # only now, as a plan is otherwise quick
 
     try:
-        with netCDF4.Dataset(plan.results / name / CUBE) as file:
+        with netcdf(plan.results / name / CUBE) as file:
             attrs = file.__dict__
-        said += [*_config_changes(sweep, attrs), *_content_changes(sweep, attrs)]
+        said += [*_config_changes(sweep, attrs), *changes(sweep, attrs, plan.digests)]
+        former = unit_keys(plan.results / name / CUBE)["train"]
     except (OSError, KeyError, ValueError):
         return [*said, "the cube is damaged"]
     if said:
         return said
-    if attrs["partial"]:
+    if set(former) != set(sweep.keys):
+        return ["this release keys its units in a new way, so they are computed once more"]
+    if attrs["partial"] or (plan.results / name / PENDING).exists():
         return ["an earlier run did not finish"]
     if plan.pending[name]["train"]:
         return [_LOST]
-    return ["the cube was edited or left unfinished, or the code that writes it has changed"]
+    if not Stamp(plan.results / name, "cube").is_intact(plan.digests):
+        return ["the cube was edited or damaged"]
+    return ["its stored units, or the code that describes and writes the cube, have changed"]
 
 
 def _config_changes(sweep: Sweep, attrs: dict[str, Any]) -> Iterator[str]:
@@ -55,6 +60,10 @@ def _config_changes(sweep: Sweep, attrs: dict[str, Any]) -> Iterator[str]:
         {"seed": config["seed"], **next(iter(config["experiments"].values()))}
         for config in (json.loads(attrs["config"]), json.loads(json.dumps(sweep.config())))
     )
+    defaults = {name: field.default for name, field in sweep.experiment.task.settings.model_fields.items()}
+    old = {
+        name: value for name, value in new.items() if value == defaults.get(name)
+    } | old  # of later releases
     for setting in (name for name in new | old if old.get(name) != new.get(name)):
         before, after = old.get(setting), new.get(setting)
         was, now = (value if isinstance(value, list) else [value] for value in (before, after))
@@ -63,24 +72,12 @@ def _config_changes(sweep: Sweep, attrs: dict[str, Any]) -> Iterator[str]:
             yield f"{'more' if now > was else 'fewer'} trials: {before} → {after}"
         elif setting == "title":
             yield "a new title"
-        elif setting in sweep.task.never_axes or len(added) == len(now) or not (added or removed):
+        elif setting in sweep.experiment.task.never_axes or len(added) == len(now) or not (added or removed):
             yield f"a changed setting, {setting}: {_shown(before)} → {_shown(after)}"
         else:
             for words, values in (("a new value", added), ("a removed value", removed)):
                 if values:
                     yield f"{words} of {setting}: {', '.join(map(_shown, values))}"
-
-
-def _content_changes(sweep: Sweep, attrs: dict[str, Any]) -> Iterator[str]:
-    def changed(now: dict[str, str], attribute: str) -> list[str]:
-        before = json.loads(attrs.get(attribute, "{}"))
-        return [name for name, key in now.items() if before.get(name, key) != key]
-
-    functions = changed(sweep.code, "code_keys")
-    stages = [s for s in STAGES if any(step.recipe.function in functions for step in sweep.steps[s].values())]
-    if code := [*stages, *changed(sweep.experiment.code, "user_code")]:
-        yield f"changed code: {', '.join(code)}"
-    yield from (f"a changed file: {name}" for name in changed(sweep.inputs, "inputs"))
 
 
 def _shown(value: Any) -> str:

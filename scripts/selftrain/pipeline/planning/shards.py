@@ -72,7 +72,8 @@ def pack(
 ) -> list[Shard]:
     """The jobs for a stage's missing units. `earlier` has each experiment's seconds in earlier stages.
 
-    Experiments share a job only if none waits much longer for the others than a job takes to start.
+    Experiments share a job only if none waits much longer for the others than a job takes to start, and
+    none can make it fail for the others.
     """
     kinds: dict[tuple[bool, Runtime], list[Missing]] = {}
     for unit in missing:
@@ -87,14 +88,14 @@ def pack(
         total = sum(_seconds(members, members[0].trials.bit_count(), threads) for members in _bundled(units))
         length = minutes * 60 if minutes else shard_seconds(total, workers, opening, site.cluster)
         part_seconds = min(length, LONGEST_PART, max(length / 8, 1))
-        owned: dict[str, list[Chunk]] = {}
+        owned: dict[tuple[str, ...], list[Chunk]] = {}
         for number, members in enumerate(_bundled(units, part_seconds)):
             bundle = Bundle(f"{stage}-{kind}-{number}", members)
             bundle.chunks += _chunks(bundle, part_seconds, site, threads)
-            owned.setdefault(members[0].owner, []).extend(bundle.chunks)
+            owned.setdefault(_company(members[0]), []).extend(bundle.chunks)
 
-        patience, spare = math.inf if site.cluster else 4 * opening, 0.0
-        for owner, chunks in owned.items():
+        patience, spare = 0 if runtime.alone else 4 * opening, 0.0
+        for (owner, *_), chunks in owned.items():
             wait = earlier.get(owner, 0) / site.workers + sum(chunk.seconds for chunk in chunks)
             if spare > 0 and shards[-1].seconds + wait > patience:
                 spare = 0
@@ -110,10 +111,14 @@ def pack(
     return shards
 
 
+def _company(unit: Missing) -> tuple[str, ...]:
+    return unit.users if unit.cost.runtime.alone else unit.users[:1]
+
+
 def _bundled(units: list[Missing], part_seconds: float = math.inf) -> Iterator[list[Missing]]:
-    alike: dict[tuple[str, str, int], list[Missing]] = {}
+    alike: dict[tuple[tuple[str, ...], str, int], list[Missing]] = {}
     for unit in units:
-        alike.setdefault((unit.owner, unit.step.family, unit.trials), []).append(unit)
+        alike.setdefault((_company(unit), unit.step.family, unit.trials), []).append(unit)
     for family in alike.values():
         members: list[Missing] = []
         seconds = 0.0

@@ -3,98 +3,65 @@
 import hashlib
 import json
 import os
+import re
 import zipfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from selftrain.core import code
 from selftrain.core.files import fingerprint, replacing
-from selftrain.core.syntax import digest_and_imports
+from selftrain.pipeline.config.locations import PACKAGE
 
-PACKAGE = Path(__file__).resolve().parents[2]
 PARSED = ".work/parsed.json"  # in a results folder
 KEPT_KEYS = "selftrain/kept_keys.json"  # function -> the digest of its code today, and the key that it keeps
+_SUFFIXES = (".py", ".html", ".css", ".json", ".ttf", ".txt")
+_NUMERICAL_CORE = ("selftrain.core.status", "selftrain.core.streams")  # the rest of `core` is in no key
 
 
 class Source:
     """The package's files, read once, so that keys and snapshot describe the same code."""
 
     def __init__(self, package: Path = PACKAGE, known: dict[str, Any] | None = None) -> None:
-        self._known = known or {}
+        """`known` is an earlier one's `record`."""
         self.files: dict[str, bytes] = {}
         for folder, folders, names in os.walk(package):
             folders[:] = [name for name in folders if name not in ("__pycache__", "_project")]
-            for path in (Path(folder, name) for name in names):
-                if path.suffix in (
-                    ".py",
-                    ".html",
-                    ".css",
-                    ".json",
-                    ".ttf",
-                    ".txt",
-                ) and not path.name.startswith("."):
+            for name in names:
+                if name.endswith(_SUFFIXES) and not name.startswith("."):
+                    path = Path(folder, name)
                     self.files[f"selftrain/{path.relative_to(package).as_posix()}"] = path.read_bytes()
-        self._modules: dict[str, tuple[str, list[str]]] = {}
+        self.record: dict[str, code.Module] = {}  # what has been parsed, by a digest of the text
+        self._known = known or {}
         self._keys: dict[str, str] = {}
 
-    def _file(self, module: str) -> str | None:
-        stem = module.replace(".", "/")
-        return next((name for name in (f"{stem}.py", f"{stem}/__init__.py") if name in self.files), None)
-
-    def _parsed(self, file: str) -> tuple[str, list[str]]:
-        """The digest of a file's syntax tree, and the files that it imports."""
-        if file not in self._modules:
-            content = self._content_key(file)
-            if content not in self._known:
-                digest, modules = digest_and_imports(self.files[file], file)
-                self._known[content] = [digest, [name for name in modules if name.startswith("selftrain.")]]
-            digest, ours = self._known[content]
-            self._modules[file] = digest, [found for module in ours if (found := self._file(module))]
-        return self._modules[file]
-
-    def _content_key(self, file: str) -> str:
+    def _parsed(self, module: str) -> code.Module | None:
+        file = next((file for file in code.files_of(module) if file in self.files), None)
+        if file is None or (module.startswith("selftrain.core") and module not in _NUMERICAL_CORE):
+            return None
         # The parser's own text is in it, as that decides what parsing gives.
-        parser = self.files.get("selftrain/core/syntax.py", b"")
-        return hashlib.sha256(b"\0".join([parser, file.encode(), self.files[file]])).hexdigest()[:32]
+        text = [self.files.get("selftrain/core/code.py", b""), file.encode(), self.files[file]]
+        if (name := hashlib.sha256(b"\0".join(text)).hexdigest()[:32]) not in self.record:
+            self.record[name] = code.Module(*self._known.get(name) or code.parsed(self.files[file], file))
+        return self.record[name]
 
-    def record(self) -> dict[str, Any]:
-        """What has been parsed, from which a later `Source` can take its unchanged files."""
-        return {key: self._known[key] for key in map(self._content_key, self._modules)}
-
-    def closure(self, module: str) -> list[str]:
-        """The files of `module` and of all that it imports from this package."""
-        found, waiting = set(), [str(self._file(module))]
-        while waiting:
-            if (file := waiting.pop()) not in found:
-                found.add(file)
-                waiting += self._parsed(file)[1]
-        return sorted(found)
+    def closure(self, function: str) -> dict[str, str]:
+        """The digests of the files behind "module:name"."""
+        return code.closure(function.partition(":")[0], self._parsed)
 
     def closure_digest(self, function: str) -> str:
-        """A digest of the code behind "module:name". Comments, docstrings and layout do not enter it."""
-        files = self.closure(function.partition(":")[0])
-        return fingerprint([function, {file: self._parsed(file)[0] for file in files}])
+        return fingerprint([function, self.closure(function)])
 
     def key(self, function: str) -> str:
         """Its digest, or for code that is known to give an earlier release's numbers, that release's key."""
         if function not in self._keys:
-            digest, kept = (
-                self.closure_digest(function),
-                json.loads(self.files.get(KEPT_KEYS, b"{}")).get(function),
-            )
+            digest = self.closure_digest(function)
+            kept = json.loads(self.files.get(KEPT_KEYS, b"{}")).get(function)
             self._keys[function] = kept["key"] if kept and kept["digest"] == digest else digest
         return self._keys[function]
 
     def digest(self) -> str:
-        """A key of every byte."""
-        return fingerprint(
-            {name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}
-        )
-
-    def copy_to(self, folder: Path) -> None:
-        for name, content in self.files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
+        return digest_of(self.files)
 
     def keep_zipped(self, path: Path, others: dict[str, bytes]) -> None:
         """Write the package and `others` as a zip, unless `path` holds just that already."""
@@ -105,3 +72,24 @@ class Source:
         with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
             for name, content in sorted(files.items()):
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def digest_of(files: dict[str, bytes]) -> str:
+    """A key of every name and byte."""
+    return fingerprint({name: hashlib.sha256(content).hexdigest() for name, content in files.items()})
+
+
+def files_below(top: Path) -> dict[str, bytes]:
+    """All but hidden files and bytecode."""
+    names = {path.relative_to(top).as_posix(): path for path in top.rglob("*") if path.is_file()}
+    return {
+        name: path.read_bytes()
+        for name, path in names.items()
+        if not re.search(r"(^|/)(\.|__pycache__)", name)
+    }
+
+
+def write_files(folder: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)

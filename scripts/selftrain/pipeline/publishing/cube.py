@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,14 @@ import numpy as np
 from selftrain.core.errors import UserError
 from selftrain.core.status import Status
 from selftrain.pipeline.store.index import Index
-from selftrain.pipeline.store.parts import Piece, pieces
+from selftrain.pipeline.store.parts import GONE, Piece, pieces
 
 FORMAT_VERSION = 1
 UNITS_GROUP = "units"
 IN_MEMORY = 256e6  # bytes; a larger variable is gathered in a scratch file
 
 _MIXED = (
-    "Its networks were trained on different devices, whose precision and random numbers differ, so cells "
+    "Its models were trained on different devices, whose precision and random numbers differ, so cells "
     "of one trial are different random runs. To train them all on one, run with --recompute initialize."
 )
 _STATUS = {
@@ -33,9 +34,18 @@ _STATUS = {
 }
 
 
+def netcdf(path: Path | str, mode: Any = "r") -> netCDF4.Dataset:
+    """Latin-1 passes on a path's bytes as they are, whether or not they are UTF-8."""
+    return netCDF4.Dataset(os.fsencode(path).decode("latin-1"), mode, encoding="latin-1")
+
+
 def write_cube(path: Path, layout: dict[str, Any], index: Index, *, partial: bool = False) -> int:
     """Write the cube that `layout` describes, and return how many of its units are not computed yet."""
-    variables = layout["variables"] | {"status": _STATUS}
+    variables, metrics = layout["variables"], layout["metrics"]
+    if layout["open"]:
+        variables = _discovered(layout, index)
+        metrics = [*metrics, *variables]
+    variables = variables | {"status": _STATUS}
     labels = {name: entry["values"] for name, entry in layout["labels"].items()}
     flat = (len(layout["cells"]), layout["trials"])
     arrays = {
@@ -46,15 +56,28 @@ def write_cube(path: Path, layout: dict[str, Any], index: Index, *, partial: boo
     records: dict[str, dict[str, Any]] = {}
     for piece in pieces(index, layout["cells"], range(layout["trials"])):
         records[json.dumps(piece.record)] = piece.record
+        if layout["open"] and (
+            piece.arrays.keys() != variables.keys() or next(iter(piece.arrays)) != next(iter(variables))
+        ):
+            one, other = ([name for name in names if name != "status"] for names in (variables, piece.arrays))
+            raise UserError(
+                f"Some units returned {one}, and others {other}. Return the same names each time, "
+                "with NaN where there is no value."
+            )
         for name in variables.keys() & piece.arrays.keys():
             arrays[name][_place(piece, variables[name]["dims"], labels)] = piece.arrays[name]
     absent = int(np.count_nonzero(arrays["status"] == Status.NOT_COMPUTED))
     if absent and not partial:
-        raise UserError(f"{absent:,} units have gone from the store. Run again to recompute them.")
+        raise UserError(f"A part with {absent:,} units {GONE}")
+    notes = list(layout["notes"])
+    for name in [name for name, entry in variables.items() if entry.get("note")]:
+        flag = variables.pop(name)
+        raised = np.flatnonzero(arrays.pop(name).any(axis=(0, 1)))
+        notes += [flag["note"].format(labels[flag["dims"][0]][place]) for place in raised]
 
     axes = tuple(layout["axes"])
     trial = {"values": np.arange(layout["trials"]), "attrs": {"long_name": "trial"}}
-    with netCDF4.Dataset(path, "w") as file:
+    with netcdf(path, "w") as file:
         for name, entry in (layout["axes"] | {"trial": trial} | layout["labels"]).items():
             file.createDimension(name, len(entry["values"]))
             _put(file, name, (name,), np.asarray(entry["values"]), entry["attrs"])
@@ -62,13 +85,35 @@ def write_cube(path: Path, layout: dict[str, Any], index: Index, *, partial: boo
             _put(file, name, (*axes, "trial", *entry["dims"]), arrays.pop(name), entry["attrs"])
         for name, entry in layout["constants"].items():
             _put(file, name, axes, np.array(entry["values"], float), entry["attrs"])
-        provenance = _provenance(list(records.values()), layout["notes"])
-        file.setncatts({"format_version": FORMAT_VERSION, **layout["attrs"], "partial": int(absent > 0)})
-        file.setncatts(provenance)
+        attrs = {"format_version": FORMAT_VERSION, **layout["attrs"], "partial": int(absent > 0)}
+        attrs |= {"metrics": " ".join(dict.fromkeys(metrics)), **_provenance(list(records.values()), notes)}
+        # A path may hold bytes that are not UTF-8.
+        file.setncatts(
+            {
+                k: v.encode(errors="backslashreplace").decode() if isinstance(v, str) else v
+                for k, v in attrs.items()
+            }
+        )
         units = file.createGroup(UNITS_GROUP)
         for stage, keys in layout["units"].items():
             units.setncattr(stage, " ".join(keys))
     return absent
+
+
+def _discovered(layout: dict[str, Any], index: Index) -> dict[str, Any]:
+    """The variables of a task that cannot name them beforehand. By default, lower is better."""
+    piece = next(pieces(index, layout["cells"], range(layout["trials"])), None)
+    wanted = [*layout["metrics"], *layout["variables"]]
+    names = [name for name in piece.arrays if name != "status"] if piece else wanted or ["result"]
+    if unknown := [name for name in wanted if name not in names]:
+        raise UserError(f"The config names the result {unknown[0]}, but the results are: {', '.join(names)}.")
+    if swept := [name for name in names if name in layout["axes"]]:
+        raise UserError(f"{swept[0]} is both a result and a swept setting. Rename one.")
+    lower = {"dims": [], "dtype": "float64"}
+    return {
+        name: layout["variables"].get(name, lower | {"attrs": {"long_name": name, "better": "lower"}})
+        for name in names
+    }
 
 
 def _blank(shape: tuple[int, ...], dtype: str, scratch: Path) -> np.ndarray:
@@ -125,6 +170,6 @@ def _provenance(records: list[dict[str, Any]], notes: list[str]) -> dict[str, st
 
 def unit_keys(path: Path) -> dict[str, list[str]]:
     """The keys, by stage, of the units from which a cube was made."""
-    with netCDF4.Dataset(path) as file:
+    with netcdf(path) as file:
         units = file.groups[UNITS_GROUP]
         return {stage: units.getncattr(stage).split() for stage in units.ncattrs()}

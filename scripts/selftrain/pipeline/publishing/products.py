@@ -1,141 +1,181 @@
 """Makes cubes, figures and the report under temporary names, and publishes them by atomic replacement."""
 
-from __future__ import annotations
-
 import json
 import os
-import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from selftrain.core.files import file_digest, fingerprint, replacing, temporary_beside, write_bytes
-from selftrain.pipeline.planning.source import Source
+from selftrain.core import watching
+from selftrain.core.code import load
+from selftrain.core.errors import UserError
+from selftrain.core.files import Digests, file_digest, fingerprint, replacing, staged, write_bytes
+from selftrain.core.task import Study, Task
+from selftrain.pipeline.config.tasks import built_in
+from selftrain.pipeline.planning.source import Source, digest_of, write_files
+from selftrain.pipeline.publishing import keys
+from selftrain.pipeline.publishing.cube import write_cube
+from selftrain.pipeline.publishing.opening import open_cube
 from selftrain.pipeline.publishing.stamps import (
-    ASSESSING,
     CUBE,
+    OWN_CODE,
     PARTIAL,
+    PENDING,
     REPORT,
+    STUDY_FIGURES,
     Stamp,
     cube_folders,
-    figures_key,
-    report_key,
+    shown,
+    state_of,
 )
-from selftrain.pipeline.store.index import Index
+from selftrain.pipeline.store.index import scan
+from selftrain.report.claims.ledger import Claim, StudyReport, Verdict
+from selftrain.report.experiment import describe
+from selftrain.report.page.render import Section, render
+from selftrain.report.previews import LARGE, SMALL, Previews, discard_unused
+from selftrain.report.studies import Cubes, assess, verdict_lines, write_ledger
 
-if TYPE_CHECKING:
-    from selftrain.report.claims.ledger import StudyReport
-    from selftrain.report.studies import Cubes, Shipped
+LEDGER = "claims.csv"
 
 
-def publish_cube(folder: Path, layout: dict[str, Any], index: Index, *, partial: bool = False) -> None:
-    from selftrain.pipeline.publishing.cube import write_cube
-
-    with replacing(folder / CUBE) as temporary:
-        absent = write_cube(temporary, layout, index, partial=partial)
-    Stamp(folder, "cube").write("" if partial else layout["key"], [CUBE], partial=absent > 0)
+def publish_cube(results: Path, folder: Path, order: dict[str, Any], *, partial: bool = False) -> None:
+    """`order` is what the planner left in the experiment's `PENDING` file."""
+    layout, digests = order["layout"], Digests(results)
+    code_folder = results.parent / layout["code_folder"]
+    index = scan(results / "store", "train", digests if partial else None).usable(code_folder, digests)
+    index = index.holding(layout["cells"], layout["trials"])
+    attrs = {"source": order["source"], "user_files": json.dumps(index.loaded(), sort_keys=True)}
+    modules = {name: text.encode("latin-1") for name, text in order["modules"].items()}
+    for name in index.loaded():
+        if name.endswith(".py") and (path := watching.path_of(name, code_folder)).is_file():
+            modules["/".join(part for part in name.split("/") if part.strip("."))] = path.read_bytes()
+    if modules:
+        attrs["user_source"] = _keep_own_code(results, modules)
+    with staged(folder) as staging:
+        with replacing(staging / CUBE) as temporary:
+            absent = write_cube(
+                temporary, layout | {"attrs": layout["attrs"] | attrs}, index, partial=partial
+            )
+        key = "" if partial else order["key"]
+        Stamp(folder, "cube").publish(staging, key, results, partial=absent > 0, parts=index.checksum())
     if not partial:
-        shutil.rmtree(folder / PARTIAL, ignore_errors=True)
+        for product in ("figures", "cube"):
+            Stamp(folder / PARTIAL, product).remove()
+        (folder / PENDING).unlink(missing_ok=True)
+
+
+def _keep_own_code(results: Path, modules: dict[str, bytes]) -> str:
+    """Copy the user's modules for archives, and return the name of their folder."""
+    folder = results / OWN_CODE / digest_of(modules)
+    if not folder.exists():
+        with staged(folder.parent) as staging, suppress(OSError):  # another job may have been quicker
+            write_files(staging, modules)
+            os.rename(staging, folder)
+    return folder.name
 
 
 def publish_figures(results: Path, folder: Path, source: Source, workers: int = 1) -> list[str]:
     """Draw the summary and figures of the cube in `folder`, and return its findings."""
-    from selftrain.pipeline.publishing.opening import open_cube
-    from selftrain.report.experiment import describe
-    from selftrain.report.previews import LARGE, SMALL, Previews
-    from selftrain.report.studies import is_member
-
-    key = figures_key(file_digest(folder / CUBE), source)
-    stamp = Stamp(folder, "figures")
-    previews = Previews(results, SMALL if is_member(folder.relative_to(results).parts[0]) else LARGE)
-    with _staged(folder) as staging, open_cube(folder / CUBE) as cube:
-        findings, notes = (
-            describe(cube, staging, workers, previews),
-            json.loads(cube.attrs.get("notes", "[]")),
+    digest = file_digest(folder / CUBE)
+    with staged(folder) as staging, open_cube(folder / CUBE) as cube:
+        account = load(built_in().get(cube.attrs["task"], Task).account)
+        previews = Previews(results, SMALL if cube.attrs.get("study") else LARGE)
+        said = {
+            "findings": describe(cube, staging, account, workers, previews),
+            "notes": json.loads(cube.attrs.get("notes", "[]")),
+        }
+        Stamp(folder, "figures").publish(
+            staging, keys.figures_key(digest, source), results, cube=digest, **said
         )
-        names = _moved(staging, stamp)
-    stamp.write(key, names, findings=findings, notes=notes)
-    return findings
+    return said["findings"]
 
 
 def publish_report(results: Path, source: Source, first: Sequence[str] = (), workers: int = 1) -> list[str]:
     """Write the ledger and the page, with the experiments named `first` on top. Returns the verdicts."""
-    from selftrain.pipeline.publishing.opening import open_cube
-    from selftrain.report.page.render import Section, render
-    from selftrain.report.previews import discard_unused
-    from selftrain.report.studies import LEDGER, STUDIES, verdict_lines, write_ledger
-
-    key, stamp = report_key(results, source, file_digest), Stamp(results, "report")
+    digests = Digests(results)
+    key, showing = keys.report_key(results, source, digests), shown(results, digests)
     folders = [folder.relative_to(results).as_posix() for folder in cube_folders(results)]
-    folders.sort(key=lambda name: [*first, name].index(name))
     with ExitStack() as stack:
-        cubes = {name: stack.enter_context(open_cube(results / name / CUBE)) for name in folders}
-        studies = [_study(results, s, cubes, source, workers) for s in STUDIES if s.members(cubes)]
-        names = [REPORT, *(path for study in studies for path in _files(results, study.figures))]
+        cubes, warnings = {}, []
+        for name in sorted(folders, key=lambda name: [*first, name].index(name)):
+            state = state_of(results / name, digests)
+            try:
+                if fault := state.damage or state.stale_figures:
+                    raise UserError(fault)
+                cubes[name] = stack.enter_context(open_cube(results / name / CUBE))
+            except UserError as error:
+                warnings.append(f"{name} is left out. {error}")
+            if state.outdated:
+                warnings.append(state.outdated)
+        studies = [_judged(results, *study, cubes, source, workers) for study in _studies(cubes)]
+        staging = stack.enter_context(staged(results))
         if studies:
-            with replacing(results / LEDGER) as temporary:
-                write_ledger(studies, temporary)
-            names.append(LEDGER)
-        _remove_others(stamp, names)
+            write_ledger(studies, staging / LEDGER)
         sections = [
             Section(name, cube, Stamp(results / name, "figures").read().get("findings", []))
             for name, cube in cubes.items()
         ]
-        write_bytes(results / REPORT, render(results, sections, studies).encode())
-    verdicts = {
-        study.name: {"experiments": study.experiments, "lines": verdict_lines(study)} for study in studies
-    }
-    stamp.write(key, names, studies=verdicts)
+        write_bytes(staging / REPORT, render(results, sections, studies, warnings).encode(errors="replace"))
+        stamps = [Stamp(results / study.figures, "study") for study in studies]
+        also = [
+            path.relative_to(results).as_posix() for stamp in stamps for path in (*stamp.ours(), stamp.path)
+        ]
+        verdicts = {s.name: {"experiments": s.experiments, "lines": verdict_lines(s)} for s in studies}
+        Stamp(results, "report").publish(staging, key, results, also, studies=verdicts, shown=showing)
     discard_unused(results)
     return [line for study in verdicts.values() for line in study["lines"]]
 
 
-def _study(results: Path, shipped: Shipped, cubes: Cubes, source: Source, workers: int) -> StudyReport:
+def _studies(cubes: Cubes) -> Iterator[tuple[str, Study, dict[str, str]]]:
+    """Each shipped study that has cubes here, with the names of its experiments by role."""
+    for task in built_in().values():
+        for name, study in task.studies.items():
+            # Cubes of release 0.1.0 do not name their study.
+            ours = [
+                n
+                for n, cube in cubes.items()
+                if (cube.attrs["task"], cube.attrs.get("study", name)) == (task.name, name)
+            ]
+            if any(experiment.startswith(f"{name}-") for experiment in ours):
+                names = {role: f"{name}-{role}" for role in import_module(study.module).ROLES}
+                if members := {role: experiment for role, experiment in names.items() if experiment in ours}:
+                    yield name, study, members
+
+
+def _judged(
+    results: Path,
+    name: str,
+    study: Study,
+    members: dict[str, str],
+    cubes: Cubes,
+    source: Source,
+    workers: int,
+) -> StudyReport:
     """A study's claims and figures, made again only if its own cubes have changed."""
-    from selftrain.report.claims.ledger import Claim, StudyReport, Verdict
-    from selftrain.report.previews import LARGE, Previews
-    from selftrain.report.studies import FIGURES, assess
-
-    names, place = list(shipped.members(cubes).values()), f"{FIGURES}/{shipped.name}"
-    key = fingerprint([{name: file_digest(results / name / CUBE) for name in names}, source.key(ASSESSING)])
-    stamp = Stamp(results / place, "study")
-    if not stamp.is_current(key, file_digest):
-        with _staged(stamp.folder) as staging:
-            claims = assess(shipped, cubes, staging, workers, Previews(results, LARGE))
-            stamp.write(key, _moved(staging, stamp), claims=list(map(asdict, claims)))
+    digests = {role: file_digest(results / experiment / CUBE) for role, experiment in members.items()}
+    key = fingerprint([digests, source.key(keys.ASSESSING), source.key(study.module)])
+    stamp = Stamp(results / STUDY_FIGURES / name, "study")
+    if not stamp.is_current(key):
+        with staged(stamp.folder) as staging:
+            by_role = {role: cubes[experiment] for role, experiment in members.items()}
+            claims = assess(
+                load(f"{study.module}:prepare"), by_role, staging, workers, Previews(results, LARGE)
+            )
+            stamp.publish(staging, key, results, claims=list(map(asdict, claims)))
     claims = [Claim(**claim | {"verdict": Verdict(claim["verdict"])}) for claim in stamp.read()["claims"]]
-    return StudyReport(shipped.name, shipped.title, claims, place, names)
+    return StudyReport(name, study.title, claims, f"{STUDY_FIGURES}/{name}", list(members.values()))
 
 
-def _files(results: Path, study: str) -> list[str]:
-    stamp = Stamp(results / study, "study")
-    return [f"{study}/{name}" for name in (*stamp.read()["files"], stamp.path.name)]
-
-
-@contextmanager
-def _staged(folder: Path) -> Iterator[Path]:
-    staging = temporary_beside(folder / CUBE)
-    staging.mkdir(parents=True)
-    try:
-        yield staging
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-
-
-def _moved(staging: Path, stamp: Stamp) -> list[str]:
-    """Put the staged files in place of those that the stamp names. The user's own files are left alone."""
-    folder = stamp.folder
-    names = sorted(path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file())
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        os.replace(staging / name, folder / name)
-    _remove_others(stamp, names)
-    return names
-
-
-def _remove_others(stamp: Stamp, kept: list[str]) -> None:
-    for name in stamp.read().get("files", {}).keys() - kept:
-        if (stamp.folder / name).resolve().is_relative_to(stamp.folder.resolve()):
-            (stamp.folder / name).unlink(missing_ok=True)
+def publish_partial_cubes(results: Path) -> list[Path]:
+    """Aggregate what is stored so far, and return the cubes' folders. A complete cube is never replaced."""
+    folders = []
+    for pending in sorted(results.glob(f"*/{PENDING}")):
+        folder = pending.parent
+        if (folder / CUBE).exists() and not Stamp(folder, "cube").read().get("partial"):
+            folder /= PARTIAL
+        publish_cube(results, folder, json.loads(pending.read_bytes()), partial=True)
+        folders.append(folder)
+    return folders

@@ -1,23 +1,30 @@
-"""Stamps, which say what published files were made from. File dates play no part."""
+"""Whether a published file is ours, and whether it is current. Stamps answer both, and dates do not."""
 
+import os
+import time
+import warnings
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from selftrain.core.errors import Notice
 from selftrain.core.files import file_digest, fingerprint, read_record, write_json
-from selftrain.pipeline.planning.source import Source
 
 CUBE = "cube.nc"
 REPORT = "report.html"
-SNAPSHOTS = "_source"  # the code that made each cube, for archives
-DRAWING = "selftrain.report.experiment:describe"
-ASSESSING = "selftrain.report.studies:assess"
-REPORTING = ("selftrain.report.page.render:render", ASSESSING)
 PARTIAL = "partial"  # the folder for a partial cube where the experiment has a complete one
+PENDING = ".pending.json"  # the layout of a cube that a run has set out to make
+SNAPSHOTS = "_source"  # our code, as it made each cube
+OWN_CODE = "_code"  # the user's, likewise
+STUDY_FIGURES = "_figures"
+REPLACED = "_replaced"  # what was in our way, and not ours
+
+Digest = Callable[[Path], str]
 
 
 class Stamp:
-    """The key and checksums of one product: "cube", "figures", "study" or "report"."""
+    """The key and checksums of one product: "cube", "figures", "study", "report" or "export"."""
 
     def __init__(self, folder: Path, product: str) -> None:
         self.folder, self.path = folder, folder / f".{product}.json"
@@ -25,50 +32,115 @@ class Stamp:
     def read(self) -> dict[str, Any]:
         return read_record(self.path)
 
-    def is_current(self, key: str, digests: Callable[[Path], str]) -> bool:
-        return self.read().get("key") == key and self.is_intact(digests)
+    def is_current(self, key: str, digest: Digest = file_digest) -> bool:
+        return self.read().get("key") == key and self.is_intact(digest)
 
-    def is_intact(self, digests: Callable[[Path], str]) -> bool:
+    def is_intact(self, digest: Digest = file_digest) -> bool:
         """Whether there is a stamp, and its files are as they were written."""
-        files = self.read().get("files")
-        return files is not None and all(
-            (self.folder / name).is_file() and digests(self.folder / name) == digest
-            for name, digest in files.items()
-        )
+        return "files" in (record := self.read()) and len(self.ours(digest)) == len(record["files"])
 
-    def write(self, key: str, names: Iterable[str], **extra: Any) -> None:
-        files = {name: file_digest(self.folder / name) for name in names}
-        write_json(self.path, {"key": key, "files": files, **extra})
+    def ours(self, digest: Digest = file_digest) -> list[Path]:
+        """The files that are still as we wrote them. No other may be deleted."""
+        listed = {self.folder / name: was for name, was in self.read().get("files", {}).items()}
+        return [
+            path
+            for path, was in listed.items()
+            if path.is_file()
+            and path.parent.resolve().is_relative_to(self.folder.resolve())
+            and digest(path) == was
+        ]
 
-    def expire(self) -> None:
-        """Mark the product as due to be made again, and leave its files in place."""
-        if (record := self.read()).get("key"):
-            write_json(self.path, record | {"key": ""})
+    def publish(self, staging: Path, key: str, aside: Path, also: Iterable[str] = (), **extra: Any) -> None:
+        """Put the staged files in place of ours. Any other that is in the way goes below `aside`."""
+        names = sorted(path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file())
+        files, former = {name: file_digest(staging / name) for name in names}, set(self.ours())
+        files |= {name: file_digest(self.folder / name) for name in also}
+        # Written first, since a full disk must not leave new files beside their old stamp.
+        write_json(staging / self.path.name, {"key": key, "files": files, **extra})
+        for name in names:
+            path = self.folder / name
+            if path.is_file() and path not in former and file_digest(path) != files[name]:
+                set_aside(path, aside)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            os.replace(staging / name, path)
+        _remove(former - {self.folder / name for name in files})
+        os.replace(staging / self.path.name, self.path)
+
+    def adopt(self, names: Iterable[str]) -> None:
+        """Vouch for files that were written before this product had stamps."""
+        files = {name: file_digest(self.folder / name) for name in names if (self.folder / name).is_file()}
+        write_json(self.path, {"key": "", "files": files})
+
+    def amend(self, **changes: Any) -> None:
+        if record := self.read():
+            write_json(self.path, record | changes)
+
+    def remove(self) -> None:
+        _remove([*self.ours(), self.path])
 
 
-def expire_studies(results: Path) -> None:
-    """Have the next report judge and draw each study again, although its cubes are the same."""
-    for stamp in results.glob("*/*/.study.json"):
-        Stamp(stamp.parent, "study").expire()
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            path.parent.rmdir()
 
 
-def figures_key(cube_digest: str, source: Source) -> str:
-    return fingerprint([cube_digest, source.key(DRAWING)])
-
-
-def report_key(results: Path, source: Source, digest: Callable[[Path], str]) -> str:
-    """The report shows every published cube, with the figures that its stamp names."""
-    shown = {
-        folder.relative_to(results).as_posix(): [digest(folder / CUBE), Stamp(folder, "figures").read()]
-        for folder in cube_folders(results)
-    }
-    templates = {
-        name: text.decode() for name, text in source.files.items() if name.endswith((".html", ".css"))
-    }
-    return fingerprint([shown, templates, [source.key(function) for function in REPORTING]])
+def set_aside(path: Path, top: Path) -> Path:
+    """Move a file to `top`/_replaced/TIME/, and say so."""
+    name = path.relative_to(top) if path.is_relative_to(top) else path.name
+    place = top / REPLACED / time.strftime("%Y%m%d-%H%M%S") / name
+    while place.exists():
+        place = place.with_name(f"{place.name}~")
+    place.parent.mkdir(parents=True, exist_ok=True)
+    os.rename(path, place)
+    warnings.warn(f"{path} was not as selftrain wrote it, and is kept as {place}.", Notice, stacklevel=2)
+    return place
 
 
 def cube_folders(results: Path) -> list[Path]:
     """The folders of all published cubes, partial ones included."""
-    cubes = [*results.glob(f"[!.]*/{CUBE}"), *results.glob(f"[!.]*/{PARTIAL}/{CUBE}")]
+    cubes = [*results.glob(f"[!._]*/{CUBE}"), *results.glob(f"[!._]*/{PARTIAL}/{CUBE}")]
     return sorted(cube.parent for cube in cubes)
+
+
+class State(NamedTuple):
+    """What is wrong with one cube's folder, each in a sentence, or else ""."""
+
+    damage: str
+    outdated: str
+    stale_figures: str
+
+
+def state_of(folder: Path, digest: Digest = file_digest) -> State:
+    """A cube without a stamp, as when it was copied here alone, is taken as it is."""
+    cube, now = Stamp(folder, "cube").read(), digest(folder / CUBE)
+    damage = outdated = stale_figures = ""
+    if cube.get("files", {}).get(CUBE, now) != now:
+        damage = (
+            f"{folder / CUBE} has changed since it was published, and may be damaged. "
+            f"`selftrain run` makes it again; to accept it as it is, delete {folder / '.cube.json'}."
+        )
+    if not cube.get("partial") and (cube.get("key") == "" or (folder / PENDING).exists()):
+        outdated = (
+            f"{folder / CUBE} is out of date: its config or units have changed. `selftrain run` renews it."
+        )
+    if Stamp(folder, "figures").read().get("cube", now) != now:
+        stale_figures = (
+            f"The tables and figures in {folder} are of an earlier cube. `selftrain report` redraws them."
+        )
+    return State(damage, outdated, stale_figures)
+
+
+def shown(results: Path, digest: Digest = file_digest) -> str:
+    """A key of all that the report shows."""
+    return fingerprint(
+        {
+            folder.relative_to(results).as_posix(): [
+                digest(folder / CUBE),
+                Stamp(folder, "figures").read(),
+                list(map(bool, state_of(folder, digest))),
+            ]
+            for folder in cube_folders(results)
+        }
+    )

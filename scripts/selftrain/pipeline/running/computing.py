@@ -4,8 +4,9 @@ import json
 import os
 import platform
 import sys
+import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,11 +14,13 @@ from typing import Any
 
 import psutil
 
+from selftrain.core import own_code, watching
 from selftrain.core.batch import Batch, Cell, Output
+from selftrain.core.code import load
 from selftrain.core.devices import failure_of_card, overlapped, resolve_device, sharing
-from selftrain.core.errors import UserError
-from selftrain.core.files import Digests, fingerprint, write_bytes
-from selftrain.core.task import STAGES, load
+from selftrain.core.errors import Notice, UserError
+from selftrain.core.files import Digests
+from selftrain.core.task import STAGES
 from selftrain.pipeline.store.index import scan, trial_set
 from selftrain.pipeline.store.parts import gather, write_part
 
@@ -32,6 +35,8 @@ def compute(stage: str, shard: dict[str, Any], work: Path, results: Path) -> Ite
     with ExitStack() as stack:
         if shard["device"] != "cpu":
             worker.take(stack, stack.enter_context(_claimed(shard["cards"], work)))
+        if shard["own_code"]:
+            worker.loaded = stack.enter_context(watching.watched(worker.code_folder, worker.own_files()))
         print(f"{stage}: {len(shard['batches'])} batches on {worker.device_name}", flush=True)
         calls = [partial(worker.run, *entry) for entry in shard["batches"]]
         if worker.device == "cuda" and shard["in_flight"] > 1:
@@ -47,9 +52,13 @@ class _Worker:
 
     def __init__(self, stage: str, shard: dict[str, Any], work: Path, results: Path) -> None:
         self.stage, self.shard, self.work, self.store = stage, shard, work, results / "store"
-        self.digests = Digests(results)
-        self.earlier = {name: scan(self.store, name) for name in STAGES[: STAGES.index(stage)]}
-        self.stored = scan(self.store, stage).coverage()  # by an earlier attempt at this job
+        self.digests, self.code_folder = Digests(results), Path(shard["code_folder"])
+        self.indexes = {
+            name: scan(self.store, name).usable(self.code_folder, self.digests)
+            for name in STAGES[: STAGES.index(stage) + 1]
+        }
+        self.stored = self.indexes[stage].coverage()  # by an earlier attempt at this job
+        self.loaded: dict[str, str] = {}  # by the user's code, so far
         self.device = self.device_name = "cpu"
         self.fallback: tuple[str, ...] = ()  # why the card was left
         self.said: set[str] = set()
@@ -66,48 +75,84 @@ class _Worker:
             stack.enter_context(sharing(self.work / f"card-{card}.turn"))
         self.device, self.device_name = "cuda", f"cuda ({cuda.get_device_name()})"
 
+    def own_files(self) -> list[Path]:
+        """The user's modules that are in the units' keys, which must still be as they were planned."""
+        paths: list[Path] = []
+        for reference, key in self.shard["own_code"].items():
+            if (code := own_code.find(reference, self.code_folder)).key != key:
+                raise UserError(f"{reference} has been edited since this run was planned. Run again.")
+            paths += code.files.values()
+        return paths
+
+    def _check_files(self, bundle: dict[str, Any]) -> None:
+        for path, digest in bundle["files"].items():
+            if not os.path.exists(path) or self.digests(path) != digest:
+                raise UserError(
+                    f"{path}: has changed since this run was planned. Run again to use it as it is now."
+                )
+        self.own_files()
+
     def _leave_card(self, reason: str) -> None:
         self.fallback = self.fallback or (f"Work meant for a GPU ran on the CPU: {reason}",)
         self.device = "cpu"
         self._say(self.fallback)
 
     def run(self, name: str, start: int, stop: int, seconds: float) -> float:
-        bundle = json.loads((self.work / "bundles" / f"{name}.json").read_text())
-        if any(trial_set(start, stop) & ~self.stored.get(key, 0) for key in bundle["keys"]):
-            batch, output = self._computed(bundle["function"], self._batch(bundle, range(start, stop)))
-            _unchanged_files(bundle, self.digests)
+        with watching.paused():
+            bundle = json.loads((self.work / "bundles" / f"{name}.json").read_text())
+            if not any(trial_set(start, stop) & ~self.stored.get(key, 0) for key in bundle["keys"]):
+                return seconds
+            self._check_files(bundle)
+            batch, loaded = self._batch(bundle, range(start, stop))
+        with (
+            chdir(".") if self.shard["own_code"] else ExitStack()
+        ):  # which comes back, wherever that code goes
+            batch, output = self._computed(bundle["function"], batch)
+        with watching.paused():
+            self._check_files(bundle)
             if not self.work.is_dir():
                 raise UserError("A newer run has taken over this folder.")
             record = _record(output, self.device_name if batch.device == "cuda" else "cpu")
-            write_part(self.store / self.stage, bundle["keys"], batch.trials, output.arrays, record)
+            write_part(
+                self.store / self.stage,
+                bundle["keys"],
+                batch.trials,
+                output.arrays,
+                record,
+                loaded | batch.loaded,
+            )
             _clear_checkpoints(batch)
-            self.kernel_seconds.append(output.kernel_seconds)
-            self._say((f"backend: {output.backend}",) if output.backend else (), to_user=False)
-            self._say(output.notes, to_user=batch.device == "cuda" and output.backend == "reference")
+        self.kernel_seconds.append(output.kernel_seconds)
+        self._say((f"backend: {output.backend}",) if output.backend else (), to_user=False)
+        self._say(output.notes, to_user=batch.device == "cuda" and output.backend == "reference")
         return seconds
 
-    def _batch(self, bundle: dict[str, Any], trials: range) -> Batch:
-        stored = [
-            gather(index, [keys[i] for keys in bundle["upstream"]], trials)
-            for i, index in enumerate(self.earlier.values())
-        ]
+    def _batch(self, bundle: dict[str, Any], trials: range) -> tuple[Batch, dict[str, str]]:
+        """The batch, and the user's files that its earlier stages loaded."""
+        stored: dict[str, Any] = {}
+        loaded: dict[str, str] = {}
+        for stage in bundle["upstream"][0]:
+            keys = [upstream[stage] for upstream in bundle["upstream"]]
+            index = self.indexes[stage].holding(keys, trials.stop)
+            stored[stage] = gather(index, keys, trials)
+            loaded |= index.loaded()
         cells = [
-            Cell(own, {before: stored[i][keys[i]] for i, before in enumerate(self.earlier)})
-            for own, keys in zip(bundle["own"], bundle["upstream"], strict=True)
+            Cell(own, {stage: stored[stage][key] for stage, key in upstream.items()})
+            for own, upstream in zip(bundle["own"], bundle["upstream"], strict=True)
         ]
-        return Batch(
+        batch = Batch(
             self.shard["seed"],
             trials,
             self.device,
             bundle["shared"],
             cells,
-            files=_unchanged_files(bundle, self.digests),
             scratch=self.store / "checkpoints",
             keys=tuple(bundle["keys"]),
-            folder=Path(self.shard["folder"]),
+            loaded=self.loaded if self.shard["own_code"].keys() & bundle["uses"] else {},
             or_cpu=self.shard["device"] == "auto",
             memo=self.work / "memo",
         )
+        return batch, loaded
 
     def _computed(self, function: str, batch: Batch) -> tuple[Batch, Output]:
         """The batch as it was computed in the end, and its output."""
@@ -127,9 +172,7 @@ class _Worker:
     def _say(self, lines: tuple[str, ...], *, to_user: bool = True) -> None:
         for line in set(lines) - self.said:
             self.said.add(line)
-            print(line, flush=True)
-            if to_user:  # the run shows each once, however many jobs say it
-                write_bytes(self.work / f"{fingerprint(line)}.notice", line.encode())
+            warnings.warn(line, Notice, stacklevel=1) if to_user else print(line, flush=True)
 
 
 def _clear_checkpoints(batch: Batch) -> None:
@@ -137,15 +180,6 @@ def _clear_checkpoints(batch: Batch) -> None:
         key, trial, _ = path.name.split("-", 2)
         if key in batch.keys and int(trial) in batch.trials:
             path.unlink(missing_ok=True)
-
-
-def _unchanged_files(bundle: dict[str, Any], digests: Digests) -> dict[str, Path]:
-    for path, digest in bundle["files"].values():
-        if not os.path.exists(path) or digests(path) != digest:
-            raise UserError(
-                f"{path}: has changed since this run was planned. Run again to use it as it is now."
-            )
-    return {role: Path(path) for role, (path, _) in bundle["files"].items()}
 
 
 @contextmanager

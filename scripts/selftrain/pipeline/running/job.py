@@ -1,17 +1,24 @@
-"""The entry point of every Snakemake job: `python -m selftrain.pipeline.running.job results/.work/RUN/JOB.done`."""
+"""The entry point of every Snakemake job. Its argument is its receipt, results/.work/RUN/JOB.done."""
 
+import faulthandler
 import json
 import os
 import sys
+import traceback
+import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from selftrain.core.errors import UserError
-from selftrain.core.files import read_record
-from selftrain.core.messages import explain
+from selftrain.core.errors import Notice, UserError
+from selftrain.core.files import fingerprint, read_record, write_bytes
+from selftrain.core.messages import explain, first_line
+from selftrain.core.own_code import own_traceback
 from selftrain.core.threads import thread_count
 from selftrain.pipeline.planning.source import PARSED, Source
-from selftrain.pipeline.store.index import scan
+from selftrain.pipeline.publishing.stamps import PENDING
+
+MODULE = "selftrain.pipeline.running.job"
 
 
 def run(receipt: Path, *, own_process: bool = False) -> None:
@@ -19,6 +26,7 @@ def run(receipt: Path, *, own_process: bool = False) -> None:
     listed, progress = json.loads(receipt.with_suffix(".json").read_text()), receipt.with_suffix(".progress")
     if own_process and listed["yields"]:  # to the card's job
         os.nice(10)
+    receipt.with_suffix(".failed").unlink(missing_ok=True)  # of an earlier attempt
     progress.write_text("0")
     try:
         _work(receipt, listed, progress)
@@ -31,16 +39,18 @@ def _work(receipt: Path, listed: dict[str, Any], progress: Path) -> None:
     work, results = receipt.parent, receipt.parents[2]
     rule, _, name = receipt.stem.partition("-")
     if rule in ("aggregate", "plot", "report"):
-        from selftrain.pipeline.publishing import products as publishing
+        from selftrain.pipeline.publishing import products
 
         if rule == "aggregate":
-            return publishing.publish_cube(results / name, listed, scan(results / "store", "train"))
+            return products.publish_cube(
+                results, results / name, json.loads((results / name / PENDING).read_bytes())
+            )
         source = Source(known=read_record(results / PARSED))
         # Its own core, and those that no other job is using now.
         cores = max(thread_count(), listed["cores"] + 1 - len(list(work.glob("*.progress"))))
         if rule == "plot":
-            return print(*publishing.publish_figures(results, results / name, source, cores), sep="\n")
-        return print(*publishing.publish_report(results, source, listed["first"], cores), sep="\n")
+            return print(*products.publish_figures(results, results / name, source, cores), sep="\n")
+        return print(*products.publish_report(results, source, listed["first"], cores), sep="\n")
     from selftrain.pipeline.running.computing import compute
 
     done = 0.0
@@ -49,15 +59,45 @@ def _work(receipt: Path, listed: dict[str, Any], progress: Path) -> None:
         progress.write_text(str(done))
 
 
+def cause(error: BaseException) -> str:
+    """A few lines for the user: what went wrong, where in their own code, and at which unit."""
+    expected = isinstance(error, UserError | OSError)
+    lines = [
+        own_traceback(error)
+        or (explain(error) if expected else f"{type(error).__name__}: {first_line(error)}")
+    ]
+    if error.__cause__ and (theirs := own_traceback(error.__cause__)) and theirs not in lines[0]:
+        lines.append(theirs)
+    notes = getattr(error, "__notes__", ())
+    return "\n".join([*lines, *(note for note in notes if "\n" not in note)])
+
+
 def main() -> None:
     # Cubes are written once and renamed, and some cluster file systems refuse HDF5's locks.
     os.environ["HDF5_USE_FILE_LOCKING"] = "FALSE"
+    faulthandler.enable()
+    receipt, show = Path(sys.argv[1]), warnings.showwarning
+
+    def pass_on(message: Any, category: type[Warning], *place: Any) -> None:
+        show(message, category, *place)
+        if category is Notice:  # the run shows each once, however many jobs say it
+            write_bytes(
+                receipt.with_name(f"{fingerprint(str(message))}.notice"),
+                str(message).encode(errors="replace"),
+            )
+
+    warnings.showwarning = pass_on  # type: ignore[assignment]
+    warnings.simplefilter("always", Notice)
     try:
-        run(Path(sys.argv[1]), own_process=True)
-    except (UserError, OSError) as error:
-        sys.exit(f"error: {explain(error)}")
+        run(receipt, own_process=True)
     except KeyboardInterrupt:
         sys.exit("interrupted")
+    except (Exception, SystemExit) as error:  # the user's code may call sys.exit
+        with suppress(OSError):
+            receipt.with_suffix(".failed").write_text(cause(error), "utf-8", "replace")
+            if not isinstance(error, UserError | OSError):
+                traceback.print_exc()
+        sys.exit(f"error: {cause(error)}")
 
 
 if __name__ == "__main__":

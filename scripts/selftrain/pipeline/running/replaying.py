@@ -3,21 +3,27 @@
 import json
 import operator
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from selftrain.core import watching
 from selftrain.core.batch import Batch, Cell
-from selftrain.core.devices import resolve_device
+from selftrain.core.code import load
+from selftrain.core.devices import on_device
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import Experiment, coordinate_labels
 from selftrain.core.files import Digests
-from selftrain.core.task import STAGES, get_task, load
-from selftrain.pipeline.config.parsing import SPELLINGS, parse_config
+from selftrain.pipeline.config.parsing import parse_config, respelled
 from selftrain.pipeline.planning.source import Source
+from selftrain.pipeline.planning.units import Sweep, expand
+from selftrain.pipeline.publishing.changes import changes
 from selftrain.pipeline.publishing.opening import checked, open_cube
+from selftrain.pipeline.publishing.stamps import CUBE, OWN_CODE, state_of
 
 
 def replay(
@@ -33,74 +39,92 @@ def replay(
     `coordinates` name the cell; an axis with one value may be left out. Input files are looked for relative
     to `folder`, by default where the config was. A warning says if they or the code differ from the cube's.
     """
-    batch, experiment = unit_batch(cube, trial, coordinates, device=device, folder=folder)
-    return get_task(experiment.task).replay(batch)
+    with ExitStack() as stack:
+        opened = (
+            checked(cube, "cube") if isinstance(cube, xr.Dataset) else stack.enter_context(open_cube(cube))
+        )
+        sweep, doubts = sweep_of(opened, folder)
+        selected = {str(name): opened[name].item() for name in opened.coords if opened[name].size == 1}
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
+
+    def work(place: str, or_cpu: bool) -> Any:
+        with unit_batch(sweep, trial, coordinates, place, or_cpu, selected=selected) as batch:
+            return sweep.experiment.task.replay(batch)
+
+    return on_device(device, work)
 
 
+def sweep_of(cube: xr.Dataset, folder: Path | str | None) -> tuple[Sweep, list[str]]:
+    """A cube's experiment as it would be computed now, and why that may not give the cube's numbers."""
+    path = Path(cube.encoding.get("source", "")).absolute()
+    results = next((parent for parent in path.parents[:3] if parent.name == "results"), Path("results"))
+    folder = Path(folder or _config_folder(cube, results.parent)).absolute()
+    document, digests = json.loads(cube.attrs["config"]), Digests(results)
+    (settings,) = document["experiments"].values()
+    modules = [
+        name.partition(":")[0].partition(".")[0] for name in json.loads(cube.attrs.get("user_code", "{}"))
+    ]
+    places = [folder / settings.get("code_folder", ""), Path()]
+    kept = results / OWN_CODE / cube.attrs.get("user_source", "none")
+    if kept.is_dir() and not any(
+        (at / f"{m}{end}").exists() for at in places for m in modules for end in ("", ".py")
+    ):
+        settings["code_folder"] = str(kept.absolute())  # as after `restore`
+    (sweep,) = expand(parse_config(document, source="cube", folder=folder), Source(), digests)
+
+    changed = changes(sweep, cube.attrs, digests)
+    if sweep.own and "user_code" not in cube.attrs:
+        changed.append(f"perhaps {', '.join(sweep.own)}, whose code the cube does not record")
+    doubts = (
+        [f"Changed since the cube was made, so the result may differ: {'; '.join(changed)}."]
+        if changed
+        else []
+    )
+    if path.name == CUBE and path.is_file():
+        state = state_of(path.parent, digests)
+        doubts += filter(None, [state.damage, state.outdated])
+    return sweep, doubts
+
+
+@contextmanager
 def unit_batch(
-    cube: xr.Dataset | Path | str,
+    sweep: Sweep,
     trial: int,
     coordinates: dict[str, Any],
+    device: str = "cpu",
+    or_cpu: bool = False,
     *,
-    device: str,
-    folder: Path | str | None,
+    selected: dict[str, Any] | None = None,
     earlier_stages: bool = True,
-) -> tuple[Batch, Experiment[Any]]:
-    """The `train` batch of one unit, with its earlier stages computed in memory."""
-    if not isinstance(cube, xr.Dataset):
-        with open_cube(cube) as opened:
-            return unit_batch(
-                opened, trial, coordinates, device=device, folder=folder, earlier_stages=earlier_stages
-            )
-    attrs = checked(cube, "cube").attrs
-    folder = Path(folder or _config_folder(cube)).absolute()
-    config = parse_config(json.loads(attrs["config"]), source="cube", folder=folder)
-    task, digests = get_task(config.experiments[0].task), Digests(folder / "results")
-    experiment = task.prepare(config.experiments[0], folder, digests)
-    trial = operator.index(np.asarray(trial).item())
+) -> Iterator[Batch]:
+    """The `train` batch of one unit, with its earlier stages computed in memory and its code at hand."""
+    experiment, trial = sweep.experiment, operator.index(np.asarray(trial).item())
     if not 0 <= trial < experiment.trials:
         raise UserError(f"trial = {trial} is not in the cube, whose trials are 0 to {experiment.trials - 1}.")
-    selected = {
-        name: cube[name].item()
-        for name in experiment.dimensions
-        if name in cube.coords and cube[name].size == 1
-    }
-    recipes = task.recipes(_cell(experiment, selected | coordinates), experiment)
-
-    source, code, inputs = Source(), json.loads(attrs["code_keys"]), json.loads(attrs["inputs"])
-    changed = [name for name, path in experiment.files.items() if digests(path) != inputs.get(name)]
-    changed += [r.function for r in recipes if source.key(r.function) != code.get(r.function)]
-    if changed:
-        warnings.warn(
-            f"Changed since the cube was made, so the result may differ: {', '.join(changed)}", stacklevel=3
-        )
-
-    place, problem = resolve_device(device)
-    if problem:
-        warnings.warn(f"Computing on the CPU: {problem}", stacklevel=3)
+    known = {name: value for name, value in (selected or {}).items() if name in experiment.dimensions}
+    cell = _cell(experiment, known | respelled(coordinates, experiment.dimensions))
     upstream: dict[str, dict[str, np.ndarray]] = {}
-    for stage, recipe in zip(STAGES, recipes, strict=True):
-        files = {role: experiment.files[name] for role, name in recipe.files.items()}
-        cells = [Cell(recipe.own, dict(upstream))]
-        trials = range(trial, trial + 1)
-        batch = Batch(config.seed, trials, place, recipe.shared, cells, files, folder=folder)
-        if earlier_stages and stage != STAGES[-1]:
-            upstream[stage] = {name: array[0] for name, array in load(recipe.function)(batch).arrays.items()}
-    return batch, experiment
+    with watching.watched(experiment.code_folder) if sweep.own else ExitStack():
+        for stage, recipe in experiment.task.recipes(cell, experiment).items():
+            shared, cells = {**recipe.shared, **recipe.unkeyed}, [Cell(recipe.own, dict(upstream))]
+            batch = Batch(sweep.seed, range(trial, trial + 1), device, shared, cells, or_cpu=or_cpu)
+            if earlier_stages and stage != "train":
+                upstream[stage] = {
+                    name: array[0] for name, array in load(recipe.function)(batch).arrays.items()
+                }
+        yield batch
 
 
-def _config_folder(cube: xr.Dataset) -> Path:
-    """Where the config was, seen from the cube's results folder; else that folder's own place."""
-    parents = Path(cube.encoding.get("source", "results/any/cube.nc")).absolute().parents
-    project = next((parent.parent for parent in parents[:3] if parent.name == "results"), Path())
-    recorded = project / cube.attrs.get("config_folder", ".")
-    inputs = json.loads(cube.attrs["inputs"])
+def _config_folder(cube: xr.Dataset, project: Path) -> Path:
+    """Where the config was, seen from the folder that holds the cube's results; else that folder."""
+    recorded, inputs = project / cube.attrs.get("config_folder", "."), json.loads(cube.attrs["inputs"])
     return recorded if recorded.is_dir() and all((recorded / name).exists() for name in inputs) else project
 
 
 def _cell(experiment: Experiment[Any], coordinates: dict[str, Any]) -> Any:
     dimensions = experiment.dimensions
-    given = {SPELLINGS.get(name, name): np.asarray(value).item() for name, value in coordinates.items()}
+    given = {name: np.asarray(value).item() for name, value in coordinates.items()}
     if unknown := given.keys() - dimensions.keys():
         raise UserError(f"{min(unknown)} is not an axis of the cube. Its axes are: {', '.join(dimensions)}.")
     chosen = {}

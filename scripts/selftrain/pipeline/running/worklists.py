@@ -1,13 +1,12 @@
 """Writes the work lists that a run's jobs read.
 
 results/.work/RUN/jobs.json           every job's inputs and resources
-results/.work/RUN/JOB.json            what the job does; JOB.progress is there while it runs, then JOB.done
+results/.work/RUN/JOB.json            what the job does; then come JOB.progress, and JOB.done or JOB.failed
 results/.work/RUN/bundles/            the cells that the batches hold
 results/.work/RUN/code/selftrain/     the code that was planned for, from which the jobs run
 """
 
 import json
-import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -19,42 +18,40 @@ from selftrain.pipeline.config.locations import workflow_files
 from selftrain.pipeline.planning.jobs import REPORT_JOB, Job
 from selftrain.pipeline.planning.plan import Plan
 from selftrain.pipeline.planning.shards import Bundle
-from selftrain.pipeline.planning.source import PARSED, Source
-from selftrain.pipeline.publishing.layout import cube_layout
-from selftrain.pipeline.publishing.stamps import DRAWING, REPORTING, SNAPSHOTS, Stamp, expire_studies
+from selftrain.pipeline.planning.source import PARSED, Source, write_files
+from selftrain.pipeline.publishing import keys
+from selftrain.pipeline.publishing.stamps import CUBE, PENDING, SNAPSHOTS, STUDY_FIGURES, Stamp, cube_folders
 
 
 def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
     """Clear away what earlier runs left, and write this run's lists. The caller holds the lock."""
     work.mkdir(parents=True)
     _clear_leftovers(plan, work)
-    for name in plan.cubes:
-        Stamp(plan.results / name, "cube").expire()
-    if "report" in plan.replaced:
-        expire_studies(plan.results)
+    for folder in plan.results.glob(f"{STUDY_FIGURES}/*/") if "report" in plan.replaced else ():
+        Stamp(folder, "study").amend(key="")
     _drop_parts(plan)
     plan.digests.save()
-    for function in (DRAWING, *REPORTING):  # parsed here once, for every job and for the next plan
-        plan.source.key(function)
-    write_json(plan.results / PARSED, plan.source.record())
+    keys.drawing_code(plan.source)  # parsed here once, for every job and for the next plan
+    keys.reporting_code(plan.source)
+    write_json(plan.results / PARSED, plan.source.record)
 
     if not (work / "code").exists():
-        plan.source.copy_to(work / "code")
+        write_files(work / "code", plan.source.files)
     digest = plan.source.digest()
     if plan.cubes:
         plan.source.keep_zipped(plan.results / SNAPSHOTS / f"{digest}.zip", workflow_files())
     (work / "bundles").mkdir()
-    inputs = {
-        path: sweep.inputs[name] for sweep in plan.sweeps for name, path in sweep.experiment.files.items()
-    }
     for bundle in {chunk.bundle for shard in plan.shards for chunk in shard.chunks}:
-        (work / "bundles" / f"{bundle.name}.json").write_text(json.dumps(_described(bundle, inputs)))
-    site, folder = plan.site, os.path.relpath(plan.config.folder, plan.results.parent)
+        (work / "bundles" / f"{bundle.name}.json").write_text(json.dumps(_described(bundle)))
+    site = plan.site
     lists: dict[str, Any] = {REPORT_JOB: {"first": [sweep.experiment.name for sweep in plan.sweeps]}}
     cards = [card.index for card in site.cards] * plan.jobs_a_card
     for shard in plan.shards:
+        sweep = shard.chunks[0].bundle.members[0].step.sweep
+        used = {name for chunk in shard.chunks for name in chunk.bundle.members[0].step.recipe.uses.values()}
         lists[shard.name] = {
-            "folder": str(plan.config.folder),
+            "code_folder": str(sweep.experiment.code_folder),
+            "own_code": {name: code.key for name, code in sweep.own.items() if name in used},
             "seed": plan.config.seed,
             "device": plan.config.device if shard.gpu else "cpu",
             "cards": cards if shard.gpu else [],
@@ -63,8 +60,16 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
             "batches": [[c.bundle.name, c.trials.start, c.trials.stop, c.seconds] for c in shard.chunks],
         }
     for sweep in plan.sweeps:
-        if (name := sweep.experiment.name) in plan.cubes:
-            lists[f"aggregate-{name}"] = cube_layout(sweep, plan.cubes[name], digest, folder)
+        if f"aggregate-{(name := sweep.experiment.name)}" in jobs:
+            layout = plan.cubes[name]
+            modules = {file: path.read_bytes().decode("latin-1") for file, path in sweep.own_files().items()}
+            order = {
+                "layout": layout,
+                "key": keys.cube_key(layout, plan.source),
+                "source": digest,
+                "modules": modules,
+            }
+            write_json(plan.results / name / PENDING, order)
     beside_card = plan.on_gpu and not site.cluster
     for name, job in jobs.items():
         common = {"cores": 0 if site.cluster else site.workers, "yields": beside_card and not job.gpu}
@@ -80,8 +85,8 @@ def _clear_leftovers(plan: Plan, work: Path) -> None:
                 if Source(folder / "code" / "selftrain").files == plan.source.files:
                     (folder / "code").rename(work / "code")
             shutil.rmtree(folder, ignore_errors=True)
-    for place in ("", "*/", "_figures/*/", "store/*/", "store/*/*/"):
-        for path in plan.results.glob(f"{place}{TEMPORARY}*"):
+    for place in ("", "*/", "*/*/", "store/*/*/"):
+        for path in plan.results.glob(f"{place}{TEMPORARY}"):
             shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
 
 
@@ -89,8 +94,14 @@ def _drop_parts(plan: Plan) -> None:
     """Remove damaged parts, and the units that `--recompute` replaces."""
     if not set(plan.replaced) & set(STAGES) and not any(index.damaged for index in plan.indexes.values()):
         return
+    from selftrain.pipeline.publishing.cube import unit_keys
     from selftrain.pipeline.store.parts import remove_part, trim
 
+    recomputed = {unit.key for unit in plan.missing["train"]} if "train" in plan.replaced else set()
+    for folder in cube_folders(plan.results) if recomputed else ():  # also those of other configs
+        with suppress(OSError, KeyError):
+            if recomputed.intersection(unit_keys(folder / CUBE)["train"]):
+                Stamp(folder, "cube").amend(key="")
     for stage, index in plan.indexes.items():
         for path in index.damaged:
             remove_part(path)
@@ -104,13 +115,13 @@ def _drop_parts(plan: Plan) -> None:
                     checkpoint.unlink()
 
 
-def _described(bundle: Bundle, inputs: dict[Path, str]) -> dict[str, Any]:
-    first = bundle.members[0].step
-    paths = {role: first.experiment.files[name] for role, name in first.recipe.files.items()}
+def _described(bundle: Bundle) -> dict[str, Any]:
+    recipe, _, _, sweep = bundle.members[0].step
     return {
-        "function": first.recipe.function,
-        "shared": first.recipe.shared,
-        "files": {role: [str(path), inputs[path]] for role, path in paths.items()},
+        "function": recipe.function,
+        "shared": {**recipe.shared, **recipe.unkeyed},
+        "uses": list(recipe.uses.values()),
+        "files": {str(path): sweep.inputs[name] for name, path in sweep.experiment.files.items()},
         "keys": [unit.key for unit in bundle.members],
         "own": [unit.step.recipe.own for unit in bundle.members],
         "upstream": [unit.step.upstream for unit in bundle.members],

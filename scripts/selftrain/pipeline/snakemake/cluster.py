@@ -1,10 +1,12 @@
 """What a run needs to know of Snakemake's cluster options. Some of it is not public, so tests pin it."""
 
-import inspect
+import io
 import shlex
 import shutil
 import sys
+from argparse import Namespace
 from collections.abc import Callable
+from contextlib import redirect_stderr, suppress
 from typing import Any
 
 from selftrain.core.errors import UserError
@@ -13,22 +15,22 @@ from selftrain.core.errors import UserError
 _FOR_GPU_JOBS = {"slurm_partition": "gpu_partition", "slurm_account": "gpu_account", "gpu_model": "gpu_model"}
 
 
-def is_cluster(workflow: Any) -> bool:
+def command_line() -> Namespace | None:
+    """The options of a plain `snakemake`. A workflow learns its executor only after the Snakefile is read."""
+    from snakemake.cli import parse_args
+
+    with redirect_stderr(io.StringIO()), suppress(SystemExit):  # it may have been called through its API
+        return parse_args(sys.argv[1:])[1]
+    return None
+
+
+def is_cluster(jobs: int | None, options: Namespace | None) -> bool:
     """Whether jobs go to a cluster. A local run can have `--jobs` too, so that alone does not tell."""
-    return bool(workflow.resource_settings.nodes) and getattr(_command_line(), "executor", None) != "local"
+    return bool(jobs) and (options is None or options.executor not in (None, "local"))
 
 
-def _command_line() -> Any:
-    """Snakemake's parsed options. The workflow learns its executor only after the Snakefile has been read."""
-    frame = inspect.currentframe()
-    while frame and not (frame.f_globals.get("__name__") == "snakemake.cli" and "args" in frame.f_locals):
-        frame = frame.f_back
-    return frame.f_locals["args"] if frame else None
-
-
-def check_submission() -> None:
+def check_submission(options: Namespace | None) -> None:
     """Refuse now what would otherwise fail in every job."""
-    options = _command_line()
     if options is None or options.executor != "slurm" or options.dryrun:
         return
     if shutil.which("sbatch") is None:

@@ -10,10 +10,12 @@ import math
 import os
 import re
 import shlex
+import subprocess
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -28,8 +30,10 @@ from selftrain.pipeline.planning.plan import Plan, make_plan
 from selftrain.pipeline.planning.site import cluster_site, local_site
 from selftrain.pipeline.publishing.stamps import CUBE, REPORT
 from selftrain.pipeline.running import warm
+from selftrain.pipeline.running.job import MODULE
 from selftrain.pipeline.running.launch import Launch
-from selftrain.pipeline.snakemake.cluster import check_submission, is_cluster, placement
+from selftrain.pipeline.snakemake.cluster import check_submission, command_line, is_cluster, placement
+from selftrain.pipeline.snakemake.events import Events
 from selftrain.pipeline.snakemake.outputs import take_charge
 
 BASE_MB = {False: 1000, True: 4000}  # the interpreter and its libraries, without and with CUDA
@@ -42,9 +46,10 @@ class Request:
 
     config: Path | None = None
     recompute: str | None = None
-    launch: Launch | None = None  # if the run has been planned already
-    on_start: Callable[[Launch, dict[int, str]], None] = lambda launch, scheduled: None
-    run: Run | None = None
+    launch: Launch | None = None  # once the run is planned, by either side
+    options: Namespace | None = None  # Snakemake's
+    on_start: Callable[[Launch, Events], None] = lambda launch, events: None
+    failures: list[str] = field(default_factory=list)
 
 
 @contextmanager
@@ -64,11 +69,12 @@ class Run:
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
         self.launch: Launch | None = None
-        self.scheduled: dict[int, str] = {}  # once started: the jobs that the targets need, by Snakemake's id
+        self.events: Events | None = None  # once started
         if workflow.is_main_process:
+            self.options = self.request.options or command_line()
             with _without_traceback():
-                self.launch = self.request.launch or Launch(self._make_plan())
-            self.request.run, os.environ["SELFTRAIN_RUN"] = self, self.launch.name
+                self.launch = self.request.launch = self.request.launch or Launch(self._make_plan())
+            os.environ["SELFTRAIN_RUN"] = self.launch.name
             if (plan := self.launch.plan).on_gpu and not plan.site.cluster:
                 workflow.register_resource("gpu", plan.site.gpus * plan.jobs_a_card)
         name = os.environ["SELFTRAIN_RUN"]
@@ -81,18 +87,24 @@ class Run:
 
     def _make_plan(self) -> Plan:
         given = [_as_typed(path) for path in self.workflow.overwrite_configfiles]
-        paths = [self.request.config, *given] if self.request.config else given or [find_config(None)]
+        paths = [self.request.config, *given] if self.request.config else given or [self._default_config()]
         config = load_config(paths, self.workflow.config_settings.config)
         limits = self.workflow.resource_settings
         gpus = getattr(self.workflow.global_resources.get("gpu"), "value", None)
-        if is_cluster(self.workflow):
-            check_submission()
+        if is_cluster(limits.nodes, self.options):
+            check_submission(self.options)
             site = cluster_site(config.device, limits.nodes, gpus)
         else:
             cores = limits.cores or available_cores()
             in_place = warm.AVAILABLE and not self.workflow.deployment_settings.deployment_method
             site = local_site(config.device, min(cores, limits.nodes or cores), gpus, warm=in_place)
-        return make_plan(config, RESULTS, site, self.request.recompute)
+        # The graph of rules is that of a whole run, whatever is stored.
+        recompute = "generate" if self.options and self.options.rulegraph else self.request.recompute
+        return make_plan(config, RESULTS, site, recompute)
+
+    def _default_config(self) -> Path:
+        """With `--directory`, the config may lie where the command was typed."""
+        return _as_typed(find_config(None, Path.cwd(), Path(self.workflow.workdir_init)))
 
     def start(self) -> None:
         assert self.launch is not None
@@ -101,19 +113,38 @@ class Run:
             dag.jobid(job): f"{job.rule.name}-{job.wildcards.get('name')}" for job in dag.needrun_jobs()
         }
         scheduled = {number: name for number, name in needed.items() if name in self.jobs}
-        if not scheduled:  # only rules of a Snakefile that includes ours
+        if not scheduled or (self.options and self.options.touch):  # no job of ours will run
             return
-        self.request.on_start(self.launch, scheduled)
+        self.events = Events(scheduled)
+        self.request.on_start(self.launch, self.events)
         with _without_traceback():
             self.launch.open(set(scheduled.values()))
         # Otherwise every cluster job loads these files again, and fails if one has moved or is half edited.
         self.workflow.config_settings.configfiles = []
         self.workflow.config_settings.config_args = []  # jobs need none, and would get them badly quoted
-        self.scheduled = scheduled
 
     def finish(self) -> None:
-        assert self.launch is not None
-        self.launch.close()
+        """After a failure, explain it, and still report on the experiments that did finish."""
+        launch, events = self.launch, self.events
+        assert launch is not None
+        if events and (failures := launch.failures(events.failed) if events.failed else []):
+            drawn = any(job.startswith("plot-") for job in events.finished)
+            if drawn and REPORT_JOB in events.scheduled.values() and REPORT_JOB not in events.failed:
+                subprocess.run(self.command(REPORT_JOB), shell=True, capture_output=True)
+            self.request.failures = failures
+            print(*failures, sep="\n", file=sys.stderr)
+        launch.close()
+
+    def command(self, job: str) -> str:
+        """The shell words that run a job from its run's copy of the code."""
+        in_conda = any(
+            method.name == "CONDA" for method in self.workflow.deployment_settings.deployment_method
+        )
+        # Without -s, packages in ~/.local would come before the conda environment's.
+        start = f"{'python -s' if in_conda else shlex.quote(sys.executable)} -P -m {MODULE}"
+        if self.launch and self.launch.warm_start:
+            start = self.launch.warm_start.command(self.jobs[job].preload)
+        return f'PYTHONPATH={self.work}/code"${{PYTHONPATH:+:$PYTHONPATH}}" {start} {self.work}/{job}.done'
 
     def targets(self) -> list[str]:
         """The published files, and any shard that none waits for, as when only an early stage was lost."""
@@ -195,19 +226,7 @@ class Rule:
         return placement(self.run.workflow, self.gpu)
 
     def command(self, wildcards: Any) -> str:
-        """The shell words that run a job from its run's copy of the code."""
-        run, code = self.run, self.run.work / "code"
-        in_conda = any(
-            method.name == "CONDA" for method in run.workflow.deployment_settings.deployment_method
-        )
-        # Without -s, packages in ~/.local would come before the conda environment's.
-        cold = (
-            f"{'python -s' if in_conda else shlex.quote(sys.executable)} -P -m selftrain.pipeline.running.job"
-        )
-        warm_start = run.launch and run.launch.warm_start
-        start = warm_start.command(self._job(wildcards).preload) if warm_start else cold
-        receipt = f"{run.work}/{self.job(wildcards)}.done"
-        return f'PYTHONPATH={code}"${{PYTHONPATH:+:$PYTHONPATH}}" {start} {receipt}'
+        return self.run.command(self.job(wildcards))
 
 
 def _as_typed(path: Path) -> Path:

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,26 +13,38 @@ import numpy as np
 
 from selftrain.core.errors import UserError
 from selftrain.core.files import write_bytes
-from selftrain.pipeline.store.index import KEYS, Group, Index, Part, checksum, key_listing
+from selftrain.pipeline.store.index import KEYS, LOADED, Group, Index, Part, checksum
 
 Arrays = dict[str, np.ndarray]
 _RECORD = "_record"
+GONE = "went from the store, or a file that it loaded changed, during the run. Run again to recompute it."
 
 
 def write_part(
-    stage: Path, keys: Sequence[str], trials: range, arrays: Arrays, record: dict[str, Any]
+    stage: Path,
+    keys: Sequence[str],
+    trials: range,
+    arrays: Arrays,
+    record: dict[str, Any],
+    loaded: dict[str, str] | None = None,
 ) -> None:
     """Store arrays of shape (keys, trials, …), with a record of how they were made."""
     for name, array in arrays.items():
         if array.shape[:2] != (len(keys), len(trials)):
             raise ValueError(f"{name} has shape {array.shape}, for {len(keys)} cells × {len(trials)} trials")
-    listing = key_listing(keys)
-    folder = stage / checksum(listing)
-    if not (folder / KEYS).is_file() or (folder / KEYS).read_bytes() != listing:
-        write_bytes(folder / KEYS, listing)
+    heads = {KEYS: "".join(f"{key}\n" for key in keys).encode()}
+    if loaded:
+        heads[LOADED] = json.dumps(loaded, sort_keys=True).encode()
+    folder = stage / checksum(b"".join(heads.values()))
+    for name, head in heads.items():
+        if not (folder / name).is_file() or (folder / name).read_bytes() != head:
+            write_bytes(folder / name, head)
     buffer = io.BytesIO()
-    entries: dict[str, Any] = {**arrays, _RECORD: np.frombuffer(json.dumps(record).encode(), np.uint8)}
-    np.savez(buffer, allow_pickle=False, **entries)
+    # Not `np.savez`, which takes some names, such as `file`, for its own arguments.
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, array in (arrays | {_RECORD: np.frombuffer(json.dumps(record).encode(), np.uint8)}).items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as entry:
+                np.lib.format.write_array(entry, array, allow_pickle=False)
     content = buffer.getvalue()
     write_bytes(folder / f"{trials.start}-{trials.stop}.{checksum(content)}.npz", content)
 
@@ -91,7 +104,7 @@ def gather(index: Index, keys: Sequence[str], trials: range) -> dict[str, Arrays
                     )
                 arrays[name][piece.trials] = values
     if not filled.all():
-        raise UserError("A part of an earlier stage has gone from the store. Run again to recompute it.")
+        raise UserError(f"A part of an earlier stage {GONE}")
     return found
 
 
@@ -107,7 +120,9 @@ def trim(group: Group, part: Part, kept: Sequence[range]) -> None:
         arrays, record = read_part(part)
         for trials, rows in rows_by_trials.items():
             keys = [group.keys[row] for row in rows]
-            write_part(group.folder.parent, keys, trials, _cut(arrays, part, rows, trials), record)
+            write_part(
+                group.folder.parent, keys, trials, _cut(arrays, part, rows, trials), record, group.loaded
+            )
     remove_part(part.path)
 
 
@@ -122,7 +137,8 @@ def remove_part(path: str) -> None:
     """Remove a part, and its group if it was the last."""
     folder = Path(path).parent
     Path(path).unlink(missing_ok=True)
-    if os.listdir(folder) in ([], [KEYS]):
-        (folder / KEYS).unlink(missing_ok=True)
+    if set(os.listdir(folder)) <= {KEYS, LOADED}:
+        for name in (KEYS, LOADED):
+            (folder / name).unlink(missing_ok=True)
         with suppress(OSError):
             folder.rmdir()

@@ -1,19 +1,27 @@
-"""Finds and frees what no published cube and no named config uses."""
+"""Finds and frees what no cube, no unfinished sweep and no named config uses."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from selftrain.core.files import Digests
 from selftrain.core.task import STAGES
+from selftrain.core.watching import changed
 from selftrain.pipeline.config.parsing import Config
-from selftrain.pipeline.planning.source import Source
+from selftrain.pipeline.planning.source import Source, digest_of, files_below
 from selftrain.pipeline.planning.units import expand
 from selftrain.pipeline.publishing.cube import unit_keys
-from selftrain.pipeline.publishing.opening import open_cube
-from selftrain.pipeline.publishing.stamps import CUBE, SNAPSHOTS, cube_folders
-from selftrain.pipeline.store.index import Group, Part, scan
+from selftrain.pipeline.publishing.opening import open_published
+from selftrain.pipeline.publishing.stamps import CUBE, OWN_CODE, PENDING, SNAPSHOTS, Stamp, cube_folders
+from selftrain.pipeline.store.index import Group, Index, Part, scan
 from selftrain.pipeline.store.parts import remove_part, trim
+
+_DIGEST = "[0-9a-f]{32}"
 
 
 @dataclass(frozen=True)
@@ -29,42 +37,108 @@ class Waste:
             trim(*self.part)
         elif self.path.suffix == ".npz":
             remove_part(str(self.path))
+        elif self.path.is_dir():
+            shutil.rmtree(self.path)
         else:
             self.path.unlink()
 
+    @property
+    def size(self) -> float:
+        return self.share * sum(
+            path.stat().st_size for path in (self.path, *self.path.rglob("*")) if path.is_file()
+        )
+
+
+@dataclass
+class _Uses:
+    trials: dict[str, int] = field(default_factory=dict)  # by key
+    versions: dict[str, list[dict[str, str] | Path]] = field(
+        default_factory=dict
+    )  # of the user's files, by key
+    snapshots: set[str] = field(default_factory=set)  # of our code and of the user's
+
+    def add(self, units: Iterable[Iterable[str]], trials: int, version: dict[str, str] | Path) -> None:
+        """`version` has the digests that a cube records, or is the folder where the files are now."""
+        for key in chain(*units):
+            self.trials[key] = max(trials, self.trials.get(key, 0))
+            self.versions.setdefault(key, []).append(version)
+
+    def kept(self, key: str, loaded: dict[str, str], digests: Digests) -> range:
+        for version in self.versions.get(key, ()):
+            if (
+                not changed(loaded, version, digests)
+                if isinstance(version, Path)
+                else loaded.items() <= version.items()
+            ):
+                return range(self.trials[key])
+        return range(0)
+
 
 def find_waste(results: Path, configs: Sequence[Config], digests: Digests) -> list[Waste]:
-    used, sources = _in_use(results, configs, digests)
-    store, waste = results / "store", []
+    uses, store, waste = _in_use(results, configs, digests), results / "store", []
     for stage in STAGES:
         index = scan(store, stage, digests)
         waste += [Waste(Path(path)) for path in index.damaged]
         for group in index.groups:
-            kept = [range(used.get(key, 0)) for key in group.keys]
+            kept = [uses.kept(key, group.loaded, digests) for key in group.keys]
             for part in group.parts:
                 needed = sum(len(range(part.start, min(part.stop, trials.stop))) for trials in kept)
                 if share := 1 - needed / (len(kept) * (part.stop - part.start)):
                     waste.append(Waste(Path(part.path), share, (group, part, kept)))
-    waste += [Waste(path) for path in sorted(results.glob(f"{SNAPSHOTS}/*.zip")) if path.stem not in sources]
-    return waste + [Waste(path) for path in sorted(store.glob("checkpoints/*")) if path.name[:32] not in used]
+    others = [*results.glob(f"{SNAPSHOTS}/*.zip"), *store.glob("checkpoints/*-*-*")]
+    others += [path for path in results.glob(f"{OWN_CODE}/*/") if digest_of(files_below(path)) == path.name]
+    unused = (
+        path for path in others if path.name[:32] not in uses.snapshots and path.name[:32] not in uses.trials
+    )
+    return waste + [Waste(path) for path in sorted(unused) if re.match(_DIGEST, path.name)]
 
 
-def _in_use(results: Path, configs: Sequence[Config], digests: Digests) -> tuple[dict[str, int], set[str]]:
-    """How many trials of each key are used, and which snapshots of the source."""
-    source = Source()
-    uses = [
-        (list(steps), sweep.experiment.trials)
-        for config in configs
-        for sweep in expand(config, source, digests)
-        for steps in sweep.steps.values()
-    ]
-    sources = {source.digest()} if configs else set()
+class _Cube(NamedTuple):
+    folder: Path
+    units: dict[str, list[str]]  # by stage
+    trials: int
+    loaded: dict[str, str]  # the user's files
+    snapshots: set[str]
+
+    def checksum(self, index: Index) -> str:
+        groups = index.holding(self.units["train"], self.trials).groups
+        return Index([group for group in groups if group.loaded.items() <= self.loaded.items()]).checksum()
+
+
+def _cubes(results: Path) -> Iterator[_Cube]:
     for folder in cube_folders(results):
-        with open_cube(folder / CUBE) as cube:
-            trials = cube.sizes["trial"]
-            sources.add(cube.attrs["source"])
-        uses += [(keys, trials) for keys in unit_keys(folder / CUBE).values()]
-    used: dict[str, int] = {}
-    for keys, trials in uses:
-        used |= {key: max(trials, used.get(key, 0)) for key in keys}
-    return used, sources
+        with open_published(folder) as cube:
+            attrs, trials = cube.attrs, cube.sizes["trial"]
+        # A restored config names a snapshot as its `code_folder`.
+        snapshots = {attrs["source"], attrs.get("user_source", ""), *re.findall(_DIGEST, attrs["config"])}
+        yield _Cube(folder, unit_keys(folder / CUBE), trials, json.loads(attrs.get("user_files", "{}")), snapshots)
+
+
+def free(results: Path, waste: Sequence[Waste], digests: Digests) -> None:
+    """Trimming gives a part a new checksum, which must not make its cubes look out of date."""
+    before = scan(results / "store", "train", digests)
+    for item in waste:
+        item.free()
+    after = scan(results / "store", "train", digests)
+    for cube in _cubes(results):
+        if (stamp := Stamp(cube.folder, "cube")).read().get("parts") == cube.checksum(before):
+            stamp.amend(parts=cube.checksum(after))
+    digests.save()
+
+
+def _in_use(results: Path, configs: Sequence[Config], digests: Digests) -> _Uses:
+    uses, source = _Uses(), Source()
+    for config in configs:
+        uses.snapshots.add(source.digest())
+        for sweep in expand(config, source, digests):
+            uses.add(sweep.steps.values(), sweep.experiment.trials, sweep.experiment.code_folder)
+            uses.snapshots.add(sweep.experiment.code_folder.name)
+    for pending in results.glob(f"*/{PENDING}"):
+        order = json.loads(pending.read_bytes())
+        code_folder = results.parent / order["layout"]["code_folder"]
+        uses.add(order["layout"]["units"].values(), order["layout"]["trials"], code_folder)
+        uses.snapshots |= {order["source"], code_folder.name}
+    for cube in _cubes(results):
+        uses.add(cube.units.values(), cube.trials, cube.loaded)
+        uses.snapshots |= cube.snapshots
+    return uses

@@ -21,7 +21,7 @@ def scores(cube: xr.Dataset, metric: str) -> tuple[xr.DataArray, xr.DataArray]:
 
 def row_error(cube: xr.Dataset, metric: str) -> xr.DataArray:
     """In each cell, the standard error of one trial's gain that is due to the choice of test rows."""
-    if f"{metric}_gain_se" not in cube:
+    if f"{metric}_gain_se" not in cube or not has_baseline(cube, metric):
         return xr.zeros_like(cube["status"].isel(trial=0, drop=True), float).compute()
     error = statistics(cubes.measured(cube, f"{metric}_gain_se") ** 2)["mean"] ** 0.5
     # Two models that agree on every test row may still differ on the next, so one row's worth is the least.
@@ -33,7 +33,7 @@ def row_error(cube: xr.Dataset, metric: str) -> xr.DataArray:
 
 def fixed_test(cube: xr.Dataset) -> xr.DataArray:
     """Whether all the trials of a cell have the same test rows."""
-    return cube["fixed_test"].compute() == 1 if "fixed_test" in cube else xr.DataArray(False)
+    return cubes.of_cell(cube, "fixed_test", 0) == 1
 
 
 def gain_interval(

@@ -56,13 +56,19 @@ def scaling_plot(
 
 
 def located_plot(
-    cube: xr.Dataset, summary: xr.Dataset, found: xr.Dataset, name: str, along: str
+    cube: xr.Dataset,
+    summary: xr.Dataset,
+    found: xr.Dataset,
+    name: str,
+    along: str,
+    words: tuple[str, str],
+    against: str = "",
 ) -> Plot | None:
-    """The best λ or the phase boundary, found `along` one axis, against the best of the others."""
+    """A value found `along` one axis, `against` another or the best one. `words` are its label and note."""
     rest = {along: [0]}
     ranked = views.ranked_axes(cube.isel(rest))
-    if "d" in ranked:
-        ranked.insert(0, "d")
+    if against in ranked:
+        ranked.insert(0, against)
     if not ranked or not cubes.is_numeric(cube, x := ranked[0]):
         return None
 
@@ -70,13 +76,7 @@ def located_plot(
         band(axes, series[x], series[name], series[f"{name}_ci_low"], series[f"{name}_ci_high"], colour)
         scales.scale_setting(axes, cube[x].to_numpy())
 
-    y, note = {
-        "best_lam": (r"Best $\lambda$", "The swept λ with the best mean, and its 95% interval."),
-        "boundary": (
-            "Labeled samples needed",
-            "The N at which half of the trials reach error 0.01; 95% interval.",
-        ),
-    }[name]
+    y, note = words
     return _plot(
         name, cube.isel(rest), summary.isel(rest), found, x, draw, note, (labels.quantity(cube, x), y)
     )

@@ -3,7 +3,6 @@
 import numpy as np
 
 EXPONENTS = np.arange(-1, 4, 0.01) + 0.005  # never 0, where M^−p is constant
-SUCCESS = 0.01  # the error at or below which a trial has recovered the teacher
 
 
 def line(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The paired gain, the scaling in M, the best λ and the phase boundary of a cube.
+"""The paired gain, the scaling in M and the best λ of a cube.
 
 Each returns a Dataset over the cube's other axes. `metric` defaults to the cube's headline metric.
 """
@@ -25,9 +25,10 @@ def paired_gain(cube: xr.Dataset, metric: str | None = None, *, comparisons: int
     `pairs` counts the trials in which neither run diverged, and `lost` those in which one did. Against M = 0
     the gain is NaN where `same_step` is false, since a different step size alone can change the result.
     """
-    metric = _metric(cube, metric)
-    if "M" not in cube.dims:
+    metric = checked_metric(cube, metric)
+    if "M" in cube.coords and "M" not in cube.dims:
         cube = cube.expand_dims("M")
+    require(cube, "M", 1, "the paired gain")
     if not (cube["M"] > 0).any():
         raise UserError("The paired gain needs unlabeled data, but the cube has only M = 0. Add a larger M.")
     compare = _over_baseline if baselines.has_baseline(cube, metric) else _over_control
@@ -60,7 +61,7 @@ def _over_control(cube: xr.Dataset, metric: str, comparisons: int) -> xr.Dataset
 
     treated = {"M": cube["M"].to_numpy() > 0}
     values, diverged = cubes.measured(cube, metric), cube["status"] == Status.DIVERGED
-    step = cube["eta_used"] if "eta_used" in cube else xr.ones_like(values.isel(trial=0, drop=True), int)
+    step = cubes.of_cell(cube, "eta_used", 1) + xr.zeros_like(values.isel(trial=0, drop=True))
     # A cell that is not computed yet has no step size, and must not be said to have a different one.
     same_step = ~(abs(step - control(step)) > 1e-9 * step).isel(treated)
     gains = _direction(cube, metric) * (control(values) - values.isel(treated))
@@ -75,8 +76,8 @@ def scaling_fit(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
     The exponent needs four values of M, and lies in [−1, 4]. Intervals are from the paired bootstrap. A curve
     is NaN if one of its cells lost more than a tenth of its trials to divergence.
     """
-    metric = _metric(cube, metric)
-    _require(cube, "M", 3 + bool((cube["M"] == 0).any()), "the scaling fit")
+    metric = checked_metric(cube, metric)
+    require(cube, "M", 3 + (0 in cube.coords.get("M", ())), "the scaling fit")
     cube = cube.isel(M=cube["M"].to_numpy() > 0)
     M = cube["M"].to_numpy().astype(float)
 
@@ -85,7 +86,7 @@ def scaling_fit(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
         exponent = fits.exponent(M, means[None]) if len(M) > 3 else np.full_like(slope, np.nan)
         return {"intercept": intercept, "slope": slope, "r_squared": r_squared, "exponent": exponent}
 
-    return _along(cube, dependable(cube, metric), "M", fit).assign_attrs(metric=metric)
+    return along(cube, dependable(cube, metric), "M", fit).assign_attrs(metric=metric)
 
 
 def best_lam(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
@@ -94,8 +95,8 @@ def best_lam(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
     A λ at which more than a tenth of the trials diverge is never the best. There is no interval while
     some λ has no computed trial, since that one may be better.
     """
-    metric = _metric(cube, metric)
-    _require(cube, "lam", 2, "the best λ")
+    metric = checked_metric(cube, metric)
+    require(cube, "lam", 2, "the best λ")
     lam, direction = cube["lam"].to_numpy(), _direction(cube, metric)
 
     def choose(means: np.ndarray) -> dict[str, np.ndarray]:
@@ -105,27 +106,10 @@ def best_lam(cube: xr.Dataset, metric: str | None = None) -> xr.Dataset:
         value = np.take_along_axis(means, best[None], axis=0)[0]
         return {"best_lam": np.where(np.isnan(value), np.nan, lam[best]), "value": value}
 
-    found = _along(cube, dependable(cube, metric), "lam", choose)
+    found = along(cube, dependable(cube, metric), "lam", choose)
     started = (cube["status"] != Status.NOT_COMPUTED).any("trial").all("lam").compute()
     intervals = found[[name for name in found if "_ci_" in str(name)]].where(started)
     return found.assign(intervals.data_vars).assign_attrs(metric=metric)
-
-
-def phase_boundary(cube: xr.Dataset, threshold: float = fits.SUCCESS) -> xr.Dataset:
-    """The `boundary` N at which half of the trials reach `error` ≤ `threshold`. A diverged trial fails.
-
-    It is NaN where the swept N do not bracket it.
-    """
-    _metric(cube, "error")
-    _require(cube, "N", 2, "the phase boundary")
-    N = cube["N"].to_numpy().astype(float)
-    found = _along(cube, successes(cube, threshold), "N", lambda share: {"boundary": fits.crossing(N, share)})
-    return found.assign_attrs(threshold=threshold)
-
-
-def successes(cube: xr.Dataset, threshold: float = fits.SUCCESS) -> xr.DataArray:
-    """1 where a trial recovered the teacher, 0 where it did not, and NaN where it is not computed yet."""
-    return (cube["error"] <= threshold).where(cube["status"] != Status.NOT_COMPUTED)
 
 
 def dependable(cube: xr.Dataset, metric: str) -> xr.DataArray:
@@ -139,7 +123,7 @@ def dependable(cube: xr.Dataset, metric: str) -> xr.DataArray:
     return values.copy(deep=False, data=np.where(kept, values, np.nan))
 
 
-def _along(
+def along(
     cube: xr.Dataset,
     values: xr.DataArray,
     axis: str,
@@ -165,7 +149,7 @@ def _along(
     return xr.Dataset(shaped, frame.coords)
 
 
-def _metric(cube: xr.Dataset, metric: str | None) -> str:
+def checked_metric(cube: xr.Dataset, metric: str | None) -> str:
     if metric is not None and metric not in cubes.trial_variables(cube):
         raise UserError(f"metric = {metric!r} is not in the cube, which has {cubes.trial_variables(cube)}.")
     return metric or cubes.metrics(cube)[0]
@@ -176,8 +160,7 @@ def _direction(cube: xr.Dataset, metric: str) -> int:
     return -1 if cube[metric].attrs.get("better") == "higher" else 1
 
 
-def _require(cube: xr.Dataset, axis: str, count: int, purpose: str) -> None:
+def require(cube: xr.Dataset, axis: str, count: int, purpose: str) -> None:
     if cube.sizes.get(axis, 0) < count or not cubes.is_numeric(cube, axis):
-        raise UserError(
-            f"{axis} = {cube[axis].to_numpy().tolist()}, but {purpose} needs at least {count} numbers."
-        )
+        values = cube[axis].to_numpy().tolist() if axis in cube.coords else []
+        raise UserError(f"{axis} = {values}, but {purpose} needs at least {count} numbers.")

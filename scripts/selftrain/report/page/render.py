@@ -49,7 +49,9 @@ class _Chapter:
     experiments: list[_Experiment]
 
 
-def render(results: Path, sections: Sequence[Section], studies: Sequence[StudyReport]) -> str:
+def render(
+    results: Path, sections: Sequence[Section], studies: Sequence[StudyReport], warnings: Sequence[str] = ()
+) -> str:
     """The text of report.html. `sections` come most relevant first, and a study ranks as its first one."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -60,7 +62,8 @@ def render(results: Path, sections: Sequence[Section], studies: Sequence[StudyRe
         keep_trailing_newline=True,
     )
     environment.globals.update(badges=verdicts.BADGES, tally=verdicts.tally, effect=verdicts.effect)
-    return environment.get_template("page.html").render(chapters=_chapters(results, sections, studies))
+    chapters = _chapters(results, sections, studies)
+    return environment.get_template("page.html").render(chapters=chapters, warnings=warnings)
 
 
 def _chapters(results: Path, sections: Sequence[Section], studies: Sequence[StudyReport]) -> list[_Chapter]:

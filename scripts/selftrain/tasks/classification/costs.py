@@ -4,16 +4,20 @@ import math
 from typing import Any
 
 from selftrain.core.task import Cost, Runtime
+from selftrain.tasks.classification import algorithms
 from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.models.neural.costs import estimate
 
 TYPICAL_ROUNDS = 8  # before the pseudo-labels stop changing
 
-_TRAIN = "selftrain.tasks.classification.train"
-_CLASSICAL = Runtime((_TRAIN, "sklearn.discriminant_analysis", "sklearn.linear_model"), 1.2)
+_TRAIN = ("selftrain.tasks.classification.train", "selftrain.tasks.classification.reading")
+_CLASSICAL = Runtime((*_TRAIN, "sklearn.discriminant_analysis", "sklearn.linear_model"), 1.2, alone=True)
 # An optimizer imports torch._dynamo, which takes as long as torch.
 _NEURAL = Runtime(
-    (_TRAIN, "selftrain.tasks.classification.models.neural.learner", "torch._dynamo"), 4.0, timed=False
+    (*_TRAIN, "selftrain.tasks.classification.models.neural.learner", "torch._dynamo"),
+    4.0,
+    timed=False,
+    alone=True,
 )
 
 
@@ -34,7 +38,7 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
         fit += 1e-9 * width**3 * (model != "logistic")
         working = 8 * width * (rows + 3 * width * (model != "logistic"))
     rounds = 1 if stage == "initialize" else min(settings["max_iterations"], TYPICAL_ROUNDS) * (M > 0)
-    if stage == "train" and settings["algorithm"] != "weighted":  # one more fit measures ε
+    if stage == "train" and algorithms.named(settings["algorithm"]).bounds:  # one more fit measures ε
         rounds = 1 + settings["max_iterations"] * (M > 0)
     stored = settings["rows"] or rows  # `two_gaussians` draws only the rows that it needs
     preparing = stored * width * (1e-8 if len(shape) == 3 else 1e-7)  # a table is parsed and imputed
@@ -51,5 +55,7 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
         overhead=data + working + 3e8,
         setup=0.005 + preparing,
         opening=preparing,
-        runtime=_NEURAL if neural else _CLASSICAL._replace(timed=model in names.CLASSICAL),
+        runtime=_NEURAL
+        if neural
+        else _CLASSICAL._replace(timed=model in names.CLASSICAL and "options" not in settings),
     )

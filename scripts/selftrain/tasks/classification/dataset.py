@@ -1,9 +1,8 @@
-"""What is asked of a reader, and what it returns."""
+"""A data set, as it was read."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -11,21 +10,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 UNLABELED = -1
-
-
-@dataclass(frozen=True)
-class Reading:
-    """The settings that decide how data is read."""
-
-    dataset: Path | Literal["digits"]
-    unlabeled: Path | None = None
-    test: Path | None = None
-    target: str = "label"
-    id: str | None = None
-    ignore: tuple[str, ...] = ()
-    minus_one: str = "auto"  # the label −1 is "unlabeled" or a "class"; "auto" refuses where that is unclear
-    decimal: str = "auto"  # or "." or ","
-    encoding: str = "auto"  # or the name of a codec
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """What planning must know of a data set. It is cached by content, so that a no-op run parses no data."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from selftrain.core import caches
-from selftrain.tasks.classification.dataset import UNLABELED, Reading
+from selftrain.core.files import file_digest, fingerprint
+from selftrain.data.inputs import Reading
+from selftrain.tasks.classification.dataset import UNLABELED
 from selftrain.tasks.classification.sizes import held_out
 
 
@@ -21,7 +22,7 @@ class Facts:
     test: int  # rows of a separate test set
     notes: list[str]
     cautions: list[str]
-    content: str = ""  # a digest of the files, and of how they are read
+    content: str = ""  # a digest of the data as it was read
 
     @property
     def rows(self) -> int:
@@ -36,25 +37,21 @@ class Facts:
 
 
 def facts_of(reading: Reading, files: list[Path], digest: Callable[[Path], str]) -> Facts:
-    options = {name: None if isinstance(value, Path) else value for name, value in asdict(reading).items()}
-    content = hashlib.sha256(json.dumps([options, [digest(path) for path in files]]).encode())
     # Messages name the files, and the readers' code decides what they hold.
-    key = content.copy()
-    key.update(repr(reading).encode())
-    for path in [Path(__file__), *sorted((Path(__file__).parents[2] / "data").rglob("*.py"))]:
-        key.update(path.read_bytes())
-    name = f"data-{key.hexdigest()}.json"
+    here = Path(__file__).parent
+    readers = sorted([*here.glob("*.py"), *(here.parents[1] / "data").rglob("*.py")])
+    name = f"data-{fingerprint([repr(reading), [*map(digest, files)], [*map(file_digest, readers)]])}.json"
     if cached := caches.read(name):
         return Facts(**json.loads(cached))
-    facts = _read(reading, content.hexdigest()[:32])
+    facts = _read(reading)
     caches.write(name, json.dumps(asdict(facts)).encode())
     return facts
 
 
-def _read(reading: Reading, content: str) -> Facts:
+def _read(reading: Reading) -> Facts:
     import numpy as np
 
-    from selftrain.data.reader import read
+    from selftrain.tasks.classification.reading import content, read
     from selftrain.tasks.classification.sizes import MOST_CATEGORIES
 
     data = read(reading)
@@ -74,5 +71,5 @@ def _read(reading: Reading, content: str) -> Facts:
         int(data.is_test.sum()),
         list(data.notes),
         list(data.cautions),
-        content,
+        content(data),
     )

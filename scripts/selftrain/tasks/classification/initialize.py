@@ -4,6 +4,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from selftrain.core.batch import Batch, Output
+from selftrain.core.own_code import at_unit
 from selftrain.core.streams import stream_key
 from selftrain.tasks.classification.models.choice import Choice
 from selftrain.tasks.classification.models.learner import Fitted, Learner, TrainingSet
@@ -22,9 +23,9 @@ def initialize(batch: Batch) -> Output:
         for position, number in enumerate(batch.trials):
             trial = draw_trial(batch, position, 0, keep_images=choice.is_neural)
             rows = TrainingSet(*trial.labeled, labeled=len(trial.labeled.y))
-            model = choice.learner(trial).fit(
-                rows, model_seed(batch.seed, number), batch.checkpoint(0, number, 0)
-            )
+            with at_unit({"N": len(rows.y)} | batch.shared["model_options"], number):
+                learner = choice.learner(trial)
+                model = learner.fit(rows, model_seed(batch.seed, number), batch.checkpoint(0, number, 0))
             dumps.append(model.dump())
             rates.append(decay_rate(model.losses))
     sizes = [len(dump) for dump in dumps]

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from selftrain.core.errors import UserError
+from selftrain.data.inputs import Reading
 from selftrain.data.parts import Log, Part, counted, listed
 from selftrain.data.spellings import MISSING, PERHAPS_MISSING, caseless, tidy
-from selftrain.tasks.classification.dataset import UNLABELED, Reading
+from selftrain.tasks.classification.dataset import UNLABELED
 
 NUMBER = re.compile(r"[+-]?(\d{1,30}[.,]?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 INTEGER = re.compile(r"-?\d+")

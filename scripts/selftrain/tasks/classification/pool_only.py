@@ -1,8 +1,6 @@
-"""The pseudo-label paper's algorithms: training on the pool alone, and on partly random labels."""
+"""What the pseudo-label paper's algorithms share: their loop, random labels, and the bounds on each fit."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +10,10 @@ from selftrain.core.status import Status
 from selftrain.core.streams import uniform
 from selftrain.tasks.classification.models.learner import Fitted, TrainingSet
 from selftrain.tasks.classification.pseudo_labels import assign, label_alike
+from selftrain.tasks.classification.rounds import Ending, Setting
 from selftrain.tasks.classification.scoring import score
 from selftrain.tasks.classification.theory import random_labels as bounds
-from selftrain.tasks.classification.trials import Rows, Trial
-from selftrain.tasks.classification.weighted import Ending, Fit, class_shares, stretched_pool
+from selftrain.tasks.classification.trials import Rows
 
 BY_ITERATION = (
     *("risk", "validation_risk", "m", "clean_error", "random_error"),
@@ -28,20 +26,6 @@ BY_ITERATION = (
         "certificate",
     ),
 )
-
-
-@dataclass(frozen=True)
-class Setting:
-    """One cell of one trial. `stream(purpose)` gives the key of a random stream."""
-
-    trial: Trial
-    fit: Fit
-    cell: dict[str, Any]
-    stream: Callable[[str], np.ndarray]
-
-    @property
-    def k(self) -> int:
-        return len(self.trial.classes)
 
 
 class Noisy(NamedTuple):
@@ -73,7 +57,7 @@ def _fit_noisy(
     )
 
 
-def _theorems(setting: Setting, noisy: Noisy, clean_error: float, share: float = 1.0) -> tuple[float, float]:
+def theorems(setting: Setting, noisy: Noisy, clean_error: float, share: float = 1.0) -> tuple[float, float]:
     """Theorems 1 and 2, each allowed `share` of the failure probability."""
     if not noisy.m:
         return math.nan, math.nan
@@ -84,7 +68,7 @@ def _theorems(setting: Setting, noisy: Noisy, clean_error: float, share: float =
     ) if noisy.m < noisy.n else math.nan
 
 
-def _on_true_labels(setting: Setting, rows: Rows) -> tuple[Noisy, float]:
+def on_true_labels(setting: Setting, rows: Rows) -> tuple[Noisy, float]:
     """Measure Assumption 2: train with a share r/(1+r) of true labels randomized. Also returns ε."""
     m = max(1, int(bounds.max_random_labels(setting.cell["noise_ratio"], len(rows.y), 0)))
     noisy = _fit_noisy(setting, *rows, m, name=0)
@@ -92,7 +76,7 @@ def _on_true_labels(setting: Setting, rows: Rows) -> tuple[Noisy, float]:
     return noisy, epsilon
 
 
-def _records(setting: Setting, first: Fitted, epsilon: float, rows: int) -> dict[str, Any]:
+def blank_records(setting: Setting, first: Fitted, epsilon: float, rows: int) -> dict[str, Any]:
     cell = setting.cell
     records: dict[str, Any] = {name: np.full(cell["max_iterations"] + 1, np.nan) for name in BY_ITERATION}
     records["risk"][0] = 1 - score(first, setting.trial).accuracy
@@ -101,20 +85,11 @@ def _records(setting: Setting, first: Fitted, epsilon: float, rows: int) -> dict
     return records | {"epsilon_used": epsilon, "best_error": best, "certified_error": math.nan}
 
 
-def _record(records: dict[str, Any], iteration: int, setting: Setting, noisy: Noisy, **more: float) -> None:
+def record(records: dict[str, Any], iteration: int, setting: Setting, noisy: Noisy, **more: float) -> None:
     found = {"m": noisy.m, "clean_error": noisy.clean_error, "random_error": noisy.random_error, **more}
     for name, value in (found | {"risk": 1 - score(noisy.model, setting.trial).accuracy}).items():
         records[name][iteration] = value
     records["certified_error"] = records["certificate"][iteration]
-
-
-def certify(setting: Setting, baseline: Fitted) -> Ending:
-    """Train on the labeled rows with some labels randomized, which is what Theorem 1 gives a bound for."""
-    noisy, epsilon = _on_true_labels(setting, setting.trial.labeled)
-    records = _records(setting, baseline, epsilon, len(setting.trial.labeled.y))
-    first, second = _theorems(setting, noisy, noisy.clean_error)
-    _record(records, 1, setting, noisy, theorem1_bound=first, theorem2_bound=second, certificate=first)
-    return Ending(noisy.model, 1, Status.CONVERGED, np.empty(0, int), records)
 
 
 def pool_only(setting: Setting, teacher: Fitted, validation: Rows | None) -> Ending:
@@ -124,22 +99,22 @@ def pool_only(setting: Setting, teacher: Fitted, validation: Rows | None) -> End
     labels as that risk leaves room for.
     """
     trial, cell = setting.trial, setting.cell
-    pool, stretch = stretched_pool(trial, cell)
+    pool, stretch = setting.stretched_pool()
     truth, r = trial.pool.y[: len(pool)], cell["noise_ratio"]
-    records = _records(setting, teacher, _epsilon(setting), len(pool))
+    records = blank_records(setting, teacher, _epsilon(setting), len(pool))
     model, labels = teacher, np.empty(0, int)
     for done in range(cell["max_iterations"] if len(pool) else 0):
         scores = model.scores(pool, stretch)
         if np.isnan(scores).any():
             return Ending(model, done, Status.DIVERGED, labels, records)
-        latest = assign(scores, class_shares(trial, cell), cell["threshold"])
+        latest = assign(scores, setting.shares, cell["threshold"])
         if (latest < 0).all() or (validation is None and np.array_equal(latest, labels)):
             records["risk"][done:] = records["risk"][done]
             return Ending(model, done, Status.CONVERGED, labels, records)
         labels, kept = latest, slice(None) if latest.min() >= 0 else latest >= 0
         size, risk, m = len(labels[kept]), records["risk"][done], 0
         if validation is not None:
-            guessed = label_alike(model.scores(validation.x), scores, class_shares(trial, cell))
+            guessed = label_alike(model.scores(validation.x), scores, setting.shares)
             mistakes = int(np.count_nonzero(guessed != validation.y))
             records["validation_risk"][done] = risk = mistakes / len(validation.y)
             if risk >= bounds.max_teacher_risk(r):
@@ -150,7 +125,7 @@ def pool_only(setting: Setting, teacher: Fitted, validation: Rows | None) -> End
         found = dict(
             zip(
                 ("theorem1_pseudo", "theorem2_pseudo"),
-                _theorems(setting, noisy, noisy.clean_error),
+                theorems(setting, noisy, noisy.clean_error),
                 strict=True,
             )
         )
@@ -159,14 +134,14 @@ def pool_only(setting: Setting, teacher: Fitted, validation: Rows | None) -> End
             found["one_step_bound"] = bounds.one_step(*known)
         # Once rows are filtered or stretched, the pool is no sample of the inputs that the risk is about.
         if validation is not None and size == len(pool) and cell["delta_tilde"] == 1:
-            disagreement = _theorems(setting, noisy, noisy.clean_error, share=0.5)[0]
+            disagreement = theorems(setting, noisy, noisy.clean_error, share=0.5)[0]
             found["certificate"] = disagreement + _at_most(
                 mistakes, len(validation.y), cell["failure_probability"] / 2
             )
             if truth.min() >= 0:
                 true_error = (noisy.predicted != truth)[noisy.clean].mean()
-                found["theorem1_bound"], found["theorem2_bound"] = _theorems(setting, noisy, true_error)
-        _record(records, done + 1, setting, noisy, **found)
+                found["theorem1_bound"], found["theorem2_bound"] = theorems(setting, noisy, true_error)
+        record(records, done + 1, setting, noisy, **found)
         model = noisy.model
     status = Status.HIT_MAX_ITERATIONS if len(pool) else Status.CONVERGED
     return Ending(model, cell["max_iterations"] * (len(pool) > 0), status, labels, records)
@@ -178,7 +153,7 @@ def _epsilon(setting: Setting) -> float:
         return setting.cell["epsilon"]
     (x, y), (pool, hidden) = setting.trial.labeled, (part[: setting.cell["M"]] for part in setting.trial.pool)
     rows = Rows(np.concatenate([x, pool[hidden >= 0]]), np.concatenate([y, hidden[hidden >= 0]]))
-    return _on_true_labels(setting, rows)[1]
+    return on_true_labels(setting, rows)[1]
 
 
 def _at_most(mistakes: int, rows: int, failure_probability: float) -> float:

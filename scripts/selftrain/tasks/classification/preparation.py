@@ -1,19 +1,18 @@
 """Finds an experiment's input files, and settles `all` and `auto` from what they hold."""
 
 import itertools
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from selftrain.core import own_code
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import Experiment
-from selftrain.data.inputs import companions
-from selftrain.tasks.classification import sizes
-from selftrain.tasks.classification.dataset import Reading
+from selftrain.data.inputs import Reading, companions
+from selftrain.tasks.classification import algorithms, sizes
 from selftrain.tasks.classification.facts import Facts, facts_of
-from selftrain.tasks.classification.models import custom, names
+from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.settings import BUILT_IN
 from selftrain.tasks.classification.settings import ClassificationSettings as Cell
 
@@ -21,48 +20,75 @@ READING = ("target", "id", "ignore", "minus_one", "decimal", "encoding")
 GAUSSIANS = Facts("vectors", [sizes.GAUSSIAN_INPUTS], [0, 1], [2**30, 2**30], 0, 0, [], [], "two_gaussians")
 
 
-def prepare(experiment: Experiment[Cell], folder: Path, digest: Callable[[Path], str]) -> Experiment[Cell]:
-    base, files, data, roles = experiment.base, {}, {}, {}
+def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Experiment[Cell]:
+    base, data, paths = experiment.base, {}, {}
+    files: dict[str, Path] = {}
     for dataset in experiment.values("dataset"):
-        typed = {"dataset": dataset, "unlabeled": base.unlabeled, "test": base.test}
-        roles[dataset] = {
-            role: name for role, name in typed.items() if name and (role != "dataset" or name not in BUILT_IN)
+        typed = {
+            "dataset": None if dataset in BUILT_IN else dataset,
+            "unlabeled": base.unlabeled,
+            "test": base.test,
         }
-        for role, name in list(roles[dataset].items()):
-            files[name] = path = folder / Path(name).expanduser()
+        roles: dict[str, Any] = {}
+        inputs = {}
+        for role, name in typed.items():
+            if not name:
+                continue
+            roles[role] = inputs[name] = path = experiment.folder / Path(name).expanduser()
             if dataset == "two_gaussians":
                 raise UserError(
                     f"{role} = {name} cannot go with dataset = two_gaussians, which draws its own rows."
                 )
             if not path.exists():
                 raise UserError(f"{role} = {name}: there is no file or folder {path}. Nothing is downloaded.")
-            for number, companion in enumerate(companions(path)):
-                roles[dataset][f"{role}-{number}"] = beside = str(Path(name).with_name(companion.name))
-                files[beside] = companion
-        paths = {role: files[name] for role, name in roles[dataset].items()}
-        data[dataset] = GAUSSIANS if dataset == "two_gaussians" else _facts(base, dataset, paths, digest)
-    code = {model: _code(model, folder) for model in experiment.values("model")}
-    facts = {"data": data, "roles": roles, "code": code}
-    own = {name: entry.key for name, entry in code.items() if entry.key}
-    return _settled(replace(experiment, files=files, facts=facts, code=own))
+            inputs |= {str(Path(name).with_name(other.name)): other for other in companions(path)}
+        reading = Reading(**roles, **{name: getattr(base, name) for name in READING})
+        try:
+            facts = GAUSSIANS if dataset == "two_gaussians" else facts_of(reading, [*inputs.values()], digest)
+        except UserError as error:
+            raise UserError(f"dataset = {dataset}: {error}") from None
+        data[dataset], paths[dataset] = facts, {role: str(path) for role, path in roles.items()}
+        files |= inputs
+    known = {
+        "data": data,
+        "paths": paths,
+        "uses_torch": {model: _uses_torch(model, experiment) for model in experiment.values("model")},
+        "signatures": _signatures(experiment),
+    }
+    return _settled(replace(experiment, files=files, facts=known))
 
 
-def _facts(base: Cell, dataset: str, paths: dict[str, Path], digest: Callable[[Path], str]) -> Facts:
-    options = {name: getattr(base, name) for name in READING}
-    reading = Reading(paths.get("dataset", "digits"), paths.get("unlabeled"), paths.get("test"), **options)
-    try:
-        return facts_of(reading, list(paths.values()), digest)
-    except UserError as error:
-        raise UserError(f"dataset = {dataset}: {error}") from None
-
-
-def _code(model: str, folder: Path) -> custom.Code:
+def _uses_torch(model: str, experiment: Experiment[Cell]) -> bool:
     if model in ("auto", *names.NEURAL, *names.CLASSICAL):
-        return custom.Code("", model in names.NEURAL)
-    if not re.fullmatch(r"\w+(\.\w+)*:\w+", model):
+        return model in names.NEURAL
+    if not own_code.REFERENCE.fullmatch(model):
         known = ", ".join([*names.CLASSICAL, *names.NEURAL])
         raise UserError(f"model = {model} should be one of {known}, or package.module:factory.")
-    return custom.code_of(model, folder)
+    try:
+        return "torch" in own_code.find(model, experiment.code_folder).imports
+    except UserError as error:
+        raise UserError(f"model = {model}: {error}") from None
+
+
+def _signatures(experiment: Experiment[Cell]) -> dict[str, dict[str, Any]]:
+    """The parameters of each algorithm of the user's own."""
+    signatures = {}
+    for name in experiment.values("algorithm"):
+        if own_code.REFERENCE.fullmatch(name):
+            from selftrain.tasks.classification.own_algorithm import signature
+
+            try:
+                signatures[name] = signature(name, experiment.code_folder)
+            except UserError as error:
+                raise UserError(f"algorithm = {name}: {error}") from None
+        elif name not in algorithms.names():
+            known = ", ".join(algorithms.names())
+            raise UserError(f"algorithm = {name} should be one of {known}, or module:function.")
+    taken = {name for parameters in signatures.values() for name in parameters}
+    for option in next(experiment.cells()).algorithm_options:
+        if option not in taken and "**" not in taken:
+            raise UserError(f"algorithm_options.{option} is no parameter of the algorithm. Remove it.")
+    return signatures
 
 
 def default_model(dataset: str, facts: Facts) -> str:

@@ -3,15 +3,11 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
-from selftrain.core.fields import Count, NonNegative, Positive, PositiveCount, Settings, Share
+from selftrain.core.fields import Count, Names, NonNegative, Positive, PositiveCount, Settings, Share, Text
 
 BUILT_IN = ("digits", "two_gaussians")
-
-
-def _listed(value: Any) -> Any:
-    return [] if value is None else [value] if isinstance(value, str | int) else value
 
 
 def _share_or_count(value: float) -> float:
@@ -24,16 +20,14 @@ def _plain(options: dict[str, Any]) -> dict[str, Any]:
     return json.loads(json.dumps(options, sort_keys=True))
 
 
-Text = Annotated[str, Field(min_length=1)]
+Options = Annotated[dict[str, Any], AfterValidator(_plain)]
 
 
 class ClassificationSettings(Settings):
     dataset: Text
     target: Text = "label"
     id: Text | None = None
-    ignore: Annotated[
-        tuple[str, ...], BeforeValidator(_listed), AfterValidator(lambda names: tuple(sorted(names)))
-    ] = ()
+    ignore: Names = ()
     unlabeled: Text | None = None
     test: Text | None = None
     minus_one: Literal["auto", "unlabeled", "class"] = "auto"
@@ -45,10 +39,11 @@ class ClassificationSettings(Settings):
     lam: Share | Literal["proportional"] = "proportional"
     delta_tilde: Positive = 1.0
     model: Text = "auto"
-    model_options: Annotated[dict[str, Any], AfterValidator(_plain)] = Field(default={})
+    model_options: Options = Field(default={})
     class_shares: Literal["labeled", "free"] = "labeled"
     threshold: Annotated[NonNegative, Field(le=1)] = 0.0
-    algorithm: Literal["weighted", "pseudo_label", "randomized", "certify"] = "weighted"
+    algorithm: Text = "weighted"
+    algorithm_options: Options = Field(default={})
     max_iterations: Annotated[PositiveCount, Field(le=10_000)] = 10
     noise_ratio: Annotated[Positive, Field(lt=1)] = 0.5
     failure_probability: Annotated[Positive, Field(lt=1)] = 0.05

@@ -11,10 +11,11 @@ import numpy as np
 import yaml
 
 from selftrain.core.errors import UserError
-from selftrain.data.inputs import TABLES
+from selftrain.data.inputs import TABLES, Reading
 from selftrain.data.parts import Log, counted, listed
-from selftrain.data.reader import checked_format, read
-from selftrain.tasks.classification.dataset import UNLABELED, Dataset, Reading
+from selftrain.data.reader import checked_format
+from selftrain.tasks.classification.dataset import UNLABELED, Dataset
+from selftrain.tasks.classification.reading import read
 
 TARGET_NAMES = ("label", "labels", "class", "target", "y", "outcome", "class_label", "diagnosis", "species")
 TEST_SHARE = 0.25

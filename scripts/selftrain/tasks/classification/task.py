@@ -1,5 +1,6 @@
 """Describes the classification task to the pipeline."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
@@ -7,8 +8,8 @@ from typing import Any, ClassVar
 from selftrain.core.batch import Batch
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import Experiment
-from selftrain.core.task import Cost, Recipe, Task, Variable
-from selftrain.tasks.classification import costs, preparation, sizes
+from selftrain.core.task import SELF_TRAINING_AXES, Contents, Cost, Recipe, Study, Task, Variable
+from selftrain.tasks.classification import algorithms, costs, preparation, sizes
 from selftrain.tasks.classification.facts import Facts
 from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.models.neural.options import check_shape, resolved
@@ -57,18 +58,20 @@ _BOUNDS = {
     "best_error": Variable("the bound with true labels E*"),
     "certified_error": Variable("certificate of the last model"),
 }
-_LABELING = ("M", "delta_tilde", "class_shares", "threshold")
-_BOUNDING = ("noise_ratio", "failure_probability")
-_READS = {  # the settings that each algorithm reads
-    "weighted": (*_LABELING, "lam"),
-    "pseudo_label": (*_LABELING, *_BOUNDING, "epsilon"),
-    "randomized": (*_LABELING, *_BOUNDING, "epsilon", "validation_size"),
-    "certify": _BOUNDING,
+_COLLAPSED = (
+    "Warning: the class {0!r} collapsed in some trials: it got under a tenth of its share of the "
+    "pseudo-labels. `class_shares: labeled` prevents that."
+)
+_DESCRIBED = {
+    **SELF_TRAINING_AXES,
+    **_SCORES,
+    **_BOUNDS,
+    "collapsed": Variable("", dims=("class",), dtype="bool", note=_COLLAPSED),
+    "noise_ratio": Variable("noise ratio r", "$r$"),
+    "lam_used": SELF_TRAINING_AXES["lam"],
+    "test_ratio": Variable("Nadeau and Bengio's n_test/n_train"),
+    "fixed_test": Variable("whether all trials have the same test rows"),
 }
-
-
-def _has_bounds(experiment: Experiment[Cell]) -> bool:
-    return experiment.values("algorithm") != ["weighted"]
 
 
 def _facts(cell: Cell, experiment: Experiment[Cell]) -> Facts:
@@ -90,162 +93,88 @@ def _held_out(cell: Cell, facts: Facts) -> int:
     return 0 if facts.test else facts.test_rows(cell.test_size)
 
 
-def _text_classes(experiment: Experiment[Cell]) -> bool:
-    return any(isinstance(facts.classes[0], str) for facts in experiment.facts["data"].values())
-
-
 class Classification(Task[Cell]):
+    name = "classification"
     settings = Cell
     trials = 10
     never_axes = frozenset({"unlabeled", "test", *preparation.READING})
-    described: ClassVar = (
-        _SCORES
-        | _BOUNDS
-        | {
-            "noise_ratio": Variable("noise ratio r", "$r$"),
-            "lam_used": Variable("weight of the labeled term λ", r"$\lambda$"),
-            "test_ratio": Variable("Nadeau and Bengio's n_test/n_train"),
-            "fixed_test": Variable("whether all trials have the same test rows"),
-        }
-    )
+    always_axes = tuple(SELF_TRAINING_AXES)
+    paths = ("dataset", "unlabeled", "test")
+    account = f"{_PACKAGE}.report.account:account"
+    studies: ClassVar = {
+        "pseudo-label": Study("Why pseudo label based algorithm is effective?", f"{_PACKAGE}.report.claims")
+    }
 
-    def prepare(
-        self, experiment: Experiment[Cell], folder: Path, digest: Callable[[Path], str]
-    ) -> Experiment[Cell]:
-        return preparation.prepare(experiment, folder, digest)
+    def prepare(self, experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Experiment[Cell]:
+        return preparation.prepare(experiment, digest)
 
-    def refusal(self, cell: Cell, experiment: Experiment[Cell]) -> str | None:
-        facts, (N, M) = _facts(cell, experiment), _counts(cell)
-        model, k = _model(cell, facts), sum(count > 0 for count in facts.counts)
-        trainable, labeled = facts.trainable(cell.test_size), sum(facts.counts)
-        if trainable < k:
-            return (
-                f"test_size = {cell.test_size:g} leaves {max(trainable, 0)} of the {labeled} labeled rows of "
-                f"{cell.dataset} to train on, for {k} classes. Lower it."
-            )
-        if trainable < N:
-            return (
-                f"N = {N} is more than the {trainable} labeled rows of {cell.dataset} "
-                "that are not test rows.\nLower N" + (", or lower test_size." if not facts.test else ".")
-            )
-        if (least := k + (model == "lda")) > N:
-            return f"N = {N} is too few for {k} classes with model = {model}. Raise N to at least {least}."
-        if (pool := facts.unlabeled + trainable - N) < M:
-            return (
-                f"M = {M} is more than the pool of {cell.dataset} at N = {N}, which has {pool} rows: "
-                f"{facts.unlabeled} unlabeled and {trainable - N} with hidden labels.\n"
-                "Lower M, or set M: all."
-            )
-        if cell.teacher_error is not None and facts is not preparation.GAUSSIANS:
-            return (
-                f"teacher_error = {cell.teacher_error} needs dataset: two_gaussians, where risks are exact."
-            )
-        if cell.algorithm == "randomized" and facts is not preparation.GAUSSIANS:
-            seen = N - sizes.held_out(N, cell.validation_size)
-            if seen < least:
-                return (
-                    f"validation_size = {cell.validation_size:g} leaves {max(seen, 0)} of the N = {N} "
-                    f"labeled rows for the first teacher, which needs {least}. Lower it, or raise N."
-                )
-        if cell.algorithm in ("pseudo_label", "randomized") and 0 < M < least:
-            return f"M = {M} is too few to train on alone, for {k} classes. Raise M to at least {least}."
-        if model == "lda" and cell.algorithm == "weighted" and _lam(cell) not in (None, 1):
-            return (
-                f"lam = {cell.lam} needs sample weights, which model = lda does not take.\n"
-                "Set lam: proportional, or model: logistic."
-            )
-        if model in ("cnn", "wrn-28-10") and facts.kind != "images":
-            return f"model = {model} needs images, and {cell.dataset} holds {facts.kind}. Try model: mlp."
-        if model in names.NEURAL:
-            try:
-                check_shape(model, resolved(model, cell.model_options), tuple(facts.shape))
-            except UserError as error:
-                return str(error)
-        return None
-
-    def cautions(self, cell: Cell, experiment: Experiment[Cell]) -> list[str]:
+    def check(self, cell: Cell, experiment: Experiment[Cell]) -> list[str]:
         facts = _facts(cell, experiment)
-        found = list(facts.cautions)
+        _refuse(cell, facts)
+        cautions = [_as_configured(caution, experiment) for caution in facts.cautions]
         if absent := [name for name, count in zip(facts.classes, facts.counts, strict=True) if not count]:
-            found.append(
+            cautions.append(
                 f"The classes {absent} occur only among the test rows, so no model can predict them."
             )
         elif not facts.test and min(facts.counts) * facts.test_rows(cell.test_size) < 2 * sum(facts.counts):
-            found.append("The rarest class has under two test rows a trial, so its recall says little.")
-        return found
+            cautions.append("The rarest class has under two test rows a trial, so its recall says little.")
+        return cautions
 
-    def recipes(self, cell: Cell, experiment: Experiment[Cell]) -> tuple[Recipe, Recipe, Recipe]:
-        facts, files = _facts(cell, experiment), experiment.facts["roles"][cell.dataset]
-        model, (N, M) = _model(cell, facts), _counts(cell)
-        code = experiment.facts["code"].get(model)
-        data = {
-            "content": facts.content,
-            "reading": {name: getattr(cell, name) for name in preparation.READING},
-            "held_out": _held_out(cell, facts),
-        }
-        teacher = data | {
-            "N": N,
-            "model": model,
-            "model_options": resolved(model, cell.model_options)
-            if model in names.NEURAL
-            else cell.model_options,
-            "model_code": code.key if code else "",
-            # These follow from the above, and let a job be sized without reading the data.
-            "uses_torch": code.uses_torch if code else model in names.NEURAL,
+    def recipes(self, cell: Cell, experiment: Experiment[Cell]) -> dict[str, Recipe]:
+        facts, algorithm, settings = (
+            _facts(cell, experiment),
+            algorithms.named(cell.algorithm),
+            _settled(cell),
+        )
+        model = _model(cell, facts)
+        data = {"content": facts.content, "held_out": _held_out(cell, facts)}
+        options = resolved(model, cell.model_options) if model in names.NEURAL else cell.model_options
+        teacher = data | {"N": cell.N, "model": model, "model_options": options}
+        # These follow from the above, or say where to find it. They let a job be sized without the data.
+        unkeyed = {
+            "paths": experiment.facts["paths"][cell.dataset],
+            "reading": {name: settings[name] for name in preparation.READING},
+            "uses_torch": experiment.facts["uses_torch"].get(model, model in names.NEURAL),
             "shape": facts.shape,
             "classes": len(facts.classes),
             "rows": 0 if facts is preparation.GAUSSIANS else facts.rows,
         }
-        read = _READS[cell.algorithm]
         # Arrays of one batch must agree in names and shapes, which these two decide.
-        method = {
-            "algorithm": cell.algorithm,
-            "max_iterations": 1 if cell.algorithm == "certify" else cell.max_iterations,
+        method = {"algorithm": cell.algorithm, "max_iterations": _rounds(cell)}
+        own = {"M": 0} | {name: settings[name] for name in ("teacher_error", *algorithm.reads)}
+        fitting = {"model": model} if ":" in model else {}
+        training = fitting | {"algorithm": algorithms.reference(cell.algorithm)}
+        if (parameters := experiment.facts["signatures"].get(cell.algorithm)) is not None:
+            from selftrain.tasks.classification.own_algorithm import options_for
+
+            own["options"] = options_for(parameters, cell.algorithm_options)
+            if parameters.keys() & {"threshold", "**"}:
+                own["threshold"] = cell.threshold
+            training["function"] = cell.algorithm
+        return {
+            "generate": Recipe(f"{_PACKAGE}.generate:generate", data, {}),
+            "initialize": Recipe(f"{_PACKAGE}.initialize:initialize", teacher, {}, fitting, unkeyed),
+            "train": Recipe(f"{_PACKAGE}.train:train", teacher | method, own, training, unkeyed),
         }
-        own = {name: getattr(cell, name) for name in ("teacher_error", *read)} | {"M": M * ("M" in read)}
-        if "lam" in read:
-            own["lam"] = _lam(cell)
-        return (
-            Recipe(f"{_PACKAGE}.generate:generate", data, {}, files),
-            Recipe(f"{_PACKAGE}.initialize:initialize", teacher, {}, files),
-            Recipe(f"{_PACKAGE}.train:train", teacher | method, own, files),
-        )
 
     def cost(self, stage: str, recipe: Recipe, gpu: bool) -> Cost:
-        return costs.cost(stage, recipe.shared | recipe.own, gpu)
+        return costs.cost(stage, {**recipe.shared, **recipe.own, **recipe.unkeyed}, gpu)
 
-    def variables(self, experiment: Experiment[Cell]) -> list[str]:
-        return [*_SCORES, *(_BOUNDS if _has_bounds(experiment) else ())]
-
-    def attributes(self, experiment: Experiment[Cell]) -> dict[str, Any]:
+    def contents(self, experiment: Experiment[Cell], cells: list[Cell]) -> Contents:
         data = experiment.facts["data"].values()
-        imbalanced = any(max(facts.counts) >= IMBALANCED * min(facts.counts) for facts in data)
-        return {
-            "metrics": "balanced_accuracy accuracy rate" if imbalanced else "accuracy rate",
-            "reading": "\n".join(note for facts in data for note in facts.notes),
-        }
-
-    def constants(self, cell: Cell, experiment: Experiment[Cell]) -> dict[str, float]:
-        facts, (N, M) = _facts(cell, experiment), _counts(cell)
-        trainable = facts.trainable(cell.test_size)
-        ratio = N / trainable if facts.test else facts.test_rows(cell.test_size) / trainable
-        return {
-            "lam_used": {"weighted": _lam(cell) or N / (N + M), "certify": 1}.get(cell.algorithm, M == 0),
-            "test_ratio": 0 if facts is preparation.GAUSSIANS else ratio,
-            "fixed_test": facts.test > 0,
-        }
-
-    def labels(self, experiment: Experiment[Cell]) -> dict[str, list[Any]]:
-        kind = str if _text_classes(experiment) else int
-        labels: dict[str, list[Any]] = {
-            "class": sorted(
-                {kind(name) for facts in experiment.facts["data"].values() for name in facts.classes}
-            )
-        }
-        if _has_bounds(experiment):
-            once = set(experiment.values("algorithm")) <= {"weighted", "certify"}
-            labels["iteration"] = list(range(1 + (1 if once else max(experiment.values("max_iterations")))))
-        return labels
+        classes = [name for facts in data for name in facts.classes]
+        kind = str if any(isinstance(name, str) for name in classes) else int
+        variables = [*_SCORES, "collapsed"]
+        labels: dict[str, list[Any]] = {"class": sorted(set(map(kind, classes)))}
+        if rounds := [_rounds(cell) for cell in cells if algorithms.named(cell.algorithm).bounds]:
+            variables += _BOUNDS
+            labels["iteration"] = list(range(1 + max(rounds)))
+        metrics = ["accuracy", "rate"]
+        if any(max(facts.counts) >= IMBALANCED * min(facts.counts) for facts in data):
+            metrics.insert(0, "balanced_accuracy")
+        constants = [_constants(cell, _facts(cell, experiment)) for cell in cells]
+        reading = _as_configured("\n".join(note for facts in data for note in facts.notes), experiment)
+        return Contents(variables, _DESCRIBED, metrics, labels, constants, {"reading": reading})
 
     def replay(self, batch: Batch) -> Any:
         from selftrain.tasks.classification.train import units
@@ -254,7 +183,67 @@ class Classification(Task[Cell]):
         return unit
 
 
-def _lam(cell: Cell) -> float | None:
-    """None stands for equal weights on all rows."""
+def _settled(cell: Cell) -> dict[str, Any]:
+    """The settings as an algorithm reads them. A `lam` of None stands for equal weights on all rows."""
     N, M = _counts(cell)
-    return None if cell.lam == "proportional" or M == 0 or cell.lam == N / (N + M) else cell.lam
+    return vars(cell) | {"lam": None if M == 0 or cell.lam in ("proportional", N / (N + M)) else cell.lam}
+
+
+def _rounds(cell: Cell) -> int:
+    return cell.max_iterations if algorithms.named(cell.algorithm).uses_pool else 1
+
+
+def _as_configured(text: str, experiment: Experiment[Cell]) -> str:
+    """With paths as the config gives them, so that a cube does not depend on where its project lies."""
+    return re.sub(rf"(?<!\S){re.escape(str(experiment.folder))}/", "", text)
+
+
+def _constants(cell: Cell, facts: Facts) -> dict[str, float]:
+    trainable = facts.trainable(cell.test_size)
+    ratio = (int(cell.N) if facts.test else facts.test_rows(cell.test_size)) / trainable
+    return {
+        "lam_used": algorithms.named(cell.algorithm).lam(_settled(cell)),
+        "test_ratio": 0 if facts is preparation.GAUSSIANS else ratio,
+        "fixed_test": facts.test > 0,
+    }
+
+
+def _refuse(cell: Cell, facts: Facts) -> None:
+    (N, M), model, k = _counts(cell), _model(cell, facts), sum(count > 0 for count in facts.counts)
+    trainable, labeled, drawn = (
+        facts.trainable(cell.test_size),
+        sum(facts.counts),
+        facts is preparation.GAUSSIANS,
+    )
+    if trainable < k:
+        raise UserError(
+            f"test_size = {cell.test_size:g} leaves {max(trainable, 0)} of the {labeled} labeled rows of "
+            f"{cell.dataset} to train on, for {k} classes. Lower it."
+        )
+    if trainable < N:
+        raise UserError(
+            f"N = {N} is more than the {trainable} labeled rows of {cell.dataset} "
+            "that are not test rows.\nLower N" + (", or lower test_size." if not facts.test else ".")
+        )
+    if (least := k + (model == "lda")) > N:
+        raise UserError(
+            f"N = {N} is too few for {k} classes with model = {model}. Raise N to at least {least}."
+        )
+    if (pool := facts.unlabeled + trainable - N) < M:
+        raise UserError(
+            f"M = {M} is more than the pool of {cell.dataset} at N = {N}, which has {pool} rows: "
+            f"{facts.unlabeled} unlabeled and {trainable - N} with hidden labels.\n"
+            "Lower M, or set M: all."
+        )
+    if cell.teacher_error is not None and not drawn:
+        raise UserError(
+            f"teacher_error = {cell.teacher_error} needs dataset: two_gaussians, where risks are exact."
+        )
+    context = {"model": model, "least_rows": least, "draws_rows": drawn}
+    algorithms.named(cell.algorithm).check(_settled(cell) | context)
+    if model in ("cnn", "wrn-28-10") and facts.kind != "images":
+        raise UserError(
+            f"model = {model} needs images, and {cell.dataset} holds {facts.kind}. Try model: mlp."
+        )
+    if model in names.NEURAL:
+        check_shape(model, resolved(model, cell.model_options), tuple(facts.shape))

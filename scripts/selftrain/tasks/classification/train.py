@@ -1,6 +1,6 @@
 """The `train` stage: self-training in each cell, scored against the labeled-only baseline."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,16 +9,17 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from selftrain.core.batch import Batch, Output
+from selftrain.core.own_code import at_unit
 from selftrain.core.status import Status
 from selftrain.core.streams import stream_key
-from selftrain.tasks.classification.algorithms import run_algorithm
+from selftrain.tasks.classification import algorithms, gaussians
 from selftrain.tasks.classification.initialize import model_seed, stored_model
 from selftrain.tasks.classification.models.choice import Choice
+from selftrain.tasks.classification.models.classical import Linear
 from selftrain.tasks.classification.models.learner import Fitted, Learner, TrainingSet
-from selftrain.tasks.classification.pool_only import Setting
+from selftrain.tasks.classification.rounds import Ending, Setting
 from selftrain.tasks.classification.scoring import Score, decay_rate, gain_errors, score
 from selftrain.tasks.classification.trials import Trial, draw_trial
-from selftrain.tasks.classification.weighted import Ending, Fit
 
 COLLAPSE = 0.1  # of a class's share of the labeled rows
 
@@ -43,23 +44,17 @@ class Unit:
 
 
 def train(batch: Batch) -> Output:
-    found = []
-    notes: set[str] = set()
+    results = []
     for unit in units(batch):
-        found.append(unit.metrics)
-        notes.update(_collapsed(unit))
+        results.append(unit.metrics | {"collapsed": _collapsed(unit)})
         classes = unit.rows.classes
         del unit  # or two trials' rows would be in memory at once
     arrays = {}
-    for name in found[0]:
-        values = np.array([metrics[name] for metrics in found])
+    for name in results[0]:
+        values = np.array([metrics[name] for metrics in results])
         arrays[name] = values.reshape(len(batch.trials), len(batch.cells), *values.shape[1:]).swapaxes(0, 1)
-    return Output(
-        arrays,
-        {"class": classes, "iteration": list(range(batch.shared["max_iterations"] + 1))},
-        notes=tuple(sorted(notes)),
-        bound_to_device=batch.shared["uses_torch"],
-    )
+    labels = {"class": classes, "iteration": list(range(batch.shared["max_iterations"] + 1))}
+    return Output(arrays, labels, bound_to_device=batch.shared["uses_torch"])
 
 
 def units(batch: Batch) -> Iterator[Unit]:
@@ -79,9 +74,13 @@ def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
     for index, cell in enumerate(batch.cells):
         number = batch.trials[position]
         fit, stream = fitter(batch, index, number, learner), partial(stream_key, batch.seed, number)
-        teacher, ending = run_algorithm(
-            Setting(trial, fit, batch.shared | cell.settings, stream), labeled_only
-        )
+        settings, teacher = batch.shared | cell.settings, labeled_only
+        if settings["teacher_error"] is not None:
+            teacher = Linear(gaussians.weights_with_risk(settings["teacher_error"]), np.zeros(2))
+        shown = {name: settings[name] for name in ("N", "M")} | settings["model_options"]
+        with at_unit(shown | settings.get("options", {}), number):
+            run = algorithms.named(settings["algorithm"]).run
+            teacher, ending = run(Setting(trial, fit, settings, stream), teacher)
         metrics = _metrics(trial, ending, baseline)
         metrics["teacher_accuracy"] = (
             baseline if teacher is labeled_only else score(teacher, trial)
@@ -91,7 +90,7 @@ def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
         yield Unit(trial, teacher, ending, metrics)
 
 
-def fitter(batch: Batch, cell: int, trial: int, learner: Learner) -> Fit:
+def fitter(batch: Batch, cell: int, trial: int, learner: Learner) -> Callable[[TrainingSet, int], Fitted]:
     def fit(rows: TrainingSet, iteration: int) -> Fitted:
         return learner.fit(rows, model_seed(batch.seed, trial), batch.checkpoint(cell, trial, iteration))
 
@@ -122,13 +121,9 @@ def _metrics(trial: Trial, ending: Ending, baseline: Score) -> dict[str, Any]:
     }
 
 
-def _collapsed(unit: Unit) -> Iterator[str]:
+def _collapsed(unit: Unit) -> np.ndarray:
+    """For each class, whether it got far too few of the pseudo-labels."""
     labels, classes, y = unit.ending.labels, unit.rows.classes, unit.rows.labeled.y
     labels = labels[labels >= 0]
     expected = np.bincount(y, minlength=len(classes)) / len(y) * len(labels)
-    lost = (np.bincount(labels, minlength=len(classes)) < COLLAPSE * expected) & (expected >= 10)
-    for label in np.flatnonzero(lost):
-        yield (
-            f"Warning: the class {classes[label]!r} collapsed in some trials: it got under a tenth of its "
-            "share of the pseudo-labels. `class_shares: labeled` prevents that."
-        )
+    return (np.bincount(labels, minlength=len(classes)) < COLLAPSE * expected) & (expected >= 10)

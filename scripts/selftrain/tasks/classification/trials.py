@@ -1,18 +1,15 @@
 """The rows of one trial, ready for a model."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from selftrain.core.batch import Batch
+from selftrain.core.code import load
 from selftrain.core.memos import once
-from selftrain.data.inputs import TABLES, format_of
-from selftrain.data.reader import read
 from selftrain.tasks.classification import gaussians
-from selftrain.tasks.classification.dataset import Dataset, Reading
+from selftrain.tasks.classification.dataset import Dataset
 from selftrain.tasks.classification.features import Features, fit_features
 from selftrain.tasks.classification.split import Split, split
 
@@ -32,20 +29,7 @@ class Trial:
     split: Split | None = None
 
 
-def dataset_of(batch: Batch) -> Dataset:
-    files, reading = batch.files, batch.shared["reading"]
-    dataset: Any = files.get("dataset", "digits")
-    options = reading | {"ignore": tuple(reading["ignore"])}
-    reading = Reading(dataset, files.get("unlabeled"), files.get("test"), **options)
-    return _read(reading, batch.shared["content"], batch.memo)
-
-
-@lru_cache(maxsize=1)
-def _read(reading: Reading, content: str, memo: Path | None) -> Dataset:
-    """`content` keeps a file that has changed from being taken for the one in memory."""
-    # Arrays load as fast from the user's file. Tables must be parsed, and pictures decoded.
-    slow = isinstance(reading.dataset, Path) and format_of(reading.dataset) in (*TABLES, "images")
-    return once(memo if slow else None, content, partial(read, reading))
+_READER = "selftrain.tasks.classification.reading:dataset_of"  # by name, which keeps the readers out of keys
 
 
 def draw_trial(batch: Batch, position: int, M: int, *, keep_images: bool) -> Trial:
@@ -59,7 +43,7 @@ def draw_trial(batch: Batch, position: int, M: int, *, keep_images: bool) -> Tri
             Rows(*gaussians.draw(keys["test"], shared["held_out"], alternate=True)),
             [0, 1],
         )
-    data = dataset_of(batch)
+    data = load(_READER)(batch)
     rows = split(data.y, data.is_test, keys["split"], held_out=shared["held_out"], N=shared["N"])
     # The rows outside the test set are the same at every N, and so are the features fitted on them.
     name = f"{shared['content']}-{shared['held_out']}-{keys['split'].tobytes().hex()}-{keep_images}"

@@ -97,5 +97,6 @@ def test_limits_begin_exactly_at_their_thresholds():
 
 
 def test_limits_import_neither_numpy_nor_torch():
-    program = "import sys, selftrain.tasks.teacher_student.tensor.limits; print({'numpy', 'torch'} & {*sys.modules})"
+    program = "import sys, selftrain.tasks.teacher_student.tensor.limits; "
+    program += "print({'numpy', 'torch'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"

@@ -1,12 +1,16 @@
 """From a batch's `model` setting to a learner."""
 
+import inspect
 import math
 import sys
+from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
+from selftrain.core import own_code
 from selftrain.core.batch import Batch
 from selftrain.core.errors import UserError
-from selftrain.tasks.classification.models import custom, names
+from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.models.classical import ClassicalLearner
 from selftrain.tasks.classification.models.learner import Learner, Problem
 from selftrain.tasks.classification.trials import Trial
@@ -20,7 +24,7 @@ class Choice:
         if not self.is_neural:
             reference, defaults = names.CLASSICAL.get(self.name, (self.name, {}))
             self.options = defaults | self.options
-            self.factory = custom.load_factory(reference, batch.folder, batch.shared["model_code"])
+            self.factory = own_code.load(reference)
             model = self._bound(batch.shared["shape"], batch.shared["classes"])[0]()
             self.is_neural = "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
             scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
@@ -36,7 +40,7 @@ class Choice:
             **dict.fromkeys(("n_features", "in_features"), math.prod(shape)),
             **dict.fromkeys(("n_classes", "num_classes"), classes),
         }
-        return custom.bind(self.name, self.factory, self.options, offered)
+        return _bind(self.name, self.factory, deepcopy(self.options), offered)
 
     def learner(self, trial: Trial) -> Learner:
         shape, classes = trial.labeled.x.shape[1:], len(trial.classes)
@@ -53,3 +57,29 @@ class Choice:
         except ValueError as error:
             raise UserError(f"model_options: {error}") from None
         return ClassicalLearner(self.name, template, classes, built_in=self.name in names.CLASSICAL)
+
+
+def _bind(
+    reference: str, factory: Callable[..., Any], options: dict[str, Any], offered: dict[str, Any]
+) -> tuple[Callable[[], Any], dict[str, Any]]:
+    """The call with those of `offered` and `options` that the factory names, and the options left over."""
+    try:
+        named = inspect.signature(factory).parameters
+    except (TypeError, ValueError):
+        raise UserError(f"model = {reference} should name a function or a class written in Python.") from None
+    arguments = {name: value for name, value in (offered | options).items() if name in named}
+    if any(parameter.kind == parameter.VAR_KEYWORD for parameter in named.values()):
+        from selftrain.tasks.classification.models.neural.options import split_options
+
+        arguments |= split_options(options)[1]
+
+    def build() -> Any:
+        try:
+            return factory(**arguments)
+        except Exception as error:
+            raise UserError(
+                f"model = {reference} failed when called: {type(error).__name__}: {error}\n"
+                f"It gets model_options, and any of these that it names: {', '.join(offered)}."
+            ) from error
+
+    return build, {name: value for name, value in options.items() if name not in arguments}

@@ -51,6 +51,7 @@ class Estimated:
     losses: list[float]
 
     def scores(self, x: np.ndarray, stretch: float = 1.0) -> np.ndarray:
+        x = x.copy()  # other cells share the rows, and an estimator may work in place
         if hasattr(self.estimator, "predict_proba"):
             with np.errstate(divide="ignore"):
                 known = np.log(self.estimator.predict_proba(x))
@@ -61,7 +62,7 @@ class Estimated:
         return scores
 
     def dump(self) -> bytes:
-        return pickle.dumps(self)
+        return pickle.dumps((self.estimator, self.classes, self.losses))
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class ClassicalLearner:
         if self.built_in or dumped.startswith(b"PK"):
             with np.load(io.BytesIO(dumped), allow_pickle=False) as arrays:
                 return Linear(arrays["weights"], arrays["bias"])
-        return pickle.loads(dumped)  # written by the user's own run, of the user's own code
+        return Estimated(*pickle.loads(dumped))  # written by the user's own run, of the user's own code
 
     def estimator(self, rows: TrainingSet, y: np.ndarray, seed: int) -> Any:
         """A fitted scikit-learn estimator, with `y` as its labels."""
@@ -100,10 +101,11 @@ class ClassicalLearner:
             warnings.filterwarnings("ignore", "Only one sample available")
             warnings.simplefilter("once", ConvergenceWarning)
             weights = self._weights(rows)
+            in_place = not self.built_in or not parameters.get("copy_X", True)
             try:
-                return estimator.fit(rows.x, y, **weights)
+                return estimator.fit(rows.x.copy() if in_place else rows.x, y.copy(), **weights)
             except (ValueError, TypeError, NotImplementedError) as error:
-                raise UserError(f"model = {self.name} could not be fitted: {error}") from None
+                raise UserError(f"model = {self.name} could not be fitted: {error}") from error
 
     def _weights(self, rows: TrainingSet) -> dict[str, np.ndarray]:
         """Sample weights with a mean of 1, so that regularization acts as it does without them."""

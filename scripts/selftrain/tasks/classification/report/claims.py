@@ -14,7 +14,9 @@ from selftrain.report.claims.ledger import Claim
 from selftrain.report.claims.rules import Effect, Hypothesis, Region, effect_of
 from selftrain.report.claims.study import Study
 from selftrain.report.saving import Drawing, Plot
+from selftrain.report.studies import Cubes, Work
 from selftrain.report.summary import summarize
+from selftrain.tasks.classification import algorithms
 from selftrain.tasks.classification.report.bounds import figures as drawn
 from selftrain.tasks.classification.report.bounds import tables
 
@@ -63,7 +65,7 @@ def _across(study: Study, measure: Callable[[xr.Dataset], Effect], *roles: str) 
         for name, cell in study.slices(role, *cubes.swept_axes(cube)):
             assert cell is not None
             at = cubes.settings(cube) | {axis: cell[axis].item() for axis in cubes.swept_axes(cube)}
-            size = "N" if at["algorithm"] == "certify" else "M"
+            size = "M" if algorithms.named(at["algorithm"]).uses_pool else "N"
             place = [
                 str(at["dataset"]),
                 *[f"{size} = {at[size]}"] * (size not in cubes.swept_axes(cube)),
@@ -71,6 +73,10 @@ def _across(study: Study, measure: Callable[[xr.Dataset], Effect], *roles: str) 
             ]
             found[", ".join(filter(None, place))] = measure(cell)
     return found
+
+
+def prepare(cubes: Cubes, workers: int) -> Work:
+    return partial(claims, Study(cubes)), figures(Study(cubes))
 
 
 def claims(study: Study) -> list[Claim]:

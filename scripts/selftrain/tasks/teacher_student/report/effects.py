@@ -10,8 +10,9 @@ import xarray as xr
 from selftrain.core.status import Status
 from selftrain.report.analysis import fits
 from selftrain.report.analysis.resampling import resampled_means
-from selftrain.report.analysis.sweeps import dependable, successes
+from selftrain.report.analysis.sweeps import dependable
 from selftrain.report.claims.rules import Effect, effect_of
+from selftrain.tasks.teacher_student.report.boundary import successes
 
 NOTICEABLE = 0.01  # the least relative change that counts as one
 UNBRACKETED = "the swept N do not bracket the boundary"

@@ -16,6 +16,7 @@ from selftrain.report.drawing import band, finished, framed, root_axis
 from selftrain.report.panels import add_colour_bar
 from selftrain.report.saving import Drawing, Plot
 from selftrain.report.summary import statistics
+from selftrain.tasks.teacher_student.report.boundary import phase_boundary, successes
 from selftrain.tasks.teacher_student.report.study import DEPTHS, DISTANCES, NEAR, Study
 
 ERROR = r"Relative error $\|W - W^*\|_F \,/\, \|W^*\|_F$"
@@ -216,9 +217,9 @@ def _phase(study: Study, main: xr.Dataset, supervised: xr.Dataset) -> Plot:
     )
     tables = []
     for axes, (cube, title) in zip(panels, shown, strict=True):
-        share = sweeps.successes(cube).mean("trial").squeeze().transpose("N", "d")
+        share = successes(cube).mean("trial").squeeze().transpose("N", "d")
         mesh = axes.pcolormesh(share["d"], share["N"], share, cmap="gray", vmin=0, vmax=1, rasterized=True)
-        edge = sweeps.phase_boundary(cube).squeeze()
+        edge = phase_boundary(cube).squeeze()
         axes.vlines(edge["d"], edge["boundary_ci_low"], edge["boundary_ci_high"], color=style.ALERT)
         axes.plot(edge["d"], edge["boundary"], "o", color=style.ALERT, markersize=3.5)
         _fitted(axes, edge["d"], edge["boundary"], style.ALERT)
@@ -240,11 +241,7 @@ def _tensor(study: Study, error: xr.Dataset, success: xr.Dataset) -> Plot:
     table = _table(error, "initial_error", "left")
     _curves(left, table, "N", "init_rounds")
     left.set(xlabel="Labeled samples $N$", ylabel="Relative error of the start")
-    found = (
-        statistics(sweeps.successes(success.isel(eta=-1)))[["mean", "sd", "count"]]
-        .to_dataframe()
-        .reset_index()
-    )
+    found = statistics(successes(success.isel(eta=-1)))[["mean", "sd", "count"]].to_dataframe().reset_index()
     for series, colour, name in _series(found, "init"):
         mean, error_of_mean = series["mean"], series["sd"] / np.sqrt(series["count"])
         band(right, series["N"], mean, mean - error_of_mean, mean + error_of_mean, colour, name)

@@ -1,14 +1,14 @@
 """Saving a fit's state from time to time, and finding it again."""
 
 import io
-import os
 import time
-import uuid
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import torch
+
+from selftrain.core.files import write_bytes
 
 INTERVAL = 60.0  # seconds
 
@@ -45,15 +45,6 @@ class Checkpoint:
         # Writing to a file, torch.save would turn a full disk into an obscure RuntimeError.
         buffer = io.BytesIO()
         torch.save({"identity": self._identity, "state": state}, buffer)
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        temporary = self._path.with_name(f"{self._path.name}.{uuid.uuid4().hex}.tmp")
-        try:
-            with temporary.open("wb") as file:
-                file.write(buffer.getbuffer())
-                file.flush()
-                os.fsync(file.fileno())
-            temporary.replace(self._path)
-        finally:
-            temporary.unlink(missing_ok=True)
+        write_bytes(self._path, buffer.getvalue())
         self._saved_at = time.monotonic()
         self.in_use = True

@@ -119,7 +119,9 @@ def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: i
             if compared > 1
             else f"This is at {setting}, the only setting with results."
         )
-    if metric == "balanced_accuracy":
+    if "metric" in cubes.settings(cube):
+        sentences.append(f"The config's `metric` makes {cubes.words(cube, metric)} lead.")
+    elif metric == "balanced_accuracy":
         sentences.append(
             "Balanced accuracy, the mean recall of the classes, leads because their sizes differ: plain "
             "accuracy could hide the loss of a rare one."

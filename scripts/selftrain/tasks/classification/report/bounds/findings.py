@@ -5,6 +5,7 @@ import xarray as xr
 
 from selftrain.core.status import Status
 from selftrain.report import cubes
+from selftrain.tasks.classification import algorithms
 from selftrain.tasks.classification.report.bounds import tables
 
 
@@ -50,7 +51,7 @@ def _certificate(cube: xr.Dataset) -> str | None:
         " It is Theorem 1, which assumes independent rows, and that the model fits wrong labels at least as "
         "well on its training rows as on fresh ones (Assumption 1)."
     )
-    if settings["algorithm"] == "randomized":
+    if algorithms.named(settings["algorithm"]).uses_pool:
         text += (
             " On pseudo-labels the theorem bounds only the disagreement with the teacher, "
             "so the teacher's error is added."
@@ -66,7 +67,7 @@ def _best_ratio(cube: xr.Dataset, assumed: pd.DataFrame) -> str | None:
         f"is best met{_at(cube, row)}," if cube.sizes.get("noise_ratio", 1) > 1 else f"is met{_at(cube, row)}"
     )
     vacuous = ", which is vacuous" * bool(row["best_error"] >= row["guessing_error"])
-    given = cubes.settings(cube)["epsilon"] != "measured" and cubes.settings(cube)["algorithm"] != "certify"
+    given = cubes.settings(cube)["epsilon"] != "measured" and tables.uses_pool(cube)
     source = "as configured" if given else "the largest of the trials"
     return (
         f"Assumption 2 {opening} with ε = {row['epsilon']:.3g} ({source}) "

@@ -1,9 +1,11 @@
 """How each bound compares with the risk, by cell and iteration."""
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from selftrain.report import cubes
+from selftrain.tasks.classification import algorithms
 
 
 def names(cube: xr.Dataset) -> list[str]:
@@ -13,6 +15,11 @@ def names(cube: xr.Dataset) -> list[str]:
         for name, found in cube.data_vars.items()
         if "bound" in found.attrs and found.notnull().any()
     ]
+
+
+def uses_pool(cube: xr.Dataset) -> bool:
+    """Whether any of the cube's algorithms does."""
+    return any(algorithms.named(name).uses_pool for name in np.ravel(cubes.settings(cube)["algorithm"]))
 
 
 def guessing_error(cube: xr.Dataset) -> xr.DataArray:

@@ -1,0 +1,39 @@
+"""The keys of published files. Planning imports this, so it loads nothing heavy."""
+
+from pathlib import Path
+from typing import Any
+
+from selftrain.core.files import fingerprint
+from selftrain.pipeline.config.tasks import built_in
+from selftrain.pipeline.planning.source import Source
+from selftrain.pipeline.publishing.stamps import Digest, shown
+
+WRITING = "selftrain.pipeline.publishing.cube:write_cube"
+DRAWING = "selftrain.report.experiment:describe"
+ASSESSING = "selftrain.report.studies:assess"
+RENDERING = "selftrain.report.page.render:render"
+
+
+def cube_key(layout: dict[str, Any], source: Source) -> str:
+    """Its stamp also has the checksums of the cube's parts."""
+    return fingerprint([layout, source.key(WRITING)])
+
+
+def drawing_code(source: Source) -> list[str]:
+    return [source.key(function) for function in (DRAWING, *(task.account for task in built_in().values()))]
+
+
+def reporting_code(source: Source) -> list[str]:
+    studies = [study.module for task in built_in().values() for study in task.studies.values()]
+    templates = [
+        text.decode() for name, text in sorted(source.files.items()) if name.endswith((".html", ".css"))
+    ]
+    return [*map(source.key, (RENDERING, ASSESSING, *studies)), *templates]
+
+
+def figures_key(cube_digest: str, source: Source) -> str:
+    return fingerprint([cube_digest, drawing_code(source)])
+
+
+def report_key(results: Path, source: Source, digest: Digest) -> str:
+    return fingerprint([shown(results, digest), reporting_code(source)])

@@ -1,0 +1,26 @@
+"""Follows a run through the events that Snakemake logs."""
+
+import logging
+import re
+
+from snakemake_interface_logger_plugins.common import LogEvent
+
+
+class Events(logging.Handler):
+    """`finished` and `failed` are by job name. `failed` has the executor's reason, where it knows one."""
+
+    def __init__(self, scheduled: dict[int, str]) -> None:
+        super().__init__()
+        self.scheduled = scheduled  # the jobs that the targets need, by Snakemake's id
+        self.finished: list[str] = []
+        self.failed: dict[str, str] = {}
+        logging.getLogger("snakemake.logging").addHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        facts = vars(record)
+        if name := self.scheduled.get(facts.get("job_id", facts.get("jobid", -1))):
+            if facts.get("event") == LogEvent.JOB_FINISHED:
+                self.finished.append(name)
+            elif facts.get("event") == LogEvent.JOB_ERROR:
+                advice = r"sbatch call:|Detailed failure|For further error details"
+                self.failed[name] = re.split(advice, facts["rule_msg"] or "")[0].strip()

@@ -1,0 +1,1 @@
+"""`task: module:function` and `task: module:Class`: a sweep of the user's own code."""
