@@ -32,7 +32,8 @@ def fill_store() -> None:
     plan = make_plan(load_config([Path("config.yaml")]), Path("results"), local_site("cpu", 2))
     rng = np.random.default_rng(0)
     record = {"labels": {}, "backend": "none", "notes": [], "device": "cpu", "versions": {}}
-    names = plan.sweeps[0].task.variables(plan.sweeps[0].experiment)
+    (only,) = plan.sweeps
+    names = only.experiment.task.contents(only.experiment, only.cells).variables or []
     for shard in plan.shards:
         for chunk in shard.chunks:
             keys = [unit.key for unit in chunk.bundle.members]

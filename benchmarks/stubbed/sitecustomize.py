@@ -51,13 +51,10 @@ class Kernel:
             print(start, time.time(), file=log)
 
 
-STUBS: dict[str, Callable[[Any], None]] = {
-    "torch": stub_torch,
-    "selftrain.tasks.teacher_student.trainers.gpu": lambda gpu: setattr(gpu, "train_runs", Kernel()),
-    "selftrain.tasks.teacher_student.trainers.proof": lambda proof: setattr(
-        proof, "proven_tiling", lambda *_: (32, 4)
-    ),
-}
+STUBS: dict[str, Callable[[Any], None]] = {"torch": stub_torch}
+for task in ("selftrain.tasks.teacher_student", "selftrain.teacher_student"):  # now, and in release 0.1.0
+    STUBS[f"{task}.trainers.gpu"] = lambda gpu: setattr(gpu, "train_runs", Kernel())
+    STUBS[f"{task}.trainers.proof"] = lambda proof: setattr(proof, "proven_tiling", lambda *_: (32, 4))
 
 
 class AfterImport:
