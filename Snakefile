@@ -25,7 +25,10 @@ envvars:
     "SELFTRAIN_RUN",
 
 
-rule all:
+rule:
+    # A Snakefile that includes this one is likely to have an `all` of its own.
+    name:
+        "all" if workflow.snakefile == workflow.main_snakefile else "selftrain"
     localrule: True
     input:
         RUN.targets(),

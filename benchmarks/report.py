@@ -16,9 +16,9 @@ import xarray as xr
 
 from benchmarks.revisions import checkouts, timed
 from selftrain.core.files import file_digest
-from selftrain.pipeline.publishing.stamps import Stamp
 from selftrain.pipeline.config.locations import find_study
 from selftrain.pipeline.config.parsing import load_config
+from selftrain.pipeline.publishing.stamps import Stamp
 
 REPEATS = 3
 JOB = """

@@ -1,10 +1,13 @@
 """The pipeline's planner, jobs and cubes without Snakemake or figures, for tests that need many runs."""
 
 import uuid
+from contextlib import chdir
 from pathlib import Path
 
 import xarray as xr
+from typer.testing import CliRunner
 
+from selftrain.cli.main import app
 from selftrain.pipeline.config.parsing import parse_config
 from selftrain.pipeline.planning.jobs import job_table
 from selftrain.pipeline.planning.plan import make_plan
@@ -33,3 +36,9 @@ def cube(folder, settings, **options):
     """The cube of one experiment, `a`."""
     run(folder, {"a": settings}, **options)
     return xr.load_dataset(Path(folder) / "results" / "a" / "cube.nc")
+
+
+def command(folder, *words):
+    """What a `selftrain` command other than `run` prints in `folder`. A refusal is raised."""
+    with chdir(folder):
+        return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).output

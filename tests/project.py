@@ -52,7 +52,7 @@ class Project:
         (self.folder / "config.yaml").write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
         return self
 
-    def call(self, *words, ok=True, **options):
+    def call(self, *words, ok=True, own_traceback=False, **options):
         done = subprocess.run(
             [sys.executable, "-m", *map(str, words)],
             cwd=self.folder,
@@ -64,7 +64,7 @@ class Project:
         )
         done.text = done.stdout + done.stderr
         assert (done.returncode == 0) == ok, done.text
-        assert "Traceback" not in done.text, done.text
+        assert own_traceback or "Traceback" not in done.text, done.text
         return done
 
     def selftrain(self, *words, **options):

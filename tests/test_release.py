@@ -3,10 +3,24 @@
 import json
 import shutil
 
+import in_process
+import pandas as pd
+import pytest
 import stage_numbers
-from project import Project, units
+import xarray as xr
+from project import TINY, Project, units
 
+import selftrain
 from selftrain.pipeline.planning.source import KEPT_KEYS, Source
+
+PLANTS = {
+    "task": "classification",
+    "dataset": "plants.csv",
+    "target": "kind",
+    "id": "name",
+    "N": 20,
+    "trials": 1,
+}
 
 
 def test_every_stage_gives_the_first_releases_numbers_over_every_setting():
@@ -19,18 +33,55 @@ def test_every_stage_gives_the_first_releases_numbers_over_every_setting():
 def test_the_table_of_kept_keys_knows_todays_code():
     source = Source()
     table = json.loads(source.files[KEPT_KEYS])
-    assert len(table) == 6
+    assert table.keys() == stage_numbers.keyed_code().keys(), "Run `make keys`."
     stale = [
         function for function, entry in table.items() if entry["digest"] != source.closure_digest(function)
     ]
     assert not stale, "Run `make keys`."
 
 
-def test_a_released_results_folder_keeps_its_teacher_student_units(tmp_path):
+def test_neither_a_reworded_message_nor_an_added_setting_retrains_anything(project):
+    shutil.copy(stage_numbers.RELEASE / "plants.csv", project.folder)
+    experiments = {"a": TINY, "plants": PLANTS}
+    in_process.run(project.folder, experiments)
+    package = project.with_own_code().write(experiments).checkout / "scripts/selftrain"
+    for module, old, new in [
+        ("data/tables/workbook.py", "raise UserError(", 'raise UserError("Sorry. " + '),
+        ("data/tables/delimited.py", "\ndef ", "\nEDITED = 1\ndef "),
+        ("tasks/classification/models/classical.py", "could not be fitted", "failed"),
+        ("tasks/teacher_student/settings.py", "    noise:", "    decay: float = 0.0\n    noise:"),
+        ("tasks/teacher_student/task.py", "    def check(", '    added = {"decay": 0.0}\n\n    def check('),
+        ("tasks/teacher_student/task.py", '"delta_tilde", "beta")', '"delta_tilde", "beta", "decay")'),
+    ]:
+        text = (package / module).read_text()
+        assert old in text
+        (package / module).write_text(text.replace(old, new))
+    assert project.pending() == units()
+    assert project.write({"a": TINY | {"decay": [0.0, 0.5]}}).pending() == units(train=6)
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_what_the_release_made_reports_exports_replays_and_keeps_its_teacher_student_units(
+    tmp_path, archived
+):
     shutil.unpack_archive(stage_numbers.RELEASE / "project.zip", tmp_path)
+    exported = pd.read_csv(tmp_path / "model/predictions.csv")
+    if archived:
+        shutil.rmtree(tmp_path / "results")
+        (tmp_path / "config.yaml").unlink()
+        in_process.command(tmp_path, "restore", stage_numbers.RELEASE / "archive.zip")
     project = Project(tmp_path)
-    before, plan = project.cube("starts"), json.loads(project.selftrain("plan", "--json").stdout)
+    before = {name: project.cube(name) for name in ("starts", "plants")}
+    plan = json.loads(in_process.command(tmp_path, "plan", "--json"))
     assert plan["experiments"]["starts"] == units()
-    assert plan["reasons"]["plants"] == ["changed code: generate, initialize, train"]
-    project.selftrain("run")
-    assert project.cube("starts").equals(before)
+    assert "computed once more" in plan["reasons"]["plants"][0]
+    if archived:
+        assert "warning" not in in_process.command(tmp_path, "report").lower()
+    assert "Warning" not in in_process.command(tmp_path, "export", "plants", "model", "--force")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "model/predictions.csv"), exported, atol=1e-4)
+    again = selftrain.replay(project.results / "starts/cube.nc", trial=1, init="random")
+    assert again.error == pytest.approx(before["starts"].error.sel(trial=1, init="random").item(), rel=1e-4)
+    if not archived:
+        project.selftrain("run")
+        assert project.cube("starts").equals(before["starts"])
+        xr.testing.assert_allclose(project.cube("plants"), before["plants"])

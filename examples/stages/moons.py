@@ -10,7 +10,11 @@ Rows = tuple[np.ndarray, np.ndarray]
 class Moons:
     def generate(self, seed: int, noise: float = 0.1) -> dict[str, Rows]:
         x, y = make_moons(1500, noise=noise, random_state=seed)
-        return {"labeled": (x[:100], y[:100]), "pool": (x[100:1000], y[100:1000]), "test": (x[1000:], y[1000:])}
+        return {
+            "labeled": (x[:100], y[:100]),
+            "pool": (x[100:1000], y[100:1000]),
+            "test": (x[1000:], y[1000:]),
+        }
 
     def initialize(self, data: dict[str, Rows], N: int) -> Rows:
         """N labeled rows, half of each class."""

@@ -5,6 +5,7 @@ from typing import Any
 
 # Loaded on first use: planning and `--help` must not wait for torch or numba.
 _EXPORTS = {
+    "SNAKEFILE": "selftrain.pipeline.config.locations",
     "best_lam": "selftrain.report.analysis.sweeps",
     "paired_gain": "selftrain.report.analysis.sweeps",
     "phase_boundary": "selftrain.tasks.teacher_student.report.boundary",

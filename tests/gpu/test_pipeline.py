@@ -101,7 +101,10 @@ def test_under_auto_a_wrong_kernel_gives_way_to_the_cpu_with_one_line(project, m
 def test_a_cuda_error_stops_cuda_with_its_first_line_and_stores_nothing(project, machine):
     machine(interpreter=False, op="matmul", message="an illegal memory access was encountered")
     said = project.write({"a": SMALL}, device="cuda").selftrain("run", ok=False).text
-    assert "error: The GPU failed: CUDA error: an illegal memory access was encountered." in said
+    assert (
+        "error: a failed in train: The GPU failed: CUDA error: an illegal memory access was encountered."
+        in said
+    )
     assert "training will be slow: Triton cannot start" in said
     assert "selftrain doctor" in said and "TORCH_USE_CUDA_DSA" not in said
     assert not project.parts("train")

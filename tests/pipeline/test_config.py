@@ -66,7 +66,7 @@ def test_close_values_are_two_cells(planned):
         ("trials: 0", ["a.trials = 0"]),
         ("trials: [1, 2]", ["a.trials = [1, 2]"]),
         ("history: [true]", ["a.history"]),
-        ("d: 3, d: 4", ["line 2", "d is given twice"]),
+        ("d: 3, d: 4", ["line 2", 'duplicate key "d"']),
         ("lamda: 0.5", ["a.lamda", "Did you mean lam?"]),
         ("m: 3", ["Did you mean M?"]),
         ("task: regression", ["a.task = regression"]),
@@ -109,7 +109,7 @@ LONG = list(range(10, 1010))
         ("experiments: {a: 3}", "mapping of settings"),
         ("experiments: {a: {}, A: {}}", "differ only in case"),
         ("a: [1\nb: 2", "line 2: not valid YAML"),
-        ("a: 1\n---\nb: 2", "more than one"),
+        ("a: 1\n---\nb: 2", "single document"),
         ("a: &a [*a]", "alias"),
         ("a: !!python/name:os.getcwd", "tag"),
         ("title: é".encode("cp1252"), "UTF-8"),
@@ -153,8 +153,9 @@ def test_the_demo_study_is_the_top_level_config():
 
 
 def test_the_manual_lists_every_setting():
-    from selftrain.core.task import TASKS, get_task
+    from selftrain.core.experiment import COMMON
+    from selftrain.pipeline.config.tasks import built_in
 
     manual = (PROJECT / "docs" / "config.md").read_text()
-    names = {name for task in TASKS for name in get_task(task).settings.model_fields}
+    names = {*COMMON, *(name for task in built_in().values() for name in task.settings.model_fields)}
     assert [name for name in names if f"`{name}`" not in manual] == []

@@ -8,7 +8,7 @@ from project import TINY
 from standin.fake_cuda import cuda
 
 import selftrain
-from selftrain.core.errors import UserError
+from selftrain.core.errors import Notice, UserError
 from selftrain.pipeline.publishing import cube as cube_module
 from selftrain.pipeline.publishing.opening import open_cube
 
@@ -65,12 +65,11 @@ def test_divergence_is_a_result(tmp_path):
     assert cube.error.sel(eta=0.5).notnull().all()
 
 
-def test_a_fallback_to_the_reference_is_in_the_log_and_the_cube(tmp_path, capsys):
-    with cuda():
+def test_a_fallback_to_the_reference_is_said_and_kept_in_the_cube(tmp_path):
+    with cuda(), pytest.warns(Notice, match="d = 129"):
         cube = in_process.cube(tmp_path, TINY | {"d": 129, "max_iterations": 2}, gpus=1)
     assert cube.backends == "reference"
     assert "d = 129" in cube.notes
-    assert "d = 129" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

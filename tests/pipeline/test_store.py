@@ -112,9 +112,10 @@ def test_a_file_system_without_locks_still_keeps_two_runs_apart(tmp_path, monkey
         raise OSError(errno.ENOLCK, "No locks available")
 
     monkeypatch.setattr(fcntl, "flock", refuse)
-    with locked(tmp_path), pytest.raises(UserError, match="already using"):
-        locked(tmp_path)
-    locked(tmp_path).release()
+    with locked(tmp_path), pytest.raises(UserError, match="already using"), locked(tmp_path):
+        pass
+    with locked(tmp_path):
+        pass
 
 
 def test_a_batch_does_not_grow_with_the_number_of_trials(tmp_path):

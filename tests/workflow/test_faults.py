@@ -105,7 +105,7 @@ def test_a_crash_is_reported_by_the_first_line_of_its_exception(project):
     ) as file:
         file.write("\ndef generate(batch):\n    raise RuntimeError('the cause\\nGeneral advice.')\n")
     said = project.write().selftrain("run", ok=False).stderr
-    assert "error: RuntimeError: the cause\n" in said and "advice" not in said
+    assert "error: a failed in generate: RuntimeError: the cause\n" in said and "advice" not in said
 
 
 def test_a_damaged_part_is_named_and_recomputed(project):

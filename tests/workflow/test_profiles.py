@@ -96,9 +96,9 @@ def test_a_machine_without_slurm_is_told_so_before_any_work(project):
 
 
 def test_an_interpreter_that_jobs_could_not_start_is_refused(submissions, monkeypatch):
-    monkeypatch.setattr(cluster, "_command_line", lambda: SimpleNamespace(executor="slurm", dryrun=False))
+    options = SimpleNamespace(executor="slurm", dryrun=False)
     monkeypatch.setattr(sys, "executable", "/home/zoé/.venv/bin/python")
-    cluster.check_submission()
+    cluster.check_submission(options)
     monkeypatch.setattr(sys, "executable", "/home/my study/.venv/bin/python")
     with pytest.raises(UserError, match="my study"):
-        cluster.check_submission()
+        cluster.check_submission(options)

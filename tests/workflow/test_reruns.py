@@ -70,7 +70,7 @@ def test_an_edit_to_code_reruns_its_stage_and_those_after_it(project, run):
         (package / module).write_text(f"{(package / module).read_text()}\n{text}\n")
 
     run({"a": TINY})
-    append("streams.py", '# A comment.\n"""And a string."""')
+    append("core/streams.py", '# A comment.\n"""And a string."""')
     assert run() == units()
     append("tasks/teacher_student/tensor/relu.py", "UNUSED_BY_NEAR_TRUTH = 1")
     assert run() == units()
@@ -78,7 +78,7 @@ def test_an_edit_to_code_reruns_its_stage_and_those_after_it(project, run):
     assert run() == units(train=6)
     append("tasks/teacher_student/starts/drawn.py", "EDITED = 1")
     assert run() == units(initialize=3, train=6)
-    append("streams.py", "EDITED = 1")
+    append("core/streams.py", "EDITED = 1")
     assert run() == units(3, 3, 6)
 
 

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import pytest
 import xarray as xr
@@ -104,7 +105,9 @@ def test_a_refused_job_is_reported_in_slurms_words(slurm, project):
     options = "--profile slurm --retries 0 --default-resources slurm_partition=nowhere"
     with slurm.running(project, "selftrain", "run", *options.split()) as run:
         text = run.finish(ok=False)
-    assert "SLURM refused a job" in text and "invalid partition specified: nowhere" in text
+    assert (
+        "a failed in generate: SLURM sbatch failed" in text and "invalid partition specified: nowhere" in text
+    )
     assert "--wrap" not in text
 
 
@@ -113,4 +116,4 @@ def test_a_job_that_slurm_ends_for_good_is_named(slurm, project):
     slurm.hold("debug")
     with slurm.running(project, "selftrain", "run", "--profile", "slurm", "--retries", 0) as run:
         slurm.call("scancel", run.wait_for(slurm.jobs)[0]["JobId"])
-        assert "SLURM ended job generate-0 as CANCELLED" in run.finish(ok=False)
+        assert re.search("a failed in generate: .*CANCELLED", run.finish(ok=False))

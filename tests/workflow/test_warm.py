@@ -32,10 +32,10 @@ if __name__ == "__main__":
 @pytest.fixture
 def started(tmp_path):
     package = tmp_path / "code/selftrain"
-    (package / "pipeline").mkdir(parents=True)
+    (package / "pipeline/running").mkdir(parents=True)
     (package / "pipeline/running/warm").symlink_to(ROOT / "scripts/selftrain/pipeline/running/warm")
     (package / "__init__.py").touch()
-    (package / "job.py").write_text(JOB)
+    (package / "pipeline/running/job.py").write_text(JOB)
     (package.parent / "preloaded.py").write_text(f"open({str(tmp_path / 'loads')!r}, 'a').write('.')")
     (tmp_path / "elsewhere").mkdir()
     start = warm.WarmStart(package.parent, [("preloaded", "no.such.module")])

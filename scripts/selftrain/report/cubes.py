@@ -25,7 +25,14 @@ def swept_axes(cube: xr.Dataset) -> list[str]:
 
 
 def is_numeric(cube: xr.Dataset, axis: str) -> bool:
-    return cube[axis].dtype.kind in "iuf"
+    """Whether an axis has a scale. One of absurd sizes is treated as a list of names."""
+    return cube[axis].dtype.kind in "iuf" and bool(has_scale(cube[axis].to_numpy()).all())
+
+
+def has_scale(values: np.ndarray) -> np.ndarray:
+    """Which numbers leave room in float64 for their squares, and for a plot's margins."""
+    sizes = np.abs(values.astype(float))
+    return (sizes == 0) | ((sizes >= 1e-100) & (sizes <= 1e100))
 
 
 def cell_variables(cube: xr.Dataset) -> list[str]:

@@ -67,7 +67,7 @@ def below(files, prefix):
 
 def test_the_unzipped_archive_is_a_valid_bag(results, out, tmp_path):
     put(results, "a/figures/été 100%.png")
-    assert write_archive(results, out, store=True) == (["010", "a", "c"], [])
+    assert write_archive(results, out, store=True) == (["010", "a", "c"], [], ["logs and working files"])
     shutil.unpack_archive(out, tmp_path / "bag")
     bag = bagit.Bag(str(tmp_path / "bag"))
     assert bag.validate()
@@ -108,7 +108,7 @@ def test_a_changed_cube_is_named(results, out):
     with netCDF4.Dataset(results / "a" / "cube.nc", "a") as cube:
         cube["error"][...] = 0
     (warning,) = write_archive(results, out).warnings
-    assert warning.startswith("a: cube.nc has changed")
+    assert "a/cube.nc has changed" in warning
 
 
 def test_restored_configs_have_nothing_pending_and_can_be_extended(results, out, tmp_path):

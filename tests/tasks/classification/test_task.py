@@ -193,13 +193,15 @@ def test_the_papers_image_study_takes_some_steps_on_small_files(tmp_path):
 
 
 def test_a_run_parses_a_table_once_and_fits_a_trials_preprocessing_once(tmp_path, monkeypatch):
-    from selftrain.tasks.classification import trials
+    from selftrain.tasks.classification import reading, trials
 
     calls = []
-    for name in ("read", "fit_features"):
-        real = getattr(trials, name)
-        monkeypatch.setattr(trials, name, lambda *a, f=real, n=name, **k: calls.append(n) or f(*a, **k))
-    monkeypatch.setattr(trials, "_read", trials._read.__wrapped__)  # as if each job had its own process
+    for module, name in ((reading, "read"), (trials, "fit_features")):
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, f=real, n=name, **k: calls.append(n) or f(*a, **k))
+    monkeypatch.setattr(
+        reading, "_remembered", reading._remembered.__wrapped__
+    )  # as if each job were a process
     write_pets(tmp_path, "pets.csv")
     experiment = {
         "task": "classification",
@@ -208,6 +210,6 @@ def test_a_run_parses_a_table_once_and_fits_a_trials_preprocessing_once(tmp_path
         "trials": 3,
     }
     shared = cube(tmp_path, experiment)
-    assert sorted(calls) == ["fit_features"] * 3 + ["read"]
+    assert sorted(calls) == ["fit_features"] * 3 + ["read"] * 2  # by the planner, and by one job
     monkeypatch.setattr(trials, "once", lambda folder, name, make: make())
     assert cube(tmp_path, experiment, recompute="initialize").equals(shared)

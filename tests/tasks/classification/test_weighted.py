@@ -5,12 +5,13 @@ import yaml
 from in_process import cube
 from project import ROOT
 from samples import blobs, task
-from selftrain.tasks.classification.weighted import weighted
 from sklearn.linear_model import LogisticRegression
 
 from selftrain import replay
+from selftrain.tasks.classification.algorithms.weighted import weighted
 from selftrain.tasks.classification.models.neural import residence
 from selftrain.tasks.classification.report.answer.verdict import answer
+from selftrain.tasks.classification.rounds import Setting
 from selftrain.tasks.classification.trials import Rows, Trial
 
 
@@ -92,5 +93,5 @@ def test_the_pool_is_scored_from_the_array_that_training_uploaded():
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(residence, "room", lambda device: 2**30)
-        weighted(trial, Model(), fit, cell)
+        weighted(Setting(trial, fit, cell, None), Model())
     assert reused == [False, True]

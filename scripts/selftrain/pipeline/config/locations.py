@@ -10,6 +10,7 @@ RESULTS = Path("results")
 PACKAGE = Path(__file__).resolve().parents[2]
 # A wheel carries the top level of the checkout inside the package.
 PROJECT = PACKAGE / "_project" if (PACKAGE / "_project").is_dir() else PACKAGE.parents[1]
+SNAKEFILE = str(PROJECT / "Snakefile")  # for a user's `include:`
 
 
 def workflow_files() -> dict[str, bytes]:

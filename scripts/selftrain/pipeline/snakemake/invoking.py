@@ -15,7 +15,7 @@ from selftrain.core.errors import UserError
 from selftrain.core.files import check_writable
 from selftrain.core.threads import available_cores
 from selftrain.pipeline.config import reading
-from selftrain.pipeline.config.locations import PROJECT
+from selftrain.pipeline.config.locations import PROJECT, SNAKEFILE
 from selftrain.pipeline.snakemake.deferring import deferred
 
 # With these Snakemake computes nothing, or its own output is what the user wants.
@@ -45,7 +45,7 @@ def parsed(words: list[str]) -> tuple[ArgumentParser, Namespace]:
                     f"--profile {name}: no such profile. The shipped ones are slurm and slurm-gpu."
                 )
             words[place] = str(shipped)
-    parser, options = parse_args(["--snakefile", str(PROJECT / "Snakefile"), *words])
+    parser, options = parse_args(["--snakefile", SNAKEFILE, *words])
     # The results folder has a lock of its own, and the store, not Snakemake's records, says what is done.
     options.nolock = options.drop_metadata = options.keep_going = True
     if not options.profile:

@@ -111,7 +111,9 @@ def _cubes(results: Path) -> Iterator[_Cube]:
             attrs, trials = cube.attrs, cube.sizes["trial"]
         # A restored config names a snapshot as its `code_folder`.
         snapshots = {attrs["source"], attrs.get("user_source", ""), *re.findall(_DIGEST, attrs["config"])}
-        yield _Cube(folder, unit_keys(folder / CUBE), trials, json.loads(attrs.get("user_files", "{}")), snapshots)
+        yield _Cube(
+            folder, unit_keys(folder / CUBE), trials, json.loads(attrs.get("user_files", "{}")), snapshots
+        )
 
 
 def free(results: Path, waste: Sequence[Waste], digests: Digests) -> None:

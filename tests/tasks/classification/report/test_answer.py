@@ -8,8 +8,8 @@ import scipy.stats
 import selftrain
 from selftrain.core.errors import UserError
 from selftrain.core.status import Status
-from selftrain.report.findings import caveats
 from selftrain.report.summary import summarize
+from selftrain.tasks.classification.report.account import caveats
 from selftrain.tasks.classification.report.answer.classes import class_warnings
 from selftrain.tasks.classification.report.answer.context import context
 from selftrain.tasks.classification.report.answer.verdict import answer

@@ -10,6 +10,7 @@ from selftrain.core.status import Status
 from selftrain.report.experiment import describe, plots
 from selftrain.report.style import styled
 from selftrain.report.summary import summarize
+from selftrain.tasks.classification.report.account import account
 from selftrain.tasks.classification.report.answer.extrapolation import outlook
 from selftrain.tasks.classification.report.answer.figures import answer_plots
 from selftrain.tasks.classification.report.answer.verdict import answer
@@ -72,7 +73,7 @@ def test_the_report_opens_with_the_answer_and_its_figures(tmp_path):
     cube["rate"][...] = 0.9 + 0.1 / np.sqrt(cube["M"].clip(1))
     cube.to_netcdf(tmp_path / "cube.nc")
     with xr.open_dataset(tmp_path / "cube.nc") as opened:
-        said = describe(opened, tmp_path)
+        said = describe(opened, tmp_path, account)
     assert [sentence.split()[0] for sentence in said] == ["Unlabeled", "Warning:", "Extrapolation,"]
     figures = tmp_path / "figures"
     names = [entry["name"] for entry in json.loads((figures / "captions.json").read_text())]
@@ -104,7 +105,7 @@ def test_only_an_extrapolation_is_dashed(shift, dashed):
     ],
 )
 def test_a_cube_with_nothing_to_compare_says_why(tmp_path, cube, reason):
-    said = describe(cube.assign_attrs(metrics="accuracy"), tmp_path)
+    said = describe(cube.assign_attrs(metrics="accuracy"), tmp_path, account)
     assert said[0].startswith("Too little evidence") and reason in said[0]
     assert not (tmp_path / "extrapolation.csv").exists()
 

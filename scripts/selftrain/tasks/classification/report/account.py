@@ -22,7 +22,7 @@ def account(cube: xr.Dataset, summary: xr.Dataset) -> Account:
         return accounts.general(cube, summary)
     bounded = "risk" in cube
     said = Account() if bounded and not _asks_about_gain(cube) else _answered(cube, summary)
-    said += Account(_caveats(cube, summary))
+    said += Account(caveats(cube, summary))
     if bounded:
         bounds = _bounds(cube.compute(), summary)
         said = Account(leading=bounds.further) + said + Account(bounds.findings, bounds.tables)
@@ -58,7 +58,7 @@ def _bounds(cube: xr.Dataset, summary: xr.Dataset) -> Account:
     )
 
 
-def _caveats(cube: xr.Dataset, summary: xr.Dataset) -> list[str]:
+def caveats(cube: xr.Dataset, summary: xr.Dataset) -> list[str]:
     """How the trials ended, where that bears on the answer."""
     table = as_table(summary)
     computed = table["trials_computed"].sum()

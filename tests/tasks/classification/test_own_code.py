@@ -1,0 +1,87 @@
+"""A user's own algorithm or model."""
+
+import warnings
+
+import numpy as np
+import pytest
+from in_process import command, cube, plan
+from project import units
+from samples import blobs, task
+
+from selftrain import replay
+from selftrain.core.errors import UserError
+from selftrain.pipeline.running.job import cause
+
+ONE_ROUND = """
+import numpy as np
+def once(x, y, pool, teacher, fit):
+    rows, labels = np.concatenate([x, pool]), np.append(y, teacher.predict(pool))
+    x[:] = pool[:] = 0
+    return fit(rows, labels)
+"""
+MODEL = """
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+def make(copy=True):
+    return make_pipeline(MinMaxScaler(copy=copy), LogisticRegression(C=1e+1))
+"""
+DATA = task("data.npz", N=20, M=[0, 50, 100], trials=2)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    np.savez(tmp_path / "data.npz", *blobs())
+    return tmp_path
+
+
+def test_an_own_algorithm_equals_the_built_in_one_that_it_imitates_though_it_spoils_its_rows(folder):
+    (folder / "mine.py").write_text(ONE_ROUND)
+    options = {"algorithm": ["mine:once", "weighted"], "class_shares": "free", "max_iterations": 1}
+    accuracy = cube(folder, DATA | options).accuracy
+    np.testing.assert_array_equal(accuracy.sel(algorithm="mine:once"), accuracy.sel(algorithm="weighted"))
+    (folder / "mine.py").write_text(f"{ONE_ROUND}\nEDITED = 1")
+    assert plan(folder, {"a": DATA | options}).totals == units(train=6)
+
+
+@pytest.mark.parametrize(
+    ("code", "settings", "message"),
+    [
+        ("def once(x, y): ...", {}, "has no parameter pool"),
+        ("def once(pool, fit, rounds): ...", {}, "algorithm_options.rounds is required"),
+        ("def once(pool, fit): ...", {"algorithm_options": {"rounds": 2}}, "rounds"),
+        ("def once(pool, fit): return 3", {}, "returned int"),
+        ("", {"algorithm": "wieghted"}, "weighted"),
+    ],
+)
+def test_a_wrong_algorithm_is_refused_by_name(folder, code, settings, message):
+    (folder / "mine.py").write_text(code)
+    with pytest.raises(UserError, match=message):
+        cube(folder, DATA | {"algorithm": "mine:once"} | settings)
+
+
+def test_an_algorithms_exception_shows_its_line_and_the_unit(folder):
+    (folder / "mine.py").write_text("def once(pool, fit):\n    return fit(pool, [0])")
+    with pytest.raises(ValueError, match="a label each") as raised:
+        cube(folder, DATA | {"algorithm": "mine:once"})
+    assert all(words in cause(raised.value) for words in ('mine.py", line 2', "trial 0", "M = 50"))
+
+
+def test_an_estimator_that_works_in_place_spoils_no_other_cell(folder):
+    (folder / "mine.py").write_text(MODEL)
+    accuracy = cube(folder, DATA | {"model": "mine:make", "model_options.copy": [True, False]}).accuracy
+    np.testing.assert_array_equal(*accuracy.transpose("model_options.copy", ...))
+
+
+def test_an_edited_model_reruns_and_until_then_export_and_replay_warn(folder):
+    settings = DATA | {"model": "selftrain_models:make", "M": 50}
+    (module := folder / "selftrain_models.py").write_text(MODEL)
+    before = cube(folder, settings)
+    with warnings.catch_warnings(action="error"):
+        replay(folder / "results/a/cube.nc", trial=0)
+    module.write_text(MODEL.replace("1e+1", "1e-6"))
+    with pytest.warns(UserWarning, match="changed code: selftrain_models:make"):
+        replay(folder / "results/a/cube.nc", trial=0)
+    said = command(folder, "export", "a", "model")
+    assert "changed code: selftrain_models:make" in said and "%" not in said
+    assert not cube(folder, settings).accuracy.equals(before.accuracy)

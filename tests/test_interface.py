@@ -1,0 +1,53 @@
+"""A program written against a release keeps working, and the general layers know no task."""
+
+import re
+
+import interface
+import pytest
+from project import ROOT
+from stage_numbers import RELEASE
+
+from selftrain.pipeline.config.locations import PACKAGE, studies
+from selftrain.pipeline.config.parsing import parse_config
+from selftrain.pipeline.config.tasks import built_in
+
+
+def test_every_released_export_parameter_flag_and_setting_remains_with_its_default():
+    released = set((RELEASE / "interface.txt").read_text(encoding="utf-8").splitlines())
+    assert len(released) > 300
+    assert released - set(interface.lines(built_in())) == set()
+
+
+def test_the_released_top_level_keys_and_studies_remain(tmp_path):
+    experiment = {"task": "teacher_student", "title": "T", "trials": 2, "M": 0, "N": 20, "λ": 0.5}
+    document = {"seed": 4, "device": "cpu", "shard_minutes": 2, "experiments": {"a": experiment}}
+    config = parse_config(document, source="", folder=tmp_path)
+    assert (config.seed, config.device, config.shard_minutes, config.experiments[0].base.lam) == (
+        4,
+        "cpu",
+        2,
+        0.5,
+    )
+    released = "demo paper paper-quick pseudo-label digits fashion-mnist cifar10 cifar10-500k"
+    assert set(released.split()) <= set(studies())
+
+
+def test_every_import_that_the_docs_show_works():
+    pages = "".join(
+        path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+    )
+    statements = set(re.findall(r"^(?:from|import) selftrain.*", pages, re.MULTILINE))
+    assert {"from selftrain import tensor_init", "from selftrain.bounds import Regime, assess"} <= statements
+    for statement in statements:
+        exec(statement, {})
+
+
+@pytest.mark.parametrize("layer", ["pipeline", "report"])
+def test_the_general_layers_name_no_task_paper_or_algorithm(layer):
+    names = re.compile(
+        r"teacher|student|classif|pseudo.label|zhang|\bpaper|theorem|certif|randomized|weighted|gaussians|tensor",
+        re.IGNORECASE,
+    )
+    files = [path for path in (PACKAGE / layer).rglob("*") if path.suffix in (".py", ".html", ".css")]
+    naming = {path.name: names.findall(path.read_text(encoding="utf-8")) for path in files}
+    assert {name: words for name, words in naming.items() if words and name != "tasks.py"} == {}
