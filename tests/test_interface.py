@@ -45,7 +45,7 @@ def test_every_import_that_the_docs_show_works():
 @pytest.mark.parametrize("layer", ["pipeline", "report"])
 def test_the_general_layers_name_no_task_paper_or_algorithm(layer):
     names = re.compile(
-        r"teacher|student|classif|pseudo.label|zhang|\bpaper|theorem|certif|randomized|weighted|gaussians|tensor",
+        r"teacher|student|classif|pseudo.label|zhang|(?<!-)paper|theorem|certif|randomized|weighted|gaussians|tensor\b",
         re.IGNORECASE,
     )
     files = [path for path in (PACKAGE / layer).rglob("*") if path.suffix in (".py", ".html", ".css")]

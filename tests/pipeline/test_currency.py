@@ -71,7 +71,8 @@ def test_a_damaged_cube_is_refused_until_a_run_renews_it(here):
     for words in ("report", "export a model", "prune --yes"):
         with pytest.raises(UserError, match="may be damaged"):
             command(here, *words.split())
-    xr.testing.assert_equal(cube(here, TABLE), before)
+    with pytest.warns(Notice, match="is kept as"):
+        xr.testing.assert_equal(cube(here, TABLE), before)
 
 
 def test_prune_keeps_an_unfinished_sweep(here):

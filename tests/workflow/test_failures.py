@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -90,4 +91,4 @@ def test_the_rule_graph_is_the_whole_chain(project):
     names = dict(re.findall(r'(\d+)\[label = "(\w+)"', graph))
     edges = {(names[a], names[b]) for a, b in re.findall(r"(\d+) -> (\d+)", graph)}
     chain = ["generate", "initialize", "train", "aggregate", "plot", "report", "all"]
-    assert set(zip(chain, chain[1:], strict=False)) <= edges
+    assert set(pairwise(chain)) <= edges

@@ -37,7 +37,7 @@ def find(reference: str, folder: Path) -> OwnCode:
     module, _, name = reference.partition(":")
     top, (owner, _, stage) = module.partition(".")[0], name.partition(".")
     later = tuple(f"{owner}.{other}" for other in STAGES[STAGES.index(stage) + 1 :]) if stage else ()
-    roots = [folder, Path.cwd(), *(Path(entry).absolute() for entry in sys.path if entry)]
+    roots = [folder, Path.cwd(), *(Path(entry).absolute() for entry in watching.search_path() if entry)]
     local = [root for root in roots if watching.is_users(f"{root}/")]
     paths: dict[str, Path] = {}
     imports: set[str] = set()

@@ -66,6 +66,7 @@ class Record:
 
     def __init__(self, folder: Path, keyed: Collection[Path]) -> None:
         self.loaded: dict[str, str] = {}
+        self.search_path = sys.path
         self._folder, self._cwd, self._begun = os.path.abspath(folder), os.getcwd(), time.time()
         self._seen = set(map(os.path.abspath, keyed))
 
@@ -108,12 +109,18 @@ def watched(folder: Path, keyed: Collection[Path] = ()) -> Iterator[dict[str, st
             is_local = file.startswith(tuple(f"{root}/" for root in roots)) and is_users(file)
             if name != "__main__" and (is_local or file in SOURCES):
                 undo.callback(sys.modules.__setitem__, name, sys.modules.pop(name))
+        _active.append(record := Record(folder, keyed))
+        undo.callback(_active.pop)
+        undo.callback(os.chdir, os.getcwd())
         undo.callback(setattr, sys, "path", sys.path)
         sys.path = [*roots, *sys.path]
         invalidate_caches()
-        _active.append(record := Record(folder, keyed))
-        undo.callback(_active.pop)
         yield record.loaded
+
+
+def search_path() -> list[str]:
+    """`sys.path` without what the user's code has added to it."""
+    return next((record.search_path for record in _active if record), sys.path)
 
 
 @contextmanager

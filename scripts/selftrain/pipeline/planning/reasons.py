@@ -33,10 +33,13 @@ def _why(plan: Plan, sweep: Sweep) -> list[str]:
     if not (plan.results / name / CUBE).exists():
         started = plan.pending[name]["train"] < len(sweep.steps["train"]) * sweep.experiment.trials
         return [*said, "no cube yet, though units are stored" if started else "a new experiment"]
-    from selftrain.pipeline.publishing.cube import netcdf, unit_keys  # only now, as a plan is otherwise quick
+    from selftrain.pipeline.publishing.cube import (
+        CubeFile,
+        unit_keys,
+    )  # only now, as a plan is otherwise quick
 
     try:
-        with netcdf(plan.results / name / CUBE) as file:
+        with CubeFile(plan.results / name / CUBE) as file:
             attrs = file.__dict__
         said += [*_config_changes(sweep, attrs), *changes(sweep, attrs, plan.digests)]
         former = unit_keys(plan.results / name / CUBE)["train"]

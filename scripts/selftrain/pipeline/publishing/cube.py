@@ -34,9 +34,16 @@ _STATUS = {
 }
 
 
-def netcdf(path: Path | str, mode: Any = "r") -> netCDF4.Dataset:
+class CubeFile(netCDF4.Dataset):
     """Latin-1 passes on a path's bytes as they are, whether or not they are UTF-8."""
-    return netCDF4.Dataset(os.fsencode(path).decode("latin-1"), mode, encoding="latin-1")
+
+    __slots__ = ()
+
+    def __init__(self, path: Path | str, mode: Any = "r") -> None:
+        super().__init__(os.fsencode(path).decode("latin-1"), mode, encoding="latin-1")
+
+    def filepath(self, encoding: str | None = None) -> str:
+        return os.fsdecode(super().filepath("latin-1").encode("latin-1"))
 
 
 def write_cube(path: Path, layout: dict[str, Any], index: Index, *, partial: bool = False) -> int:
@@ -77,7 +84,7 @@ def write_cube(path: Path, layout: dict[str, Any], index: Index, *, partial: boo
 
     axes = tuple(layout["axes"])
     trial = {"values": np.arange(layout["trials"]), "attrs": {"long_name": "trial"}}
-    with netcdf(path, "w") as file:
+    with CubeFile(path, "w") as file:
         for name, entry in (layout["axes"] | {"trial": trial} | layout["labels"]).items():
             file.createDimension(name, len(entry["values"]))
             _put(file, name, (name,), np.asarray(entry["values"]), entry["attrs"])
@@ -170,6 +177,6 @@ def _provenance(records: list[dict[str, Any]], notes: list[str]) -> dict[str, st
 
 def unit_keys(path: Path) -> dict[str, list[str]]:
     """The keys, by stage, of the units from which a cube was made."""
-    with netcdf(path) as file:
+    with CubeFile(path) as file:
         units = file.groups[UNITS_GROUP]
         return {stage: units.getncattr(stage).split() for stage in units.ncattrs()}

@@ -7,14 +7,14 @@ import xarray as xr
 from xarray.backends import CachingFileManager, NetCDF4DataStore
 
 from selftrain.core.errors import UserError
-from selftrain.pipeline.publishing.cube import FORMAT_VERSION, netcdf
+from selftrain.pipeline.publishing.cube import FORMAT_VERSION, CubeFile
 from selftrain.pipeline.publishing.stamps import CUBE, state_of
 
 
 def open_cube(path: Path | str) -> xr.Dataset:
     try:
         cube = xr.open_dataset(
-            NetCDF4DataStore(CachingFileManager(netcdf, os.path.abspath(path))), cache=False
+            NetCDF4DataStore(CachingFileManager(CubeFile, os.path.abspath(path))), cache=False
         )
     except (OSError, ValueError) as error:
         raise UserError(f"{path}: is not a readable cube ({error}).") from None

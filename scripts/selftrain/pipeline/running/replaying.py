@@ -34,7 +34,7 @@ def replay(
     folder: Path | str | None = None,
     **coordinates: Any,
 ) -> Any:
-    """Run one trial again with the pipeline's own code, and return its teacher, start, rows and result.
+    """Run one trial again with the pipeline's own code, and return all that its task keeps for a look.
 
     `coordinates` name the cell; an axis with one value may be left out. Input files are looked for relative
     to `folder`, by default where the config was. A warning says if they or the code differ from the cube's.

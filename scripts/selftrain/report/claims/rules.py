@@ -73,7 +73,7 @@ class Hypothesis:
     claim: str
     measure: str
     region: Region
-    universal: bool = False  # a theorem about every setting, which one counterexample refutes
+    universal: bool = False  # a claim about every setting, which one counterexample refutes
 
     def judged(self, effects: Mapping[str, Effect], note: str = "") -> Claim:
         """The verdict on effects by setting: first the claim's own, then its controls."""
