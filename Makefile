@@ -1,17 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint envs/constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+QUICK := tests/core tests/data tests/test_interface.py tests/pipeline/test_config.py tests/pipeline/test_reasons.py \
+	tests/tasks/own tests/test_release.py::test_the_table_of_kept_keys_knows_todays_code
 
-.PHONY: run test keys benchmark gpu
+.PHONY: run lint quick test keys benchmark gpu
 
 run: .venv/.installed
 	$(BIN)/selftrain run config.yaml
 
-test: .venv/.installed-test
+lint: .venv/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+quick: lint
+	$(PYTEST) $(QUICK)
+
+test: lint
+	$(PYTEST)
 
 keys: .venv/.installed
 	$(BIN)/python tests/stage_numbers.py

@@ -11,6 +11,8 @@ from selftrain.core.files import fingerprint
 if TYPE_CHECKING:
     import numpy as np
 
+HUGE = 1e100  # a larger result counts as infinite, since its square and a plot's margins might overflow
+
 
 @dataclass(frozen=True)
 class Cell:

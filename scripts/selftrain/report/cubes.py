@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from selftrain.core.batch import HUGE
 from selftrain.core.status import Status
 
 
@@ -26,13 +27,11 @@ def swept_axes(cube: xr.Dataset) -> list[str]:
 
 def is_numeric(cube: xr.Dataset, axis: str) -> bool:
     """Whether an axis has a scale. One of absurd sizes is treated as a list of names."""
-    return cube[axis].dtype.kind in "iuf" and bool(has_scale(cube[axis].to_numpy()).all())
-
-
-def has_scale(values: np.ndarray) -> np.ndarray:
-    """Which numbers leave room in float64 for their squares, and for a plot's margins."""
-    sizes = np.abs(values.astype(float))
-    return (sizes == 0) | ((sizes >= 1e-100) & (sizes <= 1e100))
+    if cube[axis].dtype.kind not in "iuf":
+        return False
+    return all(
+        value == 0 or 1 / HUGE <= abs(value) <= HUGE for value in cube[axis].to_numpy().ravel().tolist()
+    )
 
 
 def cell_variables(cube: xr.Dataset) -> list[str]:
@@ -76,7 +75,7 @@ def measured(cube: xr.Dataset, name: str) -> xr.DataArray:
     values = cube[name]
     status = cube.variables["status"].set_dims(dict(values.sizes)).to_numpy()
     numbers = values.to_numpy().astype(np.float64)
-    numbers[(status == Status.DIVERGED) | (status == Status.NOT_COMPUTED) | ~np.isfinite(numbers)] = np.nan
+    numbers[(status == Status.DIVERGED) | (status == Status.NOT_COMPUTED) | (np.abs(numbers) > HUGE)] = np.nan
     return values.copy(deep=False, data=numbers)
 
 

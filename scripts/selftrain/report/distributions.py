@@ -42,9 +42,9 @@ def _histogram(axes: Axes, values: np.ndarray) -> None:
     logarithmic = scales.spans_decades(values)
     bins = min(30, int(np.ceil(1.5 * np.sqrt(values.size))), len(np.unique(values)))
     extent = None
-    if np.allclose(values, values[0], rtol=1e-9, atol=0):
+    if np.allclose(values, values[0], rtol=1e-9, atol=1e-300):
         # One narrow bar: the default, a bar of width 1, would suggest a spread.
-        half = 0.1 * (abs(values[0]) or 1)
+        half = 0.1 * (abs(values[0]) if abs(values[0]) > 1e-300 else 1)
         bins, extent = 9, (values[0] - half, values[0] + half)
     colour = style.palette(1, ordered=False)[0]
     if logarithmic:

@@ -23,7 +23,7 @@ MOST_METRICS = 6
 # Columns and figures of the report's own, which a user's setting or result may also be called.
 _COLUMNS = re.compile(
     r"mean|sd|median|min|max|count|trials(_computed|_diverged)?|gain|ci_(low|high)|pairs|lost|same_step|value"
-    r"|intercept|slope|r_squared|exponent|best_lam|band_(low|high)|index"
+    r"|intercept|slope|r_squared|exponent|best_lam|band_(low|high)|index|share_\w+"
 )
 _FIGURES = ("gain", "scaling", "best_lam")
 

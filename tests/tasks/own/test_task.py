@@ -135,7 +135,7 @@ def test_an_edit_to_anything_that_the_code_loads_is_seen_even_with_the_same_size
         ("def trial(seed, N, /): ...", {}, "by position only"),
         ("def trial(seed, N, d): ...", {}, "experiments.a.d is required"),
         ("def trial(seed, N, trials=2): ...", {}, "parameter trials .* Rename it"),
-        ("def trial(seed, N: str): ...", {}, "N = 1 should be"),
+        ("def trial(seed, N: int): ...", {"N": 1.5}, "N = 1.5 should be"),
         (TRIAL, {"widht": 2}, "Did you mean width"),
         (TRIAL, {"task": "mine:trail"}, "has no attribute 'trail'"),
         (TRIAL, {"task": "mien:trial"}, "mien"),
@@ -173,6 +173,8 @@ def test_an_exception_shows_the_users_frames_alone_and_the_unit():
     [
         ({}, "{'risk': seed % 7}"),
         ({"mean": [1, 2], "count": ["a", "$b"]}, "{'gain': seed % 7, 'sd': 1}"),
+        ({}, "{'risk': 5e-324 * (seed % 3)}"),
+        ({"risk_mean": [1, 2], "share_diverged": [1, 2], "x": [1, 2]}, "{'risk': seed % 7}"),
         ({"M": ["few", "many"], "lam": [True, False]}, "{'risk': seed % 7}"),
         ({"M": [0, 1, 5, 9], "lam": [0.1, 1]}, "{'gain': seed % 7 + k['M'], 'trials': 1}"),
         ({"layers": [[8], [8, 8]], "x": [None, 1]}, "{'risk': float('nan')}"),

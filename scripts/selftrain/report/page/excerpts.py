@@ -80,7 +80,7 @@ def _chosen(header: list[str], cube: xr.Dataset, *, is_summary: bool) -> list[st
         statistics = ("mean", "ci_low", "ci_high", "sd", "median")
         wanted = [*swept, *(f"{metric}_{statistic}" for metric in metrics[:1] for statistic in statistics)]
         wanted += ["trials_computed", "trials_diverged", *(f"{metric}_mean" for metric in metrics[1:])]
-        names = [name for name in wanted if name in names] or names
+        names = [name for name in dict.fromkeys(wanted) if name in names] or names
     fixed = set(cubes.axes(cube)) - set(swept)
     return [name for name in names if name not in fixed][:MOST_COLUMNS]
 

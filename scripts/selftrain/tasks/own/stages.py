@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from selftrain.core import own_code, watching
-from selftrain.core.batch import Batch, Output
+from selftrain.core.batch import HUGE, Batch, Output
 from selftrain.core.errors import UserError
 from selftrain.core.status import Status
 from selftrain.core.streams import stream_key
@@ -49,7 +49,7 @@ def train(batch: Batch) -> Output:
         return [_number(batch.shared["code"], name, result[name]) for name in names]
 
     table = np.reshape(list(_results(batch, "train", numbers)), (len(batch.cells), len(batch.trials), -1))
-    status = np.where(np.isfinite(table[..., 0]), Status.CONVERGED, Status.DIVERGED).astype(np.int8)
+    status = np.where(np.abs(table[..., 0]) <= HUGE, Status.CONVERGED, Status.DIVERGED).astype(np.int8)
     return Output({**dict(zip(names, np.moveaxis(table, -1, 0), strict=True)), "status": status})
 
 
