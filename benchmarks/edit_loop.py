@@ -34,12 +34,17 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=9)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        places = {}
         for name, checkout in checkouts(arguments.against, Path(scratch)).items():
             folder = Path(tempfile.mkdtemp(dir=scratch))
             (folder / "config.yaml").write_bytes((checkout / "config.yaml").read_bytes())
             (folder / "empty.smk").write_text("rule all:\n    input: 'config.yaml'\n")
             timed(checkout, folder, *RUN)
-            rounds = [one_round(checkout, folder, number) for number in range(arguments.repeats)]
+            places[name] = checkout, folder
+        # The checkouts take turns, so that the machine's drift meets both alike.
+        turns = [{name: one_round(*places[name], n) for name in places} for n in range(arguments.repeats)]
+        for name in places:
+            rounds = [turn[name] for turn in turns]
             medians = {edit: statistics.median(each[edit] for each in rounds) for edit in rounds[0]}
             print(
                 f"\n{name}, median of {len(rounds)} rounds:\n\n"

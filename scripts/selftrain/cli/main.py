@@ -1,5 +1,7 @@
 """The command line: arguments and help."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -173,6 +175,9 @@ app.add_typer(bounds.app, name="bounds")
 
 def main() -> None:
     os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
+    # Most objects come from imports and last until the end, so looking for garbage is mostly wasted time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     show = warnings.showwarning
 
     def plainly(message: Any, category: type[Warning], *place: Any) -> None:

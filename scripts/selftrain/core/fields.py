@@ -49,5 +49,5 @@ class Settings(BaseModel):
     """Frozen, and closed to unknown keys."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", coerce_numbers_to_str=True, protected_namespaces=()
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, protected_namespaces=(), defer_build=True
     )

@@ -8,7 +8,7 @@ from selftrain.pipeline.planning.plan import Plan
 from selftrain.pipeline.planning.units import Sweep
 
 REPORT_JOB = "report-report"
-PUBLISHING = "selftrain.pipeline.publishing.products"
+PUBLISHING = "selftrain.pipeline.publishing.products:built_in"
 REHEARSAL = "selftrain.report.saving:rehearse"  # worth it only while there is training to wait for
 START_SECONDS = 1.0  # of Snakemake itself
 PUBLISHING_SECONDS = 1.5

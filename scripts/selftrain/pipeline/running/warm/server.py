@@ -26,9 +26,8 @@ def main() -> None:
     orders = {
         socket.socket(fileno=int(number)): preload for number, preload in json.loads(sys.argv[2]).items()
     }
-    load(
-        ["selftrain.pipeline.running.job", "selftrain.pipeline.running.computing", "scipy.special"]
-    )  # which nearly all have in common
+    # Nearly all jobs have these in common.
+    load(["selftrain.pipeline.running.job", "selftrain.pipeline.running.computing", "scipy.special"])
     listeners = []
     for listener, preload in orders.items():
         if (child := os.fork()) == 0:
@@ -86,6 +85,7 @@ def run_job(client: socket.socket) -> None:
     os.chdir(folder)
     os.environ.update(environment)
     tempfile.tempdir = None
+    gc.set_threshold(20_000)  # a figure is made of more objects than this
     gc.enable()
     # If the client is killed its socket closes, and that now sends a signal which ends this process too.
     fcntl.fcntl(client, fcntl.F_SETOWN, os.getpid())
