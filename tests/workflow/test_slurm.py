@@ -117,3 +117,15 @@ def test_a_job_that_slurm_ends_for_good_is_named(slurm, project):
     with slurm.running(project, "selftrain", "run", "--profile", "slurm", "--retries", 0) as run:
         slurm.call("scancel", run.wait_for(slurm.jobs)[0]["JobId"])
         assert re.search("a failed in generate: .*CANCELLED", run.finish(ok=False))
+
+
+def test_a_function_of_ones_own_runs_in_cluster_jobs(slurm, project):
+    (project.folder / "mine.py").write_text(
+        "import os\n\ndef trial(seed, N):\n return {'square': N * N, 'job': int(os.environ['SLURM_JOB_ID'])}\n"
+    )
+    project.write({"a": {"task": "mine:trial", "N": [2, 3], "trials": 2}})
+    with slurm.running(project, "selftrain", "run", "--profile", "slurm") as run:
+        run.finish()
+    cube = project.cube()
+    assert cube["square"].to_numpy().tolist() == [[4, 4], [9, 9]]
+    assert set(cube["job"].to_numpy().flat) == {int(job["JobId"]) for job in slurm.jobs("train")}

@@ -25,7 +25,7 @@ def gain_plot(cube: xr.Dataset, summary: xr.Dataset, gain: xr.Dataset) -> Plot:
         _open_marks(axes, series["M"], series["gain"], series["lost"], colour)
         scales.scale_setting(axes, gain["M"].to_numpy())
 
-    note = "Mean paired gain over M = 0 at equal step size, with its 95% interval; positive is better."
+    note = "Mean paired gain over M = 0, all else equal, with its 95% interval; positive is better."
     y = labels.wrapped(f"Gain in {cubes.words(cube, metric)}", 2.0)
     return _plot("gain", cube, summary, gain, "M", draw, note, (labels.quantity(cube, "M"), y))
 
