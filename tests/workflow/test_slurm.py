@@ -121,7 +121,7 @@ def test_a_job_that_slurm_ends_for_good_is_named(slurm, project):
 
 def test_a_function_of_ones_own_runs_in_cluster_jobs(slurm, project):
     (project.folder / "mine.py").write_text(
-        "import os\n\ndef trial(seed, N):\n return {'square': N * N, 'job': int(os.environ['SLURM_JOB_ID'])}\n"
+        "import os\ndef trial(seed, N):\n return {'square': N * N, 'job': int(os.environ['SLURM_JOB_ID'])}\n"
     )
     project.write({"a": {"task": "mine:trial", "N": [2, 3], "trials": 2}})
     with slurm.running(project, "selftrain", "run", "--profile", "slurm") as run:
