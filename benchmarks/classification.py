@@ -31,7 +31,7 @@ def peer_accuracy(cube: Any, trial: int, folder: Path) -> float:
     """SelfTrainingClassifier at its defaults, on the rows of one of the cube's trials."""
     with unit_batch(sweep_of(cube, folder)[0], trial, {}) as batch:
         rows = draw_trial(batch, 0, cube["M"].item(), keep_images=False)
-        learner: Any = Choice(batch).learner(rows)
+        learner: Any = Choice.of(batch).learner(rows)
     x, y = np.vstack([rows.labeled.x, rows.pool.x]), np.append(rows.labeled.y, np.full(len(rows.pool.y), -1))
     with warnings.catch_warnings(), threadpool_limits(1):
         warnings.filterwarnings("ignore", "Only one sample available")

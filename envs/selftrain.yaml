@@ -3,14 +3,15 @@ channels:  # no `nodefaults`, which conda 26.7 takes for a real channel
   - conda-forge
 dependencies:
   - python >=3.11,<3.14
-  - charset-normalizer >=3.3
+  - chardet >=7.4
+  - cloudpickle >=3
   - jinja2 >=3.1
   - matplotlib-base >=3.9
   - joblib >=1.3
   - netcdf4 >=1.7
   - numba >=0.61
   - numpy >=2.0
-  - openpyxl >=3.1
+  - openpyxl >=3.1,<3.2
   - packaging >=23
   - pandas >=2.2
   - pillow >=10.1

@@ -47,8 +47,8 @@ def test_neither_a_reworded_message_nor_an_added_setting_retrains_anything(proje
     package = project.with_own_code().write(experiments).checkout / "scripts/selftrain"
     for module, old, new in [
         ("data/tables/workbook.py", "raise UserError(", 'raise UserError("Sorry. " + '),
-        ("data/tables/delimited.py", "\ndef ", "\nEDITED = 1\ndef "),
-        ("tasks/classification/models/classical.py", "could not be fitted", "failed"),
+        ("data/tables/text.py", "\ndef ", "\nEDITED = 1\ndef "),
+        ("tasks/classification/models/classical.py", "could not {doing}", "failed to {doing}"),
         ("tasks/teacher_student/settings.py", "    noise:", "    decay: float = 0.0\n    noise:"),
         ("tasks/teacher_student/task.py", "    def check(", '    added = {"decay": 0.0}\n\n    def check('),
         ("tasks/teacher_student/task.py", '"delta_tilde", "beta")', '"delta_tilde", "beta", "decay")'),

@@ -5,6 +5,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from selftrain.core.errors import UserError
+from selftrain.core.files import Digests
 from selftrain.data.inputs import Reading
 from selftrain.tasks.classification.reading import read
 
@@ -76,3 +77,65 @@ def test_an_empty_folder_and_a_damaged_image_are_named(tmp_path, save):
     (tmp_path / "a/2.png").write_bytes((tmp_path / "a/1.png").read_bytes()[:44])
     with pytest.raises(UserError, match=r"2\.png"):
         read(Reading(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "pool"),
+    [
+        ("training_set", "test_set", "unlabeled"),
+        ("labeled", "Test", "unlabelled/images"),
+        ("seg_train/seg_train", "seg_test/seg_test", "seg_pred/seg_pred"),
+        ("pets/Train Images", "pets/testing", "pets/val/images"),
+    ],
+)
+def test_folders_that_are_splits_are_no_classes(tmp_path, save, train, test, pool):
+    expected = {f"{split}/{name}/a.png": name for split in (train, test) for name in ("cat", "dog")}
+    for name in (*expected, f"{pool}/b.png"):
+        save(name)
+    data = read(Reading(tmp_path))
+    assert labels(data) == expected | {f"{pool}/b.png": None}
+    assert data.ids[data.is_test].tolist() == [f"{test}/cat/a.png", f"{test}/dog/a.png"]
+
+
+def test_splits_without_class_folders_are_refused(tmp_path, save):
+    for name in ("train/cat.0.png", "train/dog.0.png", "test/0.png"):
+        save(name)
+    with pytest.raises(UserError, match="no class folders"):
+        read(Reading(tmp_path))
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+def test_deep_images_keep_the_range_that_they_use_also_in_other_folders(tmp_path, save, bits):
+    for name, level in (("data/a/1.tif", 250), ("data/b/1.tif", 3), ("more/1.tif", 100)):
+        save(name, Image.new("I;16", (8, 8), level << (bits - 8)))
+    data = read(Reading(tmp_path / "data", unlabeled=tmp_path / "more"))
+    assert data.x[:, 0, 0, 0].tolist() == [250, 3, 100]
+    assert any(f"{bits}-bit" in caution for caution in data.cautions) == (bits > 8)
+
+
+def test_frames_that_are_not_read_are_counted(tmp_path, save):
+    save("a/1.tif", save_all=True, append_images=[Image.new("L", (8, 8), 9)])
+    save("b/1.png")
+    assert "of 1 image, only the first frame" in " ".join(read(Reading(tmp_path)).cautions)
+
+
+def test_links_are_followed_but_not_in_circles(tmp_path, save):
+    save("data/a/1.png")
+    save("elsewhere/0/1.png")
+    (tmp_path / "data/b").symlink_to("../elsewhere/0")
+    (tmp_path / "data/a/up").symlink_to("..")
+    for depth in range(30):  # two ways to each next folder
+        (tmp_path / f"elsewhere/{depth + 1}").mkdir()
+        for link in "xy":
+            (tmp_path / f"elsewhere/{depth}/{link}").symlink_to(f"../{depth + 1}")
+    assert labels(read(Reading(tmp_path / "data"))) == {"a/1.png": "a", "b/1.png": "b"}
+    before = Digests(tmp_path)(tmp_path / "data")
+    save("elsewhere/0/2.png")
+    assert Digests(tmp_path)(tmp_path / "data") != before
+
+
+def test_an_image_past_the_limit_is_refused_before_it_is_decoded(tmp_path):
+    for side in (13_000, 60_000):
+        (tmp_path / "huge.pgm").write_bytes(f"P5 {side} {side} 255\n".encode())
+        with pytest.raises(UserError, match="past the limit"):
+            read(Reading(tmp_path))

@@ -16,7 +16,7 @@ from selftrain.pipeline.publishing.opening import open_published
 from selftrain.pipeline.publishing.stamps import CUBE, Stamp, cube_folders
 from selftrain.pipeline.running.replaying import sweep_of, unit_batch
 from selftrain.report import cubes
-from selftrain.tasks.classification import export
+from selftrain.tasks.classification.exports import writing
 
 
 def export_model(
@@ -26,10 +26,10 @@ def export_model(
         published = ", ".join(found.name for found in cube_folders(RESULTS)) or "none; run first"
         raise UserError(f"{RESULTS / name / CUBE}: no such cube. The published experiments are: {published}.")
     stamp = Stamp(out, "export")
-    earlier = list(stamp.read().get("files", ())) or export.unstamped_files(out)
+    earlier = list(stamp.read().get("files", ())) or writing.unstamped_files(out)
     if out.is_file() or (earlier and not force):
         raise UserError(f"{out}: already exists. Name a new folder, or pass --force to replace an export.")
-    if not earlier and (taken := [file for file in export.FILES if (out / file).exists()]):
+    if not earlier and (taken := [file for file in writing.FILES if (out / file).exists()]):
         raise UserError(
             f"{out}: is no export, and its {', '.join(taken)} would be in the way. Name a new folder."
         )
@@ -40,7 +40,7 @@ def export_model(
             )
         chosen = _chosen(cube, at)
         sweep, doubts = sweep_of(cube, folder)
-        cell, labeled_only, reason = export.choose(cube, chosen, measured=not doubts)
+        cell, labeled_only, reason = writing.choose(cube, chosen, measured=not doubts)
     for doubt in doubts:
         print(f"Warning: {doubt}", file=sys.stderr)
     print(reason, flush=True)
@@ -48,7 +48,7 @@ def export_model(
 
         def work(place: str, or_cpu: bool) -> list[str]:
             with unit_batch(sweep, 0, cell, place, or_cpu, earlier_stages=False) as batch:
-                return export.export(batch, staging, " ".join([reason, *doubts]), labeled_only=labeled_only)
+                return writing.export(batch, staging, " ".join([reason, *doubts]), labeled_only=labeled_only)
 
         lines = on_device(device, work)
         if not stamp.path.exists():

@@ -30,6 +30,28 @@ Recompute = Annotated[
         metavar="STAGE", help="Replace this stage (generate, initialize or train) and those after it."
     ),
 ]
+Decimal = Annotated[Literal["auto", ".", ","], typer.Option(help="The decimal mark of the table.")]
+Encoding = Annotated[str, typer.Option(help="The text encoding of the table.")]
+Header = Annotated[Literal["auto", "true", "false"], typer.Option(help="Whether the table has a header row.")]
+DateOrder = Annotated[
+    Literal["auto", "dmy", "mdy", "ymd"], typer.Option(help="The order in the table's dates.")
+]
+Id = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that names rows in predictions.")]
+
+
+def _reading(decimal: str, encoding: str, header: str, date_order: str, id: str | None) -> dict[str, Any]:
+    headed = {"true": True, "false": False}.get(header, header)
+    return {"decimal": decimal, "encoding": encoding, "header": headed, "date_order": date_order, "id": id}
+
+
+def _kinds(entries: list[str]) -> dict[str, str] | str:
+    from selftrain.data.inputs import KINDS
+
+    kinds = dict(entry.rpartition("=")[::2] for entry in entries)
+    for name, kind in kinds.items():
+        if not name or kind not in KINDS:
+            raise UserError(f"--types {name}={kind}: should be COLUMN=KIND, with one of: {', '.join(KINDS)}.")
+    return kinds or "auto"
 
 
 def _show_version(asked: bool) -> None:
@@ -99,8 +121,20 @@ def init(
     minus_one: Annotated[
         Literal["auto", "unlabeled", "class"], typer.Option(help="What the label −1 means in --data.")
     ] = "auto",
-    decimal: Annotated[Literal["auto", ".", ","], typer.Option(help="The decimal mark of --data.")] = "auto",
-    encoding: Annotated[str, typer.Option(help="The text encoding of --data.")] = "auto",
+    decimal: Decimal = "auto",
+    encoding: Encoding = "auto",
+    header: Header = "auto",
+    date_order: DateOrder = "auto",
+    types: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=KIND", help="Read a column as number, category, date or text; repeat for more."
+        ),
+    ] = None,
+    id: Id = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out; repeat for more.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite an existing config.yaml.")] = False,
 ) -> None:
     """Write a commented config.yaml to edit."""
@@ -113,7 +147,10 @@ def init(
     if data is not None:
         from selftrain.tasks.classification.starter import starter_config
 
-        text, reading = starter_config(data, target, minus_one=minus_one, decimal=decimal, encoding=encoding)
+        settings = _reading(decimal, encoding, header, date_order, id) | {"minus_one": minus_one}
+        text, reading = starter_config(
+            data, target, **settings, types=_kinds(types or []), ignore=ignore or []
+        )
         print(*reading, sep="\n")
     elif target is not None:
         raise UserError(f"--target {target} names a column, so it needs --data FILE.")
@@ -140,6 +177,26 @@ def export(
     from selftrain.cli.exporting import export_model
 
     export_model(experiment, out, at or [], folder=folder, device=device, force=force)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A folder that `selftrain export` wrote.")],
+    data: Annotated[Path, typer.Argument(help="A table, an array, an image or a folder of images.")],
+    out: Annotated[
+        Path | None, typer.Option(help="The CSV or Parquet file to write. Default: print CSV.")
+    ] = None,
+    decimal: Decimal = "auto",
+    encoding: Encoding = "auto",
+    header: Header = "auto",
+    date_order: DateOrder = "auto",
+    id: Id = None,
+) -> None:
+    """Apply an exported model to raw data, which is read as its training data was."""
+    from selftrain.cli.predicting import predict_rows
+    from selftrain.data.inputs import Reading
+
+    predict_rows(model, data, out, Reading.of(_reading(decimal, encoding, header, date_order, id)))
 
 
 @app.command()
@@ -190,3 +247,5 @@ def main() -> None:
         app(prog_name="selftrain")
     except (UserError, OSError) as error:
         sys.exit(f"error: {explain(error)}")
+    except MemoryError:
+        sys.exit("error: there is not enough memory. Give less data, or more memory.")

@@ -25,6 +25,21 @@ def file_digest(path: Path | str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def walk(top: Path | str, skipped: Callable[[str], None] = lambda link: None) -> Iterator[str]:
+    """The files below a folder, relative to it. A link is not followed back up, or twice to one place."""
+    entered = set()
+    for folder, folders, files in os.walk(top, followlinks=True):
+        here, real = os.path.relpath(folder, top), Path(folder).resolve()
+        folders.sort()
+        for name in [name for name in folders if os.path.islink(os.path.join(folder, name))]:
+            target = Path(folder, name).resolve()
+            if target in entered or real.is_relative_to(target) or Path(top).resolve().is_relative_to(target):
+                folders.remove(name)
+                skipped(os.path.normpath(os.path.join(here, name)))
+            entered.add(target)
+        yield from (os.path.normpath(os.path.join(here, name)) for name in files)
+
+
 def temporary_beside(path: Path) -> Path:
     return path.with_name(f".tmp-{uuid.uuid4().hex}")
 
@@ -108,12 +123,7 @@ class Digests:
         """The sum of a file, or of a folder's names and sums."""
         if not os.path.isdir(path):
             return self.of_file(str(path))
-        names = sorted(
-            os.path.relpath(os.path.join(folder, name), path)
-            for folder, _, files in os.walk(path, followlinks=True)
-            for name in files
-            if not name.startswith(".")
-        )
+        names = sorted(name for name in walk(path) if not os.path.basename(name).startswith("."))
         listing = [[name, self.of_file(os.path.join(path, name))] for name in names]
         return hashlib.sha256(_encode(listing).encode()).hexdigest()
 

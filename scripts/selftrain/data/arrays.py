@@ -1,20 +1,23 @@
-"""Named arrays: NPZ, NPY and pickled dictionaries, such as Carmon et al.'s unlabeled images."""
+"""Named arrays: NPZ, NPY, sparse matrices, and pickled dictionaries such as Carmon et al.'s images."""
 
 from __future__ import annotations
 
+import math
 import re
-import zipfile
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from selftrain.core.errors import UserError
-from selftrain.data.inputs import Reading, format_of
+from selftrain.data import limits
+from selftrain.data.inputs import Reading, array_labels, format_of
+from selftrain.data.packed import unpacked_size
 from selftrain.data.parts import Log, Part, Role, listed, suggestion
 from selftrain.data.pickles import load_pickle
+from selftrain.data.schema import Schema
 
 INPUTS = ("x", "features", "embeddings", "embedding", "images", "data", "inputs", "vectors", "arr_0")
 LABELS = ("y", "labels", "label", "targets", "target", "arr_1")
@@ -28,26 +31,66 @@ SPLITS: dict[str, Role] = {
     "unlabelled": "unlabeled",
     "test": "test",
 }
-DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
+SPARSE = {"format", "shape", "data"}  # what scipy.sparse.save_npz writes, beside the indices
 
 
-def read_arrays(path: Path, role: Role, reading: Reading, log: Log) -> list[Part]:
+def read_arrays(path: Path, role: Role, reading: Reading, like: Schema | None, log: Log) -> list[Part]:
     """One part for each array of inputs: x, or x_train, x_unlabeled, x_test and the like."""
+    limits.BYTES.check(unpacked_size(path), path)
     if format_of(path) == "pickle":
-        return _parts(path, load_pickle(path), role, reading, log)
+        return _parts(path, load_pickle(path), role, reading, like, log)
     with path.open("rb") as file:
-        try:
-            content = np.load(file, allow_pickle=False)
-        except DAMAGE:
+        arrays = _loaded(path, file)
+        if set(arrays) >= SPARSE:
+            indices = {*SPARSE, "indices", "indptr", "row", "col", "coords", "offsets", "_is_array"}
+            arrays = {"x": _dense(path)} | {name: _get(path, arrays, name) for name in set(arrays) - indices}
+            log.notes.append(f"{path}: the sparse matrix is held as a dense one.")
+        if len(arrays) == 1 and role in ("dataset", "test") and (beside := array_labels(path)):
+            log.notes.append(f"{path}: the labels are those of {beside.name}.")
+            with beside.open("rb") as labels:
+                y = _get(beside, _loaded(beside, labels), "x")
+            arrays = {"x": _get(path, arrays, next(iter(arrays))), reading.target: y}
+        return _parts(path, arrays, role, reading, like, log)
+
+
+@contextmanager
+def _undamaged(path: Path, what: str) -> Iterator[None]:
+    try:
+        yield
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:  # NumPy passes on whatever its zip reader and header parser raise.
+        if "Object arrays" in str(error):
             raise UserError(
-                f"{path}: the file is cut short, damaged, or not arrays of numbers saved by NumPy."
+                f"{path}: {what} holds Python objects, which could run code when read. Save text or numbers "
+                "with .astype(str) or .astype(float), and a sparse matrix with .toarray() or "
+                "scipy.sparse.save_npz."
             ) from None
-        return _parts(
-            path, {"x": content} if isinstance(content, np.ndarray) else content, role, reading, log
+        raise UserError(f"{path}: {what} is cut short, damaged, or not saved by NumPy.") from None
+
+
+def _loaded(path: Path, file: IO[bytes]) -> Mapping[str, Any]:
+    with _undamaged(path, "the file"):
+        content = np.load(file, allow_pickle=False)
+    return {"x": content} if isinstance(content, np.ndarray) else content
+
+
+def _dense(path: Path) -> np.ndarray:
+    from scipy.sparse import load_npz
+
+    with _undamaged(path, "the sparse matrix"):
+        matrix = load_npz(path)
+        limits.CELLS.check(
+            math.prod(matrix.shape), f"{path}, a sparse matrix of {matrix.shape} to be held dense,"
         )
+        if hasattr(matrix, "check_format"):  # or a wrong index would be followed out of bounds
+            matrix.check_format()
+        return matrix.astype(np.float32).toarray()
 
 
-def _parts(path: Path, arrays: Mapping[str, Any], role: Role, reading: Reading, log: Log) -> list[Part]:
+def _parts(
+    path: Path, arrays: Mapping[str, Any], role: Role, reading: Reading, like: Schema | None, log: Log
+) -> list[Part]:
     names = list(arrays)
     inputs = {split: name for split in SPLITS if (name := _find(names, INPUTS, split))}
     if not inputs:
@@ -61,9 +104,9 @@ def _parts(path: Path, arrays: Mapping[str, Any], role: Role, reading: Reading, 
     targets = (reading.target, *LABELS) if reading.target == "label" else (reading.target,)
     parts, used = [], set()
     for split, name in inputs.items():
-        x = _inputs(_get(path, arrays, name), f"{path}, array {name!r}", log)
+        x = _inputs(_get(path, arrays, name), f"{path}, array {name!r}", like, log)
         part_role, labels, label_name = SPLITS[split], None, None
-        if "unlabeled" not in (role, part_role):
+        if role != "new" and "unlabeled" not in (role, part_role):
             # `target: y_train` names the labels of the other splits too.
             stems = tuple(re.sub("^train_|_train$", "", target) for target in targets)
             label_name = _find(names, stems, split)
@@ -73,7 +116,8 @@ def _parts(path: Path, arrays: Mapping[str, Any], role: Role, reading: Reading, 
                 raise UserError(
                     f"{path}: no array holds the labels of {name!r}; it has {listed(names)}."
                     f"{suggestion(reading.target, names)} Name that array in `target` (now "
-                    f"{reading.target!r}), or give a file without labels as `unlabeled`."
+                    f"{reading.target!r}), save the labels of a lone dense or sparse matrix beside it as "
+                    f"{path.stem}_labels.npy, or give it as `unlabeled`."
                 )
             labels = _labels(_get(path, arrays, label_name), len(x), f"{path}, array {label_name!r}")
         id_name = _find(names, (reading.id,) if reading.id else ("ids", "id"), split)
@@ -103,19 +147,12 @@ def _find(names: list[str], stems: tuple[str, ...], split: str) -> str | None:
 
 
 def _get(path: Path, arrays: Mapping[str, Any], name: str) -> np.ndarray:
-    try:
+    with _undamaged(path, f"the array {name!r}"):
         return np.asarray(arrays[name])
-    except DAMAGE as error:
-        if "allow_pickle" in str(error):
-            raise UserError(
-                f"{path}: the array {name!r} holds Python objects, which could run code when read. "
-                "Save it with .astype(str) or .astype(float)."
-            ) from None
-        raise UserError(f"{path}: the array {name!r} is cut short or damaged ({error}).") from None
 
 
 def _labels(labels: np.ndarray, rows: int, where: str) -> np.ndarray:
-    if labels.shape in ((rows,), (rows, 1), (1, rows)):
+    if labels.dtype.kind not in "cV" and labels.shape in ((rows,), (rows, 1), (1, rows)):
         return labels.ravel().astype(labels.dtype.newbyteorder("="))
     is_table = labels.ndim == 2 and len(labels) == rows and labels.dtype.kind in "biuf"
     if is_table and np.isin(labels, (0, 1)).all() and labels.sum(axis=1).max() == 1:
@@ -126,12 +163,19 @@ def _labels(labels: np.ndarray, rows: int, where: str) -> np.ndarray:
     )
 
 
-def _inputs(x: np.ndarray, where: str, log: Log) -> np.ndarray:
+def _inputs(x: np.ndarray, where: str, like: Schema | None, log: Log) -> np.ndarray:
     """uint8 (rows, height, width, channels), or finite float32 (rows, features)."""
     if x.dtype.kind not in "biuf" or x.ndim == 0 or x.size == 0:
         raise UserError(f"{where}: expected rows of numbers, but found {x.dtype} of shape {x.shape}.")
-    if (images := _images(x)) is not None:
+    limits.ROWS.check(len(x), where)
+    if like and like.kind == "images" and x.shape[1:] == (math.prod(like.shape),):
+        x = x.reshape(len(x), *like.shape)
+    elif like and x.shape in (like.shape, like.shape[:2]) and x.shape[1:] not in (like.shape, like.shape[:2]):
+        x = x[None]  # a single row
+    if not (like and like.kind == "vectors") and (images := _images(x)) is not None:
         return images
+    if like and like.kind == "images" and x.ndim > 2:
+        raise UserError(f"{where} does not hold 8-bit images, as the training data does. Save them as uint8.")
     if x.ndim > 2:
         log.notes.append(f"{where} does not hold 8-bit images, so each {x.shape[1:]} row is flattened.")
     flat = x.reshape(len(x), -1)

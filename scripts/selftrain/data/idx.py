@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import gzip
 import math
 import re
-import zlib
 from pathlib import Path
 
 import numpy as np
 
 from selftrain.core.errors import UserError
+from selftrain.data import limits
 from selftrain.data.inputs import idx_images, idx_labels
+from selftrain.data.packed import is_gzipped, opened, undamaged
 from selftrain.data.parts import Part
 
 
@@ -36,22 +36,22 @@ def read_idx(path: Path) -> list[Part]:
 
 
 def _array(path: Path, dimensions: int) -> np.ndarray:
-    data = path.read_bytes()
-    try:
-        # Browsers unpack downloads without renaming them, so the name does not tell.
-        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise UserError(f"{path}: the file is cut short or damaged ({error}).") from None
     start, magic = 4 + 4 * dimensions, bytes([0, 0, 8, dimensions])
-    if len(data) < start or data[:4] != magic:
+    with undamaged(path), opened(path) as file:
+        head = file.read(start)
+        if len(head) < start or head[:4] != magic:
+            raise UserError(
+                f"{path}: an IDX {'images' if dimensions == 3 else 'labels'} file starts with "
+                f"0x{magic.hex()} and its sizes, but this one starts with 0x{head[:4].hex()}. Name an images "
+                "file or a folder."
+            )
+        shape = np.frombuffer(head, ">u4", dimensions, 4).tolist()
+        (limits.GZIP if is_gzipped(path) else limits.BYTES).check(math.prod(shape), path)
+        data = file.read(math.prod(shape) + 1)
+    if len(data) != math.prod(shape) or 0 in shape:
         raise UserError(
-            f"{path}: an IDX {'images' if dimensions == 3 else 'labels'} file starts with 0x{magic.hex()} "
-            f"and its sizes, but this one starts with 0x{data[:4].hex()}. Name an images file or a folder."
+            f"{path}: the header promises {' × '.join(map(str, shape))} values, but "
+            f"{'more' if len(data) > math.prod(shape) else f'{len(data):,}'} follow. The file is cut short "
+            "or damaged."
         )
-    shape = np.frombuffer(data, ">u4", dimensions, 4).tolist()
-    if len(data) - start != math.prod(shape) or 0 in shape:
-        raise UserError(
-            f"{path}: the header promises {' × '.join(map(str, shape))} values, but {len(data) - start:,} "
-            "follow. The file is cut short or damaged."
-        )
-    return np.frombuffer(data, np.uint8, offset=start).reshape(shape)
+    return np.frombuffer(data, np.uint8).reshape(shape)

@@ -3,19 +3,36 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from selftrain.core.files import walk
 
 IDX_IMAGES = re.compile(r"(?P<part>.*)images(?P<mark>[-._])idx3(?P<rest>[-._]ubyte)?(\.gz)?", re.IGNORECASE)
 CIFAR_BATCH = re.compile(r"(data_batch_\d+|test_batch)(\.bin)?")
 FORMATS = {
-    "text": (".csv", ".tsv", ".tab", ".txt", ".csv.gz", ".tsv.gz", ".tab.gz", ".txt.gz"),
+    "text": (".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat", ".test", ".all-data"),
     "parquet": (".parquet", ".pq"),
     "xlsx": (".xlsx", ".xlsm"),
     "numpy": (".npz", ".npy"),
     "pickle": (".pickle", ".pkl"),
     "idx": ("ubyte", "ubyte.gz", ".idx", ".idx.gz"),
+    "images": (
+        ".png",
+        ".jpg",
+        ".jpeg",
+        ".jfif",
+        ".bmp",
+        ".gif",
+        ".tif",
+        ".tiff",
+        ".webp",
+        ".ppm",
+        ".pgm",
+        ".pbm",
+    ),
     "archive": (".zip", ".tar", ".tar.gz", ".tgz"),
 }
+KINDS = ("number", "category", "date", "text")
 TABLES = ("text", "parquet", "xlsx")
 
 
@@ -32,27 +49,57 @@ class Reading:
     minus_one: str = "auto"  # the label −1 is "unlabeled" or a "class"; "auto" refuses where that is unclear
     decimal: str = "auto"  # or "." or ","
     encoding: str = "auto"  # or the name of a codec
+    header: bool | Literal["auto"] = "auto"
+    date_order: str = "auto"  # or "dmy", "mdy" or "ymd"
+    types: tuple[tuple[str, str], ...] = ()  # columns, each with one of KINDS
+
+    @classmethod
+    def of(cls, settings: dict[str, Any]) -> "Reading":
+        """From settings as a config or JSON holds them."""
+        types = settings.get("types", "auto")
+        pairs = () if types == "auto" else tuple(sorted(types.items()))
+        tuples: dict[str, Any] = {"ignore": tuple(settings.get("ignore", ())), "types": pairs}
+        return cls(**settings | tuples)
 
 
 def companions(path: Path) -> list[Path]:
     """The files, other than `path` and the contents of a folder, that reading `path` opens."""
     if not path.is_file():
         return []
-    other = cifar_names(path) if CIFAR_BATCH.fullmatch(path.name) else idx_labels(path)
+    other = cifar_names(path) if CIFAR_BATCH.fullmatch(path.name) else idx_labels(path) or array_labels(path)
     return [other] if other else []
 
 
 def format_of(path: Path) -> str | None:
-    """A key of FORMATS, "cifar" or "images"; None if the name does not tell."""
+    """A key of FORMATS, or "cifar"; None if the name does not tell."""
     if cifar_batches(path):
         return "cifar"
     if idx_images(path):
         return "idx"
     if path.is_dir():
-        return "images"
+        return "parquet" if parquet_parts(path) else "images"
     name = path.name.lower()
     known = next((kind for kind, endings in FORMATS.items() if name.endswith(endings)), None)
     return known or ("text" if name.endswith(".gz") else None)
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """The files of a folder as Spark and Dask write it; none if it holds anything else."""
+    parts = []
+    for name in walk(folder):
+        if not any(part.startswith((".", "_")) and "=" not in part for part in Path(name).parts):
+            if not name.lower().endswith(FORMATS["parquet"]):
+                return []
+            parts.append(folder / name)
+    return parts
+
+
+def array_labels(inputs: Path) -> Path | None:
+    """For a lone matrix: y_train.npy beside X_train.npz, or NAME_labels.npy beside NAME.npz."""
+    renamed = re.sub(r"(?<![A-Za-z])[Xx](?![A-Za-z])", "y", inputs.stem)
+    names = [f"{inputs.stem}_labels", *([renamed] if renamed != inputs.stem else [])]
+    beside = (inputs.with_name(f"{name}.npy") for name in names if inputs.suffix.lower() in FORMATS["numpy"])
+    return next((path for path in beside if path.is_file()), None)
 
 
 def idx_images(path: Path) -> list[Path]:

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-Role = Literal["dataset", "unlabeled", "test"]
+Role = Literal["dataset", "unlabeled", "test", "new"]  # new rows are those that a model is applied to
 
 
 def row_number(row: int) -> str:

@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from selftrain.core.errors import UserError
 from selftrain.data.inputs import TABLES, Reading, format_of
-from selftrain.data.parts import Log, Part, Role
+from selftrain.data.parts import Log, Part, Role, counted
+from selftrain.data.schema import Schema
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-Kind = Literal["table", "vectors", "images"]
+@contextmanager
+def within_memory(source: object) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise UserError(
+            f"{source}: the data does not fit in memory. Give a random sample of its rows, or more memory."
+        ) from None
 
 
-def read_parts(reading: Reading, log: Log) -> tuple[Kind, pd.DataFrame | np.ndarray, list[Part]]:
+def read_parts(reading: Reading, log: Log) -> tuple[Schema, pd.DataFrame | np.ndarray, list[Part]]:
     """The features of all rows of `dataset`, `unlabeled` and `test`, and each source's labels as stored."""
     named: dict[Role, Path | str | None] = {
         "dataset": reading.dataset,
@@ -38,13 +48,45 @@ def read_parts(reading: Reading, log: Log) -> tuple[Kind, pd.DataFrame | np.ndar
     if tabular:
         from selftrain.data.tables.assembly import read_tables
 
-        return "table", *read_tables(paths, reading, log)
-    parts = _array_parts(paths, reading, log)
-    x = _stacked(parts)
-    return "vectors" if x.ndim == 2 else "images", x, parts
+        x, parts, table = read_tables(paths, reading, log)
+        return Schema("table", table=table), x, parts
+    parts, schema = _array_parts(paths, reading, log)
+    return schema, _stacked(parts, schema, parts[0].source), parts
 
 
-def checked_format(path: Path, role: Role) -> str:
+def read_new(
+    path: Path, schema: Schema, reading: Reading, log: Log
+) -> tuple[pd.DataFrame | np.ndarray, np.ndarray]:
+    """All rows of a file or folder, read as the data of `schema` was, and their IDs."""
+    if (checked_format(path, "DATA") in TABLES) != (schema.table is not None):
+        wanted = {"table": "a table", "vectors": "an array", "images": "images, in a folder or an array"}
+        raise UserError(f"{path}: the model was trained on {wanted[schema.kind]}, and takes the same.")
+    if schema.table:
+        from selftrain.data.tables.assembly import read_like
+
+        return read_like(path, schema.table, reading, log)
+    parts = _load(path, "new", reading, schema, log)[0]
+    return _stacked(parts, schema, "the training data"), row_ids(parts, named=len(parts) > 1)
+
+
+def row_ids(parts: list[Part], *, named: bool) -> np.ndarray:
+    """Row numbers start again in each source, so where sources mix they must be `named`."""
+    ids = []
+    for part in parts:
+        numbers = np.arange(1, len(part.x) + 1)
+        if part.ids is not None:
+            ids.append(part.ids)
+        elif named:
+            name = Path(part.source).name
+            ids.append(np.array([f"{name}:{number}" for number in numbers], dtype=object))
+        else:
+            ids.append(numbers)
+    if any(piece.dtype.kind not in "iu" for piece in ids):
+        ids = [piece if piece.dtype == object else piece.astype(str).astype(object) for piece in ids]
+    return np.concatenate(ids)
+
+
+def checked_format(path: Path, role: str) -> str:
     """The format of a path that exists, is not empty, and is of a kind that can be read."""
     if not path.exists():
         raise UserError(f"{path}: there is no such file or folder. Check `{role}`.")
@@ -55,69 +97,85 @@ def checked_format(path: Path, role: Role) -> str:
         raise UserError(f"{path}: this is an archive. Unpack it, and set `{role}` to what it holds.")
     if kind is None:
         raise UserError(
-            f"{path}: files ending in {path.suffix!r} cannot be read. Set `{role}` to a .csv, .tsv, "
-            ".parquet, .xlsx, .npz, .npy or .pkl file, to IDX or CIFAR-10 files, or to a folder of images."
+            f"{path}: files ending in {path.suffix!r} cannot be read. Set `{role}` to a .csv, .tsv, .txt, "
+            ".data, .parquet, .xlsx, .npz, .npy or .pkl file, to IDX or CIFAR-10 files, or to a folder of "
+            "images."
         )
     return kind
 
 
-def _array_parts(paths: dict[Role, Path], reading: Reading, log: Log) -> list[Part]:
+def _array_parts(paths: dict[Role, Path], reading: Reading, log: Log) -> tuple[list[Part], Schema]:
     if reading.ignore:
         log.cautions.append("`ignore` names columns of a table, so it has no effect on this data.")
     if "dataset" in paths:
-        parts = _load(paths["dataset"], "dataset", reading, None, log)
+        parts, schema = _load(paths["dataset"], "dataset", reading, None, log)
     else:
         from sklearn.datasets import load_digits
 
         x, labels = load_digits(return_X_y=True)
-        parts = [Part("digits", "dataset", x.astype(np.float32), labels)]
+        parts, schema = (
+            [Part("digits", "dataset", x.astype(np.float32), labels)],
+            Schema("vectors", x.shape[1:]),
+        )
     if all(part.role == "test" for part in parts):
         parts = [replace(part, role="dataset") for part in parts]
-    shape = parts[0].x.shape[1:]
 
     if "unlabeled" in paths:
-        found = _load(paths["unlabeled"], "unlabeled", reading, shape, log)
-        found = [part for part in found if part.role != "test"] or found
-        parts += [replace(part, role="unlabeled") for part in found]
+        given = _load(paths["unlabeled"], "unlabeled", reading, schema, log)[0]
+        pool = [part for part in given if part.role != "test"] or given
+        parts += [replace(part, role="unlabeled") for part in pool]
+        _count_unused(given, pool, "the test set inside `unlabeled`", log)
     if "test" in paths:
-        if any(part.role == "test" for part in parts):
-            log.notes.append(f"`test` is set, so the test set inside {reading.dataset} is not used.")
-        found = _load(paths["test"], "test", reading, shape, log)
-        found = [part for part in found if part.role == "test"] or found
-        parts = [part for part in parts if part.role != "test"]
-        parts += [replace(part, role="test") for part in found]
-    return sorted(parts, key=lambda part: ("dataset", "unlabeled", "test").index(part.role))
+        given = _load(paths["test"], "test", reading, schema, log)[0]
+        tests = [part for part in given if part.role == "test"] or given
+        _count_unused(given, tests, "what `test` holds beside its test set", log)
+        kept = [part for part in parts if part.role != "test"]
+        _count_unused(parts, kept, f"the test set inside {reading.dataset}, as `test` is set", log)
+        parts = kept + [replace(part, role="test") for part in tests]
+    return sorted(parts, key=lambda part: ("dataset", "unlabeled", "test").index(part.role)), schema
 
 
-def _load(path: Path, role: Role, reading: Reading, shape: tuple[int, ...] | None, log: Log) -> list[Part]:
+def _count_unused(parts: list[Part], used: list[Part], what: str, log: Log) -> None:
+    if rows := sum(len(part.x) for part in parts) - sum(len(part.x) for part in used):
+        log.cautions.append(f"Left out {counted(rows, 'row')}: {what}.")
+
+
+def _load(
+    path: Path, role: Role, reading: Reading, like: Schema | None, log: Log
+) -> tuple[list[Part], Schema]:
     kind = format_of(path)
     if kind == "images":
         from selftrain.data.images import read_folder
 
-        return read_folder(path, shape, log)
+        return read_folder(path, role, like, log)
     if kind == "idx":
         from selftrain.data.idx import read_idx
 
-        return read_idx(path)
-    if kind == "cifar":
+        parts = read_idx(path)
+    elif kind == "cifar":
         from selftrain.data.cifar import read_cifar
 
-        return read_cifar(path, log)
-    from selftrain.data.arrays import read_arrays
+        parts = read_cifar(path, log)
+    else:
+        from selftrain.data.arrays import read_arrays
 
-    return read_arrays(path, role, reading, log)
+        parts = read_arrays(path, role, reading, like, log)
+    shape = parts[0].x.shape[1:]
+    return parts, Schema("vectors" if len(shape) == 1 else "images", shape)
 
 
-def _stacked(parts: list[Part]) -> np.ndarray:
-    def holds(part: Part) -> str:
-        size = " × ".join(map(str, part.x.shape[1:]))
-        return f"rows of {size} numbers" if part.x.ndim == 2 else f"images of {size}"
+def _stacked(parts: list[Part], schema: Schema, model: str) -> np.ndarray:
+    """`model` names the data that has the schema."""
+
+    def holds(shape: tuple[int, ...]) -> str:
+        size = " × ".join(map(str, shape))
+        return f"rows of {size} numbers" if len(shape) == 1 else f"images of {size}"
 
     for part in parts:
-        if part.x.shape[1:] != parts[0].x.shape[1:]:
+        if part.x.shape[1:] != schema.shape:
             raise UserError(
-                f"{part.source} holds {holds(part)}, but {parts[0].source} holds {holds(parts[0])}. "
-                f"The `{part.role}` rows must have the same shape as the others."
+                f"{part.source} holds {holds(part.x.shape[1:])}, but {model} holds {holds(schema.shape)}. "
+                f"The {part.role} rows must have the same shape."
             )
     if len(parts) == 1:
         return np.require(parts[0].x, requirements=["C", "W"])

@@ -18,6 +18,7 @@ from selftrain.report.saving import Drawing, save_all
 from selftrain.report.style import styled
 from selftrain.report.summary import as_table, summarize
 from selftrain.report.tables import write_csv
+from selftrain.report.typefaces import provide_for
 
 MOST_METRICS = 6
 # Columns and figures of the report's own, which a user's setting or result may also be called.
@@ -40,13 +41,16 @@ def describe(
     summary = summarize(cube)
     write_csv(as_table(summary), folder / "summary.csv")
     with styled():
+        words = [cube.attrs.get("title", ""), *cube.variables]
+        words += [text for axis in cube.indexes.values() if axis.dtype.kind == "O" for text in axis]
+        lacking = provide_for("".join(map(str, words)))
         said = account(cube, summary)
         drawings = [*said.leading, *plots(cube, summary), *said.further]
         opened.close()  # each process that needs the file then opens it for itself
         save_all(drawings, folder / "figures", workers, previews)
     for name, table in said.tables.items():
         write_csv(table, folder / f"{name}.csv")
-    return said.findings
+    return said.findings + lacking
 
 
 def _without_clashes(cube: xr.Dataset) -> xr.Dataset:

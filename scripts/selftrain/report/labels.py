@@ -3,15 +3,15 @@
 import re
 import textwrap
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import xarray as xr
-from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import get_unicode_index
 from matplotlib.textpath import text_to_path
 
 from selftrain.report import cubes
-from selftrain.report.style import FONT
+from selftrain.report.typefaces import can_draw, families
 
 LONGEST_LEVEL = 22
 _TRAILING_SYMBOL = re.compile(r" \w[\u0300-\u036f]?$")  # as in "step size η", where mathtext takes its place
@@ -20,13 +20,13 @@ _LETTER = re.compile(r"\$(\\?[A-Za-z]+)\$")
 
 def literal(text: str) -> str:
     """Text that matplotlib will not parse. A character that the font lacks is shown as its code point."""
-    return "".join(c if c == "\n" or _in_font(c) else f"<{ord(c):04X}>" for c in text).replace("$", r"\$")
+    return "".join(c if c == "\n" or can_draw(c) else f"<{ord(c):04X}>" for c in text).replace("$", r"\$")
 
 
 def title(cube: xr.Dataset) -> str:
     """The experiment's title, unescaped; or its name, when the font cannot draw the title."""
     text = " ".join(str(cube.attrs.get("title", "")).split())
-    return text if text and all(map(_in_font, text)) else str(cube.attrs.get("name", ""))
+    return text if text and all(map(can_draw, text)) else str(cube.attrs.get("name", ""))
 
 
 def symbol(cube: xr.Dataset, name: str) -> str:
@@ -77,10 +77,5 @@ def wrapped(text: str, inches: float, size: float = 9, max_lines: int | None = N
 @lru_cache(maxsize=4096)
 def width(line: str, size: float = 9) -> float:
     """Inches taken by a line without mathtext."""
-    font = FontProperties(family=[FONT], size=size)
+    font = FontProperties(family=list(families()), size=size)
     return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] / 72
-
-
-@cache
-def _in_font(character: str) -> bool:
-    return get_font(findfont(FontProperties(family=[FONT]))).get_char_index(ord(character)) != 0

@@ -1,75 +1,122 @@
-"""Joins the dataset, unlabeled and test tables into one frame of features."""
+"""Joins the dataset, unlabeled and test tables into one frame of features, and reads later tables alike."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from selftrain.core.errors import UserError
+from selftrain.data.columns.column import Column
+from selftrain.data.columns.frames import Table
+from selftrain.data.columns.spellings import by_position, matched, tidy
 from selftrain.data.inputs import Reading, format_of
-from selftrain.data.parts import Log, Part, Role, listed, suggestion
-from selftrain.data.spellings import tidy
-from selftrain.data.tables.columns import as_text, convert
+from selftrain.data.parts import Log, Part, Role, counted, listed, suggestion
+from selftrain.data.tables.inference import in_file, infer
+from selftrain.data.tables.layout import SPARSE
+from selftrain.data.tables.pieces import Piece
 from selftrain.data.tables.sheet import Sheet
-from selftrain.data.tables.suspects import SURE_ID, is_ascending, is_free_text, is_identifier
+from selftrain.data.tables.suspects import LIKELY_ID, SURE_ID, is_ascending, is_free_text, is_identifier
+
+Values: TypeAlias = np.ndarray | pd.Categorical
+NUMBER_OR_DATE = "number or date"  # the kind of a column whose schema was not kept
 
 
-def open_sheet(path: Path, reading: Reading, log: Log) -> Sheet:
+def open_sheet(path: Path, reading: Reading, log: Log, like: Table | None = None) -> Sheet:
+    """With the column names of `like`, as far as they can be matched."""
     kind = format_of(path)
     if kind == "parquet":
         from selftrain.data.tables.parquet import open_parquet
 
-        return open_parquet(path, reading, log)
-    if kind == "xlsx":
+        sheet = open_parquet(path, reading, log)
+    elif kind == "xlsx":
         from selftrain.data.tables.workbook import open_workbook
 
-        return open_workbook(path, reading, log)
-    from selftrain.data.tables.delimited import open_text
+        sheet = open_workbook(path, reading, log, like)
+    else:
+        from selftrain.data.tables.text import open_text
 
-    return open_text(path, reading, log)
+        sheet = open_text(path, reading, log, like)
+    if like is None:
+        return sheet
+    pairs = matched(like.names, sheet.names) if sheet.headed else {}
+    if not (pairs or (sheet.headed and like.headed)):
+        pairs = by_position(like.names, sheet.names, like.target) if like.rows else {}
+        if not pairs:
+            raise UserError(
+                f"{path} has {counted(len(sheet.names), 'column')}, which cannot be matched with those of "
+                f"the training data, {listed(like.names)}. Give it a header row with these names; `header` "
+                "says whether it has one."
+            )
+        if sheet.headed or like.headed:
+            log.cautions.append(
+                f"{path}: only one of the tables has a header, so columns are matched by position."
+            )
+    return sheet.renamed(pairs)
 
 
-def read_tables(paths: dict[Role, Path], reading: Reading, log: Log) -> tuple[pd.DataFrame, list[Part]]:
-    """The features of all rows, and each file's labels and IDs. Columns are matched by name."""
-    sheets = {role: open_sheet(path, reading, log) for role, path in paths.items()}
-    main = sheets["dataset"]
-    target = _named(main, reading.target, "target")
+def read_tables(
+    paths: dict[Role, Path], reading: Reading, log: Log
+) -> tuple[pd.DataFrame, list[Part], Table]:
+    """The features of all rows, each file's labels and IDs, and the schema under which all were read."""
+    main = open_sheet(paths["dataset"], reading, log)
+    target = target_of(main, reading.target, log)
+    table = Table(main.names, target, None, [], main.rows, main.headed, main.delimiter, main.decimal)
+    table = replace(table, overhang=main.overhang, skipped=main.skipped)
+    if not main.encoding.startswith("utf"):
+        table = replace(table, encoding=main.encoding)
+    sheets = {
+        role: main if role == "dataset" else open_sheet(p, reading, log, table) for role, p in paths.items()
+    }
     id_name = _named(main, reading.id, "id") if reading.id is not None else None
     everywhere = list(dict.fromkeys(name for sheet in sheets.values() for name in sheet.names))
     ignored = {_named(main, name, "ignore", everywhere) for name in reading.ignore}
+    kinds = {_named(main, name, "types"): kind for name, kind in reading.types}
     if target == id_name or target in ignored:
         raise UserError(
             f"{main.source}: the column {target!r} is the `target`, so `id` and `ignore` cannot name it."
         )
     if "test" in sheets:
-        _named(sheets["test"], target, "target", exact=True)
+        _named(sheets["test"], target, "target")
     if id_name is not None and "unlabeled" in sheets:
-        _named(sheets["unlabeled"], id_name, "id", exact=True)
+        _named(sheets["unlabeled"], id_name, "id")
 
-    wanted = [name for name in main.names if name not in ignored]
-    streams = {role: sheet.columns([n for n in wanted if n in sheet.names]) for role, sheet in sheets.items()}
-    features: dict[str, np.ndarray | pd.Categorical] = {}
+    features: dict[str, Values] = {}
     labels: dict[Role, np.ndarray] = {}
     ids: dict[Role, np.ndarray] = {}
-    for name in wanted:
-        cells = {role: next(streams[role]) for role, sheet in sheets.items() if name in sheet.names}
+    spilled = np.zeros(main.rows, bool)
+    for name, pieces in _columns(sheets, [name for name in main.names if name not in ignored]):
+        may_name_rows = id_name is None and name not in kinds
         if name == target:
-            labels = {role: _strings(piece) for role, piece in cells.items()}
-        elif name == id_name:
-            ids = _ids(cells)
-        elif (column := _feature(name, sheets, cells, reading, log)) is not None:
-            features[name] = column.astype(np.float32) if isinstance(column, np.ndarray) else column
-        elif id_name is None and not ids and _names_rows(cells["dataset"]):
-            ids = _ids(cells)
-            log.notes.append(f"Predictions are named by the column {name!r}; `id` chooses another.")
+            labels = {role: piece.as_stored() for role, piece in pieces.items()}
+        elif name not in (*kinds, id_name) and (rows := _spilled(pieces["dataset"])) is not None:
+            spilled |= rows
+        elif name != id_name and (
+            read := _feature([*pieces.values()], kinds.get(name), may_name_rows, reading, log)
+        ):
+            _check_present(name, sheets, pieces)
+            table.columns.append(read[0])
+            features[name] = read[1]
+        elif name == id_name or (may_name_rows and _names_rows(pieces["dataset"])):
+            id_name, ids = name, {role: _ids(piece) for role, piece in pieces.items()}
+            if may_name_rows:
+                log.notes.append(f"Predictions are named by the column {name!r}; `id` chooses another.")
 
+    if spilled.any():
+        log.cautions.append(
+            f"{main.source}: {counted(spilled.sum(), 'row')}, from {main.place(int(spilled.argmax()))} on, "
+            "spilled into columns without a name, perhaps at a delimiter outside quotes. Those cells are "
+            "left out."
+        )
+    expected = {*main.names, *ignored}
     for role, sheet in sheets.items():
-        extra = [n for n in sheet.names if n not in {*main.names, *ignored} and not _is_incidental(n)]
-        if extra:
+        if extra := [n for n in sheet.names if n not in expected and not _is_incidental(n)]:
             raise UserError(
                 f"{sheet.source} (`{role}`) has columns that {main.source} lacks: {listed(extra)}."
                 f"{suggestion(extra[0], main.names)} Rename them, or add them to `ignore`."
@@ -84,77 +131,157 @@ def read_tables(paths: dict[Role, Path], reading: Reading, log: Log) -> tuple[pd
         for role, sheet in sheets.items()
     ]
     pa.default_memory_pool().release_unused()
-    return pd.DataFrame(features, copy=False), parts
+    return (
+        pd.DataFrame(features, copy=False),
+        parts,
+        replace(table, id=id_name, target_kind=kinds.get(target)),
+    )
+
+
+def read_like(path: Path, table: Table, reading: Reading, log: Log) -> tuple[pd.DataFrame, np.ndarray]:
+    """The features of a table under an earlier one's schema, and the IDs of its rows."""
+    sheet, columns = open_sheet(path, reading, log, table), {column.name: column for column in table.columns}
+    if lacking := sorted(columns.keys() - set(sheet.names)):
+        raise UserError(
+            f"{path} lacks the column {listed(lacking)}, which the model needs; it has {listed(sheet.names)}."
+            f"{suggestion(lacking[0], [name for name in sheet.names if name not in columns])}"
+        )
+    features, ids = {}, np.arange(1, sheet.rows + 1)
+    for name, array in zip(columns, sheet.columns(list(columns)), strict=True):
+        column = in_file(columns[name], sheet, table.delimiter, table.decimal)
+        piece = Piece(sheet, name, array, column.convention)
+        if column.kind == NUMBER_OR_DATE:
+            column = replace(column, kind="date" if piece.is_dated() else "number")
+        features[name] = values = _narrowed(piece.values(column, reading, log))
+        if not isinstance(values, np.ndarray) and (unknown := column.unknown(values)):
+            log.cautions.append(unknown)
+        if column.complete and (gaps := int(np.isnan(values).sum())):
+            log.cautions.append(
+                f"The column {name!r} has {counted(gaps, 'missing value')}, and had none in training. Each "
+                "is taken as the mean."
+            )
+    frame = pd.DataFrame(features, copy=False)
+    if named := reading.id or (table.id if table.id in sheet.names else None):
+        named = _named(sheet, named, "id")
+        return frame, _ids(Piece(sheet, named, next(sheet.columns([named]))))
+    # Without a schema, the ID is the first other column that looks like one.
+    others = [] if table.rows else [name for name in sheet.names if name not in columns]
+    for _, pieces in _columns({"dataset": sheet}, others):
+        with suppress(UserError):
+            if _names_rows(piece := pieces["dataset"]) and not _feature([piece], None, True, reading, Log()):
+                return frame, _ids(piece)
+    if table.id:
+        log.cautions.append(f"{path} lacks the column {table.id!r}, so rows are named by their numbers.")
+    return frame, ids
+
+
+def target_of(sheet: Sheet, name: str, log: Log) -> str:
+    if sheet.headed or name != Reading.target:
+        return _named(sheet, name, "target")
+    log.cautions.append(f"{sheet.source}: the last column is taken as the label; `target` chooses another.")
+    return sheet.names[-1]
+
+
+def _columns(sheets: dict[Role, Sheet], names: list[str]) -> Iterator[tuple[str, dict[Role, Piece]]]:
+    present = {role: set(sheet.names) for role, sheet in sheets.items()}
+    streams = {
+        role: sheet.columns([n for n in names if n in present[role]]) for role, sheet in sheets.items()
+    }
+    for name in names:
+        yield (
+            name,
+            {r: Piece(sheet, name, next(streams[r])) for r, sheet in sheets.items() if name in present[r]},
+        )
 
 
 def _feature(
-    name: str, sheets: dict[Role, Sheet], cells: dict[Role, pa.Array], reading: Reading, log: Log
-) -> np.ndarray | pd.Categorical | None:
-    """The column over all files, or None if it is left out."""
-    identifier = f"The column {name!r} looks like an ID, so it is left out of the features."
+    pieces: list[Piece], kind: str | None, may_name_rows: bool, reading: Reading, log: Log
+) -> tuple[Column, Values] | None:
+    """The column over all files, or None if it is left out. One whose `kind` is given never is."""
+    name, sheet = pieces[0].name, pieces[0].sheet
+    identifier = f"The column {name!r} looks like an ID, so it is left out; `types` makes it a feature."
     # An ID may mix numbers and text, which would be refused in a feature.
-    if SURE_ID.fullmatch(name) and _names_rows(cells["dataset"]):
+    if not kind and SURE_ID.fullmatch(name) and _names_rows(pieces[0]):
         log.notes.append(identifier)
         return None
-    column = convert(name, [(sheets[role], piece) for role, piece in cells.items()], reading.decimal, log)
-    own = column[: sheets["dataset"].rows]
-    if pd.isna(own).all():
-        if not name.startswith("Unnamed: "):
-            log.notes.append(f"The column {name!r} is empty, so it is left out.")
+    said = Log()
+    column, values = infer(pieces, kind, reading, said)
+    own = values[: sheet.rows]
+    if kind:
+        pass
+    elif pd.isna(own).all():
+        log.notes.append(f"The column {name!r} is empty, so it is left out.")
+        log.cautions += said.cautions
         return None
-    if is_identifier(name, own):
-        log.notes.append(identifier)
-        return None
-    if is_free_text(column):
-        log.notes.append(
-            f"The column {name!r} is text that hardly repeats, so it is left out as an ID or free text."
+    elif is_identifier(name, own):
+        (log.notes if SURE_ID.fullmatch(name) or LIKELY_ID.fullmatch(name) else log.cautions).append(
+            identifier
         )
         return None
-    if is_ascending(own):
+    elif is_free_text(values):
+        (log.notes if may_name_rows and _names_rows(pieces[0]) else log.cautions).append(
+            f"The column {name!r} is text that hardly repeats, so its {sheet.rows:,} cells are left out, as "
+            "IDs or free text. The kind `text` in `types` makes it a feature; `ignore` leaves it out."
+        )
+        return None
+    elif is_ascending(own):
         log.cautions.append(
             f"The column {name!r} rises in every row. If it is an ID, name it in `id` or `ignore`."
         )
+    log.notes += said.notes
+    log.cautions += said.cautions
+    return column, _narrowed(values)
+
+
+def _check_present(name: str, sheets: dict[Role, Sheet], pieces: dict[Role, Piece]) -> None:
+    main = sheets["dataset"]
     for role, sheet in sheets.items():
-        if role not in cells:
-            unmatched = [other for other in sheet.names if other not in sheets["dataset"].names]
+        if role not in pieces:
+            unmatched = [other for other in sheet.names if other not in main.names]
             raise UserError(
-                f"{sheet.source} (`{role}`) lacks the column {name!r} of {sheets['dataset'].source}; it has "
+                f"{sheet.source} (`{role}`) lacks the column {name!r} of {main.source}; it has "
                 f"{listed(sheet.names)}.{suggestion(name, unmatched)} Add the column there, or to `ignore`."
             )
-    return column
 
 
-def _named(sheet: Sheet, name: str, setting: str, names: Sequence[str] = (), exact: bool = False) -> str:
-    """The column that a setting names, in any letter case unless `exact`."""
-    names = names or sheet.names
-    if tidy(name) in names:
-        return tidy(name)
-    alike = [other for other in names if other.casefold() == tidy(name).casefold()]
-    if len(alike) == 1 and not exact:
-        return alike[0]
+def _named(sheet: Sheet, name: str, setting: str, names: Sequence[str] = ()) -> str:
+    """The column that a setting names. Without a header, its number from 1 or its first cell will do too."""
+    names, name = names or sheet.names, tidy(name)
+    for spelling in (name, *([] if sheet.headed else [f"column_{name}"])):
+        if pair := matched([spelling], names):
+            return pair[spelling]
+    if sheet.first_row and sheet.first_row.count(name) == 1:
+        return sheet.names[sheet.first_row.index(name)]
     numeric = sum(other.lstrip("-")[:1].isdigit() for other in names) > len(names) / 2
     raise UserError(
         f"{sheet.source}: `{setting}` is {name!r}, but there is no such column.{suggestion(name, names)} "
         f"The columns are {listed(names, 30)}."
-        + (" These look like values: does the table lack a header row?" if numeric else "")
+        + (" These look like values: if the table has no header row, set `header: false`." if numeric else "")
+        + ("" if sheet.headed else " No header row was found; if there is one, set `header: true`.")
     )
+
+
+def _narrowed(values: Values) -> Values:
+    return values.astype(np.float32) if isinstance(values, np.ndarray) else values
+
+
+def _spilled(piece: Piece) -> np.ndarray | None:
+    """Which rows have a cell in the column, if it has no name and few do."""
+    if not piece.name.startswith("Unnamed: "):
+        return None
+    filled = piece.text.by_row((piece.text.trimmed != "").to_numpy(bool), False)
+    return filled if filled.mean() <= SPARSE else None
 
 
 def _is_incidental(name: str) -> bool:
     return name.startswith("Unnamed: ") or bool(SURE_ID.fullmatch(name))
 
 
-def _names_rows(cells: pa.Array) -> bool:
+def _names_rows(piece: Piece) -> bool:
     """Whether the values are distinct, and short enough to be IDs."""
-    first = as_text(cells[:100]).drop_null().to_pylist()
-    return all(len(text.split()) == 1 for text in first) and len(cells.unique()) == len(cells)
+    first = piece.strings[:100].drop_null().to_pylist()
+    return all(len(text.split()) == 1 for text in first) and len(piece.array.unique()) == len(piece.array)
 
 
-def _strings(cells: pa.Array) -> np.ndarray:
-    return as_text(cells).fill_null("").to_numpy(zero_copy_only=False)
-
-
-def _ids(cells: dict[Role, pa.Array]) -> dict[Role, np.ndarray]:
-    return {
-        role: np.array([text.strip() for text in _strings(piece)], object) for role, piece in cells.items()
-    }
+def _ids(piece: Piece) -> np.ndarray:
+    return np.array([text.strip() for text in piece.as_stored()], object)

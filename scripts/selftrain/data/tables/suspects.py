@@ -7,7 +7,10 @@ import re
 import numpy as np
 import pandas as pd
 
-SURE_ID = re.compile(r"id|uu?id|guid|#|row[ _.]?(id|number|no)|unnamed: 0|__index_level_\d+__", re.IGNORECASE)
+SURE_ID = re.compile(
+    r"id|uu?id|guid|#|row[ _.]?(id|number|no)|unnamed: 0(\.\d+)*|__(index_level_\d+|null_dask_index)__",
+    re.IGNORECASE,
+)
 LIKELY_ID = re.compile(
     r"(?i:(.*[ _.-])?(id|key|index|idx|row|no|nr|number|code)\.?|id[ _.-].*|unnamed: \d+)|.*[a-z]I[dD]"
 )

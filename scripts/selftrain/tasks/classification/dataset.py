@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
+
+    from selftrain.data.schema import Schema
 
 UNLABELED = -1
 
@@ -21,11 +23,21 @@ class Dataset:
     channels).
     """
 
-    kind: Literal["table", "vectors", "images"]
+    schema: Schema
     x: pd.DataFrame | np.ndarray
     y: np.ndarray  # (rows,) int32: a position in `classes`, or UNLABELED
     classes: list[int] | list[str]  # sorted
+    spellings: list[str]  # of each class, as the dataset writes it
     is_test: np.ndarray  # (rows,) bool: from `test` or the format's own test set; all have labels
     ids: np.ndarray  # (rows,): the `id` column as typed, an image's relative path, or the row's number from 1
     notes: tuple[str, ...] = ()  # plain sentences on how the files were read
     cautions: tuple[str, ...] = ()  # what the user should check
+
+    @property
+    def kind(self) -> str:
+        return self.schema.kind
+
+    @property
+    def texts(self) -> list[str]:
+        """The columns of free text."""
+        return [c.name for c in self.schema.table.columns if c.kind == "text"] if self.schema.table else []

@@ -52,15 +52,17 @@ def _read(reading: Reading) -> Facts:
     import numpy as np
 
     from selftrain.tasks.classification.reading import content, read
-    from selftrain.tasks.classification.sizes import MOST_CATEGORIES
+    from selftrain.tasks.classification.sizes import MOST_CATEGORIES, MOST_WORDS
 
     data = read(reading)
     shape = list(data.x.shape[1:])
     if not isinstance(data.x, np.ndarray):
         widths = (
-            1 if column.dtype.kind == "f" else column.nunique(dropna=False) for _, column in data.x.items()
+            1 if column.dtype.kind == "f" else column.nunique(dropna=False)
+            for name, column in data.x.items()
+            if name not in data.texts
         )
-        shape = [sum(min(width, MOST_CATEGORIES) for width in widths)]
+        shape = [sum(min(width, MOST_CATEGORIES) for width in widths) + MOST_WORDS * len(data.texts)]
     labels = data.y[(data.y != UNLABELED) & ~data.is_test]
     return Facts(
         data.kind,

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from selftrain.tasks.classification.dataset import Dataset
-from selftrain.tasks.classification.sizes import MOST_CATEGORIES
+from selftrain.tasks.classification.sizes import MOST_CATEGORIES, MOST_WORDS
 
 CHUNK = 2**22  # values at a time
 
@@ -39,7 +40,7 @@ class Features:
 def fit_features(data: Dataset, rows: np.ndarray, *, keep_images: bool) -> Features:
     """Fit on `rows`, whose labels play no part."""
     if not isinstance(data.x, np.ndarray):
-        return Features(data, _for_table(data.x).fit(_raw(data, rows)))
+        return Features(data, _for_table(data.x, data.texts).fit(_raw(data, rows)))
     scaler, images = StandardScaler(), keep_images and data.kind == "images"
     for chunk in _chunks(rows, data.x[0].size):
         raw = _raw(data, chunk)
@@ -51,20 +52,25 @@ def fit_features(data: Dataset, rows: np.ndarray, *, keep_images: bool) -> Featu
     return Features(data, scaler)
 
 
-def _for_table(table: Any) -> ColumnTransformer:
+def _for_table(table: Any, texts: list[str]) -> ColumnTransformer:
     numeric = [name for name, column in table.items() if column.dtype.kind == "f"]
-    categorical = [name for name in table if name not in numeric]
+    categorical = [name for name, column in table.items() if column.dtype.kind != "f" and name not in texts]
     one_hot = OneHotEncoder(
         handle_unknown="infrequent_if_exist",
         max_categories=MOST_CATEGORIES,
         sparse_output=False,
         dtype=np.float32,
     )
+    words = TfidfVectorizer(
+        token_pattern=r"\w+|[^\w\s]", max_features=MOST_WORDS, sublinear_tf=True, dtype=np.float32
+    )
     return ColumnTransformer(
         [
             ("numeric", make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler()), numeric),
             ("categorical", make_pipeline(one_hot, StandardScaler(with_std=False)), categorical),
-        ]
+            *((f"text {index}", words, name) for index, name in enumerate(texts)),
+        ],
+        sparse_threshold=0,
     )
 
 

@@ -18,7 +18,7 @@ def model_seed(seed: int, trial: int) -> int:
 
 
 def initialize(batch: Batch) -> Output:
-    choice, dumps, rates = Choice(batch), [], []
+    choice, dumps, rates = Choice.of(batch), [], []
     with threadpool_limits(1):  # BLAS rounds differently on more threads
         for position, number in enumerate(batch.trials):
             trial = draw_trial(batch, position, 0, keep_images=choice.is_neural)

@@ -3,77 +3,160 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from selftrain.core.errors import UserError
+from selftrain.data.columns.spellings import ERRORS, MISSING, PERHAPS_MISSING, caseless, tidy
 from selftrain.data.inputs import Reading
 from selftrain.data.parts import Log, Part, counted, listed
-from selftrain.data.spellings import MISSING, PERHAPS_MISSING, caseless, tidy
 from selftrain.tasks.classification.dataset import UNLABELED
 
-NUMBER = re.compile(r"[+-]?(\d{1,30}[.,]?\d*|\.\d+)([eE][+-]?\d{1,2})?")
-INTEGER = re.compile(r"-?\d+")
+NUMBER = re.compile(r"[+-]?(\d{1,30}[.,]?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?")
+INTEGER = re.compile(r"-?(0|[1-9]\d{0,17})")
 NO_LABEL = MISSING | {"unlabeled", "unlabelled"}
+WRAPPED = ("255", "65535", "4294967295")  # −1, as an unsigned integer
 
 
-def encode(parts: list[Part], reading: Reading, log: Log) -> tuple[np.ndarray, list[int] | list[str]]:
-    """The (rows,) int32 positions, and the classes. Only the dataset's labels decide what the classes are."""
-    source = str(reading.dataset)
-    stored = [_distinct(part, log) for part in parts]
-    counts: Counter[str] = Counter()
-    for part, (codes, names) in zip(parts, stored, strict=True):
-        if part.role == "dataset":
-            for name, count in zip(names, np.bincount(codes, minlength=len(names)).tolist(), strict=True):
-                counts[name] += count
-    counts = +counts
-    blank = _blank(counts, reading, log)
-    found = {name: count for name, count in counts.items() if name not in blank}
-    _check_classes(found, source, reading.target, log)
-
+class Labels(NamedTuple):
+    y: np.ndarray  # (rows,) int32 positions
     classes: list[int] | list[str]
-    classes = sorted(map(int, found)) if all(map(INTEGER.fullmatch, found)) else sorted(found)
-    position = {str(name): index for index, name in enumerate(classes)}
-    pieces = []
-    for part, (codes, names) in zip(parts, stored, strict=True):
-        for code, name in enumerate(names):
-            if name not in position and name not in blank and name.casefold() not in NO_LABEL:
-                raise UserError(
-                    f"{part.source}, {part.place(int(np.argmax(codes == code)))}: the test label {name!r} "
-                    f"is not among the classes of {source} ({listed(classes)}). Correct it, or label some "
-                    "rows of that class in `dataset`."
-                )
-        pieces.append(np.array([position.get(name, UNLABELED) for name in names], np.int32)[codes])
+    spellings: list[str]  # each class, as the dataset most often writes it
+
+
+def encode(parts: list[Part], reading: Reading, kind: str | None, log: Log) -> Labels:
+    """Only the dataset's labels decide what the classes are. `kind` is the target's entry in `types`."""
+    source, as_written = str(reading.dataset), kind not in (None, "number")
+    stored = [_distinct(part, log) for part in parts]
+    written: Counter[str] = Counter()
+    for part, (codes, texts) in zip(parts, stored, strict=True):
+        if part.role == "dataset":
+            for text, count in zip(texts, np.bincount(codes, minlength=len(texts)).tolist(), strict=True):
+                written[text] += count
+    # Each class has a name that sorts it, and the spellings that stand for it, commonest first.
+    first: dict[str, str] = {}
+    spellings: dict[str, list[str]] = {}
+    for text, _ in (+written).most_common():
+        name = text if as_written else first.setdefault(_key(text), _plain(text))
+        spellings.setdefault(name, []).append(text)
+    counts = Counter({name: sum(written[text] for text in texts) for name, texts in spellings.items()})
+    blank = {""} if kind == "text" else _blank(counts, reading, log)
+    found = {name: count for name, count in counts.items() if name not in blank}
+    merged = _merged([spellings[name] for name in found], written)
+    if merged and len(found) == 1:
+        raise UserError(f"{source}: only one class is left. {merged}")
+    _check_classes(found, source, reading.target, kind, log)
+    if merged and kind is None:
+        log.cautions.append(merged)
+
+    whole = all(map(INTEGER.fullmatch, found))
+    names = sorted(found, key=int) if whole else sorted(found)
+    usual = [spellings[name][0] for name in names]
+    is_coded = not whole or any(re.match(r"[+-]?0\d", text) for text in usual)
+    position = {text: index for index, name in enumerate(names) for text in spellings[name]}
+    position |= {text: UNLABELED for name in blank for text in spellings.get(name, [name])}
+    pieces = [_positions(part, *own, position, usual, log) for part, own in zip(parts, stored, strict=True)]
     tests = [(part, piece) for part, piece in zip(parts, pieces, strict=True) if part.role == "test"]
     if tests and all((piece == UNLABELED).all() for _, piece in tests):
         raise UserError(
             f"{tests[0][0].source}: no test row has a label. Rows without labels belong under `unlabeled`, "
             "not `test`."
         )
-    return np.concatenate(pieces), classes
+    return Labels(np.concatenate(pieces), usual if is_coded else [*map(int, names)], usual)
 
 
 def _distinct(part: Part, log: Log) -> tuple[np.ndarray, list[str]]:
     """Each row's position in a list of the part's labels, as text; "" stands for no label."""
     if part.labels is not None:
         codes, values = pd.factorize(part.labels)
-        names = [*map(_name, values), ""]
+        texts = [*map(_written, values), ""]
         if part.role != "unlabeled":
-            return codes % len(names), names
-        if any(name != "-1" and name.casefold() not in NO_LABEL for name in names):
-            log.notes.append(f"The labels in {part.source} are not used, as it is given as `unlabeled`.")
+            return codes % len(texts), texts
+        given = np.array([_plain(text) != "-1" and text.casefold() not in NO_LABEL for text in texts])
+        if count := int(given[codes].sum()):
+            log.cautions.append(
+                f"{part.source} is given as `unlabeled`, so the labels of {counted(count, 'row')} are not "
+                "used."
+            )
     return np.zeros(len(part.x), np.intp), [""]
 
 
-def _name(value: object) -> str:
-    """One spelling for 1, 1.0 and " 1", and one for TRUE and True."""
+def _written(value: object) -> str:
     text = tidy(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
+    # Nobody chose the spelling of a stored float, or of one that numpy.savetxt wrote.
+    return (
+        _plain(text) if isinstance(value, float | np.floating) or re.search(r"\.\d{6,}e[+-]", text) else text
+    )
+
+
+def _plain(text: str) -> str:
+    """One spelling for 1, 1.0 and +1, and one for TRUE and True."""
     if NUMBER.fullmatch(number := text.replace("−", "-")):
         return f"{Decimal(number.replace(',', '.')).normalize() + 0:f}"
     return text.lower() if text.lower() in ("true", "false") else text
+
+
+def _key(text: str) -> str:
+    return caseless(_plain(text))
+
+
+def _unpunctuated(text: str) -> str:
+    letters = "".join(c for c in text if unicodedata.category(c)[0] not in "PZ")
+    return _key(text) if NUMBER.fullmatch(text) or not letters else caseless(letters)
+
+
+def _grouped(texts: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for text in texts:
+        groups.setdefault(key(text), []).append(text)
+    return groups
+
+
+def _positions(
+    part: Part, codes: np.ndarray, texts: list[str], position: dict[str, int], classes: list[str], log: Log
+) -> np.ndarray:
+    """A test label that the dataset lacks is the one class that it resembles."""
+    alike = [(key, _grouped(position, key)) for key in (_key, _unpunctuated)] if part.role == "test" else []
+    places = [position.get(text, UNLABELED) for text in texts]
+    for code, text in enumerate(texts):
+        if text in position or text.casefold() in NO_LABEL:
+            continue
+        matches = ({position[other] for other in groups.get(key(text), ())} for key, groups in alike)
+        if len(options := next(filter(None, matches), set())) != 1:
+            raise UserError(
+                f"{part.source}, {part.place(int(np.argmax(codes == code)))}: the test label {text!r} is not "
+                f"among the classes of the dataset ({listed(classes)}). Correct it, or label some rows of "
+                "that class in `dataset`."
+            )
+        (places[code],) = options
+        if places[code] != UNLABELED:
+            log.cautions.append(
+                f"{part.source}: the label {text!r} ({counted(int((codes == code).sum()), 'row')}) is taken "
+                f"as {classes[places[code]]!r}."
+            )
+    return np.array(places, np.int32)[codes]
+
+
+def _merged(classes: list[list[str]], written: Counter[str]) -> str:
+    """A sentence on the classes that have several spellings, or nothing."""
+    merged = _shown([texts for texts in classes if len(texts) > 1], written)
+    return merged and (
+        f"Labels that differ only in case, or in how a number is written, are merged: {merged}. If they are "
+        "different classes, give the target the kind `category` in `types`."
+    )
+
+
+def _shown(groups: list[list[str]], counts: Mapping[str, int]) -> str:
+    shown = [
+        " and ".join(f"{text!r} ({counted(counts[text], 'row')})" for text in texts[:4]) for texts in groups
+    ]
+    return "; ".join(shown[:5]) + (f"; and {len(shown) - 5:,} more" if len(shown) > 5 else "")
 
 
 def _blank(counts: Counter[str], reading: Reading, log: Log) -> set[str]:
@@ -90,10 +173,26 @@ def _blank(counts: Counter[str], reading: Reading, log: Log) -> set[str]:
             "If it marks unlabeled rows, empty those cells."
         )
     for name in sorted(blank - {""}):
-        sentences = log.cautions if name == "NA" and not numeric else log.notes
-        sentences.append(f"The label {name!r} ({counted(counts[name], 'row')}) is taken as unlabeled.")
+        sentence = f"The label {name!r} ({counted(counts[name], 'row')}) is taken as unlabeled."
+        if name.casefold() in ERRORS:
+            log.cautions.append(f"{sentence} It is a spreadsheet's error.")
+        elif name in doubtful or (name == "NA" and not numeric):
+            log.cautions.append(f"{sentence} If it is a class, give the target the kind `text` in `types`.")
+        else:
+            log.notes.append(sentence)
 
     meaning = reading.minus_one
+    for name in others & {*WRAPPED, "999", "9999", "-999", "-9999"} if numeric else ():
+        if all(abs(float(_plain(other))) < abs(int(name)) / 2 for other in others - {name}):
+            sentence = (
+                f"The label {name} ({counted(counts[name], 'row')}) lies far from the others, and is taken as"
+            )
+            if meaning == "unlabeled" and name in WRAPPED:
+                blank.add(name)
+                log.notes.append(f"{sentence} −1, and so as unlabeled.")
+            elif meaning != "class":
+                remedy = "set `minus_one: unlabeled`" if name in WRAPPED else "empty those cells"
+                log.cautions.append(f"{sentence} a class. If it marks unlabeled rows, {remedy}.")
     if meaning == "auto":
         negative = any(name.startswith("-") for name in others)
         meaning = "class" if numeric and (len(others) < 2 or negative) else "unlabeled"
@@ -108,10 +207,10 @@ def _blank(counts: Counter[str], reading: Reading, log: Log) -> set[str]:
                 f"The label -1 ({counted(counts['-1'], 'row')}) is taken as "
                 f"{'a class' if meaning == 'class' else 'unlabeled'}; `minus_one` decides."
             )
-    return blank | {"-1"} if meaning == "unlabeled" else blank
+    return blank | {"", "-1"} if meaning == "unlabeled" else blank | {""}
 
 
-def _check_classes(counts: dict[str, int], source: str, target: str, log: Log) -> None:
+def _check_classes(counts: dict[str, int], source: str, target: str, kind: str | None, log: Log) -> None:
     names, rows = sorted(counts), sum(counts.values())
     if not names:
         raise UserError(
@@ -123,27 +222,27 @@ def _check_classes(counts: dict[str, int], source: str, target: str, log: Log) -
             f"{source}: every labeled row has the class {names[0]!r}, and at least two classes are needed. "
             f"Check `target` ({target!r}), or label rows of another class."
         )
-    numeric = all(map(NUMBER.fullmatch, names))
-    fractional = numeric and not all(map(INTEGER.fullmatch, names))
+    words = [name for name in names if not NUMBER.fullmatch(name)]
+    if words and kind == "number":
+        raise UserError(f"{source}: `types` makes the target a number, but it holds {listed(words, 4)}.")
+    fractional = not words and any("." in name for name in names)
     sparse = len(names) > 20 and np.median(list(counts.values())) < 3
-    if sparse or (fractional and len(names) > min(10, rows / 2)):
-        looks = "a continuous target" if numeric else "names or free text"
+    if kind is None and (sparse or (fractional and len(names) > min(10, rows / 2))):
+        looks = "names or free text" if words else "a continuous target"
         raise UserError(
             f"{source}: the labels take {len(names):,} values in {rows:,} rows ({listed(names, 4)}), which "
             f"looks like {looks}, not classes. Check `target` ({target!r}), or group its values into a "
-            "few classes."
+            "few classes. If they are classes, give it the kind `category` in `types`."
         )
-    if numeric and len(names) > 20 and min(counts.values()) < 5:
+    if kind is None and not words and len(names) > 20 and min(counts.values()) < 5:
         log.cautions.append(
             f"The labels are {len(names):,} different numbers, some of them rare. Each is taken as a class; "
             "if they are a continuous quantity, group them first."
         )
-    seen: dict[str, str] = {}
-    for name in names:
-        if (other := seen.setdefault(caseless(name), name)) != name:
-            raise UserError(
-                f"{source}: the labels {other!r} ({counted(counts[other], 'row')}) and {name!r} "
-                f"({counted(counts[name], 'row')}) differ only in case. Spell them alike, or rename one."
-            )
+    alike = [texts for texts in _grouped(names, _unpunctuated).values() if len(texts) > 1]
+    if alike and kind is None:
+        log.cautions.append(
+            f"Labels that differ only in punctuation stay different classes: {_shown(alike, counts)}."
+        )
     if single := [name for name in names if counts[name] == 1]:
         log.cautions.append(f"Only one row has the label {listed(single)}. Check for a typing error.")

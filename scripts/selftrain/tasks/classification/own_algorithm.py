@@ -13,7 +13,7 @@ from selftrain.core import own_code
 from selftrain.core.errors import UserError
 from selftrain.core.status import Status
 from selftrain.tasks.classification.algorithms import Algorithm
-from selftrain.tasks.classification.models.learner import Fitted, TrainingSet
+from selftrain.tasks.classification.models.learner import Fitted, TrainingSet, predicted
 from selftrain.tasks.classification.rounds import Ending, Setting
 
 GIVEN = ("x", "y", "pool", "teacher", "fit", "seed")
@@ -30,7 +30,7 @@ class Model:
         return np.exp(self.fitted.scores(np.asarray(x)))
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.fitted.scores(np.asarray(x)).argmax(axis=1)
+        return predicted(self.fitted, np.asarray(x), self.fitted.scores(np.asarray(x)))
 
 
 def signature(reference: str, folder: Path) -> dict[str, Parameter]:

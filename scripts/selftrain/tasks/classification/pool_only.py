@@ -8,8 +8,8 @@ from scipy.special import betaincinv
 
 from selftrain.core.status import Status
 from selftrain.core.streams import uniform
-from selftrain.tasks.classification.models.learner import Fitted, TrainingSet
-from selftrain.tasks.classification.pseudo_labels import assign, label_alike
+from selftrain.tasks.classification.models.learner import Fitted, TrainingSet, predicted
+from selftrain.tasks.classification.pseudo_labels import label_alike
 from selftrain.tasks.classification.rounds import Ending, Setting
 from selftrain.tasks.classification.scoring import score
 from selftrain.tasks.classification.theory import random_labels as bounds
@@ -50,10 +50,10 @@ def _fit_noisy(
         chosen = np.argpartition(draws[:, 0], m - 1)[:m]
         targets[chosen], clean[chosen] = (setting.k * draws[chosen, 1]).astype(int), False
     model = setting.fit(TrainingSet(x, targets, 0, None, stretch), name)
-    predicted = model.scores(x, stretch).argmax(axis=1)
-    wrong = predicted != targets
+    guessed = predicted(model, x, model.scores(x, stretch))
+    wrong = guessed != targets
     return Noisy(
-        model, clean, predicted, wrong[clean].mean(), wrong[~clean].mean() if m else math.nan, m, len(y) - m
+        model, clean, guessed, wrong[clean].mean(), wrong[~clean].mean() if m else math.nan, m, len(y) - m
     )
 
 
@@ -107,14 +107,17 @@ def pool_only(setting: Setting, teacher: Fitted, validation: Rows | None) -> End
         scores = model.scores(pool, stretch)
         if np.isnan(scores).any():
             return Ending(model, done, Status.DIVERGED, labels, records)
-        latest = assign(scores, setting.shares, cell["threshold"])
+        latest = setting.pseudo_labels(model, pool, scores)
         if (latest < 0).all() or (validation is None and np.array_equal(latest, labels)):
             records["risk"][done:] = records["risk"][done]
             return Ending(model, done, Status.CONVERGED, labels, records)
         labels, kept = latest, slice(None) if latest.min() >= 0 else latest >= 0
         size, risk, m = len(labels[kept]), records["risk"][done], 0
         if validation is not None:
-            guessed = label_alike(model.scores(validation.x), scores, setting.shares)
+            own, shares = model.scores(validation.x), setting.shares
+            guessed = (
+                predicted(model, validation.x, own) if shares is None else label_alike(own, scores, shares)
+            )
             mistakes = int(np.count_nonzero(guessed != validation.y))
             records["validation_risk"][done] = risk = mistakes / len(validation.y)
             if risk >= bounds.max_teacher_risk(r):

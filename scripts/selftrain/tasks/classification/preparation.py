@@ -16,7 +16,7 @@ from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.settings import BUILT_IN
 from selftrain.tasks.classification.settings import ClassificationSettings as Cell
 
-READING = ("target", "id", "ignore", "minus_one", "decimal", "encoding")
+READING = ("target", "id", "ignore", "minus_one", "decimal", "encoding", "header", "date_order", "types")
 GAUSSIANS = Facts("vectors", [sizes.GAUSSIAN_INPUTS], [0, 1], [2**30, 2**30], 0, 0, [], [], "two_gaussians")
 
 
@@ -42,7 +42,7 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
             if not path.exists():
                 raise UserError(f"{role} = {name}: there is no file or folder {path}. Nothing is downloaded.")
             inputs |= {str(Path(name).with_name(other.name)): other for other in companions(path)}
-        reading = Reading(**roles, **{name: getattr(base, name) for name in READING})
+        reading = Reading.of(roles | {name: getattr(base, name) for name in READING})
         try:
             facts = GAUSSIANS if dataset == "two_gaussians" else facts_of(reading, [*inputs.values()], digest)
         except UserError as error:

@@ -28,10 +28,8 @@ def assign(scores: np.ndarray, shares: np.ndarray | None, threshold: float = 0.0
     return labels
 
 
-def label_alike(scores: np.ndarray, pool_scores: np.ndarray, shares: np.ndarray | None) -> np.ndarray:
+def label_alike(scores: np.ndarray, pool_scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Label other rows by the rule that `assign` applies to the pool."""
-    if shares is None:
-        return scores.argmax(axis=1)
     return (_untied(scores) + _shifts(_untied(pool_scores), shares)).argmax(axis=1)
 
 

@@ -11,8 +11,8 @@ from selftrain.core import watching
 from selftrain.core.batch import Batch
 from selftrain.core.memos import once
 from selftrain.data.inputs import TABLES, Reading, format_of
-from selftrain.data.parts import Log, Part, counted
-from selftrain.data.reader import read_parts
+from selftrain.data.parts import Log, counted
+from selftrain.data.reader import read_parts, row_ids, within_memory
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.giveaways import giveaways
 from selftrain.tasks.classification.labels import encode
@@ -21,10 +21,17 @@ from selftrain.tasks.classification.labels import encode
 def read(reading: Reading) -> Dataset:
     """All rows of `dataset`, `unlabeled` and `test`. A fault in a file raises `UserError`."""
     log = Log()
-    kind, x, parts = read_parts(reading, log)
-    y, classes = encode(parts, reading, log)
+    with within_memory(reading.dataset):
+        schema, x, parts = read_parts(reading, log)
+        y, classes, spellings = encode(
+            parts, reading, schema.table.target_kind if schema.table else None, log
+        )
     is_test = np.repeat([part.role == "test" for part in parts], [len(part.x) for part in parts])
-    ids = _ids(parts, y)
+    pieces = np.split(y, np.cumsum([len(part.x) for part in parts])[:-1])
+    predicted = [
+        part.role != "test" and UNLABELED in piece for part, piece in zip(parts, pieces, strict=True)
+    ]
+    ids = row_ids(parts, named=sum(predicted) > 1)
     unusable = is_test & (y == UNLABELED)
     if unusable.any():
         log.cautions.append(f"Left out {counted(unusable.sum(), 'test row')} without a label.")
@@ -33,12 +40,12 @@ def read(reading: Reading) -> Dataset:
         x = x.reset_index(drop=True)
         log.cautions += giveaways(x, np.where(is_test, UNLABELED, y))
     notes, cautions = (tuple(dict.fromkeys(sentences)) for sentences in (log.notes, log.cautions))
-    return Dataset(kind, x, y, classes, is_test, ids, notes, cautions)
+    return Dataset(schema, x, y, classes, spellings, is_test, ids, notes, cautions)
 
 
 def content(data: Dataset) -> str:
     """A digest of all that training reads."""
-    arrays, words = [data.y, data.is_test], [data.kind, data.classes]
+    arrays, words = [data.y, data.is_test], [data.kind, data.classes, *data.texts]
     if isinstance(data.x, np.ndarray):
         arrays.append(data.x)
     else:
@@ -54,8 +61,7 @@ def content(data: Dataset) -> str:
 
 def reading_of(batch: Batch) -> Reading:
     paths: dict[str, Any] = {role: Path(path) for role, path in batch.shared["paths"].items()}
-    options = batch.shared["reading"] | {"ignore": tuple(batch.shared["reading"]["ignore"])}
-    return Reading(**paths, **options)
+    return Reading.of(paths | batch.shared["reading"])
 
 
 def dataset_of(batch: Batch) -> Dataset:
@@ -69,24 +75,3 @@ def _remembered(reading: Reading, content: str, memo: Path | None) -> Dataset:
     # Arrays load as fast from the user's file. Tables must be parsed, and pictures decoded.
     slow = isinstance(reading.dataset, Path) and format_of(reading.dataset) in (*TABLES, "images")
     return once(memo if slow else None, content, partial(read, reading))
-
-
-def _ids(parts: list[Part], y: np.ndarray) -> np.ndarray:
-    """Row numbers start again in each source, so they name it where predictions would mix sources."""
-    pieces = np.split(y, np.cumsum([len(part.x) for part in parts])[:-1])
-    predicted = sum(
-        part.role != "test" and UNLABELED in piece for part, piece in zip(parts, pieces, strict=True)
-    )
-    ids = []
-    for part in parts:
-        numbers = np.arange(1, len(part.x) + 1)
-        if part.ids is not None:
-            ids.append(part.ids)
-        elif predicted > 1:
-            name = Path(part.source).name
-            ids.append(np.array([f"{name}:{number}" for number in numbers], dtype=object))
-        else:
-            ids.append(numbers)
-    if any(piece.dtype.kind not in "iu" for piece in ids):
-        ids = [piece if piece.dtype == object else piece.astype(str).astype(object) for piece in ids]
-    return np.concatenate(ids)

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from selftrain.tasks.classification.models.learner import predicted
+from selftrain.tasks.classification.pseudo_labels import assign
+
 if TYPE_CHECKING:
     from selftrain.core.status import Status
     from selftrain.tasks.classification.models.learner import Fitted, TrainingSet
@@ -32,6 +35,11 @@ class Setting:
         """The proportions that pseudo-labels must keep, if any."""
         y = self.trial.labeled.y
         return np.bincount(y, minlength=self.k) / len(y) if self.cell["class_shares"] == "labeled" else None
+
+    def pseudo_labels(self, model: Fitted, pool: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """A class for each row of the pool, or −1. Without shares to keep, the model's own rule decides."""
+        labels = assign(scores, self.shares, self.cell["threshold"])
+        return np.where(labels < 0, -1, predicted(model, pool, scores)) if self.shares is None else labels
 
     def stretched_pool(self) -> tuple[np.ndarray, float]:
         """The pool's first M rows scaled by δ̃, and the scale still to be applied: uint8 images cannot be."""

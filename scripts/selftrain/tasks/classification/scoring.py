@@ -7,7 +7,7 @@ import numpy as np
 
 from selftrain.tasks.classification.gaussians import exact_recall
 from selftrain.tasks.classification.models.classical import Linear
-from selftrain.tasks.classification.models.learner import Fitted
+from selftrain.tasks.classification.models.learner import Fitted, predicted
 from selftrain.tasks.classification.trials import Trial
 
 
@@ -22,7 +22,7 @@ class Score(NamedTuple):
 def score(model: Fitted, trial: Trial) -> Score:
     (x, y), k = trial.test, len(trial.classes)
     scores = model.scores(x)
-    hits = scores.argmax(axis=1) == y
+    hits = predicted(model, x, scores) == y
     if np.isnan(scores).any() or not len(y):  # an export has no test rows
         return Score(math.nan, math.nan, np.full(k, np.nan), hits)
     if trial.features is None and isinstance(model, Linear):

@@ -1,11 +1,13 @@
 """The settings of one classification cell."""
 
 import json
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from selftrain.core.fields import Count, Names, NonNegative, Positive, PositiveCount, Settings, Share, Text
+from selftrain.data.inputs import KINDS
 
 BUILT_IN = ("digits", "two_gaussians")
 
@@ -18,6 +20,34 @@ def _share_or_count(value: float) -> float:
 
 def _plain(options: dict[str, Any]) -> dict[str, Any]:
     return json.loads(json.dumps(options, sort_keys=True))
+
+
+def _header(value: Any) -> bool | str:
+    words: dict[str, Any] = {
+        "auto": "auto",
+        "true": True,
+        "yes": True,
+        "false": False,
+        "no": False,
+        "none": False,
+    }
+    if str(value).lower() not in words:
+        raise ValueError("should be auto, true or false")
+    return words[str(value).lower()]
+
+
+def _date_order(value: Any) -> str:
+    order = re.sub("[^a-z]", "", str(value).lower())
+    order = {"dayfirst": "dmy", "monthfirst": "mdy", "yearfirst": "ymd"}.get(order, order)
+    if order not in ("auto", "dmy", "mdy", "ymd"):
+        raise ValueError("should be auto, dmy, mdy or ymd")
+    return order
+
+
+def _types(value: Any) -> Any:
+    if value != "auto" and not (isinstance(value, dict) and all(kind in KINDS for kind in value.values())):
+        raise ValueError(f"should be auto, or a mapping of columns to {', '.join(KINDS[:-1])} or {KINDS[-1]}")
+    return value or "auto"
 
 
 Options = Annotated[dict[str, Any], AfterValidator(_plain)]
@@ -33,6 +63,9 @@ class ClassificationSettings(Settings):
     minus_one: Literal["auto", "unlabeled", "class"] = "auto"
     decimal: Literal["auto", ".", ","] = "auto"
     encoding: Text = "auto"
+    header: Annotated[bool | Literal["auto"], BeforeValidator(_header)] = "auto"
+    date_order: Annotated[str, BeforeValidator(_date_order)] = "auto"
+    types: Annotated[dict[str, str] | Literal["auto"], BeforeValidator(_types)] = "auto"
     test_size: Annotated[Positive, AfterValidator(_share_or_count)] = 0.25
     M: Count | Literal["all"] = "all"
     N: PositiveCount | Literal["all"] = "all"

@@ -1,6 +1,7 @@
 """Sizes on which planning and the stages must agree."""
 
 MOST_CATEGORIES = 32  # of one column; the rarest ones are merged
+MOST_WORDS = 2000  # of one column of free text; the rarest ones are left out
 
 # `two_gaussians`: equally likely classes with means ±2e₁ and unit covariance.
 GAUSSIAN_INPUTS = 20

@@ -6,6 +6,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
@@ -13,26 +14,34 @@ import yaml
 from selftrain.core.errors import UserError
 from selftrain.data.inputs import TABLES, Reading
 from selftrain.data.parts import Log, counted, listed
-from selftrain.data.reader import checked_format
+from selftrain.data.reader import checked_format, within_memory
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.reading import read
 
 TARGET_NAMES = ("label", "labels", "class", "target", "y", "outcome", "class_label", "diagnosis", "species")
+KIND_NOUNS = {
+    "number": "numeric column",
+    "date": "date column",
+    "category": "categorical column",
+    "text": "text column",
+}
 TEST_SHARE = 0.25
 # Bounds that keep a first run to minutes.
 MOST_LABELED = {"table": 2000, "vectors": 2000, "images": 500}
 MOST_UNLABELED = {"table": 20_000, "vectors": 20_000, "images": 4000}
 
 
-def starter_config(
-    path: Path, target: str | None, *, minus_one: str = "auto", decimal: str = "auto", encoding: str = "auto"
-) -> tuple[str, list[str]]:
-    """The text of a config.yaml for the current folder, and sentences on how the data was read."""
-    reading = Reading(path, minus_one=minus_one, decimal=decimal, encoding=encoding)
+def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, list[str]]:
+    """The text of a config.yaml for the current folder, and sentences on how the data was read.
+
+    `chosen` are settings of `Reading`, as a config has them.
+    """
+    reading = Reading.of({"dataset": path} | chosen)
     sentences = []
     is_table = checked_format(path, "dataset") in TABLES
     if target is None and is_table:
-        target = _guess_target(path, reading)
+        with within_memory(path):
+            target = _guess_target(path, reading)
         sentences.append(f"The column {target!r} is taken as the label; --target chooses another.")
     if target is not None:
         reading = replace(reading, target=target)
@@ -46,8 +55,9 @@ def starter_config(
     ]
     if target is not None:
         settings.append((f"target: {_quoted(target)}", "an empty cell is an unlabeled row" * is_table))
-    chosen = {"minus_one": minus_one, "decimal": decimal, "encoding": encoding}
-    settings += [(f"{key}: {_quoted(value)}", "") for key, value in chosen.items() if value != "auto"]
+    settings += [
+        (f"{key}: {_flow(value)}", "") for key, value in chosen.items() if value not in ("auto", None, [])
+    ]
     settings += [
         (f"N: {N}", "labeled rows to train on; any others join the pool, their labels hidden"),
         (f"M: {M}", "unlabeled rows; a list is swept"),
@@ -59,9 +69,14 @@ def starter_config(
     else:
         settings.append(("# model: logistic", "also lda, mlp, or package.module:factory"))
     settings.append(("# lam: [0.5, 0.8]", "λ, the weight of the labeled rows; by default N/(N+M)"))
-    if is_table:
-        settings.append(("# id: COLUMN", "names the rows in predictions"))
-        settings.append(("# ignore: [COLUMN]", "columns to leave out"))
+    hints = {
+        "id": ("COLUMN", "names the rows in predictions"),
+        "ignore": ("[COLUMN]", "columns to leave out"),
+        "types": ("{COLUMN: category}", "also number, date or text"),
+    }
+    for key, (example, remark) in hints.items():
+        if is_table and not getattr(reading, key):
+            settings.append((f"# {key}: {example}", remark))
     settings.append(("# unlabeled: FILE", "more rows without labels"))
     lines = [
         "# Run this with `selftrain run`. Edit it and run again: only what has changed is computed.",
@@ -80,7 +95,15 @@ def starter_config(
 def _guess_target(path: Path, reading: Reading) -> str:
     from selftrain.data.tables.assembly import open_sheet
 
-    names = open_sheet(path, reading, Log()).names
+    names = (sheet := open_sheet(path, reading, Log())).names
+    if not sheet.headed:  # The last column if it can hold classes, or else the only one that can.
+        ends = [name for name in names if name in (*names[:2], names[-1])]
+        sizes = (len(column.unique()) for column in sheet.columns(ends))
+        few = [
+            name for name, size in zip(ends, sizes, strict=True) if 1 < size <= min(30, sheet.rows / 3 + 1)
+        ]
+        if names[-1] in few or len(few) == 1:
+            return few[-1]
     found = [name for usual in TARGET_NAMES for name in names if name.casefold() == usual]
     # Beside an x, a y is a coordinate.
     if "x" in map(str.casefold, names) and len(names) > 2:
@@ -89,7 +112,8 @@ def _guess_target(path: Path, reading: Reading) -> str:
         return found[0]
     raise UserError(
         f"{path}: it is unclear which column holds the labels. Name it with --target COLUMN. "
-        f"The columns are {listed(names, 30)}."
+        f"The columns are {listed(names, 30)}. "
+        + ("If these are values, add --header false." if sheet.headed else "The table has no header row.")
     )
 
 
@@ -124,7 +148,7 @@ def _description(data: Dataset, path: Path) -> list[str]:
     unlabeled, test = int((data.y == UNLABELED).sum()), int(data.is_test.sum())
     counts = np.bincount(data.y[(data.y != UNLABELED) & ~data.is_test])
     noun = "images" if data.kind == "images" else "rows"
-    shown = [f"{name} ({count:,})" for name, count in zip(data.classes, counts, strict=True)]
+    shown = [f"{name} ({count:,})" for name, count in zip(data.spellings, counts, strict=True)]
     sentences = [
         f"{path} has {len(data.y):,} {noun}: {counts.sum():,} labeled"
         + (
@@ -134,12 +158,10 @@ def _description(data: Dataset, path: Path) -> list[str]:
         ),
         f"There are {len(shown)} classes: {', '.join(shown[:20])}{', …' if len(shown) > 20 else '.'}",
     ]
-    if not isinstance(data.x, np.ndarray):
-        numeric = [name for name in data.x if data.x[name].dtype == np.float32]
-        categorical = [name for name in data.x if name not in numeric]
-        for kind, names in (("numeric", numeric), ("categorical", categorical)):
-            if names:
-                sentences.append(f"It has {counted(len(names), kind + ' column')}: {listed(names)}.")
+    if data.schema.table:
+        for kind, noun in KIND_NOUNS.items():
+            if names := [column.name for column in data.schema.table.columns if column.kind == kind]:
+                sentences.append(f"It has {counted(len(names), noun)}: {listed(names)}.")
         if missing := sum(int(data.x[name].isna().sum()) for name in data.x):
             sentences.append(f"It has {counted(missing, 'missing value')}.")
     elif data.kind == "images":
@@ -163,6 +185,14 @@ def _experiment_name(path: Path) -> str:
     stem = Path(os.path.abspath(path)).name.split(".")[0]
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", stem).strip("-_")[:40]
     return "my-data" if name.lower() in ("", "store", "logs") else name
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_quoted(key)}: {kind}" for key, kind in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_quoted, value))}]"
+    return str(value).lower() if isinstance(value, bool) else _quoted(value)
 
 
 def _quoted(text: str) -> str:

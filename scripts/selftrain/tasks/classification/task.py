@@ -12,6 +12,7 @@ from selftrain.core.task import SELF_TRAINING_AXES, Contents, Cost, Recipe, Stud
 from selftrain.tasks.classification import algorithms, costs, preparation, sizes
 from selftrain.tasks.classification.facts import Facts
 from selftrain.tasks.classification.models import names
+from selftrain.tasks.classification.models.checking import check_options
 from selftrain.tasks.classification.models.neural.options import check_shape, resolved
 from selftrain.tasks.classification.settings import ClassificationSettings as Cell
 
@@ -111,6 +112,9 @@ class Classification(Task[Cell]):
     def check(self, cell: Cell, experiment: Experiment[Cell]) -> list[str]:
         facts = _facts(cell, experiment)
         _refuse(cell, facts)
+        model = _model(cell, facts)
+        if cell.model_options and not experiment.facts["uses_torch"].get(model, model in names.NEURAL):
+            check_options(model, cell.model_options, facts.shape, facts.classes, experiment.code_folder)
         cautions = [_as_configured(caution, experiment) for caution in facts.cautions]
         if absent := [name for name, count in zip(facts.classes, facts.counts, strict=True) if not count]:
             cautions.append(

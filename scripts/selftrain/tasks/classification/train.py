@@ -59,7 +59,7 @@ def train(batch: Batch) -> Output:
 
 def units(batch: Batch) -> Iterator[Unit]:
     """Trial by trial, and within each cell by cell."""
-    choice = Choice(batch)
+    choice = Choice.of(batch)
     with threadpool_limits(1):  # BLAS rounds differently on more threads
         for position in range(len(batch.trials)):
             yield from _trial_units(batch, position, choice)

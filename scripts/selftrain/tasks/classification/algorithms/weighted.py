@@ -8,7 +8,6 @@ from selftrain.core.errors import UserError
 from selftrain.core.status import Status
 from selftrain.tasks.classification.algorithms import LABELING, Algorithm
 from selftrain.tasks.classification.models.learner import Fitted, TrainingSet
-from selftrain.tasks.classification.pseudo_labels import assign
 from selftrain.tasks.classification.rounds import Ending, Setting
 
 
@@ -24,7 +23,7 @@ def weighted(setting: Setting, teacher: Fitted) -> Ending:
         scores = model.scores(pool, stretch)
         if np.isnan(scores).any():
             return Ending(model, iteration, Status.DIVERGED, labels)
-        latest = assign(scores, setting.shares, cell["threshold"])
+        latest = setting.pseudo_labels(model, pool, scores)
         if np.array_equal(latest, labels) or (latest < 0).all():
             return Ending(model, iteration, Status.CONVERGED, labels)
         if iteration < cell["max_iterations"]:

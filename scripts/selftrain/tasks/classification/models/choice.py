@@ -7,6 +7,8 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
+from sklearn.base import RegressorMixin
+
 from selftrain.core import own_code
 from selftrain.core.batch import Batch
 from selftrain.core.errors import UserError
@@ -17,22 +19,28 @@ from selftrain.tasks.classification.trials import Trial
 
 
 class Choice:
-    def __init__(self, batch: Batch) -> None:
-        self.name, self.options = batch.shared["model"], batch.shared["model_options"]
-        self.device = batch.device
+    def __init__(
+        self, name: str, options: dict[str, Any], shape: tuple[int, ...], classes: int, device: str = "cpu"
+    ) -> None:
+        self.name, self.options, self.device = name, options, device
         self.is_neural = self.name in names.NEURAL
         if not self.is_neural:
             reference, defaults = names.CLASSICAL.get(self.name, (self.name, {}))
             self.options = defaults | self.options
             self.factory = own_code.load(reference)
-            model = self._bound(batch.shared["shape"], batch.shared["classes"])[0]()
+            model = self._bound(shape, classes)[0]()
             self.is_neural = "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
-            scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-            if not self.is_neural and not (hasattr(model, "get_params") and scores):
+            is_estimator = hasattr(model, "get_params") and hasattr(model, "fit")
+            if not self.is_neural and (not is_estimator or isinstance(model, RegressorMixin)):
                 raise UserError(
                     f"model = {self.name} gave a {type(model).__name__}. It should give a torch module, or a "
-                    "scikit-learn classifier with predict_proba or decision_function."
+                    "scikit-learn classifier."
                 )
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Choice":
+        shared = batch.shared
+        return cls(shared["model"], shared["model_options"], shared["shape"], shared["classes"], batch.device)
 
     def _bound(self, shape: tuple[int, ...], classes: int) -> tuple[Any, dict[str, Any]]:
         offered = {
@@ -44,16 +52,21 @@ class Choice:
 
     def learner(self, trial: Trial) -> Learner:
         shape, classes = trial.labeled.x.shape[1:], len(trial.classes)
+        if not self.is_neural:
+            return self.classical(shape, trial.classes)
+        from selftrain.tasks.classification.models.neural.learner import NeuralLearner
+
         model, options = (
             (self.name, self.options) if self.name in names.NEURAL else self._bound(shape, classes)
         )
-        if self.is_neural:
-            from selftrain.tasks.classification.models.neural.learner import NeuralLearner
+        moments = (trial.features.centre, trial.features.scale) if trial.features else ((), ())
+        return NeuralLearner(Problem(shape, classes, options, self.device, *moments), model)
 
-            moments = (trial.features.centre, trial.features.scale) if trial.features else ((), ())
-            return NeuralLearner(Problem(shape, classes, options, self.device, *moments), model)
+    def classical(self, shape: tuple[int, ...], classes: list[Any]) -> ClassicalLearner:
+        model, options = self._bound(shape, len(classes))
+        template = model()
         try:
-            template = model().set_params(**options)
+            template.set_params(**options)
         except ValueError as error:
             raise UserError(f"model_options: {error}") from None
         return ClassicalLearner(self.name, template, classes, built_in=self.name in names.CLASSICAL)

@@ -1,27 +1,28 @@
 """scikit-learn's classifiers."""
 
+import inspect
 import io
 import pickle
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from scipy.special import log_softmax
-from sklearn.base import clone
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from selftrain.core.errors import UserError
+from selftrain.tasks.classification.models.class_options import recoded
+from selftrain.tasks.classification.models.estimators import log_probabilities, logits, predictions
 from selftrain.tasks.classification.models.learner import Fitted, TrainingSet
-
-
-def _logits(values: np.ndarray) -> np.ndarray:
-    """With two classes, scikit-learn gives only the second's margin."""
-    values = values.reshape(len(values), -1)
-    return np.hstack([np.zeros_like(values), values]) if values.shape[1] == 1 else values
 
 
 @dataclass(frozen=True)
@@ -44,68 +45,97 @@ class Linear:
 
 @dataclass(frozen=True)
 class Estimated:
-    """A user's own estimator."""
+    """A user's own estimator, fitted on the codes 0, 1, … of the classes that were `present`."""
 
+    name: str
     estimator: Any
+    present: np.ndarray
     classes: int
-    losses: list[float]
+
+    @property
+    def losses(self) -> list[float]:
+        return list(getattr(self.estimator, "loss_curve_", []))
 
     def scores(self, x: np.ndarray, stretch: float = 1.0) -> np.ndarray:
-        x = x.copy()  # other cells share the rows, and an estimator may work in place
-        if hasattr(self.estimator, "predict_proba"):
-            with np.errstate(divide="ignore"):
-                known = np.log(self.estimator.predict_proba(x))
-        else:
-            known = log_softmax(_logits(self.estimator.decision_function(x)), axis=1)
         scores = np.full((len(x), self.classes), -np.inf)
-        scores[:, self.estimator.classes_] = known
+        if len(x):
+            with _blamed(self.name, "predict"):
+                scores[:, self.present] = log_probabilities(self.estimator, x)
+        # Kernel methods have no opinion on a row that is far from all others. That is no divergence.
+        if not (silent := np.isnan(scores).any(axis=1)).all():
+            scores[np.ix_(silent, self.present)] = -np.log(len(self.present))
         return scores
 
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        with _blamed(self.name, "predict"):
+            return self.present[predictions(self.estimator, x).astype(int) if len(x) else []]
+
     def dump(self) -> bytes:
-        return pickle.dumps((self.estimator, self.classes, self.losses))
+        with _blamed(self.name, "be stored as a pickle", pickle.PicklingError):
+            return cloudpickle.dumps((self.estimator, self.present))
+
+
+@contextmanager
+def _blamed(name: str, doing: str, also: type[Exception] = ValueError) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, NotImplementedError, also) as error:
+        hint = " Features are centred here: put a MinMaxScaler(clip=True) before it, in a pipeline."
+        cause = f"{error}{hint if 'Negative values' in str(error) else ''}"
+        raise UserError(f"model = {name} could not {doing}: {cause}") from error
 
 
 @dataclass(frozen=True)
 class ClassicalLearner:
     name: str
     template: Any
-    classes: int
+    classes: list[Any]
     built_in: bool  # then it is linear, and is stored as plain arrays
 
     def fit(self, rows: TrainingSet, seed: int, checkpoint: Path | None = None) -> Fitted:
-        present = np.unique(rows.y)
-        weights = np.zeros((rows.x.shape[1], self.classes), np.float32)
-        bias = np.where(np.isin(np.arange(self.classes), present), 0.0, -np.inf)
+        present, k = np.unique(rows.y), len(self.classes)
+        weights = np.zeros((rows.x.shape[1], k), np.float32)
+        bias = np.where(np.isin(np.arange(k), present), 0.0, -np.inf)
         if len(present) > 1:
-            estimator = self.estimator(rows, rows.y, seed)
+            estimator = self.estimator(rows, seed)
             if not self.built_in:
-                return Estimated(estimator, self.classes, list(getattr(estimator, "loss_curve_", [])))
-            weights[:, present] = _logits(np.atleast_2d(estimator.coef_).T)
-            bias[present] = _logits(np.atleast_1d(estimator.intercept_)[None])[0]
+                return Estimated(self.name, estimator, present, k)
+            weights[:, present] = logits(np.atleast_2d(estimator.coef_).T)
+            bias[present] = logits(np.atleast_1d(estimator.intercept_)[None])[0]
         return Linear(weights, bias)
 
     def load(self, dumped: bytes) -> Fitted:
         if self.built_in or dumped.startswith(b"PK"):
             with np.load(io.BytesIO(dumped), allow_pickle=False) as arrays:
                 return Linear(arrays["weights"], arrays["bias"])
-        return Estimated(*pickle.loads(dumped))  # written by the user's own run, of the user's own code
+        estimator, present = pickle.loads(dumped)  # written by the user's own run, of the user's own code
+        return Estimated(self.name, estimator, present, len(self.classes))
 
-    def estimator(self, rows: TrainingSet, y: np.ndarray, seed: int) -> Any:
-        """A fitted scikit-learn estimator, with `y` as its labels."""
-        estimator = clone(self.template)
+    def estimator(self, rows: TrainingSet, seed: int, *, named: bool = False) -> Any:
+        """A fitted estimator. Its labels are the classes' names, or else count from 0, as XGBoost demands."""
+        present, y = np.unique(rows.y, return_inverse=True)
+        labels = np.array(self.classes)[present] if named else np.arange(len(present))
+        weights = self._weights(rows)
+        with _blamed(self.name, "be copied by sklearn.clone", RuntimeError):
+            estimator = clone(self.template)
+        if isinstance(estimator, MetaEstimatorMixin) and not get_tags(estimator).target_tags.single_output:
+            raise UserError(f"model = {self.name} predicts several targets at once, and a row has one label.")
         parameters = estimator.get_params()
         estimator.set_params(
-            **{k: seed for k, v in parameters.items() if k.endswith("random_state") and v is None}
+            **{k: seed for k, v in parameters.items() if k.endswith("random_state") and v is None},
+            **recoded(parameters, self.classes, dict(zip(present.tolist(), labels.tolist(), strict=True))),
         )
-        with warnings.catch_warnings():
+        with (
+            warnings.catch_warnings(),
+            _blamed(self.name, "be fitted" + " with lam's sample weights" * bool(weights)),
+        ):
             warnings.filterwarnings("ignore", "Only one sample available")
             warnings.simplefilter("once", ConvergenceWarning)
-            weights = self._weights(rows)
             in_place = not self.built_in or not parameters.get("copy_X", True)
-            try:
-                return estimator.fit(rows.x.copy() if in_place else rows.x, y.copy(), **weights)
-            except (ValueError, TypeError, NotImplementedError) as error:
-                raise UserError(f"model = {self.name} could not be fitted: {error}") from error
+            estimator.fit(rows.x.copy() if in_place else rows.x, labels[y], **weights)
+        if not hasattr(estimator, "classes_"):
+            raise UserError(f"model = {self.name} is no classifier: once fitted, it has no classes_.")
+        return estimator
 
     def _weights(self, rows: TrainingSet) -> dict[str, np.ndarray]:
         """Sample weights with a mean of 1, so that regularization acts as it does without them."""
@@ -114,7 +144,11 @@ class ClassicalLearner:
         prefix, final = "", self.template
         while isinstance(final, Pipeline):
             prefix, final = f"{prefix}{final.steps[-1][0]}__", final.steps[-1][1]
-        if not has_fit_parameter(final, "sample_weight"):
+        # scikit-learn's meta-estimators pass on what they are given, and raise if nothing takes it.
+        passes_on = inspect.getfullargspec(
+            inspect.unwrap(final.fit)
+        ).varkw and final.fit.__module__.startswith("sklearn")
+        if not (has_fit_parameter(final, "sample_weight") or passes_on):
             raise UserError(
                 f"lam = {rows.lam} needs sample weights, which model = {self.name} does not take.\n"
                 "Set lam: proportional."

@@ -42,6 +42,11 @@ class Fitted(Protocol):
         """What `Learner.load` needs."""
 
 
+def predicted(model: Any, x: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The classes of rows with these `scores`: by the model's own `predict`, or else the likeliest."""
+    return model.predict(x) if hasattr(model, "predict") else scores.argmax(axis=1)
+
+
 class Learner(Protocol):
     def fit(self, rows: TrainingSet, seed: int, checkpoint: Path | None = None) -> Fitted:
         """Train from scratch. Long training saves to `checkpoint`, and resumes from it if it is there."""

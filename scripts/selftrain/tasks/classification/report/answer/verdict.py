@@ -104,6 +104,8 @@ def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: i
     if not row["pairs"]:
         reason = "every computed trial diverged" if row["lost"] else "no trial has a result yet"
         return f"{opening}: with {place}, {reason}."
+    trials = through(cube, {axis: row[axis] for axis in cubes.axes(cube)})
+    idle = int(((trials["iterations"] == 0) & trials[metric].notnull()).sum())
     text = (
         f"{opening}: with {place}, {cubes.words(cube, metric)} goes from {wording.percent(row['baseline'])} "
         f"(labeled rows only) to {wording.percent(row['self_trained'])} (self-trained), "
@@ -112,6 +114,14 @@ def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: i
     if not math.isnan(row["ci_low"]):
         text += f" (95% interval {wording.span(row['ci_low'], row['ci_high'])}, {row['pairs']:,} trials)"
     sentences = [f"{text}.", _qualification(row)]
+    if idle >= row["pairs"]:
+        sentences = [
+            f"No unlabeled row was used: with {place}, every trial kept its labeled-only model, whose "
+            f"{cubes.words(cube, metric)} is {wording.percent(row['baseline'])}.",
+            _why_idle(cube, row),
+        ]
+    elif idle:
+        sentences += [f"In {idle:,} of the trials no unlabeled row was used.", _why_idle(cube, row)]
     if setting := wording.setting(cube, row, "M", "N"):
         sentences.append(
             f"This is the best of {compared} settings ({setting}), so it is optimistic; the interval is "
@@ -129,6 +139,13 @@ def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: i
     elif "balanced_accuracy" in cube:
         sentences.append("Accuracy leads because the classes are of similar size.")
     return " ".join(filter(None, sentences))
+
+
+def _why_idle(cube: xr.Dataset, row: Mapping[str, Any]) -> str:
+    cell = cubes.settings(cube) | dict(row)
+    if cell.get("lam") == 1:
+        return "At lam = 1 they have no weight."
+    return f"Lower threshold = {cell['threshold']:g} to let rows in." if cell.get("threshold") else ""
 
 
 def _qualification(row: Mapping[str, Any]) -> str | None:

@@ -2,30 +2,35 @@
 
 import re
 import weakref
+from dataclasses import asdict, replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 import xarray as xr
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from selftrain.core.batch import Batch
 from selftrain.core.errors import UserError
 from selftrain.core.own_code import is_own
 from selftrain.core.status import Status
 from selftrain.core.streams import stream_key
+from selftrain.data.columns.frames import Cleaner
+from selftrain.data.parts import Log
+from selftrain.data.schema import Schema
 from selftrain.report import cubes
-from selftrain.report.tables import write_csv
 from selftrain.tasks.classification import algorithms
-from selftrain.tasks.classification.coercion import coerced
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
+from selftrain.tasks.classification.exports import portable, predicting
+from selftrain.tasks.classification.exports.loading import SCHEMA, Export, write_schema
+from selftrain.tasks.classification.exports.readme import HEADING, usage
 from selftrain.tasks.classification.initialize import model_seed
 from selftrain.tasks.classification.models.choice import Choice
-from selftrain.tasks.classification.models.classical import ClassicalLearner
+from selftrain.tasks.classification.models.classical import ClassicalLearner, Estimated
+from selftrain.tasks.classification.models.estimators import Named
 from selftrain.tasks.classification.models.learner import Fitted, TrainingSet
 from selftrain.tasks.classification.reading import read, reading_of
 from selftrain.tasks.classification.report.answer.verdict import answer
@@ -33,8 +38,10 @@ from selftrain.tasks.classification.rounds import Ending, Setting
 from selftrain.tasks.classification.split import split
 from selftrain.tasks.classification.trials import fitted_on, trial_from
 
-FILES = ("model.joblib", "model.pt2", "preprocessing.joblib", "classes.json", "predictions.csv", "README.md")
-HEADING = "# Exported model"
+FILES = (
+    *("model.joblib", "model.pt2", "preprocessing.joblib", "classes.json", SCHEMA),
+    *("predictions.csv", "predictions.parquet", "README.md"),
+)
 
 
 def choose(cube: xr.Dataset, chosen: dict[str, Any], *, measured: bool) -> tuple[dict[str, Any], bool, str]:
@@ -69,7 +76,7 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
         raise UserError(
             "dataset = two_gaussians is drawn afresh in each trial, so there is nothing to export."
         )
-    data, choice, seed = read(reading_of(batch)), Choice(batch), model_seed(batch.seed, 0)
+    data, choice, seed = read(reading_of(batch)), Choice.of(batch), model_seed(batch.seed, 0)
     rows = split(data.y, data.is_test, stream_key(batch.seed, 0, "split"), held_out=0, N=len(data.y))
     cell = batch.shared | batch.cells[0].settings
     cell |= {"M": 0 if labeled_only else min(cell["M"], len(rows.pool))}
@@ -90,34 +97,49 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
     if not labeled_only:
         setting = Setting(trial, fit, cell, partial(stream_key, batch.seed, 0))
         ending = algorithms.named(cell["algorithm"]).run(setting, baseline)[1]
-    unlabeled, classes = np.flatnonzero(data.y == UNLABELED), np.array(data.classes)
-    # One labeled row goes along, as not every model takes an empty batch.
-    scores = ending.model.scores(trial.features.of(np.append(unlabeled, rows.labeled[0])))
-    if np.isnan(scores).any():
-        raise UserError("Training diverged, so nothing was exported. Lower model_options.learning_rate.")
-    scores = scores[:-1]
-    predictions = pd.DataFrame(
-        {
-            "id": data.ids[unlabeled],
-            "label": classes[scores.argmax(axis=1)],
-            "confidence": np.exp(scores.max(axis=1)),
-        }
-    )
-    write_csv(predictions, folder / "predictions.csv")
+    unlabeled, schema, log, remarks = np.flatnonzero(data.y == UNLABELED), _as_learnt(data), Log(), []
+    if np.isnan(ending.model.scores(trial.labeled.x[:1000])).any():
+        cause = (
+            "Training diverged. Lower model_options.learning_rate"
+            if choice.is_neural
+            else "It gives only NaN as probabilities"
+        )
+        raise UserError(f"model = {choice.name} was not exported. {cause}.")
+    write_schema(folder, schema, data.classes, data.spellings, None if schema.table else reading_of(batch).id)
 
     transformer = trial.features.transformer
-    if not isinstance(data.x, np.ndarray):
-        transformer = coerced(data.x, transformer)
+    if schema.table:
+        cleaner = portable.carried(Cleaner, record=asdict(schema.table))
+        transformer = make_pipeline(FunctionTransformer(cleaner), transformer)
+    model: Any = ending.model
     if isinstance(learner, ClassicalLearner):
-        last = training_sets[id(ending.model)]
-        estimator = learner.estimator(last, classes[last.y], seed)
-        joblib.dump(Pipeline([("preprocessing", transformer), ("model", estimator)]), folder / "model.joblib")
+        if isinstance(model, Estimated):
+            names = [data.classes[position] for position in model.present]
+            estimator = portable.carried(Named, estimator=model.estimator, names=names)
+        else:  # Only its weights were kept.
+            estimator = learner.estimator(training_sets[id(model)], seed, named=True)
+        pipeline = Pipeline([("preprocessing", transformer), ("model", estimator)])
+        is_whole = portable.dump(pipeline, folder / "model.joblib")
+        if ":" in choice.name and is_own(choice.name):
+            remarks.append(
+                f"Any class or function of your own in `{choice.name}` "
+                + (
+                    "is inside the file, and needs cloudpickle and this Python version."
+                    if is_whole
+                    else "must be importable to load the model."
+                )
+            )
+        x = data.x[unlabeled] if isinstance(data.x, np.ndarray) else data.x.iloc[unlabeled]
+        labels, probabilities = Export(folder).apply(x)
     else:
-        model: Any = ending.model
         model.export(folder / "model.pt2")
         pd.Series(data.classes).to_json(folder / "classes.json", orient="values")
         if transformer is not None:
-            joblib.dump(transformer, folder / "preprocessing.joblib")
+            portable.dump(transformer, folder / "preprocessing.joblib")
+        probabilities = np.exp(model.scores(trial.features.of(unlabeled)))  # on the card, unlike the export
+        labels = probabilities.argmax(axis=1)
+    predictions = predicting.table_of(data.ids[unlabeled], data.spellings, labels, probabilities, log)
+    predicting.save(predictions, folder / "predictions.csv", log)
     used = f"{cell['M']:,} unlabeled rows" if ending.iterations and cell["M"] else "no unlabeled row"
     lines = [
         f"Refitted {choice.name} on all {len(rows.labeled):,} labeled rows"
@@ -130,51 +152,27 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
         lines.append(
             f"The teacher was too weak for Algorithm 2, which stopped after {ending.iterations} rounds."
         )
-    if (certified := ending.records.get("certified_error", np.nan)) < 1 - 1 / len(classes):
+    if (certified := ending.records.get("certified_error", np.nan)) < 1 - 1 / len(data.classes):
         lines.append(
             f"With probability {1 - cell['failure_probability']:g}, this model's error is at most "
             f"{certified:.4f}, if rows are independent draws and it fits "
             "wrong labels no worse on training rows than on fresh ones."
         )
-    usage = _usage(data, neural=choice.is_neural, preprocessed=transformer is not None)
-    if isinstance(learner, ClassicalLearner) and ":" in choice.name and is_own(choice.name):
-        usage.append(f"Any class that `{choice.name}` defines itself must be importable to load the model.")
-    (folder / "README.md").write_text("\n\n".join([HEADING, reason, *lines, *usage]) + "\n", "utf-8")
+    lines += log.cautions
+    how = usage(schema, neural=choice.is_neural, preprocessed=transformer is not None)
+    (folder / "README.md").write_text("\n\n".join([HEADING, reason, *lines, *how, *remarks]) + "\n", "utf-8")
     return lines
 
 
-def _usage(data: Dataset, *, neural: bool, preprocessed: bool) -> list[str]:
-    if not isinstance(data.x, np.ndarray):
-        kinds = [f"`{name}` ({'number' if c.dtype.kind == 'f' else 'text'})" for name, c in data.x.items()]
-        rows = (
-            f"a DataFrame with the columns {', '.join(kinds)}, in any order; others are ignored, and values "
-            "may be missing. Yes and no count as numbers, and a date must be given as days since 1970. Text "
-            "must be spelled as in training, or it counts as an unknown category; `pandas.read_csv` keeps "
-            'the word None only with `keep_default_na=False, na_values=[""]`'
-        )
-    elif preprocessed:
-        rows = f"an array (rows, {data.x[0].size})"
-        if data.x.ndim > 2:
-            rows += f", of images {data.x.shape[1:]} flattened"
-    else:
-        rows = f"a uint8 array (rows, {', '.join(map(str, data.x.shape[1:]))})"
-    if not neural:
-        code = ["import joblib", "", 'labels = joblib.load("model.joblib").predict(rows)']
-    else:
-        code = ["import json", "import torch", ""]
-        if preprocessed:
-            code.insert(2, "import joblib")
-            code.append('rows = joblib.load("preprocessing.joblib").transform(rows).astype("float32")')
-        code += [
-            'logits = torch.export.load("model.pt2").module()(torch.from_numpy(rows))',
-            'classes = json.load(open("classes.json"))',
-            "labels = [classes[i] for i in logits.argmax(1)]",
-        ]
-    needed = {"scikit-learn": preprocessed, "pandas": data.kind == "table", "torch": neural}
-    libraries = [name for name, used in needed.items() if used]
-    return [
-        f"`rows` is {rows}.",
-        "\n".join(["```python", *code, "```"]),
-        f"Saved with {', '.join(f'{name} {version(name)}' for name in libraries)}. "
-        "`confidence` is the model's own probability, which self-training makes too sure of itself.",
+def _as_learnt(data: Dataset) -> Schema:
+    """Without the categories that occur only among the test rows, which the model does not know."""
+    table, x = data.schema.table, data.x
+    if table is None or isinstance(x, np.ndarray):
+        return data.schema
+    columns = [
+        replace(c, categories=sorted(x[c.name][~data.is_test].dropna().unique()))
+        if c.kind == "category"
+        else c
+        for c in table.columns
     ]
+    return replace(data.schema, table=replace(table, columns=columns))

@@ -1,0 +1,150 @@
+"""One file's share of a column, and how it is read as the schema says."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from selftrain.core.errors import UserError
+from selftrain.data.columns.cells import Cells
+from selftrain.data.columns.column import Column, Misfit
+from selftrain.data.columns.dates import DATE
+from selftrain.data.columns.numbers import holds
+from selftrain.data.columns.spellings import ERRORS, PERHAPS_MISSING
+from selftrain.data.inputs import Reading
+from selftrain.data.parts import Log, counted, listed
+from selftrain.data.tables.sheet import Sheet
+
+_GAPS = pa.array(["", "NA", "N/A", "?", "NULL", "null"])
+
+
+class Piece:
+    def __init__(self, sheet: Sheet, name: str, array: pa.Array, decimal: str | None = None) -> None:
+        """`decimal` is the mark that the column has elsewhere."""
+        if pa.types.is_dictionary(array.type) and not pa.types.is_string(array.type.value_type):
+            array = array.dictionary_decode()
+        self.sheet, self.name, self.array = sheet, name, array
+        self._has_points = "," not in (sheet.decimal, decimal) and (sheet.decimal or sheet.delimiter != ";")
+
+    @cached_property
+    def strings(self) -> pa.Array:
+        return self.array if pa.types.is_dictionary(self.array.type) else self.array.cast(pa.string())
+
+    @cached_property
+    def text(self) -> Cells:
+        return Cells(self.strings.to_pandas())
+
+    @cached_property
+    def cells(self) -> Cells:
+        """As numbers or moments, where they are stored so or written as programs write them."""
+        array, kind = self.array, self.array.type
+        if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_duration(kind):
+            return Cells(array.to_pandas(date_as_object=False))
+        if pa.types.is_string(kind) and self._has_points:
+            try:
+                _without_gaps(array[:100]).cast(pa.float64())  # A cast that fails is slow.
+                array = _without_gaps(array).cast(pa.float64())
+            except pa.ArrowInvalid:
+                return self.text
+        elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
+            return self.text
+        return Cells(
+            pd.Series(array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), copy=False)
+        )
+
+    def read_as(self, kind: str) -> Cells:
+        """Plain numbers in a text file are no dates, and moments in a typed one need no parsing."""
+        return self.text if kind == "date" and "string" in str(self.array.type) else self.cells
+
+    def is_dated(self) -> bool:
+        """Whether most cells are dates. Versions such as 1.2.10 have their shape, but are seldom valid."""
+        cells = self.cells
+        if not len(first := cells.trimmed[cells.filled][:1000]):
+            return cells.is_dated
+        if np.mean([DATE.fullmatch(text) is not None for text in first]) < 0.8:
+            return False
+        dates = Cells(first).dates
+        return any(np.isnan(dates.values(order)).mean() <= 0.5 for order in (*dates.conventions, "ymd"))
+
+    def as_stored(self) -> np.ndarray:
+        """Each row's text, as objects that equal rows share."""
+        return self.text.by_row(self.text.text.to_numpy(object), "")
+
+    def values(self, column: Column, reading: Reading, log: Log) -> np.ndarray | pd.Categorical:
+        try:
+            if column.kind in ("category", "text"):
+                self._count_gaps(column, self.text, log)
+                return column.words(self.text)
+            cells = self.read_as(column.kind)
+            column = replace(column, convention=self.convention(column, reading))
+            values = column.numbers(cells)
+        except Misfit as error:
+            raise UserError(
+                f"{self.at(error.row)} {error}. Correct or empty the cell, or set the column's kind in "
+                "`types`."
+            ) from None
+        self._count_gaps(column, cells, log)
+        if column.kind == "date" and (short := cells.dates.short_years(column.convention or "mdy")):
+            is_short = cells.by_row(np.isin(np.arange(len(cells.text)), list(short)), False)
+            low, high = np.sort(values[is_short].astype("datetime64[D]").astype("datetime64[Y]"))[[0, -1]]
+            log.cautions.append(
+                f"{self.sheet.source}: in {self.name!r}, the year of {counted(is_short.sum(), 'date')} has "
+                f"two digits; they are taken as {low} to {high}, in the order {column.convention or 'mdy'}. "
+                "If the century is wrong, write the years in full; `date_order` sets the order."
+            )
+        return values
+
+    def at(self, row: int) -> str:
+        return f"{self.sheet.at(row, self.name)}: {str(self.array[row].as_py())[:60]!r}"
+
+    def convention(self, column: Column, reading: Reading, *, or_none: bool = False) -> str | None:
+        """The decimal mark or date order: as set, as the cells prove, as the file or else `column` has it."""
+        is_date, cells = column.kind == "date", self.read_as(column.kind)
+        setting, texts = (reading.date_order, cells.dates) if is_date else (reading.decimal, cells.numerals)
+        proofs = {option: cells.filled & texts.fits[option] for option in texts.conventions}
+        proven = max(proofs, key=lambda option: proofs[option].sum())
+        if setting != "auto":
+            if (wrong := proofs[proven] & ~texts.fits[setting]).any():
+                raise UserError(
+                    f"{self.at(int(cells.by_row(wrong, False).argmax()))} does not fit "
+                    f"`{'date_order' if is_date else 'decimal'}: {setting}`. Correct the cell, or the "
+                    "setting."
+                )
+            return setting
+        if len({int(proof.sum()) for proof in proofs.values()}) > 1:
+            return proven
+        if is_date:
+            is_dotted = holds(cells.trimmed, r"^[0-9]+\.[0-9]+\.").any()
+            likely, unclear = (
+                "dmy" if is_dotted and not column.dotted else column.convention,
+                cells.dates.unclear,
+            )
+            doubt = "may have the day or the month first. Set `date_order: dmy` or `date_order: mdy`."
+        else:
+            likely = column.convention or self.sheet.decimal
+            unclear = cells.numerals.unclear(".," if self.sheet.delimiter == ";" else ",")
+            doubt = 'has a mark that may set off decimals or thousands. Set `decimal: "."` or `decimal: ","`.'
+        if likely is None and unclear.any() and not or_none:
+            raise UserError(f"{self.at(int(cells.by_row(unclear, False).argmax()))} {doubt}")
+        return likely
+
+    def _count_gaps(self, column: Column, cells: Cells, log: Log) -> None:
+        """Caution against cells that are taken as missing, and may have said more."""
+        words = PERHAPS_MISSING if column.kind in ("number", "date") and column.fill is None else ()
+        lost = cells.lower.isin([*ERRORS, *words]).to_numpy(bool) & ~cells.trimmed.isin(
+            column.categories
+        ).to_numpy(bool)
+        if lost.any():
+            log.cautions.append(
+                f"{self.sheet.source}: in {self.name!r}, {counted(cells.counts[lost].sum(), 'cell')} with "
+                f"{listed(cells.trimmed[lost].unique(), 4)} taken as missing."
+            )
+
+
+def _without_gaps(cells: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_in(cells, _GAPS), None, cells)

@@ -1,0 +1,1 @@
+"""Models for use without this package, and their use within it."""

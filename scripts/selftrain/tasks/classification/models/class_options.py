@@ -1,0 +1,43 @@
+"""Options that name classes. A user names them as the data does, and an estimator is fitted on codes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from selftrain.core.errors import UserError
+from selftrain.data.columns.spellings import as_number, tidy
+
+
+def recoded(parameters: dict[str, Any], classes: Sequence[Any], codes: dict[int, Any]) -> dict[str, Any]:
+    """The `parameters` that name classes, with `codes` instead. Those are by the classes' positions."""
+    changed: dict[str, Any] = {}
+    for name, value in parameters.items():
+        option = name.rpartition("__")[2]
+        if option == "class_weight" and isinstance(value, dict):
+            weights = dict(zip(_positions(name, list(value), classes), value.values(), strict=True))
+            if wrong := [
+                w for w in weights.values() if isinstance(w, str | list | dict) or w is None or w < 0
+            ]:
+                raise UserError(f"{name} should give each class a number from 0 up, and has {wrong[0]!r}.")
+            changed[name] = {code: weights.get(position, 1.0) for position, code in codes.items()}
+        elif option in ("pos_label", "constant") and value is not None:
+            changed[name] = codes.get(_positions(name, [value], classes)[0])
+    return changed
+
+
+def _positions(option: str, keys: list[Any], classes: Sequence[Any]) -> list[int]:
+    """The keys are all names of classes, or else all their numbers from 0, in sorted order."""
+    names, texts = [str(name) for name in classes], [tidy(str(key)) for key in keys]
+    numbers = [str(position) for position in range(len(classes))]
+    for known, alike in ((names, str), (names, _alike), (numbers, _alike)):
+        places = {alike(name): position for position, name in enumerate(known)}
+        if all(alike(text) in places for text in texts):
+            return [places[alike(text)] for text in texts]
+    unknown = next((text for text in texts if _alike(text) not in map(_alike, names)), texts[0])
+    raise UserError(
+        f"{option} names the class {unknown!r}, but the classes are {', '.join(names[:20])}. Use their "
+        "names, or their numbers from 0 in that order."
+    )
+
+
+def _alike(text: str) -> object:
+    return text.casefold() if as_number(text) is None else as_number(text)
