@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from selftrain.data.columns.cells import Cells
-from selftrain.data.columns.spellings import NO_CATEGORY, TRUTHS, as_number, caseless
+from selftrain.data.columns.spellings import NO_CATEGORY, TRUTHS, as_number, category_key
 
 LARGEST = float(np.finfo(np.float32).max)
 
@@ -71,7 +71,7 @@ class Column:
             texts = ["" if text.casefold() in {*NO_CATEGORY, "none"} else text for text in cells.tidied]
             return pd.Categorical(cells.by_row(np.array(texts, object), ""))
         known = {text: place for place, text in enumerate(self.categories)}
-        folded = {caseless(text): place for text, place in known.items()}
+        folded = {category_key(text): place for text, place in known.items()}
         numbered: dict[float | None, list[int]] = {}
         for text, place in known.items():
             numbered.setdefault(as_number(text), []).append(place)
@@ -82,12 +82,12 @@ class Column:
         def place_of(text: str, number: float | None) -> int:
             if text in known or text.casefold() in NO_CATEGORY:
                 return known.get(text, -1)
-            if caseless(text) not in folded and len(alike := numbered.get(number, [])) == 1:
+            if category_key(text) not in folded and len(alike := numbered.get(number, [])) == 1:
                 return alike[0]
-            if caseless(text) not in folded:
-                folded[caseless(text)] = len(known) + len(new)
+            if category_key(text) not in folded:
+                folded[category_key(text)] = len(known) + len(new)
                 new.append(text)
-            return folded[caseless(text)]
+            return folded[category_key(text)]
 
         codes = cells.by_row(
             np.array([place_of(text, as_number(text)) for text in cells.tidied], np.int32), -1

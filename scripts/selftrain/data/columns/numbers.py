@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from selftrain.data.columns.spellings import NARROW
+
 _SIGN, _WORD = "[$€£¥₹%]", "[A-Za-zµ°][A-Za-z/²³]{0,3}"
-_PLAIN = str.maketrans("０１２３４５６７８９．，－−–’\xa0\u2009\u202f\u2007", "0123456789.,---'    ")
+_PLAIN = NARROW | str.maketrans("−–’\xa0\u2009\u202f\u2007", "--'    ")
 
 
 def _pattern(decimal: str) -> str:

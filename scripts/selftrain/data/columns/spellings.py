@@ -31,6 +31,7 @@ TRUTHS = dict.fromkeys(["true", "yes", "wahr", "vrai"], 1.0) | dict.fromkeys(
     ["false", "no", "falsch", "faux"], 0.0
 )
 INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff\x1a"
+NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # from full-width letters and digits
 _UNSEEN = dict.fromkeys(map(ord, INVISIBLE))
 
 
@@ -41,8 +42,13 @@ def tidy(text: str) -> str:
 
 
 def caseless(text: str) -> str:
-    """Equal for words that differ only in case. Short codes, such as "a" and "A", stay apart."""
-    return text.casefold() if len(text) > 2 else text
+    """Equal for words that differ only in case or width. Short codes, such as "a" and "A", stay apart."""
+    return (text.casefold() if len(text) > 2 else text).translate(NARROW)
+
+
+def category_key(text: str) -> str:
+    """As `caseless`, and without a word's final full stop."""
+    return caseless(text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text)
 
 
 def as_number(text: str) -> float | None:

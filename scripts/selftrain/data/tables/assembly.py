@@ -149,7 +149,7 @@ def read_like(path: Path, table: Table, reading: Reading, log: Log) -> tuple[pd.
     features, ids = {}, np.arange(1, sheet.rows + 1)
     for name, array in zip(columns, sheet.columns(list(columns)), strict=True):
         column = in_file(columns[name], sheet, table.delimiter, table.decimal)
-        piece = Piece(sheet, name, array, column.convention)
+        piece = Piece(sheet, name, array)
         if column.kind == NUMBER_OR_DATE:
             column = replace(column, kind="date" if piece.is_dated() else "number")
         features[name] = values = _narrowed(piece.values(column, reading, log))

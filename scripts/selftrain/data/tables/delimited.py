@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, takewhile
 from typing import IO, Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from selftrain.data.columns.spellings import as_number, tidy
 from selftrain.data.inputs import Reading
 from selftrain.data.parts import Log, counted, listed
 from selftrain.data.tables.layout import ALIGNED, decimal_mark, find_layout
-from selftrain.data.tables.records import Records
+from selftrain.data.tables.records import NO_VALUE, Records
 from selftrain.data.tables.sheet import Sheet, column_names
 
 TEXT_AT_ONCE = 300e6  # bytes
@@ -84,9 +84,13 @@ class TextTable:
         at_once = max(1, int(len(self.names) * TEXT_AT_ONCE / size))
 
         def columns(names: list[str]) -> Iterator[pa.Array]:
-            for start in range(0, len(names), at_once):
-                group = names[start : start + at_once]
-                table = pa.Table.from_batches(held or self._batches(group))
+            ready = set(held[0].schema.names if held else ())
+            first = [*takewhile(ready.__contains__, names)]
+            rest = [names[start : start + at_once] for start in range(len(first), len(names), at_once)]
+            for group in filter(None, [first, *rest]):
+                table = pa.Table.from_batches(held if group is first else self._batches(group))
+                if len(ready) < len(self.names):
+                    held.clear()
                 for name in group:
                     yield (table[name] if keep.all() else table[name].filter(keep)).combine_chunks()
                 del table
@@ -137,7 +141,7 @@ class TextTable:
         log.cautions += [f"{self.source}: {caution}." for caution in cautions] + self.records.cautions()
 
     def _survey(self) -> tuple[np.ndarray, int, list[pa.RecordBatch], list[list[str]]]:
-        """Which records are data, their size in bytes, the records if they are few, and the footers."""
+        """Which records are data, their bytes, as many of the first columns as may be held, and footers."""
         keeps, size, seen = [np.zeros(0, bool)], 0, 0
         held: list[pa.RecordBatch] = []
         tail: list[tuple[int, pa.RecordBatch]] = []
@@ -158,7 +162,10 @@ class TextTable:
             keeps.append(~np.asarray(pc.or_(empty, repeated)))
             last = [(seen + int(row), batch.slice(row, 1)) for row in np.flatnonzero(keeps[-1])[-5:]]
             tail, size, seen = [*tail[-5:], *last], size + batch.nbytes, seen + len(batch)
-            held = [*held, batch] if size < TEXT_AT_ONCE / 2 else []
+            held.append(batch)
+            if (affordable := int(len(self.names) * TEXT_AT_ONCE / max(size, 1))) < batch.num_columns:
+                kept = range(affordable)
+                held = [each.select(kept) if each.num_columns > affordable else each for each in held]
         keep, footers = np.concatenate(keeps), []
         for record, row in reversed(tail):
             cells = [tidy(column[0].as_py()) for column in row.columns]
@@ -179,7 +186,7 @@ class TextTable:
     def _is_footer(self, cells: list[str]) -> bool:
         if TOTAL.fullmatch(cells[0]):
             return sum(tidy(row[0]) == cells[0] for row in self.layout.sample) <= 1
-        is_alone = len(cells) > 1 and not any(cells[1:]) and " " in cells[0]
+        is_alone = len(cells) > 1 and not any(cells[1:]) and bool(NO_VALUE.search(cells[0]))
         return is_alone and bool(self.layout.likeness.votes(cells).not_numbers or len(cells) > 2)
 
     def _batches(self, names: list[str]) -> Iterator[pa.RecordBatch]:

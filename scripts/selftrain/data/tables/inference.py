@@ -12,7 +12,7 @@ from selftrain.core.errors import UserError
 from selftrain.data.columns.cells import Cells
 from selftrain.data.columns.column import Column
 from selftrain.data.columns.numbers import holds
-from selftrain.data.columns.spellings import NO_CATEGORY, PANDAS_MISSING, as_number, caseless
+from selftrain.data.columns.spellings import NO_CATEGORY, PANDAS_MISSING, as_number, category_key
 from selftrain.data.inputs import Reading
 from selftrain.data.parts import Log, counted, listed
 from selftrain.data.tables.pieces import Piece
@@ -96,7 +96,7 @@ def _numbers(pieces: list[Piece], kind: str, reading: Reading, log: Log) -> tupl
     alike = (piece for piece in pieces if kind == "date" or piece.sheet.delimiter == sheet.delimiter)
     conventions = (piece.convention(column, reading, or_none=True) for piece in alike)
     column = replace(column, convention=next(filter(None, conventions), None))
-    cells = first.read_as(kind)
+    cells = first.read_as(column)
     dots = cells.counts[holds(cells.trimmed, r"^[^.]*[0-9]\.[0-9]")].sum() if len(cells.text) else 0
     dotted = float(dots and dots / cells.counts[cells.filled].sum())
     if kind == "date":
@@ -154,7 +154,7 @@ def _categories(
     def spelled(text: str) -> str:
         if literal or text.casefold() in NO_CATEGORY:
             return text * literal
-        return usual.setdefault(caseless(text), text)
+        return usual.setdefault(category_key(text), text)
 
     spellings = {text: spelled(text) for text, _ in everywhere.most_common()}
     categories = {spellings[text] for text in counts[0]} - {""}

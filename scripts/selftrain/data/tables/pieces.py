@@ -24,12 +24,11 @@ _GAPS = pa.array(["", "NA", "N/A", "?", "NULL", "null"])
 
 
 class Piece:
-    def __init__(self, sheet: Sheet, name: str, array: pa.Array, decimal: str | None = None) -> None:
-        """`decimal` is the mark that the column has elsewhere."""
+    def __init__(self, sheet: Sheet, name: str, array: pa.Array) -> None:
         if pa.types.is_dictionary(array.type) and not pa.types.is_string(array.type.value_type):
             array = array.dictionary_decode()
         self.sheet, self.name, self.array = sheet, name, array
-        self._has_points = "," not in (sheet.decimal, decimal) and (sheet.decimal or sheet.delimiter != ";")
+        self._mark = sheet.decimal or (None if sheet.delimiter == ";" else ".")  # that plain numbers have
 
     @cached_property
     def strings(self) -> pa.Array:
@@ -45,10 +44,10 @@ class Piece:
         array, kind = self.array, self.array.type
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_duration(kind):
             return Cells(array.to_pandas(date_as_object=False))
-        if pa.types.is_string(kind) and self._has_points:
+        if pa.types.is_string(kind) and self._mark:
             try:
-                _without_gaps(array[:100]).cast(pa.float64())  # A cast that fails is slow.
-                array = _without_gaps(array).cast(pa.float64())
+                _plain(array[:100], self._mark)  # A cast that fails is slow.
+                array = _plain(array, self._mark)
             except pa.ArrowInvalid:
                 return self.text
         elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
@@ -57,9 +56,10 @@ class Piece:
             pd.Series(array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), copy=False)
         )
 
-    def read_as(self, kind: str) -> Cells:
-        """Plain numbers in a text file are no dates, and moments in a typed one need no parsing."""
-        return self.text if kind == "date" and "string" in str(self.array.type) else self.cells
+    def read_as(self, column: Column) -> Cells:
+        """Text that looks like plain numbers is none in a column of dates, or of another decimal mark."""
+        is_plain = column.kind == "number" and column.convention in (None, self._mark)
+        return self.cells if is_plain or "string" not in str(self.array.type) else self.text
 
     def is_dated(self) -> bool:
         """Whether most cells are dates. Versions such as 1.2.10 have their shape, but are seldom valid."""
@@ -80,7 +80,7 @@ class Piece:
             if column.kind in ("category", "text"):
                 self._count_gaps(column, self.text, log)
                 return column.words(self.text)
-            cells = self.read_as(column.kind)
+            cells = self.read_as(column)
             column = replace(column, convention=self.convention(column, reading))
             values = column.numbers(cells)
         except Misfit as error:
@@ -104,7 +104,7 @@ class Piece:
 
     def convention(self, column: Column, reading: Reading, *, or_none: bool = False) -> str | None:
         """The decimal mark or date order: as set, as the cells prove, as the file or else `column` has it."""
-        is_date, cells = column.kind == "date", self.read_as(column.kind)
+        is_date, cells = column.kind == "date", self.read_as(column)
         setting, texts = (reading.date_order, cells.dates) if is_date else (reading.decimal, cells.numerals)
         proofs = {option: cells.filled & texts.fits[option] for option in texts.conventions}
         proven = max(proofs, key=lambda option: proofs[option].sum())
@@ -146,5 +146,8 @@ class Piece:
             )
 
 
-def _without_gaps(cells: pa.Array) -> pa.Array:
-    return pc.if_else(pc.is_in(cells, _GAPS), None, cells)
+def _plain(cells: pa.Array, mark: str) -> pa.Array:
+    cells = pc.if_else(pc.is_in(cells, _GAPS), None, cells)
+    if mark == ",":  # A point sets off thousands then, and must make the cast fail.
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+    return cells.cast(pa.float64())

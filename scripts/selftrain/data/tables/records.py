@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from selftrain.data.columns.spellings import tidy
 from selftrain.data.parts import counted
 from selftrain.data.tables.layout import DELIMITERS, Layout, reader
 
+NO_VALUE = re.compile(r" |^\W+$")  # in a line's only cell: a sentence, or a rule of dashes
 _FAULTS = {
     "quote": "read {} with a quote that is not closed, without it",
     "short": "filled up {} with too few cells, with missing values",
@@ -44,7 +46,7 @@ class Records:
                 continue
             elif row[0].startswith("#"):
                 self.mended.setdefault("comment", {})[line] = row[0]
-            elif (len(row) == 1 and " " in row[0].strip()) or (ended and self._may_be_short(row)):
+            elif (len(row) == 1 and NO_VALUE.search(row[0].strip())) or (ended and self._may_be_short(row)):
                 self.mended.setdefault("short", {})[line] = ""
                 yield line, row + [""] * (width - len(row))
             else:
