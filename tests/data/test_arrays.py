@@ -187,3 +187,23 @@ def test_planning_imports_no_numerical_library_and_reading_no_torch(npz):
         "assert 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code, npz(x=X, y=Y)]).returncode == 0
+
+
+def test_a_small_pickle_cannot_ask_for_much_memory(tmp_path):
+    nested = [0.5]
+    for _ in range(7):
+        nested = [nested] * 100
+    for content, message in [
+        (pickle.dumps({"x": nested}), "repeat each other"),
+        (b"\x80\x05\x96" + (1 << 36).to_bytes(8, "little"), "damaged"),
+        (b"\x80\x04Nr\xff\xff\xff\x7f.", "holds a NoneType"),
+    ]:
+        (tmp_path / "a.pkl").write_bytes(content)
+        with pytest.raises(UserError, match=message):
+            read(Reading(tmp_path / "a.pkl"))
+
+
+def test_labels_that_are_no_valid_text_are_damage(tmp_path):
+    np.savez(tmp_path / "a.npz", x=np.eye(2), y=np.array([97, 0x110000], "<u4").view("<U1"))
+    with pytest.raises(UserError, match="'y' is cut short, damaged"):
+        read(Reading(tmp_path / "a.npz"))

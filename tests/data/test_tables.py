@@ -194,6 +194,7 @@ LONG = "a,b,label\n" + "".join(f"{i / 4},{i % 3},{'xy'[i % 2]}\n" for i in range
     [
         ("", {}, "empty"),
         ("a,label\n", {}, "no rows"),
+        ("  ", {}, "no table"),
         (LONG, {"target": "lable"}, "Did you mean 'label'.*'a', 'b', 'label'"),
         (LONG, {"ignore": ("c",)}, "`ignore` is 'c'"),
         (LONG, {"target": "a"}, "continuous"),

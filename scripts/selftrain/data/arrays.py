@@ -148,7 +148,10 @@ def _find(names: list[str], stems: tuple[str, ...], split: str) -> str | None:
 
 def _get(path: Path, arrays: Mapping[str, Any], name: str) -> np.ndarray:
     with _undamaged(path, f"the array {name!r}"):
-        return np.asarray(arrays[name])
+        array = np.asarray(arrays[name])
+        if array.dtype.kind == "U":  # raises unless it is valid text
+            array.astype(array.dtype.newbyteorder("<")).tobytes().decode("utf-32-le")
+        return array
 
 
 def _labels(labels: np.ndarray, rows: int, where: str) -> np.ndarray:

@@ -6,6 +6,7 @@ The stand-ins here only lay a plain dtype over bytes.
 
 from __future__ import annotations
 
+import math
 import pickle
 import re
 from collections.abc import Callable
@@ -73,7 +74,14 @@ STAND_INS: dict[str, Callable[..., Any]] = {
 }
 
 
-class _Unpickler(pickle.Unpickler):
+class _Unpickler(pickle._Unpickler):
+    """Python's own, as the one in C allocates whatever a damaged index or length asks for."""
+
+    def _load_bytes(self: Any) -> None:
+        self.append(self.read(int.from_bytes(self.read(8), "little")))
+
+    dispatch = pickle._Unpickler.dispatch | {pickle.BYTEARRAY8[0]: _load_bytes}
+
     def find_class(self, module: str, name: str) -> Any:
         known = f"{module}.{name}".replace("numpy._core.", "numpy.core.").replace("__builtin__", "builtins")
         if known not in STAND_INS:
@@ -100,7 +108,22 @@ def load_pickle(path: Path) -> dict[str, Any]:
         content = dict(zip("xy", content, strict=True))
     if not isinstance(content, dict):
         raise UserError(f"{path}: the pickle holds a {type(content).__name__}, not a dictionary of arrays.")
+    # A list can hold another many times over at no cost in the file.
+    if sum(_entries(value, {}) for value in content.values()) > 1000 * path.stat().st_size:
+        raise UserError(
+            f"{path}: its lists repeat each other, or are nested too deeply. Save it with numpy.savez."
+        )
     return {str(_text(key)): _unwrapped(value) for key, value in content.items()}
+
+
+def _entries(value: Any, known: dict[int, float], depth: int = 0) -> float:
+    if not isinstance(value, list | tuple):
+        return value.array.size if isinstance(value, _Array) else 1
+    if id(value) not in known:
+        known[id(value)] = math.inf  # as a list that holds itself has
+        if depth < 8:
+            known[id(value)] = 1 + sum(_entries(item, known, depth + 1) for item in value)
+    return known[id(value)]
 
 
 def _unwrapped(value: Any) -> Any:

@@ -39,8 +39,8 @@ class Column:
     def numbers(self, cells: Cells, forgiven: Collection[str] = ()) -> np.ndarray:
         """Float64, with NaN for a missing value. The convention holds, unless the cells only fit another."""
         values = cells.typed
-        if self.kind == "date" and (values > 1e7).any():  # 20240131
-            return self.numbers(Cells(pd.Series(values).astype("Int64").astype("string")))
+        if self.kind == "date" and not cells.is_dated and (values > 1e7).any():  # 20240131
+            return self.numbers(Cells(pd.Series(values).map("{:.0f}".format, na_action="ignore")))
         if len(cells.text) and cells.filled.any():
             truths = cells.truths if self.truths else np.full(len(cells.text), np.nan)
             wanted = cells.filled & np.isnan(truths) & ~cells.trimmed.isin(forgiven).to_numpy(bool)

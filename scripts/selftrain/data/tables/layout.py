@@ -111,7 +111,7 @@ def _delimiter(lines: list[str]) -> str:
 
     best = max(list(DELIMITERS)[:4], key=lambda mark: sum(regular(mark)))
     in_columns = best == "\t" and all(re.search(r"\d\.? {2,}[-\d]", row[0]) for _, row in found[best][1:])
-    if in_columns or not any(regular(best)[:1]):
+    if found[" "] and found[ALIGNED] and (in_columns or not any(regular(best)[:1])):
         for mark in (" ", ALIGNED) if widths[" "] == widths[ALIGNED] else (ALIGNED, " "):
             # R's header is one cell short. Any other delimiter must not split the rows more finely.
             is_regular = all(regular(mark)[1:]) and len(found[mark][0][1]) >= max(2, widths[mark] - 1)

@@ -36,6 +36,8 @@ def open_parquet(path: Path, reading: Reading, log: Log) -> Sheet:
         with _undamaged(path):
             column = data.to_table(columns=[stored], use_threads=False)[stored].combine_chunks()
             column.validate(full=True)
+            if len(column) != rows:
+                raise pa.ArrowInvalid(f"it has {len(column):,} of its {rows:,} rows")
         return column
 
     origins: dict[str, tuple[str, int | None]] = {}
@@ -44,13 +46,16 @@ def open_parquet(path: Path, reading: Reading, log: Log) -> Sheet:
         if not is_vector or pa.types.is_struct(field.type) or name in reading.ignore:
             origins[name] = field.name, None
             continue
+        with _undamaged(path):
+            width = len(pc.list_flatten(data.head(1, columns=[field.name], batch_size=1)[0]))
+        limits.COLUMNS.check(len(origins) + width, path)
+        limits.CELLS.check(rows * (len(origins) + width), path)
         lengths = np.asarray(pc.list_value_length(load(field.name)).fill_null(0))
         if (uneven := lengths != lengths[0]).any():
             raise UserError(
                 f"{path}, row {uneven.argmax() + 1}, column {name!r}: the list has {lengths[uneven][0]} "
                 f"entries, but the first has {lengths[0]}. Mend it, or add the column to `ignore`."
             )
-        limits.COLUMNS.check(len(origins) + lengths[0], path)
         origins |= {f"{name}_{entry}": (field.name, entry) for entry in range(lengths[0])}
         log.notes.append(f"{path}: the lists in {name!r} are read as {lengths[0]} columns.")
 
@@ -78,13 +83,16 @@ def _dataset(path: Path) -> tuple[ds.Dataset, int]:
     files = (
         [str(file) for file in sorted(parquet_parts(path), key=in_order)] if path.is_dir() else [str(path)]
     )
-    schemas, rows, values, size = [], 0, 0, 0
+    schemas, rows, size = [], 0, 0
     for metadata in map(pq.read_metadata, files):
         schemas.append(metadata.schema.to_arrow_schema())
         for group in map(metadata.row_group, range(metadata.num_row_groups)):
             rows, size = rows + group.num_rows, size + group.total_byte_size
-            values += sum(group.column(index).num_values for index in range(group.num_columns))
-        for limit, used in ((limits.ROWS, rows), (limits.CELLS, values), (limits.BYTES, size)):
+        for limit, used in (
+            (limits.ROWS, rows),
+            (limits.CELLS, rows * metadata.num_columns),
+            (limits.BYTES, size),
+        ):
             limit.check(used, path)
         column_names(schemas[-1].names, str(path))
     schema = pa.unify_schemas(schemas, promote_options="permissive")
