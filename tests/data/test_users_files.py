@@ -125,6 +125,23 @@ def test_rows_that_people_left_short_are_filled_up_and_counted(load, plain):
     assert "filled up 20 lines" in cautions(data)
 
 
+def test_doubled_tabs_and_numeric_labels_that_are_left_off(load, plain):
+    frame = plain.assign(label=plain.label.map({"bad": "1", "good": "2"}))
+    tabs = frame.fillna("?").to_csv(index=False, sep="\t").replace("\t21.6", "\t\t21.6")
+    assert_holds(load(tabs), frame)
+    assert_holds(load(frame.to_csv(index=False).replace(",\n", "\n")), frame)
+    with pytest.raises(UserError, match=r"line 3.* has 2 cells"):
+        load(frame.to_csv(index=False).replace(",21.6", "", 1))
+
+
+def test_large_numbers_that_lie_close_together_stay_apart(load):
+    steps = np.random.default_rng(0).integers(0, 90, 30)
+    frame = pd.DataFrame({"epoch": 1_700_000_000 + steps, "label": ["x", "y"] * 15})
+    x = load(frame.assign(moment=pd.to_datetime(frame.epoch, unit="s"))).x
+    np.testing.assert_array_equal(x.epoch, steps - steps.min())
+    np.testing.assert_allclose(x.moment * 86400, steps - steps.min(), atol=1e-3)
+
+
 def test_quoted_line_breaks_and_delimiters_stay_in_their_cell(load):
     frame = pd.DataFrame({"note": ["hi, there\nbye", "a, b\nc, d"] * 9, "label": ["x", "y"] * 9})
     for order in (frame, frame.iloc[:, ::-1]):

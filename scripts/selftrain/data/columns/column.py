@@ -31,6 +31,7 @@ class Column:
     truths: bool = False  # yes and no are 1 and 0
     fill: float | None = None  # what a missing number means, where the column is a tick box
     complete: bool = False  # no number is missing
+    origin: float = 0.0  # taken off, where float32 would blur large numbers that lie close together
     first_year: int | None = None
     categories: list[str] = field(default_factory=list)
     # The rows in each category that `pandas.read_csv` takes for missing, and under "" those that are.
@@ -49,6 +50,9 @@ class Column:
         if (huge := np.abs(values) > LARGEST).any():
             raise Misfit(int(huge.argmax()), "is infinite or too large for a 32-bit number")
         return values if self.fill is None else np.nan_to_num(values, nan=self.fill)
+
+    def narrowed(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.origin if self.origin else values).astype(np.float32)
 
     def _parsed(self, cells: Cells, wanted: np.ndarray) -> np.ndarray:
         texts = cells.dates if self.kind == "date" else cells.numerals

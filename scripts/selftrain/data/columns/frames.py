@@ -67,7 +67,7 @@ class Table:
     def _read(self, column: Column, cells: Cells) -> np.ndarray:
         if column.kind in ("number", "date"):
             _check_thousands(column, cells.typed[~np.isnan(cells.typed)])
-            return column.numbers(cells, [column.name, *self.skipped]).astype(np.float32)
+            return column.narrowed(column.numbers(cells, [column.name, *self.skipped]))
         words = column.words(cells)
         if column.hidden and PANDAS_MISSING.isdisjoint(cells.tidied):
             words[(cells.codes < 0) & np.isnan(cells.typed)] = _hidden(column, cells)

@@ -152,7 +152,7 @@ def read_like(path: Path, table: Table, reading: Reading, log: Log) -> tuple[pd.
         piece = Piece(sheet, name, array)
         if column.kind == NUMBER_OR_DATE:
             column = replace(column, kind="date" if piece.is_dated() else "number")
-        features[name] = values = _narrowed(piece.values(column, reading, log))
+        features[name] = values = _narrowed(column, piece.values(column, reading, log))
         if not isinstance(values, np.ndarray) and (unknown := column.unknown(values)):
             log.cautions.append(unknown)
         if column.complete and (gaps := int(np.isnan(values).sum())):
@@ -230,7 +230,7 @@ def _feature(
         )
     log.notes += said.notes
     log.cautions += said.cautions
-    return column, _narrowed(values)
+    return column, _narrowed(column, values)
 
 
 def _check_present(name: str, sheets: dict[Role, Sheet], pieces: dict[Role, Piece]) -> None:
@@ -261,8 +261,8 @@ def _named(sheet: Sheet, name: str, setting: str, names: Sequence[str] = ()) -> 
     )
 
 
-def _narrowed(values: Values) -> Values:
-    return values.astype(np.float32) if isinstance(values, np.ndarray) else values
+def _narrowed(column: Column, values: Values) -> Values:
+    return column.narrowed(values) if isinstance(values, np.ndarray) else values
 
 
 def _spilled(piece: Piece) -> np.ndarray | None:

@@ -184,10 +184,11 @@ class TextTable:
         return (pc.max(pc.count_substring(broken, self.layout.delimiter)).as_py() or 0) >= len(self.names) - 1
 
     def _is_footer(self, cells: list[str]) -> bool:
-        if TOTAL.fullmatch(cells[0]):
-            return sum(tidy(row[0]) == cells[0] for row in self.layout.sample) <= 1
+        if sum(tidy(row[0]) == cells[0] for row in self.layout.sample) > 1:
+            return False
         is_alone = len(cells) > 1 and not any(cells[1:]) and bool(NO_VALUE.search(cells[0]))
-        return is_alone and bool(self.layout.likeness.votes(cells).not_numbers or len(cells) > 2)
+        is_odd = len(cells) > 2 or self.layout.likeness.numeric[0]
+        return bool(TOTAL.fullmatch(cells[0])) or (is_alone and is_odd)
 
     def _batches(self, names: list[str]) -> Iterator[pa.RecordBatch]:
         return self._split_by_arrow(names) if self.is_regular else self._split_by_line(names)

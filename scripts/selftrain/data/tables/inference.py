@@ -118,7 +118,12 @@ def _numbers(pieces: list[Piece], kind: str, reading: Reading, log: Log) -> tupl
     said = Log()
     own = (values := read(column, said))[: sheet.rows]
     known = own[~np.isnan(own)]
-    if 0 < len(known) < len(own) and known.min() == known.max():
+    low, high = (known.min(), known.max()) if len(known) else (0, np.inf)
+    if (
+        0 < high - low < 1e-4 * abs(low) and (known != known.astype(np.float32)).any()
+    ):  # such as seconds since 1970
+        column = replace(column, origin=float(low))
+    elif low == high and len(known) < len(own):
         # A tick box. The usual filling, with the mean, would make it constant.
         column = replace(column, fill=float(known[0] == 0))
         log.notes.append(
@@ -191,13 +196,12 @@ def _counts(piece: Piece) -> Counter[str]:
 
 
 def _is_constant(values: np.ndarray | pd.Categorical) -> bool:
-    keys = values.astype(np.float32) if isinstance(values, np.ndarray) else values.codes
+    keys = values if isinstance(values, np.ndarray) else values.codes
     return bool((keys == keys[0]).all() or np.isnan(keys).all())
 
 
 def _differ(piece: Piece, values: np.ndarray | pd.Categorical) -> bool:
     """Whether the cells are more than ways to write one number, or one of yes and no."""
     if isinstance(values, np.ndarray) and not np.isnan(values[0]):
-        words = piece.text.lower[~np.isnan(piece.text.truths)].nunique()
-        return words > 1 or bool(np.ptp(values[: piece.sheet.rows]))
+        return piece.text.lower[~np.isnan(piece.text.truths)].nunique() > 1
     return len(_counts(piece)) > 1

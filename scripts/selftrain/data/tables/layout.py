@@ -72,6 +72,8 @@ def find_layout(
     else:
         start = records[top][0]
     below = [(line, row) for line, row in records if line > start]
+    if not below and any("\n" in cell for cell in first):
+        raise UserError(f"{source}: a quote in the header is not closed, so it takes in the rows below.")
     if not below:
         raise UserError(f"{source}: there are no rows below the header on line {start}.")
     units: list[str] = []
@@ -103,6 +105,8 @@ def decimal_mark(rows: list[list[str]]) -> str | None:
 
 
 def _delimiter(lines: list[str]) -> str:
+    if re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', "".join(lines[:1])):  # R's header
+        return " "
     found = {mark: _records(lines, mark) for mark in DELIMITERS}
     widths = {mark: _usual_width(records) for mark, records in found.items()}
 

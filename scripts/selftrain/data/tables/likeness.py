@@ -35,13 +35,16 @@ class Likeness:
     def recurs(self, index: int, cell: str) -> bool:
         return _value(cell) in self.values.get(index, ())
 
+    def has_few(self, index: int) -> bool:
+        return len(self.values[index]) <= self.values[index].total() / 3
+
     def votes(self, row: list[str]) -> Votes:
         votes = [0, 0, 0, 0]
         for index, values in self.values.items():
             if index < len(row) and (text := _value(row[index])):
                 if self.numeric[index] and (is_numeric(text) or text not in values):
                     votes[0 if is_numeric(text) else 1] += 1
-                elif len(values) <= values.total() / 3:
+                elif self.has_few(index):
                     votes[2 if text in values else 3] += 1
         return Votes(*votes)
 

@@ -11,12 +11,14 @@ from selftrain.core.errors import UserError
 from selftrain.data.columns.spellings import tidy
 from selftrain.data.parts import counted
 from selftrain.data.tables.layout import DELIMITERS, Layout, reader
+from selftrain.data.tables.likeness import is_numeric
 
 NO_VALUE = re.compile(r" |^\W+$")  # in a line's only cell: a sentence, or a rule of dashes
 _FAULTS = {
     "quote": "read {} with a quote that is not closed, without it",
     "short": "filled up {} with too few cells, with missing values",
-    "comment": "skipped {} that begin with # as comments",
+    "comment": "skipped {} with a leading #, as comments",
+    "tabs": "took doubled tabs for one, in {} with too many cells",
 }
 
 
@@ -46,6 +48,9 @@ class Records:
                 continue
             elif row[0].startswith("#"):
                 self.mended.setdefault("comment", {})[line] = row[0]
+            elif self.layout.delimiter == "\t" and len(filled := [*filter(str.strip, row)]) == width:
+                self.mended.setdefault("tabs", {})[line] = ""
+                yield line, filled
             elif (len(row) == 1 and NO_VALUE.search(row[0].strip())) or (ended and self._may_be_short(row)):
                 self.mended.setdefault("short", {})[line] = ""
                 yield line, row + [""] * (width - len(row))
@@ -53,10 +58,12 @@ class Records:
                 raise self._refusal(line, row)
 
     def _may_be_short(self, row: list[str]) -> bool:
-        """People leave off empty cells at the end. Among numbers, nothing shows which ones are lacking."""
-        likeness = self.layout.likeness
-        same_kind = len({likeness.numeric.get(index) for index in range(len(row) - 1, likeness.width)}) == 1
-        return likeness.is_row(row) and not (same_kind and likeness.numeric.get(len(row) - 1))
+        """People leave off empty cells at the end. But a last number may be that of the last column."""
+        likeness, last = self.layout.likeness, self.layout.likeness.width - 1
+        may_be_last = likeness.numeric[last] and is_numeric(row[-1].strip())
+        return likeness.is_row(row) and not (
+            may_be_last and (likeness.recurs(last, row[-1]) or not likeness.has_few(last))
+        )
 
     def _split(self, lines: Iterator[str]) -> Iterator[tuple[int, list[str], bool]]:
         taken: list[str] = []
@@ -114,7 +121,7 @@ class Records:
         if len(row) > width:
             cause = f"Put quotes around cells that contain {DELIMITERS[delimiter]}."
         else:
-            cause = "The line is cut short, or is not part of the table."
+            cause = "The line is cut short, or is not part of the table. Empty cells need their delimiters."
         if line in self.mended.get("quote", ()):
             cause = "A quote is not closed."
         return UserError(

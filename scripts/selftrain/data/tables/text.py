@@ -27,15 +27,12 @@ UNICODE = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "
 def open_text(path: Path, reading: Reading, log: Log, like: Table | None) -> Sheet:
     stream = partial(opened, path)
     with undamaged(path):
-        sample = _measured(stream, path)
-        encoding: str | None = reading.encoding
+        sample, encoding = _measured(stream, path), reading.encoding
         if encoding == "auto":
-            # A few accents cannot tell one code page from another, so only one is offered.
-            offered = [*UNICODE, like.encoding if like else Table.encoding]
-            encoding = chardet.detect(sample, include_encodings=offered, no_match_encoding=offered[-1])[
-                "encoding"
-            ]
-        table = TextTable(stream, str(path), _codec(encoding, path), reading, like)
+            # A few accents cannot tell one code page from another, so any other text is in the usual one.
+            found = chardet.detect(sample, include_encodings=[*UNICODE, Table.encoding])["encoding"]
+            encoding = str(found) if "utf" in str(found).lower() else (like or Table).encoding
+        table = TextTable(stream, str(path), _codec(encoding), reading, like)
         shown = "UTF-8" if table.encoding == "utf-8" else table.encoding
         log.notes.append(f"{path}: {shown} text, separated by {DELIMITERS[table.layout.delimiter]}.")
         if reading.encoding == "auto" and table.encoding == "cp1252":
@@ -62,9 +59,7 @@ def _measured(stream: Callable[[], IO[bytes]], path: Path) -> bytes:
     return sample
 
 
-def _codec(name: str | None, path: Path) -> str:
-    if name is None:
-        raise UserError(f"{path} is not text in a known encoding. Set `encoding`, or save it as UTF-8.")
+def _codec(name: str) -> str:
     try:
         "a".encode(name)  # Lookup alone accepts codecs that are not for text.
         return codecs.lookup(name).name.removesuffix("-sig")

@@ -42,7 +42,8 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
     if target is None and is_table:
         with within_memory(path):
             target = _guess_target(path, reading)
-        sentences.append(f"The column {target!r} is taken as the label; --target chooses another.")
+        warning = "" if target.casefold() in TARGET_NAMES else "Caution: "
+        sentences.append(f"{warning}The column {target!r} is taken as the label; --target chooses another.")
     if target is not None:
         reading = replace(reading, target=target)
     data = read(reading)
