@@ -29,6 +29,7 @@ benchmark: .venv/.installed-benchmark
 	$(BIN)/python -m benchmarks.edit_loop
 	$(BIN)/python -m benchmarks.kernels
 	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.scale
 
 gpu: .venv/.installed-test

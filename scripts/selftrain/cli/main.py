@@ -1,6 +1,5 @@
 """The command line: arguments and help."""
 
-import atexit
 import gc
 import os
 import sys
@@ -234,7 +233,6 @@ def main() -> None:
     os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
     # Most objects come from imports and last until the end, so looking for garbage is mostly wasted time.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     show = warnings.showwarning
 
     def plainly(message: Any, category: type[Warning], *place: Any) -> None:

@@ -1,5 +1,6 @@
 """`selftrain run`: Snakemake in this process, behind a progress bar and plain messages."""
 
+import gc
 import os
 import re
 import signal
@@ -34,6 +35,7 @@ def run_pipeline(arguments: list[str], recompute: str | None) -> int:
     Run.request = request = Request(config, recompute, _launched_early(config, words, recompute))
     if request.launch and not request.launch.jobs:
         _conclude(request.launch)
+        gc.freeze()  # or Python would look through all that it has loaded before it exits
         return 0
     parser, options = invoking.parsed(words)
     request.options = options

@@ -124,6 +124,7 @@ def test_a_models_own_rule_gives_the_scores_the_pseudo_labels_and_the_prediction
         (["cat", "dog"], {"model_options": {"class_weight": {"1": 9}}}),
         (["cat", "dog"], {"model": "mine:weighted"}),
         ([1, 2], {"model_options": {"class_weight": {"1": 1, "2": 9}}}),
+        (["01", "02"], {"model_options": {"class_weight": {"02": 9}}}),
         ([0, 1], {"model_options": {"class_weight": {"0": 1, "1": 9}}}),
     ],
 )

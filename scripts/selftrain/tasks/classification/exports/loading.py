@@ -84,7 +84,7 @@ class Export:
 
     def apply(self, x: pd.DataFrame | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's position in `classes`, and its probabilities (rows, classes)."""
-        labels, probabilities = np.zeros(len(x), int), np.zeros((len(x), len(self.classes)))
+        labels, probabilities = np.zeros(len(x), int), np.zeros((len(x), len(self.classes)), np.float32)
         size = max(1, min(4096, CHUNK // int(np.prod(x.shape[1:])) // (16 if self._program else 1)))
         position = {name: index for index, name in enumerate(self.classes)}
         for part in (slice(start, start + size) for start in range(0, len(x), size)):

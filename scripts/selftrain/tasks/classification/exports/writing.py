@@ -97,38 +97,25 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
     if not labeled_only:
         setting = Setting(trial, fit, cell, partial(stream_key, batch.seed, 0))
         ending = algorithms.named(cell["algorithm"]).run(setting, baseline)[1]
-    unlabeled, schema, log, remarks = np.flatnonzero(data.y == UNLABELED), _as_learnt(data), Log(), []
-    if np.isnan(ending.model.scores(trial.labeled.x[:1000])).any():
+    model: Any = ending.model
+    if np.isnan(model.scores(trial.labeled.x[:1000])).any():
         cause = (
-            "Training diverged. Lower model_options.learning_rate"
+            "Training diverged: lower model_options.learning_rate"
             if choice.is_neural
-            else "It gives only NaN as probabilities"
+            else "It gives only NaN"
         )
         raise UserError(f"model = {choice.name} was not exported. {cause}.")
-    write_schema(folder, schema, data.classes, data.spellings, None if schema.table else reading_of(batch).id)
 
-    transformer = trial.features.transformer
+    unlabeled, schema, log = np.flatnonzero(data.y == UNLABELED), _as_learnt(data), Log()
+    write_schema(folder, schema, data.classes, data.spellings, None if schema.table else reading_of(batch).id)
+    transformer, is_whole = trial.features.transformer, True
     if schema.table:
         cleaner = portable.carried(Cleaner, record=asdict(schema.table))
         transformer = make_pipeline(FunctionTransformer(cleaner), transformer)
-    model: Any = ending.model
     if isinstance(learner, ClassicalLearner):
-        if isinstance(model, Estimated):
-            names = [data.classes[position] for position in model.present]
-            estimator = portable.carried(Named, estimator=model.estimator, names=names)
-        else:  # Only its weights were kept.
-            estimator = learner.estimator(training_sets[id(model)], seed, named=True)
+        estimator = _named(model, learner, training_sets[id(model)], seed)
         pipeline = Pipeline([("preprocessing", transformer), ("model", estimator)])
         is_whole = portable.dump(pipeline, folder / "model.joblib")
-        if ":" in choice.name and is_own(choice.name):
-            remarks.append(
-                f"Any class or function of your own in `{choice.name}` "
-                + (
-                    "is inside the file, and needs cloudpickle and this Python version."
-                    if is_whole
-                    else "must be importable to load the model."
-                )
-            )
         x = data.x[unlabeled] if isinstance(data.x, np.ndarray) else data.x.iloc[unlabeled]
         labels, probabilities = Export(folder).apply(x)
     else:
@@ -160,8 +147,23 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
         )
     lines += log.cautions
     how = usage(schema, neural=choice.is_neural, preprocessed=transformer is not None)
-    (folder / "README.md").write_text("\n\n".join([HEADING, reason, *lines, *how, *remarks]) + "\n", "utf-8")
+    if not choice.is_neural and ":" in choice.name and is_own(choice.name):
+        own = (
+            "are inside the file, and need cloudpickle and this Python" if is_whole else "must be importable"
+        )
+        how.append(f"Loading needs the packages that `{choice.name}` uses. Any classes of your own {own}.")
+    (folder / "README.md").write_text("\n\n".join([HEADING, reason, *lines, *how]) + "\n", "utf-8")
     return lines
+
+
+def _named(model: Fitted, learner: ClassicalLearner, rows: TrainingSet, seed: int) -> Any:
+    """The model's estimator, answering with the classes' names. Of a built-in one, only weights were kept."""
+    estimator = model.estimator if isinstance(model, Estimated) else learner.estimator(rows, seed)
+    names = [learner.classes[position] for position in np.unique(rows.y)]
+    if learner.built_in and hasattr(estimator, "predict_proba"):
+        estimator.classes_ = np.array(names)
+        return estimator
+    return portable.carried(Named, estimator=estimator, names=names)
 
 
 def _as_learnt(data: Dataset) -> Schema:

@@ -45,7 +45,7 @@ def _try(model: str, options: dict[str, Any], shape: list[int], classes: list[An
         return
     learner = choice.classical((int(np.prod(shape)),), classes)
     parameters = learner.template.get_params()
-    recoded(parameters, classes, {})
+    recoded(parameters, classes, [])
     try:
         for part in (learner.template, *parameters.values()):
             if hasattr(part, "_parameter_constraints") and not isinstance(part, type):

@@ -7,8 +7,9 @@ from selftrain.core.errors import UserError
 from selftrain.data.columns.spellings import as_number, tidy
 
 
-def recoded(parameters: dict[str, Any], classes: Sequence[Any], codes: dict[int, Any]) -> dict[str, Any]:
-    """The `parameters` that name classes, with `codes` instead. Those are by the classes' positions."""
+def recoded(parameters: dict[str, Any], classes: Sequence[Any], present: list[int]) -> dict[str, Any]:
+    """The `parameters` that name classes, with their places among the `present` positions instead."""
+    codes = {position: code for code, position in enumerate(present)}
     changed: dict[str, Any] = {}
     for name, value in parameters.items():
         option = name.rpartition("__")[2]

@@ -111,10 +111,9 @@ class ClassicalLearner:
         estimator, present = pickle.loads(dumped)  # written by the user's own run, of the user's own code
         return Estimated(self.name, estimator, present, len(self.classes))
 
-    def estimator(self, rows: TrainingSet, seed: int, *, named: bool = False) -> Any:
-        """A fitted estimator. Its labels are the classes' names, or else count from 0, as XGBoost demands."""
+    def estimator(self, rows: TrainingSet, seed: int) -> Any:
+        """A fitted estimator. Its labels count the classes that are present from 0, as XGBoost demands."""
         present, y = np.unique(rows.y, return_inverse=True)
-        labels = np.array(self.classes)[present] if named else np.arange(len(present))
         weights = self._weights(rows)
         with _blamed(self.name, "be copied by sklearn.clone", RuntimeError):
             estimator = clone(self.template)
@@ -123,7 +122,7 @@ class ClassicalLearner:
         parameters = estimator.get_params()
         estimator.set_params(
             **{k: seed for k, v in parameters.items() if k.endswith("random_state") and v is None},
-            **recoded(parameters, self.classes, dict(zip(present.tolist(), labels.tolist(), strict=True))),
+            **recoded(parameters, self.classes, present.tolist()),
         )
         with (
             warnings.catch_warnings(),
@@ -132,7 +131,7 @@ class ClassicalLearner:
             warnings.filterwarnings("ignore", "Only one sample available")
             warnings.simplefilter("once", ConvergenceWarning)
             in_place = not self.built_in or not parameters.get("copy_X", True)
-            estimator.fit(rows.x.copy() if in_place else rows.x, labels[y], **weights)
+            estimator.fit(rows.x.copy() if in_place else rows.x, y, **weights)
         if not hasattr(estimator, "classes_"):
             raise UserError(f"model = {self.name} is no classifier: once fitted, it has no classes_.")
         return estimator
