@@ -1,5 +1,6 @@
 """One column's cells, whatever pandas holds them as. Each distinct text is looked at once."""
 
+from collections.abc import Collection
 from functools import cached_property
 from numbers import Number
 
@@ -10,34 +11,41 @@ from selftrain.data.columns.dates import Dates, days
 from selftrain.data.columns.numbers import Numerals
 from selftrain.data.columns.spellings import INVISIBLE, NO_NUMBER, TRUTHS, tidy
 
+_PADDING = f' \t\r\n\xa0\u202f\u3000"{INVISIBLE}'
+
 
 class Cells:
     """`typed` has the rows that are numbers or moments already, and `codes` the others' places in `text`."""
 
-    def __init__(self, column: pd.Series) -> None:
-        self.is_dated, distinct = column.dtype.kind == "M", pd.Series([], dtype=object)
-        self.codes = np.broadcast_to(np.intp(-1), len(column))
-        if self.is_dated:
+    def __init__(self, column: pd.Series | np.ndarray) -> None:
+        self.is_dated = column.dtype.kind == "M"
+        self.codes, self.text = np.broadcast_to(np.intp(-1), len(column)), list[str]()
+        if isinstance(column, np.ndarray):
+            self.typed = column
+        elif self.is_dated:
             self.typed = days(column)
         elif column.dtype.kind == "m":
             self.typed = column.dt.total_seconds().to_numpy(float, na_value=np.nan)
         elif column.dtype.kind in "biuf":
             self.typed = column.to_numpy(float, na_value=np.nan)
         else:
-            self.codes, distinct = pd.factorize(column)
-            self.typed = np.full(len(column), np.nan)
-            if not isinstance(distinct.dtype, pd.StringDtype):
+            self.codes, distinct = pd.factorize(column.array)
+            self.typed, self.text = np.full(len(column), np.nan), np.asarray(distinct, object).tolist()
+            if not isinstance(column.dtype, pd.StringDtype):
                 numbers = np.array(
-                    [v if isinstance(v, Number | np.bool_) else np.nan for v in distinct], float
+                    [v if isinstance(v, Number | np.bool_) else np.nan for v in self.text], float
                 )
                 self.typed = self.by_row(numbers, np.nan)
                 self.codes = np.where(np.isnan(self.typed), self.codes, -1)
-                distinct = [str(v) if np.isnan(n) else "" for v, n in zip(distinct, numbers, strict=True)]
-        self.text = pd.Series(distinct, dtype="string")
+                self.text = [str(v) if np.isnan(n) else "" for v, n in zip(self.text, numbers, strict=True)]
 
     def by_row(self, values: np.ndarray, otherwise: object) -> np.ndarray:
         """From a value for each distinct text, one for each row."""
         return np.append(values, np.array([otherwise], values.dtype))[self.codes]
+
+    def among(self, words: Collection[str]) -> np.ndarray:
+        """Which texts, in lower case, are one of `words`."""
+        return np.fromiter((text.lower() in words for text in self.trimmed), bool, len(self.text))
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -45,31 +53,25 @@ class Cells:
 
     @cached_property
     def tidied(self) -> list[str]:
-        return [tidy(text) for text in self.text.tolist()]
+        return [tidy(text) for text in self.text]
 
     @cached_property
-    def trimmed(self) -> pd.Series:
-        return self.text.str.strip(f' \t\r\n\xa0\u202f\u3000"{INVISIBLE}')
-
-    @cached_property
-    def lower(self) -> pd.Series:
-        return self.trimmed.str.lower()
+    def trimmed(self) -> list[str]:
+        return [text.strip(_PADDING) for text in self.text]
 
     @cached_property
     def filled(self) -> np.ndarray:
         """Whether a text is more than a word for a missing number."""
-        return ~self.lower.isin(NO_NUMBER).to_numpy(bool)
+        return ~self.among(NO_NUMBER)
 
     @cached_property
     def truths(self) -> np.ndarray:
         """1 for yes, 0 for no, and NaN for any other text."""
-        values, known = np.full(len(self.text), np.nan), self.lower.isin(list(TRUTHS)).to_numpy(bool)
-        values[known] = [TRUTHS[word] for word in self.lower[known]]
-        return values
+        return np.array([TRUTHS.get(text.lower(), np.nan) for text in self.trimmed])
 
     @cached_property
     def numerals(self) -> Numerals:
-        return Numerals(self.trimmed)
+        return Numerals(pd.Series(self.trimmed, dtype="string"))
 
     @cached_property
     def dates(self) -> Dates:

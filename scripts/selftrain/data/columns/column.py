@@ -21,6 +21,10 @@ class Misfit(ValueError):
         self.row = row
 
 
+def _spelled(number: float) -> str:
+    return repr(number).removesuffix(".0")
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -42,9 +46,9 @@ class Column:
         values = cells.typed
         if self.kind == "date" and not cells.is_dated and (values > 1e7).any():  # 20240131
             return self.numbers(Cells(pd.Series(values).map("{:.0f}".format, na_action="ignore")))
-        if len(cells.text) and cells.filled.any():
+        if cells.text and cells.filled.any():
             truths = cells.truths if self.truths else np.full(len(cells.text), np.nan)
-            wanted = cells.filled & np.isnan(truths) & ~cells.trimmed.isin(forgiven).to_numpy(bool)
+            wanted = cells.filled & np.isnan(truths) & ~cells.among({text.lower() for text in forgiven})
             parsed = self._parsed(cells, wanted) if wanted.any() else truths
             values = np.where(cells.codes < 0, values, cells.by_row(np.where(wanted, parsed, truths), np.nan))
         if (huge := np.abs(values) > LARGEST).any():
@@ -61,7 +65,7 @@ class Column:
         if self.kind == "date":
             values, problem = cells.dates.values(convention, self.first_year), "is not a date"
         elif self.unit and cells.numerals.unit not in ("", self.unit):
-            values = np.where(cells.trimmed.str.contains(cells.numerals.unit, regex=False), np.nan, 0)
+            values = np.array([np.nan if cells.numerals.unit in text else 0 for text in cells.trimmed])
             problem = f"is not in {self.unit}"
         else:
             values, problem = cells.numerals.values(convention), "is not a number"
@@ -73,7 +77,9 @@ class Column:
         """Each row's category, spelled as in training. Those that training lacked follow `categories`."""
         if self.kind == "text":
             texts = ["" if text.casefold() in {*NO_CATEGORY, "none"} else text for text in cells.tidied]
-            return pd.Categorical(cells.by_row(np.array(texts, object), ""))
+            rows, typed = cells.by_row(np.array(texts, object), ""), ~np.isnan(cells.typed)
+            rows[typed] = [_spelled(number) for number in cells.typed[typed].tolist()]
+            return pd.Categorical(rows)
         known = {text: place for place, text in enumerate(self.categories)}
         folded = {category_key(text): place for text, place in known.items()}
         numbered: dict[float | None, list[int]] = {}
@@ -104,7 +110,7 @@ class Column:
                     int(np.argmax(at == index)), f"was read as a number, and may have been {options}"
                 )
         if len(numbers):
-            places = np.array([place_of(repr(n).removesuffix(".0"), n) for n in numbers.tolist()], np.int32)
+            places = np.array([place_of(_spelled(n), n) for n in numbers.tolist()], np.int32)
             codes = np.where(at < 0, codes, places[at])
         return pd.Categorical.from_codes(codes, [*self.categories, *new])
 

@@ -30,8 +30,8 @@ class Dates:
 
     conventions = ("mdy", "dmy")
 
-    def __init__(self, text: pd.Series) -> None:
-        self._text = [t if DATE.fullmatch(t) or _COMPACT.fullmatch(t) else None for t in text.tolist()]
+    def __init__(self, text: list[str]) -> None:
+        self._text = [t if DATE.fullmatch(t) or _COMPACT.fullmatch(t) else None for t in text]
         matches = ((at, _PIECES.match(t)) for at, t in enumerate(self._text) if t)
         self._pieces = {at: match.groups() for at, match in matches if match}
         shaped = np.array([t is not None for t in self._text], bool)

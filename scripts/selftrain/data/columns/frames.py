@@ -69,8 +69,9 @@ class Table:
             _check_thousands(column, cells.typed[~np.isnan(cells.typed)])
             return column.narrowed(column.numbers(cells, [column.name, *self.skipped]))
         words = column.words(cells)
-        if column.hidden and PANDAS_MISSING.isdisjoint(cells.tidied):
-            words[(cells.codes < 0) & np.isnan(cells.typed)] = _hidden(column, cells)
+        nans = (cells.codes < 0) & np.isnan(cells.typed)
+        if column.hidden and nans.any() and PANDAS_MISSING.isdisjoint(cells.tidied):
+            words[nans] = _hidden(column, int(words.isna().sum()))
         if unknown := column.unknown(words):
             warnings.warn(unknown, stacklevel=2)
         return np.asarray(words, object)
@@ -97,17 +98,16 @@ def _check_thousands(column: Column, numbers: np.ndarray) -> None:
             raise ValueError(f"In the column {column.name!r}, thousands were read as decimals. {_AS_TEXT}")
 
 
-def _hidden(column: Column, cells: Cells) -> str | None:
+def _hidden(column: Column, gaps: int) -> str | None:
     """What NaN stands for, in a frame from which pandas may have taken words such as None."""
     if len(column.hidden) == 1:
         return next(iter(column.hidden))
-    gaps, missing = int(((cells.codes < 0) & np.isnan(cells.typed)).sum()), column.hidden.get("", 0)
+    missing = column.hidden.get("", 0)
     doubt = (
         f"In the column {column.name!r}, NaN may stand for any of {list(column.hidden)}, which the model "
         f"tells apart. {_AS_TEXT}"
     )
     if gaps > missing or (gaps > 2 and (missing / sum(column.hidden.values())) ** gaps < _UNLIKELY):
         raise ValueError(doubt)
-    if gaps:
-        warnings.warn(doubt, stacklevel=2)
+    warnings.warn(doubt, stacklevel=2)
     return None

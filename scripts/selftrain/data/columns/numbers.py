@@ -51,7 +51,9 @@ class Numerals:
         return self.fits["."] & self.fits[","] & holds(self._text, f"[{marks}]")
 
     def values(self, mark: str) -> np.ndarray:
-        text = self._text[self.fits[mark]].str.replace("[ ',]" if mark == "." else "[ '.]", "", regex=True)
+        text = self._text[self.fits[mark]]
+        for group in (" ", "'", "," if mark == "." else "."):
+            text = text.str.replace(group, "")
         values = np.full(len(self._text), np.nan)
         values[self.fits[mark]] = text.str.replace(",", ".").to_numpy(object).astype(float)
         return np.where(self._percent, values / 100, values)

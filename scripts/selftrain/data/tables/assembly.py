@@ -269,7 +269,7 @@ def _spilled(piece: Piece) -> np.ndarray | None:
     """Which rows have a cell in the column, if it has no name and few do."""
     if not piece.name.startswith("Unnamed: "):
         return None
-    filled = piece.text.by_row((piece.text.trimmed != "").to_numpy(bool), False)
+    filled = piece.text.by_row(~piece.text.among({""}), False)
     return filled if filled.mean() <= SPARSE else None
 
 

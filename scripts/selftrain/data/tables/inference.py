@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import replace
+from itertools import compress, islice
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,7 @@ import pandas as pd
 from selftrain.core.errors import UserError
 from selftrain.data.columns.cells import Cells
 from selftrain.data.columns.column import Column
-from selftrain.data.columns.numbers import holds
-from selftrain.data.columns.spellings import NO_CATEGORY, PANDAS_MISSING, as_number, category_key
+from selftrain.data.columns.spellings import NO_CATEGORY, PANDAS_MISSING, TRUTHS, as_number, category_key
 from selftrain.data.inputs import Reading
 from selftrain.data.parts import Log, counted, listed
 from selftrain.data.tables.pieces import Piece
@@ -20,6 +21,7 @@ from selftrain.data.tables.sheet import Sheet
 
 FEW_VALUES = 10  # so few numbers beside some text, as in 1, 2, 3, 4+, are categories
 LATEST_YEAR = 2045  # that two digits can stand for
+_NUMERAL, _ITEM = re.compile(r"\d|inf", re.IGNORECASE), re.compile(r"\d+\. [A-Za-z]")
 
 
 def infer(
@@ -63,21 +65,25 @@ def in_file(column: Column, sheet: Sheet, delimiter: str, decimal: str | None) -
 def _kind(pieces: list[Piece], reading: Reading, log: Log) -> str:
     if any(piece.is_dated() for piece in pieces):
         return "date"
-    if not any(len(piece.cells.text) for piece in pieces):
+    if not any(piece.cells.text for piece in pieces):
         return "number"
     numbers, strays, distinct = 0, [], set()
     for cells in (piece.cells for piece in pieces):
         fitting = ~np.isnan(cells.truths)
         if (cells.filled & ~fitting).any():
+            # "1. Male" is no number with a unit.
+            fitting = np.array(
+                [bool(_NUMERAL.search(text)) and not _ITEM.match(text) for text in cells.trimmed]
+            )
             marks = ".," if reading.decimal == "auto" else reading.decimal
-            fitting = max((cells.numerals.fits[mark] for mark in marks), key=np.count_nonzero)
-            fitting = fitting & ~holds(cells.trimmed, r"^[0-9]+\. [A-Za-z]")  # "1. Male" has no unit
+            if fitting.any():
+                fitting &= max((cells.numerals.fits[mark] for mark in marks), key=np.count_nonzero)
         typed = cells.typed[~np.isnan(cells.typed)]
         numbers += len(typed) + int(cells.counts[fitting].sum())
         strays.append(int(cells.counts[cells.filled & ~fitting].sum()))
         distinct |= {
             *pd.unique(typed)[:100],
-            *(as_number(text) or text for text in cells.lower[fitting][:100]),
+            *(as_number(text) or text.lower() for text in islice(compress(cells.trimmed, fitting), 100)),
         }
     # Text among many numbers is a mistake, which reading them will name.
     if not sum(strays) or (len(distinct) > FEW_VALUES and (numbers >= 4 * sum(strays) or not strays[0])):
@@ -97,17 +103,19 @@ def _numbers(pieces: list[Piece], kind: str, reading: Reading, log: Log) -> tupl
     conventions = (piece.convention(column, reading, or_none=True) for piece in alike)
     column = replace(column, convention=next(filter(None, conventions), None))
     cells = first.read_as(column)
-    dots = cells.counts[holds(cells.trimmed, r"^[^.]*[0-9]\.[0-9]")].sum() if len(cells.text) else 0
-    dotted = float(dots and dots / cells.counts[cells.filled].sum())
+    dots = np.array(["." in text for text in cells.trimmed], bool) & cells.filled
+    dotted = float(dots.any() and cells.counts[dots].sum() / cells.counts[cells.filled].sum())
     if kind == "date":
         log.notes.append(f"The dates in {first.name!r} are read as days since 1970.")
         column = replace(
             column, dotted=dotted * (column.convention is not None), first_year=_first_year(column, cells)
         )
     else:
-        is_whole = column.convention == "," and not holds(cells.trimmed, ",").any()
+        is_whole = column.convention == "," and not any("," in text for text in cells.trimmed)
         truths = any(not np.isnan(piece.cells.truths).all() for piece in pieces)
-        column = replace(column, dotted=dotted * is_whole, unit=cells.numerals.unit, truths=truths)
+        column = replace(
+            column, dotted=dotted * is_whole, unit=cells.numerals.unit if cells.text else "", truths=truths
+        )
 
     def read(column: Column, log: Log) -> np.ndarray:
         columns = (in_file(column, piece.sheet, sheet.delimiter, sheet.decimal) for piece in pieces)
@@ -203,5 +211,5 @@ def _is_constant(values: np.ndarray | pd.Categorical) -> bool:
 def _differ(piece: Piece, values: np.ndarray | pd.Categorical) -> bool:
     """Whether the cells are more than ways to write one number, or one of yes and no."""
     if isinstance(values, np.ndarray) and not np.isnan(values[0]):
-        return piece.text.lower[~np.isnan(piece.text.truths)].nunique() > 1
+        return len(TRUTHS.keys() & map(str.lower, piece.text.trimmed)) > 1
     return len(_counts(piece)) > 1

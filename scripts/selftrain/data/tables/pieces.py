@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress, islice
 
 import numpy as np
 import pandas as pd
@@ -13,8 +15,7 @@ import pyarrow.compute as pc
 from selftrain.core.errors import UserError
 from selftrain.data.columns.cells import Cells
 from selftrain.data.columns.column import Column, Misfit
-from selftrain.data.columns.dates import DATE
-from selftrain.data.columns.numbers import holds
+from selftrain.data.columns.dates import DATE, Dates
 from selftrain.data.columns.spellings import ERRORS, PERHAPS_MISSING
 from selftrain.data.inputs import Reading
 from selftrain.data.parts import Log, counted, listed
@@ -52,9 +53,7 @@ class Piece:
                 return self.text
         elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
             return self.text
-        return Cells(
-            pd.Series(array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), copy=False)
-        )
+        return Cells(array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
     def read_as(self, column: Column) -> Cells:
         """Text that looks like plain numbers is none in a column of dates, or of another decimal mark."""
@@ -64,16 +63,16 @@ class Piece:
     def is_dated(self) -> bool:
         """Whether most cells are dates. Versions such as 1.2.10 have their shape, but are seldom valid."""
         cells = self.cells
-        if not len(first := cells.trimmed[cells.filled][:1000]):
+        if not (first := [*islice(compress(cells.trimmed, cells.filled), 1000)]):
             return cells.is_dated
-        if np.mean([DATE.fullmatch(text) is not None for text in first]) < 0.8:
+        if sum(DATE.fullmatch(text) is not None for text in first) < 0.8 * len(first):
             return False
-        dates = Cells(first).dates
+        dates = Dates(first)
         return any(np.isnan(dates.values(order)).mean() <= 0.5 for order in (*dates.conventions, "ymd"))
 
     def as_stored(self) -> np.ndarray:
         """Each row's text, as objects that equal rows share."""
-        return self.text.by_row(self.text.text.to_numpy(object), "")
+        return self.text.by_row(np.array(self.text.text, object), "")
 
     def values(self, column: Column, reading: Reading, log: Log) -> np.ndarray | pd.Categorical:
         try:
@@ -105,7 +104,10 @@ class Piece:
     def convention(self, column: Column, reading: Reading, *, or_none: bool = False) -> str | None:
         """The decimal mark or date order: as set, as the cells prove, as the file or else `column` has it."""
         is_date, cells = column.kind == "date", self.read_as(column)
-        setting, texts = (reading.date_order, cells.dates) if is_date else (reading.decimal, cells.numerals)
+        setting = reading.date_order if is_date else reading.decimal
+        if not cells.text:
+            return column.convention or (None if is_date else self.sheet.decimal)
+        texts = cells.dates if is_date else cells.numerals
         proofs = {option: cells.filled & texts.fits[option] for option in texts.conventions}
         proven = max(proofs, key=lambda option: proofs[option].sum())
         if setting != "auto":
@@ -119,7 +121,7 @@ class Piece:
         if len({int(proof.sum()) for proof in proofs.values()}) > 1:
             return proven
         if is_date:
-            is_dotted = holds(cells.trimmed, r"^[0-9]+\.[0-9]+\.").any()
+            is_dotted = any(re.match(r"\d+\.\d+\.", text) for text in cells.trimmed)
             likely, unclear = (
                 "dmy" if is_dotted and not column.dotted else column.convention,
                 cells.dates.unclear,
@@ -135,14 +137,14 @@ class Piece:
 
     def _count_gaps(self, column: Column, cells: Cells, log: Log) -> None:
         """Caution against cells that are taken as missing, and may have said more."""
-        words = PERHAPS_MISSING if column.kind in ("number", "date") and column.fill is None else ()
-        lost = cells.lower.isin([*ERRORS, *words]).to_numpy(bool) & ~cells.trimmed.isin(
-            column.categories
-        ).to_numpy(bool)
+        is_number = column.kind in ("number", "date") and column.fill is None
+        lost = cells.among(
+            (ERRORS | PERHAPS_MISSING if is_number else ERRORS) - {*map(str.lower, column.categories)}
+        )
         if lost.any():
             log.cautions.append(
                 f"{self.sheet.source}: in {self.name!r}, {counted(cells.counts[lost].sum(), 'cell')} with "
-                f"{listed(cells.trimmed[lost].unique(), 4)} taken as missing."
+                f"{listed(dict.fromkeys(compress(cells.trimmed, lost)), 4)} taken as missing."
             )
 
 

@@ -33,8 +33,8 @@ MOST_ROWS = 1 << 20  # Excel's own
 class _Grid(WorkSheetParser):
     """One sheet's filled cells, as text by row and column."""
 
-    def __init__(self, sheet: Any, decimal: str) -> None:
-        book = sheet.parent
+    def __init__(self, sheet: Any, path: Path, decimal: str) -> None:
+        book, self.path, self.size = sheet.parent, path, 0
         self.formulas: list[tuple[str, Any]] = []  # the place and the stored value of each
         with sheet._get_source() as source:
             dating = book.epoch, book._date_formats, book._timedelta_formats
@@ -49,17 +49,21 @@ class _Grid(WorkSheetParser):
 
     def parse_cell(self, element: Any) -> dict[str, Any]:
         cell = super().parse_cell(element)
+        if cell["data_type"] == "s":  # One long text may be shared by many cells.
+            self.size += len(cell["value"] or "")
+            limits.WORKBOOK.check(self.size, self.path)
         if element.find(FORMULA_TAG) is not None:  # An empty result has the type "str".
             self.formulas.append((element.get("r"), "" if element.get("t") == "str" else cell["value"]))
         return cell
 
-    def fill_merged(self, source: Path) -> int:
+    def fill_merged(self) -> int:
         """Give each row of a merged range its value. Returns how many cells the ranges cover."""
-        numbers, covered, filled = sorted(self.rows), 0, 0
+        numbers, covered = sorted(self.rows), 0
         for merged in self.merged_cells.mergeCell if self.merged_cells else ():
             if text := self.rows.get(merged.min_row, {}).get(merged.min_col):
                 below = numbers[bisect_right(numbers, merged.min_row) : bisect_right(numbers, merged.max_row)]
-                limits.SHEET.check(filled := filled + len(below), source)
+                self.size += len(below) * (len(text) + 20)  # about what the cells would have taken
+                limits.WORKBOOK.check(self.size, self.path)
                 covered += (len(below) + 1) * merged.size["columns"]
                 for row in below:
                     self.rows[row][merged.min_col] = text
@@ -81,7 +85,7 @@ def open_workbook(path: Path, reading: Reading, log: Log, like: Table | None) ->
     if grids:
         log.cautions.append(f"{path}: read the sheet {title!r}, and not {listed(grids)}.")
     _check_formulas(grid.formulas, path, log)
-    if covered := grid.fill_merged(path):
+    if covered := grid.fill_merged():
         log.cautions.append(
             f"{path}: {covered:,} cells are merged. Each of their rows takes the value, in their first "
             "column."
@@ -102,8 +106,10 @@ def _grids(path: Path, decimal: str) -> dict[str, _Grid]:
     with warnings.catch_warnings(action="ignore", category=UserWarning), path.open("rb") as file:
         try:
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
-            grids = {sheet.title: _Grid(sheet, decimal) for sheet in sheets if sheet.sheet_state == "visible"}
-        except MemoryError:
+            grids = {
+                sheet.title: _Grid(sheet, path, decimal) for sheet in sheets if sheet.sheet_state == "visible"
+            }
+        except (UserError, MemoryError):
             raise
         except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
             raise UserError(

@@ -94,6 +94,8 @@ def test_the_bare_model_takes_cleaned_input(tmp_path):
     [
         (["None", "Brick", "Stone"], {}, False),
         (["None", "Brick", ""], {}, True),
+        (["None", "?", ""], {}, True),
+        (["1", "2", "3"], {"types": {"odd": "text"}}, False),
         (["NA", "EU", "AS"], {"types": {"odd": "category"}}, False),
         (["1.1", "1.10", "2"], {"types": {"odd": "category"}}, True),
         (["1.000", "2.500", "30"], {"decimal": ","}, True),
