@@ -190,6 +190,7 @@ def test_the_datasets_conventions_settle_what_another_file_leaves_open(load):
     text = "day;n;label\n" + "13/01/2024;1.234,5;x\n14/02/2024;2,5;y\n" * 5
     data = load(text, unlabeled="day;n\n01/02/2024;1.234\n")
     assert data.x.iloc[-1].tolist() == [(pd.Timestamp("2024-02-01") - pd.Timestamp(0)).days, 1234]
+    assert "not in percent" in cautions(load("p,label\n12%,x\n15%,y\n", unlabeled="p\n12\n"))
     with pytest.raises(UserError, match=r"line 2.*'3 lb' is not in kg"):
         load("m,label\n" + "".join(f"{i} kg,{'xy'[i % 2]}\n" for i in range(0, 90, 3)), unlabeled="m\n3 lb\n")
 

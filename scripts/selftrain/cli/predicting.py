@@ -1,6 +1,5 @@
 """`selftrain predict`."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -14,16 +13,15 @@ from selftrain.tasks.classification.exports import predicting
 def predict_rows(model: Path, data: Path, out: Path | None, reading: Reading) -> None:
     if out and out.is_dir():
         raise UserError(f"--out {out} is a folder. Name a file.")
-    for file in (out, out.with_suffix(".parquet")) if out else ():
-        if file.exists() and data.exists() and os.path.samefile(file, data):
-            raise UserError(f"--out {out} could overwrite the data, {data}. Choose another name.")
+    if out and out.exists() and data.exists() and out.samefile(data):
+        raise UserError(f"--out {out} would overwrite the data. Choose another name.")
     log = Log()
     table = predicting.predict(model, data, reading, log)
     if out:
         predicting.save(table, out, log)
     elif altered := write_csv(table, sys.stdout.buffer):
         log.cautions.append(f"{predicting.guarded(altered)} With --out, an exact copy is written as Parquet.")
-    for caution in dict.fromkeys(log.cautions):
+    for caution in dict.fromkeys([*(note for note in log.notes if ": skipped" in note), *log.cautions]):
         print(f"Caution: {caution}", file=sys.stderr)
     if out:
         print(f"Wrote {out}, with the labels of {counted(len(table), 'row')}.")

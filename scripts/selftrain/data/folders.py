@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from selftrain.core.errors import UserError
@@ -70,6 +71,14 @@ def sorted_into_roles(
         raise UserError(
             f"{folder}: {listed(sorted(splits))} are splits, and there are no class folders to train on. "
             "Move the labeled images into a folder for each class, such as train/cat/ and train/dog/."
+        )
+    inner_names = Counter(parts[1] for parts in {parts[:2] for parts in paths.values()} if len(parts) > 1)
+    shared = sorted(name for name, count in inner_names.items() if count > 1)
+    if len(shared) > 1 and not (holds_classes or are_all_splits) and role != "unlabeled":
+        log.cautions.append(
+            f"{folder}: {listed(sorted(splits), 5)} are taken as the classes of "
+            f"{counted(len(files), 'image')}, but they share the subfolders {listed(shared, 5)}. If they are "
+            "splits, name them train, val and test."
         )
     labels: dict[Path, tuple[str, str | None]] = {}
     for top, split in splits.items() if holds_classes or are_all_splits else ():

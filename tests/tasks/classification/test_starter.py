@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from in_process import command
 
 from selftrain.core.errors import UserError
 from selftrain.tasks.classification.starter import starter_config
@@ -70,3 +71,17 @@ def test_it_asks_for_a_target_and_for_enough_labels():
         starter_config(table(30, target="churned"), None)
     with pytest.raises(UserError, match="too few"):
         starter_config(table(3, 50), None)
+
+
+def test_init_takes_each_setting_that_a_refusal_may_name_and_plan_accepts_them(tmp_path):
+    Path("a.data").write_text(
+        "".join(f"r{i},01/02/{2000 + i},0{i % 3},{i}x,{'ab'[i % 2]}\n" for i in range(40))
+    )
+    with pytest.raises(UserError, match="date_order"):
+        command(tmp_path, "init", "--data", "a.data")
+    options = "--header false --date-order dmy --types column_3=category --id column_1 --ignore column_4"
+    said = command(tmp_path, "init", "--data", "a.data", *options.split())
+    assert "1 date column: 'column_2'" in said and "1 categorical column: 'column_3'" in said
+    settings = experiment(Path("config.yaml").read_text())
+    assert (settings["header"], settings["types"]) == (False, {"column_3": "category"})
+    assert "Units to compute" in command(tmp_path, "plan")

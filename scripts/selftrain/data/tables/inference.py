@@ -127,9 +127,8 @@ def _numbers(pieces: list[Piece], kind: str, reading: Reading, log: Log) -> tupl
     own = (values := read(column, said))[: sheet.rows]
     known = own[~np.isnan(own)]
     low, high = (known.min(), known.max()) if len(known) else (0, np.inf)
-    if (
-        0 < high - low < 1e-4 * abs(low) and (known != known.astype(np.float32)).any()
-    ):  # such as seconds since 1970
+    is_blurred = 0 < high - low < 1e-4 * abs(low) and (known != known.astype(np.float32)).any()
+    if is_blurred:  # such as seconds since 1970
         column = replace(column, origin=float(low))
     elif low == high and len(known) < len(own):
         # A tick box. The usual filling, with the mean, would make it constant.
@@ -173,9 +172,8 @@ def _categories(
     categories = {spellings[text] for text in counts[0]} - {""}
     for others in counts[1:]:  # pandas and spreadsheets write the category 1 as 1.0, or 01 as 1
         numbers = Counter(map(as_number, categories))
-        categories |= {spellings[t] for t in others if as_number(t) is None or numbers[as_number(t)] != 1} - {
-            ""
-        }
+        new = (text for text in others if as_number(text) is None or numbers[as_number(text)] != 1)
+        categories |= {spellings[text] for text in new} - {""}
     groups: dict[str, list[str]] = {}
     for text, spelling in spellings.items():
         groups.setdefault(spelling, []).append(text)

@@ -89,7 +89,7 @@ def find_layout(
         names = ["", *names]  # as R writes it
     width = len(names) if names else width
     sample = [row for row in sample if len(row) == width]
-    return Layout(delimiter, names, max(start, 0), top, units, overhang, sample, Likeness(sample, width))
+    return Layout(delimiter, names, start, top, units, overhang, sample, Likeness(sample, width))
 
 
 def decimal_mark(rows: list[list[str]]) -> str | None:

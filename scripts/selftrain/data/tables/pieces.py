@@ -88,6 +88,12 @@ class Piece:
                 "`types`."
             ) from None
         self._count_gaps(column, cells, log)
+        in_percent = column.kind == "number" and bool(cells.text) and cells.numerals.unit == "%"
+        if in_percent != (column.unit == "%") and not np.isnan(values).all():
+            log.cautions.append(
+                f"{self.sheet.source}: {self.name!r} is {'' if in_percent else 'not '}in percent, unlike the "
+                f"dataset's. In all {counted(len(values), 'row')}, 12% counts as 0.12, and 12 as 12."
+            )
         if column.kind == "date" and (short := cells.dates.short_years(column.convention or "mdy")):
             is_short = cells.by_row(np.isin(np.arange(len(cells.text)), list(short)), False)
             low, high = np.sort(values[is_short].astype("datetime64[D]").astype("datetime64[Y]"))[[0, -1]]
@@ -122,10 +128,8 @@ class Piece:
             return proven
         if is_date:
             is_dotted = any(re.match(r"\d+\.\d+\.", text) for text in cells.trimmed)
-            likely, unclear = (
-                "dmy" if is_dotted and not column.dotted else column.convention,
-                cells.dates.unclear,
-            )
+            likely = "dmy" if is_dotted and not column.dotted else column.convention
+            unclear = cells.dates.unclear
             doubt = "may have the day or the month first. Set `date_order: dmy` or `date_order: mdy`."
         else:
             likely = column.convention or self.sheet.decimal

@@ -23,9 +23,8 @@ def read(reading: Reading) -> Dataset:
     log = Log()
     with within_memory(reading.dataset):
         schema, x, parts = read_parts(reading, log)
-        y, classes, spellings = encode(
-            parts, reading, schema.table.target_kind if schema.table else None, log
-        )
+        kind = schema.table.target_kind if schema.table else dict(reading.types).get(reading.target)
+        y, classes, spellings = encode(parts, reading, kind, log)
     is_test = np.repeat([part.role == "test" for part in parts], [len(part.x) for part in parts])
     pieces = np.split(y, np.cumsum([len(part.x) for part in parts])[:-1])
     predicted = [

@@ -240,6 +240,10 @@ def test_predictions_join_back_to_the_data(tmp_path, prefix, classes, altered):
     exact = pd.read_parquet(model / "predictions.parquet") if altered else as_text(model / "predictions.csv")
     assert exact["id"].tolist() == table["tag"][table["label"].isna()].tolist()
     assert set(exact["label"]) == set(classes)
+    table.to_parquet(tmp_path / "new.parquet")
+    said = command(tmp_path, "predict", "model", "new.parquet", "--out", "new.csv")
+    assert ("new.exact.parquet is an exact copy" in said) == bool(altered)
+    assert list(pd.read_parquet(tmp_path / "new.parquet")) == list(table)
     assert (model / "predictions.csv").read_text().count("'") == altered
     assert (
         "apostrophe keeps spreadsheets from taking 240 cells" in (model / "README.md").read_text()

@@ -1,10 +1,12 @@
 """Tables of predictions, and how they are saved."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from selftrain.core.files import replacing
 from selftrain.data.inputs import Reading
@@ -45,11 +47,19 @@ def save(table: pd.DataFrame, path: Path, log: Log) -> None:
             altered = write_csv(table, temporary)
         if not altered:
             return
+        if exact.exists() and not _holds_predictions(exact):
+            exact = path.with_suffix(".exact.parquet")
         log.cautions.append(
             f"{guarded(altered)} {exact.name} is an exact copy of {path.name}, to join with the data."
         )
     with replacing(exact) as temporary:
         table.to_parquet(temporary, index=False)
+
+
+def _holds_predictions(path: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return pq.read_schema(path).names[:3] == ["id", "label", "confidence"]
+    return False
 
 
 def guarded(cells: int) -> str:
