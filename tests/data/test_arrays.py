@@ -195,6 +195,7 @@ def test_a_small_pickle_cannot_ask_for_much_memory(tmp_path):
         nested = [nested] * 100
     for content, message in [
         (pickle.dumps({"x": nested}), "repeat each other"),
+        (pickle.dumps({"x": np.eye(2), "y": [{}, {}]}), "more than numbers and text"),
         (b"\x80\x05\x96" + (1 << 36).to_bytes(8, "little"), "damaged"),
         (b"\x80\x04Nr\xff\xff\xff\x7f.", "holds a NoneType"),
     ]:

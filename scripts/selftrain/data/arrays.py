@@ -119,9 +119,9 @@ def _parts(
                     f"{reading.target!r}), save the labels of a lone dense or sparse matrix beside it as "
                     f"{path.stem}_labels.npy, or give it as `unlabeled`."
                 )
-            labels = _labels(_get(path, arrays, label_name), len(x), f"{path}, array {label_name!r}")
+            labels = _labels(_names(path, arrays, label_name), len(x), f"{path}, array {label_name!r}")
         id_name = _find(names, (reading.id,) if reading.id else ("ids", "id"), split)
-        ids = _get(path, arrays, id_name) if id_name else None
+        ids = _names(path, arrays, id_name) if id_name else None
         if ids is not None and ids.shape != (len(x),):
             raise UserError(f"{path}: {id_name!r} has shape {ids.shape}, but {name!r} has {len(x):,} rows.")
         source = str(path) if len(inputs) == 1 else f"{path}[{name}]"
@@ -152,6 +152,14 @@ def _get(path: Path, arrays: Mapping[str, Any], name: str) -> np.ndarray:
         if array.dtype.kind == "U":  # raises unless it is valid text
             array.astype(array.dtype.newbyteorder("<")).tobytes().decode("utf-32-le")
         return array
+
+
+def _names(path: Path, arrays: Mapping[str, Any], name: str) -> np.ndarray:
+    """An array of labels or IDs."""
+    array = _get(path, arrays, name)
+    if array.dtype == object and not all(isinstance(v, str | bytes | int | float | None) for v in array.flat):
+        raise UserError(f"{path}: {name!r} holds more than numbers and text.")
+    return array
 
 
 def _labels(labels: np.ndarray, rows: int, where: str) -> np.ndarray:

@@ -9,8 +9,9 @@ from selftrain.core.files import walk
 
 IDX_IMAGES = re.compile(r"(?P<part>.*)images(?P<mark>[-._])idx3(?P<rest>[-._]ubyte)?(\.gz)?", re.IGNORECASE)
 CIFAR_BATCH = re.compile(r"(data_batch_\d+|test_batch)(\.bin)?")
+_UCI = (".data", ".all-data", ".train", ".test", ".tra", ".tes", ".trn", ".tst")
 FORMATS = {
-    "text": (".csv", ".tsv", ".tab", ".psv", ".txt", ".data", ".dat", ".test", ".all-data"),
+    "text": (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", *_UCI),
     "parquet": (".parquet", ".pq"),
     "xlsx": (".xlsx", ".xlsm"),
     "numpy": (".npz", ".npy"),
