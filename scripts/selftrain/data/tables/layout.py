@@ -168,9 +168,10 @@ def _is_header(row: list[str], below: Likeness, keys: set[str], usual: bool) -> 
         return True
     cells = [cell.strip() for cell in row if cell.strip()]
     counts_columns = len(cells) > 2 and cells == list(map(str, range(len(cells))))  # as pandas names them
-    if votes.not_numbers or votes.unusual_words > votes.usual_words or (counts_columns and usual):
-        return True
-    return usual and not (votes.numbers or votes.usual_words)
+    is_unlike = (
+        counts_columns or votes.unusual_words > votes.usual_words or not (votes.numbers or votes.usual_words)
+    )
+    return bool(votes.not_numbers) or (usual and is_unlike)
 
 
 def _commented(above: list[str], delimiter: str, width: int) -> list[str] | None:

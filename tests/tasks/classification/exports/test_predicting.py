@@ -57,6 +57,17 @@ def test_all_three_agree_on_the_training_file(tmp_path, name, options):
     assert_bare_model_agrees(model, pd.read_csv(FILES / name, **options), predicted)
 
 
+@pytest.mark.parametrize("rows", [1, 2, 9])
+def test_a_few_rows_without_a_header_or_a_label_all_get_predictions(tmp_path, rows):
+    table = pets()[["coat", "litters", "height", "label"]]
+    table.loc[0, "litters"] = "none"
+    table.to_csv(tmp_path / "data.csv", index=False, header=False)
+    model = export(tmp_path, header=False)
+    table.iloc[:rows, :3].to_csv(tmp_path / "new.csv", index=False, header=False)
+    whole = predict(model, tmp_path / "data.csv")
+    pd.testing.assert_frame_equal(predict(model, tmp_path / "new.csv"), whole[:rows], atol=1e-6)
+
+
 def test_headers_that_pandas_shifts_are_put_right(tmp_path):
     model = export(tmp_path, FILES / "savetxt.txt", N=9)
     frame = pd.read_csv(FILES / "savetxt.txt", sep=" ")
