@@ -204,7 +204,8 @@ def test_a_small_pickle_cannot_ask_for_much_memory(tmp_path):
             read(Reading(tmp_path / "a.pkl"))
 
 
-def test_labels_that_are_no_valid_text_are_damage(tmp_path):
-    np.savez(tmp_path / "a.npz", x=np.eye(2), y=np.array([97, 0x110000], "<u4").view("<U1"))
+@pytest.mark.parametrize("y", [np.array([97, 0x110000], "<u4").view("<U1"), np.arange(2).view("M8")])
+def test_labels_that_cannot_be_written_as_text_are_damage(tmp_path, y):
+    np.savez(tmp_path / "a.npz", x=np.eye(2), y=y)
     with pytest.raises(UserError, match="'y' is cut short, damaged"):
         read(Reading(tmp_path / "a.npz"))

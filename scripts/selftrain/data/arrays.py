@@ -159,11 +159,12 @@ def _names(path: Path, arrays: Mapping[str, Any], name: str) -> np.ndarray:
     array = _get(path, arrays, name)
     if array.dtype == object and not all(isinstance(v, str | bytes | int | float | None) for v in array.flat):
         raise UserError(f"{path}: {name!r} holds more than numbers and text.")
-    return array
+    with _undamaged(path, f"the array {name!r}"):
+        return array if array.dtype.kind in "biufSUO" else array.astype(str)
 
 
 def _labels(labels: np.ndarray, rows: int, where: str) -> np.ndarray:
-    if labels.dtype.kind not in "cV" and labels.shape in ((rows,), (rows, 1), (1, rows)):
+    if labels.shape in ((rows,), (rows, 1), (1, rows)):
         return labels.ravel().astype(labels.dtype.newbyteorder("="))
     is_table = labels.ndim == 2 and len(labels) == rows and labels.dtype.kind in "biuf"
     if is_table and np.isin(labels, (0, 1)).all() and labels.sum(axis=1).max() == 1:

@@ -29,7 +29,7 @@ class Cells:
         elif column.dtype.kind in "biuf":
             self.typed = column.to_numpy(float, na_value=np.nan)
         else:
-            self.codes, distinct = pd.factorize(column.array)
+            self.codes, distinct = pd.factorize(column)
             self.typed, self.text = np.full(len(column), np.nan), np.asarray(distinct, object).tolist()
             if not isinstance(column.dtype, pd.StringDtype):
                 numbers = np.array(
