@@ -82,7 +82,19 @@ def test_the_header_setting_overrules_the_guess(load, plain):
 
 
 def test_a_first_row_with_gaps_is_no_title(load):
-    assert len(load(",,,a\n" + "1.5,2.5,3.5,b\n2.5,1.5,0.5,a\n" * 9).y) == 19
+    rows = "1.5,2.5,3.5,b\n2.5,1.5,0.5,a\n" * 9
+    assert len(load(",,,a\n" + rows).y) == 19
+    assert "skipped 1 line above the table" in cautions(load("0.5,a\nu,v,w,label\n" + rows))
+
+
+def test_a_delimiter_inside_cells_of_several_lines_does_not_win(load):
+    rows = "".join(f'{i % 3};"Flat 1, Hill Road\nYork, UK\nnear a, b";{"xy"[i % 2]}\n' for i in range(20))
+    assert load("a;address;label\n" + rows).y.tolist() == [0, 1] * 10
+
+
+def test_a_first_row_whose_quote_runs_to_the_end_is_refused(load):
+    with pytest.raises(UserError):
+        load('a;b;"c\r\nd;e\r\n', header=False)
 
 
 def test_other_files_without_a_header_are_matched_by_position(load, plain):

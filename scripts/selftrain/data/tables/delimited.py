@@ -127,7 +127,9 @@ class TextTable:
                 f"{listed(self.names, 4)} are taken as names. If they are values, set `header: false`"
             )
         if layout.titles:
-            notes.append(f"skipped {counted(layout.titles, 'line')} above the table, as a title")
+            may_be_data = any(sum(map(bool, row)) > 1 for row in layout.titles)
+            skipped = f"skipped {counted(len(layout.titles), 'line')} above the table, as a title"
+            (cautions if may_be_data else notes).append(skipped)
         if layout.units:
             cautions.append(
                 f"skipped 1 row below the header, as units: {listed(filter(None, layout.units), 4)}"

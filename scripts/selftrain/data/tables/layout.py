@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 from selftrain.core.errors import UserError
@@ -21,7 +22,7 @@ ALIGNED = "  "  # any run of spaces and tabs
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces", ALIGNED: "spaces"}
 SPARSE = 0.2  # a column that is filled in a smaller share of the rows does not need a name
 
-Records = list[tuple[int, list[str]]]  # rows, each with the line on which it ends
+Records = list[tuple[range, list[str]]]  # rows, each with its lines
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE.most))
 
 
@@ -30,7 +31,7 @@ class Layout:
     delimiter: str
     header: list[str] | None
     start: int  # the number of lines above the first row
-    titles: int  # lines of text that are skipped, above the header
+    titles: list[list[str]]  # rows that are skipped, above the header
     units: list[str]  # a row that is skipped, below it
     overhang: bool  # the rows end in a delimiter that the header lacks
     sample: list[list[str]]  # the first rows
@@ -63,15 +64,15 @@ def find_layout(
     likeness = _below(records, top, width)
     names: list[str] | None = first
     if header is False or not _is_header(first, likeness, keys, usual or bool(header)):
-        while top and len(records[top - 1][1]) == width and likeness.is_row(records[top - 1][1]):
+        while top and _may_be_row(records[top - 1][1], likeness):
             top -= 1
-        start = records[top][0] - 1 - sum(len(re.findall("\r\n?|\n", cell)) for cell in records[top][1])
+        start = records[top][0].start
         names = None if header is False else _commented(lines[:start], delimiter, width)
         if header and not names:
-            names, start = records[top][1], records[top][0]
+            names, start = records[top][1], records[top][0].stop
     else:
-        start = records[top][0]
-    below = [(line, row) for line, row in records if line > start]
+        start = records[top][0].stop
+    below = [(span, row) for span, row in records if span.start >= start]
     if not below and any("\n" in cell for cell in first):
         raise UserError(f"{source}: a quote in the header is not closed, so it takes in the rows below.")
     if not below:
@@ -79,7 +80,7 @@ def find_layout(
     units: list[str] = []
     votes = Likeness([row for _, row in below[1:]], width).votes(below[0][1])
     if names and len(below) > 5 and votes.not_numbers and not (votes.numbers or votes.usual_words):
-        start, units = below.pop(0)
+        start, units = below[0][0].stop, below.pop(0)[1]
 
     sample, overhang = [row for _, row in below], False
     if names and not any(cell.strip() for row in (names, *sample) for cell in row[min(width, len(names)) :]):
@@ -89,7 +90,8 @@ def find_layout(
         names = ["", *names]  # as R writes it
     width = len(names) if names else width
     sample = [row for row in sample if len(row) == width]
-    return Layout(delimiter, names, start, top, units, overhang, sample, Likeness(sample, width))
+    titles = [row for _, row in records[:top]]
+    return Layout(delimiter, names, start, titles, units, overhang, sample, Likeness(sample, width))
 
 
 def decimal_mark(rows: list[list[str]]) -> str | None:
@@ -113,7 +115,10 @@ def _delimiter(lines: list[str]) -> str:
     def regular(mark: str) -> list[bool]:
         return [len(row) == widths[mark] > 1 for _, row in found[mark]]
 
-    best = max(list(DELIMITERS)[:4], key=lambda mark: sum(regular(mark)))
+    def covered(mark: str) -> int:
+        return sum(len(span) for span, _ in compress(found[mark], regular(mark)))
+
+    best = max(list(DELIMITERS)[:4], key=covered)
     in_columns = best == "\t" and all(re.search(r"\d\.? {2,}[-\d]", row[0]) for _, row in found[best][1:])
     if found[" "] and found[ALIGNED] and (in_columns or not any(regular(best)[:1])):
         for mark in (" ", ALIGNED) if widths[" "] == widths[ALIGNED] else (ALIGNED, " "):
@@ -161,6 +166,11 @@ def _below(records: Records, index: int, width: int) -> Likeness:
     return Likeness([other for _, other in records[index + 1 :] if not (may_repeat and other == row)], width)
 
 
+def _may_be_row(row: list[str], below: Likeness) -> bool:
+    """Where there is no header to part them, a title is told from a row by its many empty cells."""
+    return len(row) == below.width and (below.is_row(row) or 2 * sum(map(bool, row)) > len(row))
+
+
 def _is_header(row: list[str], below: Likeness, keys: set[str], usual: bool) -> bool:
     votes = below.votes(row)
     named = [index for index, cell in enumerate(row) if name_key(cell) in keys]
@@ -189,12 +199,13 @@ def _are_row_names(cells: list[str]) -> bool:
 
 
 def _records(lines: list[str], delimiter: str) -> Records:
-    rows, records = reader(lines, delimiter), []
+    rows, records, done = reader(lines, delimiter), [], 0
     with suppress(csv.Error):  # A wrong delimiter can open a quote that never closes.
         for row in rows:
             is_comment = row[:1] and row[0].startswith("#") and (len(row) == 1 or " " in delimiter)
             if any(map(str.strip, row)) and not is_comment:
-                records.append((rows.line_num, row))
+                records.append((range(done, rows.line_num), row))
+            done = rows.line_num
     return records
 
 
