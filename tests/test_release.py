@@ -50,8 +50,8 @@ def test_neither_a_reworded_message_nor_an_added_setting_retrains_anything(proje
         ("data/tables/text.py", "\ndef ", "\nEDITED = 1\ndef "),
         ("tasks/classification/models/classical.py", "could not {doing}", "failed to {doing}"),
         ("tasks/teacher_student/settings.py", "    noise:", "    decay: float = 0.0\n    noise:"),
-        ("tasks/teacher_student/task.py", "    def check(", '    added = {"decay": 0.0}\n\n    def check('),
-        ("tasks/teacher_student/task.py", '"delta_tilde", "beta")', '"delta_tilde", "beta", "decay")'),
+        ("tasks/teacher_student/task.py", "added = _ADDED", 'added = _ADDED | {"decay": 0.0}'),
+        ("tasks/teacher_student/task.py", '"delta_tilde", "beta",', '"delta_tilde", "beta", "decay",'),
     ]:
         text = (package / module).read_text()
         assert old in text
@@ -72,7 +72,7 @@ def test_what_the_release_made_reports_exports_replays_and_keeps_its_teacher_stu
         in_process.command(tmp_path, "restore", stage_numbers.RELEASE / "archive.zip")
     project = Project(tmp_path)
     before = {name: project.cube(name) for name in ("starts", "plants")}
-    plan = json.loads(in_process.command(tmp_path, "plan", "--json"))
+    plan = json.JSONDecoder().raw_decode(in_process.command(tmp_path, "plan", "--json"))[0]
     assert plan["experiments"]["starts"] == units()
     assert "computed once more" in plan["reasons"]["plants"][0]
     if archived:
@@ -83,5 +83,7 @@ def test_what_the_release_made_reports_exports_replays_and_keeps_its_teacher_stu
     assert again.error == pytest.approx(before["starts"].error.sel(trial=1, init="random").item(), rel=1e-4)
     if not archived:
         project.selftrain("run")
-        assert project.cube("starts").equals(before["starts"])
+        xr.testing.assert_equal(
+            project.cube("starts").reset_coords()[list(before["starts"])], before["starts"]
+        )
         xr.testing.assert_allclose(project.cube("plants"), before["plants"])

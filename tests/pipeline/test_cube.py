@@ -10,7 +10,7 @@ from standin.fake_cuda import cuda
 import selftrain
 from selftrain.core.errors import Notice, UserError
 from selftrain.pipeline.publishing import cube as cube_module
-from selftrain.pipeline.publishing.opening import open_cube
+from selftrain.report.cube_file import open_cube
 
 FIXED = ("M", "N", "lam", "delta_tilde", "trial")
 
@@ -31,7 +31,7 @@ def test_dimensions_coordinates_and_attributes(tmp_path):
     assert config["seed"] == seed
     assert config["experiments"]["a"]["K"] == [2]
     assert config["experiments"]["a"]["signed"] is False
-    assert (cube.format_version, cube.devices, cube.backends, cube.partial) == (1, "cpu", "fused", 0)
+    assert (cube.format_version, cube.devices, cube.backends, cube.partial) == (2, "cpu", "fused", 0)
     assert json.loads(cube.versions)["numpy"] == np.__version__
 
 
@@ -116,8 +116,8 @@ def test_replay_refuses_what_is_not_in_the_cube(tmp_path, asked, message):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    xr.Dataset(attrs={"format_version": 2, "config": "{}"}).to_netcdf(tmp_path / "cube.nc")
-    with pytest.raises(UserError, match=r"format_version = 2.*Upgrade"):
+    xr.Dataset(attrs={"format_version": 3, "config": "{}"}).to_netcdf(tmp_path / "cube.nc")
+    with pytest.raises(UserError, match=r"format_version = 3.*Upgrade"):
         open_cube(tmp_path / "cube.nc")
 
 

@@ -16,7 +16,11 @@ from selftrain.tasks.teacher_student.trainers import cpu, cpu_vectors, probes, p
 from selftrain.tasks.teacher_student.trainers.problem import Options
 
 SIZE = (50, 10)  # the paper's d and K
-VARIANTS = (Options(), Options(activation="sigmoid", labels="binary", relabel=False))
+VARIANTS = (
+    Options(),
+    Options(activation="sigmoid", labels="binary", relabel=False),
+    Options(activation="sigmoid", labels="binary", pseudo_labels="hard"),
+)
 
 
 class Check(NamedTuple):

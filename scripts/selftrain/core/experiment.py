@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from selftrain.core.task import Task
 
 S = TypeVar("S", bound=BaseModel)
-COMMON = ("task", "title", "trials", "metric", "code_folder")  # the settings of any task
+COMMON = ("task", "title", "trials", "metric", "tune", "code_folder")  # the settings of any task
+TUNED = ("eta", "beta", "lam", "steps", "max_iterations", "weight_decay", "warmup", "threshold")  # by default
 
 
 def coordinate_labels(values: list[Any]) -> list[Any]:
@@ -46,7 +47,7 @@ class Experiment(Generic[S]):
     axes: dict[str, list[Any]]  # sorted values; "a.b" sweeps entry b of the mapping a
     folder: Path  # the config's, where its paths start
     code_folder: Path  # where the user's own modules are
-    common: dict[str, str]  # `metric` and `code_folder` as they are given, if they are
+    common: dict[str, Any]  # `metric`, `tune` and `code_folder` as they are given, if they are
     files: dict[str, Path] = field(default_factory=dict)  # input files, by the name that the config gives
     facts: dict[str, Any] = field(default_factory=dict)  # what the task learnt from them
 
@@ -59,6 +60,11 @@ class Experiment(Generic[S]):
         """The cube's dimensions before `trial`, in order, with their values."""
         others = sorted(set(self.axes) - set(self.task.always_axes))
         return {name: self.values(name) for name in (*others, *self.task.always_axes)}
+
+    @property
+    def tuned(self) -> list[str]:
+        """The axes over which each arm is tuned."""
+        return [name for name in self.common.get("tune", TUNED) if name in self.axes and self.task.tunable]
 
     @property
     def size(self) -> int:

@@ -81,6 +81,8 @@ class Contents:
     labels: Mapping[str, list[Any]] = field(default_factory=dict)  # along the dimensions after `trial`
     constants: Sequence[dict[str, float]] = ()  # for each cell, what is the same in all its trials
     attrs: Mapping[str, Any] = field(default_factory=dict)
+    fixed: Mapping[str, Any] = field(default_factory=dict)  # settings that become scalar coordinates
+    later: Mapping[str, list[int]] = field(default_factory=dict)  # variables that old units lack, by cell
 
 
 class Study(NamedTuple):
@@ -98,6 +100,8 @@ class Task(Generic[S]):
     trials: int  # by default
     never_axes: frozenset[str] = frozenset()
     always_axes: tuple[str, ...] = ()  # the cube's last dimensions before `trial`, even with one value
+    rules: tuple[str, ...] = ()  # the settings whose axes may hold both numbers and rules
+    tunable = True  # whether trials are independent, as tuning on some and scoring on the others needs
     paths: tuple[str, ...] = ()  # the settings that may name input files
     added: ClassVar[Mapping[str, Any]] = {}  # later settings, each with the value that is left out of keys
     account = "selftrain.report.accounts:general"  # (cube, summary) -> its findings, tables and figures

@@ -220,8 +220,8 @@ def test_a_folder_without_cubes_is_refused(tmp_path, out):
 
 
 def test_a_newer_cube_is_refused(results, out):
-    set_attributes(results, "a", format_version=2)
-    with pytest.raises(UserError, match=r"cube\.nc: has format_version = 2.*Upgrade"):
+    set_attributes(results, "a", format_version=3)
+    with pytest.raises(UserError, match=r"cube\.nc: has format_version = 3.*Upgrade"):
         write_archive(results, out)
 
 

@@ -100,10 +100,10 @@ def test_an_active_run_is_refused(target):
 def test_a_newer_cube_inside_is_refused(target, tmp_path):
     path = shutil.copy(FIXTURES / "cube.nc", tmp_path / "newer.nc")
     with netCDF4.Dataset(path, "a") as cube:
-        cube.format_version = 2
+        cube.format_version = 3
     files = resealed(members(ARCHIVE) | {"data/results/tiny/cube.nc": path.read_bytes()})
     message = refusal(target, zipped(tmp_path / "x.zip", files))
-    assert "x.zip: data/results/tiny/cube.nc: has format_version = 2" in message
+    assert "x.zip: data/results/tiny/cube.nc: has format_version = 3" in message
 
 
 def test_an_archive_cannot_plant_working_files(target, tmp_path):

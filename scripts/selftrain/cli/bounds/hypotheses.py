@@ -112,6 +112,14 @@ def _answer(cell: "Cell", seed: int, trials: int, overrides: dict[str, float]) -
         "relabeling": cell.relabel,
         "disjoint batches": cell.batches == "disjoint",
     }
+    departures = {
+        "isotropic inputs": cell.inputs != "isotropic" or cell.shift,
+        "soft pseudo-labels": cell.pseudo_labels != "soft" or cell.threshold > 0.5,
+        "no weight decay": cell.weight_decay,
+        "no warm-up": cell.warmup,
+        "equal widths": cell.width != cell.K,
+    }
+    model |= {assumption: False for assumption, departs in departures.items() if departs}
     numbers: dict[str, Any] = setting | drawn | overrides
     found = assess(Regime(**numbers), model)
     return {
@@ -121,7 +129,7 @@ def _answer(cell: "Cell", seed: int, trials: int, overrides: dict[str, float]) -
             name: vars(finding) | {"hypotheses": [asdict(h) | {"met": h.met} for h in finding.hypotheses]}
             for name, finding in found.theorems.items()
         },
-        "quantities": found.quantities | {"eta_used": cell.eta_used()},
+        "quantities": found.quantities | {"eta_used": cell.eta_used(cell.largest_variance())},
         "teachers": teachers,
     }
 
@@ -146,7 +154,7 @@ def _tally(
     theorems: dict[str, Any] = {}
     listed: list[dict[str, Any]] = []
     for cell in experiment.cells():
-        answer = _answer(cell, seed, experiment.trials, overrides)
+        answer = _answer(cell.counted(), seed, experiment.trials, overrides)
         if len(listed) < limit:
             listed.append({"coordinates": {axis: getattr(cell, axis) for axis in experiment.axes}} | answer)
         broken = [name for name, met in answer["assumptions"].items() if not met]

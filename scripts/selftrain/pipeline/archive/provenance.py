@@ -8,8 +8,8 @@ from typing import Any
 
 from selftrain.core.errors import UserError
 from selftrain.core.own_code import REFERENCE, is_own
-from selftrain.pipeline.publishing.opening import open_cube
 from selftrain.pipeline.publishing.stamps import CUBE, cube_folders
+from selftrain.report.cube_file import open_cube
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from selftrain.core.messages import size
 from selftrain.pipeline.archive.bag import KEPT, TAG_FILES, shown
 from selftrain.pipeline.archive.reading import Archive, open_archive
 from selftrain.pipeline.archive.verifying import check
-from selftrain.pipeline.publishing.opening import open_cube
 from selftrain.pipeline.publishing.stamps import CUBE, PARTIAL, PENDING, Stamp, cube_folders, set_aside
 from selftrain.pipeline.store.lock import locked
+from selftrain.report.cube_file import open_cube
 
 _CONFIG = re.compile(r"config(-seed-\d+)?\.yaml")
 _LOCK = Path("results", ".work", "lock")

@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import COMMON, Experiment, coordinate_labels, in_order
-from selftrain.core.fields import Positive, PositiveCount, Settings, Text, Whole
+from selftrain.core.fields import Names, Positive, PositiveCount, Settings, Text, Whole
+from selftrain.core.task import Task
 from selftrain.pipeline.config import reading
 from selftrain.pipeline.config.locations import studies
 from selftrain.pipeline.config.tasks import TASKS, get_task
@@ -36,6 +37,7 @@ class _Common(Settings):
     title: str | None = None
     trials: PositiveCount | None = None
     metric: Text | None = None
+    tune: Names | None = None
     code_folder: Text | None = None
 
 
@@ -190,18 +192,36 @@ def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[A
             lists[key] = [
                 getattr(_validated(task.settings, first | {key: item}, place), key) for item in items
             ]
-    rules = {key for key, info in fields.items() if info.annotation is not Any}
+    typed = {key for key, info in fields.items() if info.annotation is not Any and key not in task.rules}
     axes = {
-        key: _axis(items, f"{place}{key}", typed=key in entry and key in rules)
+        key: _axis(items, f"{place}{key}", typed=key in entry and key in typed)
         for key, items in sorted(lists.items())
     }
 
     given = common.model_dump(include={"metric", "code_folder"}, exclude_none=True)
+    if common.tune is not None:
+        given["tune"] = list(respelled(dict.fromkeys(common.tune), fields))
+        _check_tuning(given["tune"], task, axes, f"{place}tune = {_shown(given['tune'])}")
     title, trials = common.title or name, common.trials or task.trials
     experiment = Experiment(name, task, title, trials, base, axes, folder, code_folder, given)
     fixed = {key: value for key, value in nested.items() if key not in axes}
     lowest = {key: values[0] for key, values in axes.items() if key in entry}
     return replace(experiment, base=experiment.cell(fixed | lowest))
+
+
+def _check_tuning(names: list[str], task: Task[Any], axes: Collection[str], place: str) -> None:
+    if names and not task.tunable:
+        raise UserError(
+            f"{place} is not for task = {task.name}, whose trials share rows. Remove it: the interval of the "
+            "gain is widened for the choice of a cell."
+        )
+    if "M" in names:
+        raise UserError(f"{place} names M, which tells the control from the other arm. Remove M.")
+    if unswept := [name for name in names if name not in axes]:
+        raise UserError(
+            f"{place} names {unswept[0]}, which is not an axis. Give it a list of values, or tune some of: "
+            f"{', '.join(name for name in axes if name != 'M') or 'nothing, as no other setting is swept'}."
+        )
 
 
 def _axis(values: list[Any], place: str, *, typed: bool) -> list[Any]:

@@ -33,10 +33,8 @@ def _why(plan: Plan, sweep: Sweep) -> list[str]:
     if not (plan.results / name / CUBE).exists():
         started = plan.pending[name]["train"] < len(sweep.steps["train"]) * sweep.experiment.trials
         return [*said, "no cube yet, though units are stored" if started else "a new experiment"]
-    from selftrain.pipeline.publishing.cube import (
-        CubeFile,
-        unit_keys,
-    )  # only now, as a plan is otherwise quick
+    from selftrain.pipeline.publishing.cube import unit_keys  # only now, as a plan is otherwise quick
+    from selftrain.report.cube_file import CubeFile
 
     try:
         with CubeFile(plan.results / name / CUBE) as file:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -14,14 +13,18 @@ from selftrain.core.errors import UserError
 from selftrain.core.status import Status
 from selftrain.pipeline.store.index import Index
 from selftrain.pipeline.store.parts import GONE, Piece, pieces
+from selftrain.report.cube_file import FORMAT_VERSION, CubeFile
 
-FORMAT_VERSION = 1
 UNITS_GROUP = "units"
 IN_MEMORY = 256e6  # bytes; a larger variable is gathered in a scratch file
 
 _MIXED = (
     "Its models were trained on different devices, whose precision and random numbers differ, so cells "
     "of one trial are different random runs. To train them all on one, run with --recompute initialize."
+)
+_OLDER = (
+    "Some units were stored before selftrain measured {0}, which is NaN for them. "
+    "Run with --recompute train to fill it in."
 )
 _STATUS = {
     "dims": [],
@@ -32,18 +35,6 @@ _STATUS = {
         "flag_meanings": " ".join(status.name.lower() for status in Status),
     },
 }
-
-
-class CubeFile(netCDF4.Dataset):
-    """Latin-1 passes on a path's bytes as they are, whether or not they are UTF-8."""
-
-    __slots__ = ()
-
-    def __init__(self, path: Path | str, mode: Any = "r") -> None:
-        super().__init__(os.fsencode(path).decode("latin-1"), mode, encoding="latin-1")
-
-    def filepath(self, encoding: str | None = None) -> str:
-        return os.fsdecode(super().filepath("latin-1").encode("latin-1"))
 
 
 def write_cube(path: Path, layout: dict[str, Any], index: Index, *, partial: bool = False) -> int:
@@ -61,7 +52,13 @@ def write_cube(path: Path, layout: dict[str, Any], index: Index, *, partial: boo
     }
     arrays["status"][...] = Status.NOT_COMPUTED
     records: dict[str, dict[str, Any]] = {}
+    # A run of an earlier release may have left the layout.
+    fixed, later = layout.get("fixed", {}), {name: set(at) for name, at in layout.get("later", {}).items()}
+    lacking: set[str] = set()
     for piece in pieces(index, layout["cells"], range(layout["trials"])):
+        lacking |= {
+            name for name in later.keys() - piece.arrays if not later[name].isdisjoint(piece.positions)
+        }
         records[json.dumps(piece.record)] = piece.record
         if layout["open"] and (
             piece.arrays.keys() != variables.keys() or next(iter(piece.arrays)) != next(iter(variables))
@@ -76,7 +73,7 @@ def write_cube(path: Path, layout: dict[str, Any], index: Index, *, partial: boo
     absent = int(np.count_nonzero(arrays["status"] == Status.NOT_COMPUTED))
     if absent and not partial:
         raise UserError(f"A part with {absent:,} units {GONE}")
-    notes = list(layout["notes"])
+    notes = [*layout["notes"], *map(_OLDER.format, sorted(lacking))]
     for name in [name for name, entry in variables.items() if entry.get("note")]:
         flag = variables.pop(name)
         raised = np.flatnonzero(arrays.pop(name).any(axis=(0, 1)))
@@ -92,7 +89,11 @@ def write_cube(path: Path, layout: dict[str, Any], index: Index, *, partial: boo
             _put(file, name, (*axes, "trial", *entry["dims"]), arrays.pop(name), entry["attrs"])
         for name, entry in layout["constants"].items():
             _put(file, name, axes, np.array(entry["values"], float), entry["attrs"])
+        for name, entry in fixed.items():
+            _put(file, name, (), np.asarray(entry["values"]), entry["attrs"] | {"swept": 0})
         attrs = {"format_version": FORMAT_VERSION, **layout["attrs"], "partial": int(absent > 0)}
+        if fixed:
+            attrs["coordinates"] = " ".join(fixed)
         attrs |= {"metrics": " ".join(dict.fromkeys(metrics)), **_provenance(list(records.values()), notes)}
         # A path may hold bytes that are not UTF-8.
         file.setncatts(
@@ -150,7 +151,7 @@ def _put(
     if values.dtype.kind == "b":  # xarray's convention, since NetCDF has no booleans
         values, attrs = values.astype(np.int8), attrs | {"dtype": "bool"}
     text = values.dtype.kind == "U"
-    has_gaps = values.dtype.kind == "f" and dims != (name,)
+    has_gaps = values.dtype.kind == "f" and dims not in ((name,), ())
     variable = file.createVariable(
         name, str if text else values.dtype, dims, fill_value=np.nan if has_gaps else False
     )

@@ -45,6 +45,8 @@ def cube_layout(sweep: Sweep, config: Config, project: Path) -> dict[str, Any]:
         "constants": {
             name: entry(name, values=[c[name] for c in constants]) for name in next(iter(constants), ())
         },
+        "fixed": {name: entry(name, values=value) for name, value in contents.fixed.items()},
+        "later": contents.later,
         "notes": list(sweep.cautions),
         "code_folder": os.path.relpath(experiment.code_folder, project) if sweep.own else ".",
         "attrs": {

@@ -18,7 +18,6 @@ from selftrain.pipeline.config.tasks import built_in
 from selftrain.pipeline.planning.source import Source, digest_of, write_files
 from selftrain.pipeline.publishing import keys
 from selftrain.pipeline.publishing.cube import write_cube
-from selftrain.pipeline.publishing.opening import open_cube
 from selftrain.pipeline.publishing.stamps import (
     CUBE,
     OWN_CODE,
@@ -33,6 +32,7 @@ from selftrain.pipeline.publishing.stamps import (
 )
 from selftrain.pipeline.store.index import scan
 from selftrain.report.claims.ledger import Claim, StudyReport, Verdict
+from selftrain.report.cube_file import open_cube
 from selftrain.report.experiment import describe
 from selftrain.report.page.render import Section, render
 from selftrain.report.previews import LARGE, SMALL, Previews, discard_unused

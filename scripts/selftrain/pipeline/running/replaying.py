@@ -22,8 +22,8 @@ from selftrain.pipeline.config.parsing import parse_config, respelled
 from selftrain.pipeline.planning.source import Source
 from selftrain.pipeline.planning.units import Sweep, expand
 from selftrain.pipeline.publishing.changes import changes
-from selftrain.pipeline.publishing.opening import checked, open_cube
-from selftrain.pipeline.publishing.stamps import CUBE, OWN_CODE, state_of
+from selftrain.pipeline.publishing.stamps import CUBE, OWN_CODE, SNAPSHOTS, state_of
+from selftrain.report.cube_file import checked, open_cube
 
 
 def replay(
@@ -45,6 +45,7 @@ def replay(
         )
         sweep, doubts = sweep_of(opened, folder)
         selected = {str(name): opened[name].item() for name in opened.coords if opened[name].size == 1}
+        _check_settings(opened, sweep)
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=2)
 
@@ -55,10 +56,22 @@ def replay(
     return on_device(device, work)
 
 
+def _check_settings(cube: xr.Dataset, sweep: Sweep) -> None:
+    """Concatenated cubes keep the config of the first alone."""
+    experiment = sweep.experiment
+    for name, value in experiment.task.contents(experiment, sweep.cells).fixed.items():
+        if name in cube.coords and (cube[name] != value).any():
+            raise UserError(
+                f"The cube's {name} is not the {value} of its config, as when cubes are joined. "
+                "Replay from the experiment's own cube."
+            )
+
+
 def sweep_of(cube: xr.Dataset, folder: Path | str | None) -> tuple[Sweep, list[str]]:
     """A cube's experiment as it would be computed now, and why that may not give the cube's numbers."""
     path = Path(cube.encoding.get("source", "")).absolute()
-    results = next((parent for parent in path.parents[:3] if parent.name == "results"), Path("results"))
+    above = (up for up in path.parents[:3] if up.name == "results" or (up / SNAPSHOTS).is_dir())
+    results = next(above, Path("results"))
     folder = Path(folder or _config_folder(cube, results.parent)).absolute()
     document, digests = json.loads(cube.attrs["config"]), Digests(results)
     (settings,) = document["experiments"].values()
@@ -132,7 +145,9 @@ def _cell(experiment: Experiment[Any], coordinates: dict[str, Any]) -> Any:
         labels = coordinate_labels(values)
         if name not in given and len(values) > 1:
             raise UserError(f"{name} is an axis of the cube, so the cell needs one of its values: {labels}.")
-        if (label := given.get(name, labels[0])) not in labels:
+        if (label := given.get(name, labels[0])) in values:  # a number in an axis of rules
+            label = labels[values.index(label)]
+        if label not in labels:
             raise UserError(f"{name} = {label!r} is not in the cube, which has {labels}.")
         chosen[name] = values[labels.index(label)]
     return experiment.cell(chosen)

@@ -98,6 +98,7 @@ class Classification(Task[Cell]):
     name = "classification"
     settings = Cell
     trials = 10
+    tunable = False
     never_axes = frozenset({"unlabeled", "test", *preparation.READING})
     always_axes = tuple(SELF_TRAINING_AXES)
     paths = ("dataset", "unlabeled", "test")

@@ -21,7 +21,7 @@ _STAGES = "selftrain.tasks.own.stages"
 _RUNTIME = Runtime((_STAGES,), 0.2, timed=False, alone=True)
 _HANDED = {"generate": "data", "initialize": "start"}  # the parameter that gets a stage's result
 _OURS: dict[str, Any] = {"higher_is_better": (Names, ()), "unit_seconds": (Positive, 1.0)}
-_TAKEN = (*COMMON, *_OURS, "trial", "status", "tune")
+_TAKEN = (*COMMON, *_OURS, "trial", "status")
 _TYPES: dict[str, Any] = {"int": Whole, "float": Real, "bool": bool, "str": str}
 
 

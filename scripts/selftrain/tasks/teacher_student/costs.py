@@ -11,6 +11,7 @@ from selftrain.tasks.teacher_student.trainers.limits import beyond_gpu_kernel
 
 CPU_FLOPS, GPU_FLOPS = 6e10, 1e13
 SECONDS_A_NORMAL = 3e-8
+POINT_SECONDS = 4e-5  # for one neuron on the points over which predictions are compared
 TYPICAL_ITERATIONS = 400  # where the stopping rule can end a trial
 LANES = 264  # two programs on each of an H100's 132 multiprocessors. Like GPU_FLOPS, it is not measured.
 
@@ -35,13 +36,18 @@ def tensor(settings: dict[str, Any]) -> Cost:
 
 
 def training(settings: dict[str, Any], gpu: bool) -> Cost:
-    d, K, N, M = settings["d"], settings["K"], settings["N"], settings.get("M", 0)
+    d, K, N, M = (
+        settings["d"],
+        settings["student_width"] or settings["K"],
+        settings["N"],
+        settings.get("M", 0),
+    )
     limit = settings.get("max_iterations", 1000)
     stops = settings.get("tol", 1e-4) > 0 and settings.get("relabel", True)
-    passes = (min(limit, TYPICAL_ITERATIONS) if stops else limit) * (
-        settings.get("steps", 10) if settings["batches"] == "full" else 1
-    )
-    flops = passes * (2 * (d + 8) * (K + 1) * (2 * N + 3 * M) + 1e5)
+    sweeps = settings.get("steps", 10) if settings["batches"] == "full" else 1
+    iterations, row = min(limit, TYPICAL_ITERATIONS) if stops else limit, 2 * (d + 8) * (K + 1)
+    flops = sweeps * iterations * (row * (2 * N + 3 * M) + 1e5)
+    flops += sweeps * settings.get("warmup", 0) * (row * 2 * N + 1e5)
     if settings["activation"] == "sigmoid":
         flops *= 1.5
     fused = not (gpu and beyond_gpu_kernel(d, K))
@@ -49,6 +55,8 @@ def training(settings: dict[str, Any], gpu: bool) -> Cost:
         flops *= 5
     snapshots = 40 if settings.get("history") else 0
     seconds = 1e-4 * (1 + snapshots / 4) + flops / (GPU_FLOPS if gpu else CPU_FLOPS)
+    sampled = settings["labels"] == "binary" or settings["inputs"] == "mixture"  # are its metrics
+    seconds += sampled * POINT_SECONDS * K
     disk = 48 + 8 * snapshots + (8 * (d + 1) * K if settings.get("save_weights") else 0)
     # Drawing a trial's rows in float64, and packing them for the kernel, take a few more copies.
     rows = 4 * (N + M) * (d + 1)
@@ -60,9 +68,20 @@ def training(settings: dict[str, Any], gpu: bool) -> Cost:
         gpu,
         overhead=6 * rows + 8 * (N + M) * K,
         working=working,
-        setup=2e-4 + (N + M) * d * SECONDS_A_NORMAL,
+        setup=2e-4 + (N + M) * d * SECONDS_A_NORMAL + sampled * 20 * POINT_SECONDS * K,
         lanes=LANES if gpu and fused else 1,
         runtime=_CARD._replace(triton=fused) if gpu else _kernel(),
+    )
+
+
+def with_own_sampler(cost: Cost, settings: dict[str, Any]) -> Cost:
+    """A user's code shares no job and no process with other work, and draws the rows for the metrics too."""
+    fresh, runtime = 2**15 * settings["d"], cost.runtime._replace(timed=False, threaded=False, alone=True)
+    return cost._replace(
+        seconds=cost.seconds + 10 * fresh * settings["K"] / CPU_FLOPS,
+        setup=cost.setup + fresh * SECONDS_A_NORMAL,
+        overhead=cost.overhead + 28 * fresh,
+        runtime=runtime,
     )
 
 

@@ -77,22 +77,25 @@ def generalization_error(
     delta: float = 1.0,
     activation: str = "relu",
 ) -> Any:
-    """E(g(W*; x) − g(W; x))² over x ~ N(0, δ²I): one value a trial, NaN where W is not finite."""
+    """E(g(W*; x) − g(W; x))² over x ~ N(0, δ²I): one value a trial, NaN where W is not finite.
+
+    The two networks may differ in width.
+    """
     if activation not in _KERNELS:
         raise UserError(f"activation = {activation!r} is not one of 'relu' and 'sigmoid'.")
     if not 0 < delta < np.inf:
         raise UserError(f"delta = {delta} is a standard deviation, so it must be positive and finite.")
 
     def measure(pairs: _Pairs) -> np.ndarray:
-        # g* − g is itself a network, of 2K neurons.
+        # g* − g is itself a network, with the neurons of both.
         neurons = delta * np.concatenate([pairs.w_true, pairs.w], axis=2)
-        top = np.concatenate([pairs.true_signs, -pairs.signs], axis=1) / pairs.w.shape[2]
+        top = np.concatenate([v / v.shape[1] for v in (pairs.true_signs, -pairs.signs)], axis=1)
         gram = neurons.mT @ neurons
         i, j = np.triu_indices(top.shape[1])
         kernel = _KERNELS[activation](gram[:, i, j], gram[:, i, i], gram[:, j, j])
         return np.maximum(_total(np.where(i == j, 1, 2) * top[:, i] * top[:, j] * kernel), 0)
 
-    return _evaluate(measure, _checked(w, w_true, signs, true_signs), w, w_true)
+    return _evaluate(measure, _checked(w, w_true, signs, true_signs, any_width=True), w, w_true)
 
 
 def _relu_kernel(ab: np.ndarray, aa: np.ndarray, bb: np.ndarray) -> np.ndarray:
@@ -156,19 +159,20 @@ def _chunks(pairs: _Pairs) -> Iterator[tuple[slice, _Pairs, np.ndarray]]:
         yield rows, _Pairs(w, w_true, signs, true_signs), finite
 
 
-def _checked(w: Any, w_true: Any, signs: Any, true_signs: Any) -> _Pairs:
+def _checked(w: Any, w_true: Any, signs: Any, true_signs: Any, any_width: bool = False) -> _Pairs:
     w, w_true = _numbers("w", w), _numbers("w_true", w_true)
     shapes = f"w has shape {w.shape} and w_true has shape {w_true.shape}"
     if w.ndim not in (2, 3) or w_true.ndim not in (2, 3) or 0 in w.shape[-2:]:
         raise UserError(f"{shapes}, but each must be (trials, d, K) or (d, K), with d and K at least 1.")
-    if w.shape[-2:] != w_true.shape[-2:] or (w.ndim == w_true.ndim and w.shape != w_true.shape):
+    sizes, true_sizes = ((*a.shape[:-1], 1 if any_width else a.shape[-1]) for a in (w, w_true))
+    if sizes[-2:] != true_sizes[-2:] or (w.ndim == w_true.ndim and sizes != true_sizes):
         raise UserError(f"{shapes}, but they must agree in trials, d and K.")
-    shape = np.broadcast_shapes(w.shape, w_true.shape, (1, 1, 1))
+    trials, d, _ = np.broadcast_shapes(sizes, true_sizes, (1, 1, 1))
     return _Pairs(
-        np.broadcast_to(w, shape),
-        np.broadcast_to(w_true, shape),
-        _checked_signs("signs", signs, shape[0], shape[2]),
-        _checked_signs("true_signs", true_signs, shape[0], shape[2]),
+        np.broadcast_to(w, (trials, d, w.shape[-1])),
+        np.broadcast_to(w_true, (trials, d, w_true.shape[-1])),
+        _checked_signs("signs", signs, trials, w.shape[-1]),
+        _checked_signs("true_signs", true_signs, trials, w_true.shape[-1]),
     )
 
 

@@ -20,10 +20,10 @@ class TrialRows(NamedTuple):
 
 @dataclass(frozen=True)
 class Replay:
-    teacher: np.ndarray  # (d, K), like `start` and `weights`
-    start: np.ndarray
+    teacher: np.ndarray  # (d, K)
+    start: np.ndarray  # (d, student_width), like `weights`
     weights: np.ndarray
-    true_signs: np.ndarray  # (K,), like `signs`
+    true_signs: np.ndarray  # (K,)
     signs: np.ndarray
     rows: TrialRows
     history: xr.DataArray  # the error by iteration
@@ -35,26 +35,27 @@ class Replay:
     rate: float
     iterations: int
     status: Status
+    excess_risk: float  # NaN unless the labels are binary
 
 
 def replay_trial(batch: Batch) -> Replay:
     cell = batch.cells[0]
     output = train(replace(batch, shared=batch.shared | {"history": True, "save_weights": True}))
     found = {name: array[0, 0] for name, array in output.arrays.items()}
-    x, y, unlabeled = draw_rows(
-        cell.upstream["generate"], batch.shared, cell.settings["N"], cell.settings["M"]
-    )
+    x, y, unlabeled = draw_rows(batch, cell.settings["N"], cell.settings["M"])
+    generated, initialized = cell.upstream["generate"], cell.upstream["initialize"]
     return Replay(
-        teacher=found["true_weights"],
-        start=cell.upstream["initialize"]["start"][0],
-        weights=found["weights"],
-        true_signs=found["true_signs"],
-        signs=found["signs"],
+        teacher=generated["teacher"][0],
+        start=initialized["start"][0],
+        weights=found["weights"][:, : initialized["start"].shape[2]],
+        true_signs=generated["signs"][0],
+        signs=initialized["signs"][0],
         rows=TrialRows(x[0], y[0], unlabeled[0] * np.float32(cell.settings["delta_tilde"])),
         history=xr.DataArray(found["error_history"], {"iteration": output.labels["iteration"]}, name="error"),
         lam=cell.settings["lam"],
         eta=cell.settings["eta"],
         status=Status(found["status"]),
+        excess_risk=float(found.get("excess_risk", np.nan)),
         **{
             name: found[name].item()
             for name in ("error", "initial_error", "generalization_error", "rate", "iterations")

@@ -4,18 +4,23 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from selftrain.core.batch import Batch
 from selftrain.core.streams import normal, uniform
 from selftrain.core.threads import thread_count
+from selftrain.tasks.teacher_student.inputs import Inputs
 
 
-def draw_rows(generated: dict[str, np.ndarray], shared: dict, N: int, M: int) -> tuple[np.ndarray, ...]:
-    """x (trials, N, d), y (trials, N), and unlabeled rows (trials, M, d) of unit variance, in float32."""
+def draw_rows(batch: Batch, N: int, M: int) -> tuple[np.ndarray, ...]:
+    """x (trials, N, d), y (trials, N), and unlabeled rows (trials, M, d) still to be scaled by δ̃; float32."""
+    generated, shared, inputs = batch.cells[0].upstream["generate"], batch.shared, Inputs.of(batch)
     trials, d, _ = generated["teacher"].shape
     x, y, unlabeled = (np.empty((trials, *shape), np.float32) for shape in ((N, d), (N,), (M, d)))
 
     def draw(i: int) -> None:
-        x[i] = shared["delta"] * normal(generated["labeled_stream"][i], (N, d))
-        unlabeled[i] = normal(generated["unlabeled_stream"][i], (M, d))
+        x[i] = shared["delta"] * inputs[i].draw("labeled", generated["labeled_stream"][i], N)
+        unlabeled[i] = inputs[i].draw("unlabeled", generated["unlabeled_stream"][i], M)
+        if M and shared["unscaled_shift"]:
+            unlabeled[i] += shared["unscaled_shift"] * inputs[i].direction
         clean = _outputs(generated["teacher"][i], generated["signs"][i], x[i], shared["activation"])
         noise = generated["noise_stream"][i]
         if shared["labels"] == "binary":
@@ -23,7 +28,8 @@ def draw_rows(generated: dict[str, np.ndarray], shared: dict, N: int, M: int) ->
         else:
             y[i] = clean + shared["noise"] * normal(noise, (N,))
 
-    with ThreadPoolExecutor(thread_count()) as pool:
+    # A user's sampler may draw from a global generator.
+    with ThreadPoolExecutor(1 if inputs[0].kind == "own" else thread_count()) as pool:
         list(pool.map(draw, range(trials)))
     return x, y, unlabeled
 

@@ -4,10 +4,13 @@ import numpy as np
 
 from selftrain.core.batch import Batch, Output
 from selftrain.tasks.teacher_student.checkpoints import log_spaced
-from selftrain.tasks.teacher_student.metrics import generalization_error, matching, relative_error
+from selftrain.tasks.teacher_student.inputs import Inputs
+from selftrain.tasks.teacher_student.metrics import matching, relative_error
+from selftrain.tasks.teacher_student.predictions import prediction_errors
 from selftrain.tasks.teacher_student.rows import draw_rows
 from selftrain.tasks.teacher_student.trainers import dispatch
-from selftrain.tasks.teacher_student.trainers.problem import Options, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.dispatch import norms
+from selftrain.tasks.teacher_student.trainers.problem import GROWTH_LIMIT, Options, Outcome, Rows, Runs
 
 
 def train(batch: Batch) -> Output:
@@ -24,65 +27,66 @@ def train(batch: Batch) -> Output:
         w0=initialized("start"),
         signs=initialized("signs"),
         trial=np.tile(np.arange(trials), len(cells)),
-        N=setting("N"),
-        M=setting("M"),
         unlabeled_scale=setting("delta_tilde"),
-        lam=setting("lam"),
-        eta=setting("eta"),
-        beta=setting("beta"),
+        growth_limit=GROWTH_LIMIT / setting("init_scale"),
+        **{name: setting(name) for name in ("N", "M", "lam", "eta", "beta", "weight_decay", "threshold")},
     )
     checkpoints = log_spaced(shared["max_iterations"]) if shared["history"] else []
-    names = ("steps", "max_iterations", "tol", "activation", "labels", "relabel", "batches")
+    names = ("steps", "max_iterations", "tol", "activation", "labels", "pseudo_labels", "relabel", "batches")
     options = Options(**{name: shared[name] for name in names}, checkpoints=tuple(checkpoints))
-    rows = Rows(*draw_rows(generated, shared, int(runs.N.max()), int(runs.M.max())))
-    outcome = dispatch.train(rows, runs, options, device=batch.device, or_cpu=batch.or_cpu)
+    rows = Rows(*draw_rows(batch, int(runs.N.max()), int(runs.M.max())))
+    outcome = dispatch.train(
+        rows, runs, options, device=batch.device, warmup=shared["warmup"], or_cpu=batch.or_cpu
+    )
+
+    def by_cell(array: np.ndarray) -> np.ndarray:
+        return array.reshape(len(cells), trials, *array.shape[1:])
 
     teacher, true_signs = generated["teacher"][runs.trial], generated["signs"][runs.trial]
-
-    def error(w: np.ndarray, target: np.ndarray = teacher) -> np.ndarray:
-        return relative_error(w, target, signs=runs.signs, true_signs=true_signs)
-
-    # W^[λ̂] lies between W* and W⁰, whose neurons must first be put in the teacher's order.
-    start = np.take_along_axis(runs.w0, matching(runs.w0, teacher, runs.signs, true_signs)[:, None], axis=2)
-    lam_hat = setting("lam_hat")[:, None, None]
-    limit = lam_hat * teacher + (1 - lam_hat) * start
-    arrays = {
-        "error": error(outcome.weights),
-        "initial_error": _norm(start.astype(np.float64) - teacher) / _norm(teacher),
-        "lam_hat_distance": error(outcome.weights, limit) * _norm(limit) / _norm(teacher),
-        "generalization_error": generalization_error(
-            outcome.weights,
-            teacher,
-            signs=runs.signs,
-            true_signs=true_signs,
-            delta=shared["delta"],
-            activation=shared["activation"],
-        ),
-        "iterations": outcome.iterations,
-        "rate": outcome.rate,
-        "status": outcome.status,
-    }
-    if checkpoints:
-        arrays["error_history"] = np.stack([error(w) for w in outcome.snapshots.swapaxes(0, 1)], axis=1)
+    arrays = _distances(runs, outcome, teacher, true_signs, setting("lam_hat"))
+    arrays |= {"iterations": outcome.iterations, "rate": outcome.rate, "status": outcome.status}
+    neurons = max(shared["K"], runs.w0.shape[2])
     if shared["save_weights"]:
-        arrays |= {
+        saved = {
             "weights": outcome.weights,
             "true_weights": teacher,
             "signs": runs.signs,
             "true_signs": true_signs,
         }
+        for name, array in saved.items():
+            margins = [(0, 0)] * (array.ndim - 1) + [(0, neurons - array.shape[-1])]
+            arrays[name] = np.pad(array, margins, constant_values=np.nan)
     return Output(
-        {name: array.reshape(len(cells), trials, *array.shape[1:]) for name, array in arrays.items()},
-        labels={
-            "iteration": checkpoints,
-            "input": list(range(shared["d"])),
-            "neuron": list(range(shared["K"])),
-        },
+        {name: by_cell(array) for name, array in arrays.items()}
+        | prediction_errors(Inputs.of(batch), by_cell(outcome.weights), by_cell(runs.signs)),
+        labels={"iteration": checkpoints, "input": list(range(shared["d"])), "neuron": list(range(neurons))},
         backend=outcome.backend,
         kernel_seconds=outcome.kernel_seconds,
         notes=outcome.notes,
     )
 
 
-def _norm(w: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.square(w.reshape(len(w), -1), dtype=np.float64).sum(axis=1))
+def _distances(
+    runs: Runs, outcome: Outcome, teacher: np.ndarray, true_signs: np.ndarray, lam_hat: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The metrics that match neurons, which are NaN for a student of another width."""
+    count, checkpoints = outcome.snapshots.shape[:2]
+    distances = {name: np.full(count, np.nan) for name in ("error", "initial_error", "lam_hat_distance")}
+    if checkpoints:
+        distances["error_history"] = np.full((count, checkpoints), np.nan)
+    if runs.w0.shape != teacher.shape:
+        return distances
+
+    def error(w: np.ndarray, target: np.ndarray = teacher) -> np.ndarray:
+        return relative_error(w, target, signs=runs.signs, true_signs=true_signs)
+
+    # W^[λ̂] lies between W* and W⁰, whose neurons must first be put in the teacher's order.
+    start = np.take_along_axis(runs.w0, matching(runs.w0, teacher, runs.signs, true_signs)[:, None], axis=2)
+    limit = lam_hat[:, None, None] * teacher + (1 - lam_hat[:, None, None]) * start
+    for place in range(checkpoints):
+        distances["error_history"][:, place] = error(outcome.snapshots[:, place])
+    return distances | {
+        "error": error(outcome.weights),
+        "initial_error": norms(start.astype(np.float64) - teacher) / norms(teacher),
+        "lam_hat_distance": error(outcome.weights, limit) * norms(limit) / norms(teacher),
+    }

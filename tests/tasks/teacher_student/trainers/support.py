@@ -6,12 +6,21 @@ import numpy as np
 
 from selftrain.tasks.teacher_student.trainers.problem import Options, Rows, Runs
 
+BINARY = {"activation": "sigmoid", "labels": "binary"}
+HARD = BINARY | {"pseudo_labels": "hard"}
 VARIANTS = {
     "plain": {},
     "momentum": {"beta": 0.4},
     "signed": {"signed": True},
     "sigmoid": {"activation": "sigmoid"},
-    "binary": {"activation": "sigmoid", "labels": "binary"},
+    "binary": BINARY,
+    "decay": {"weight_decay": [0.05, 0.2], "beta": 0.3},
+    "hard": HARD,
+    "hard, one step": HARD | {"steps": 1},
+    "hard, frozen, threshold": HARD | {"relabel": False, "threshold": 0.6},
+    "hard, full, threshold, decay": HARD | {"batches": "full", "threshold": [0.6, 0.7], "weight_decay": 0.1},
+    "soft, threshold": BINARY | {"threshold": [0.6, 1.0], "eta": 2.0},
+    "soft, full, threshold": BINARY | {"threshold": 0.6, "batches": "full", "eta": 2.0},
     "frozen": {"relabel": False},
     "full": {"batches": "full"},
     "frozen, full, momentum": {"relabel": False, "batches": "full", "beta": 0.4},

@@ -33,7 +33,9 @@ def spoiled(name, value):
 def test_every_setting_reaches_the_trainer(variant, backend):
     rows, runs, options = problem(lam=[0.3, 0.9], eta=[0.5, 0.2], **VARIANTS[variant])
     settings = {name: value for name, value in vars(options).items() if name != "checkpoints"}
-    settings |= {name: getattr(runs, name) for name in ("lam", "eta", "beta", "signs")}
+    settings |= {
+        name: getattr(runs, name) for name in ("lam", "eta", "beta", "signs", "weight_decay", "threshold")
+    }
     result = self_train(runs.w0, rows.x, rows.y, rows.x_unlabeled, device="cpu", backend=backend, **settings)
     expected = cpu.train(rows, runs, options)
     assert result.backend == backend

@@ -11,7 +11,7 @@ import torch
 pytest.importorskip("triton")
 
 import triton
-from tasks.teacher_student.trainers import gpu_support
+from tasks.teacher_student.trainers import gpu_support, support
 from tasks.teacher_student.trainers.gpu_support import problem
 
 from selftrain.core import caches
@@ -99,6 +99,22 @@ def test_every_tiling_agrees_with_the_reference(fused, d, K):
 def test_every_variant_agrees_with_the_reference(fused, data, variant):
     rows, runs = problem(**data)
     options = replace(SHORT, **variant)
+    assert_agrees(fused(rows, runs, options), rows, runs, options)
+
+
+@pytest.mark.parametrize("variant", [v for v in support.VARIANTS if v.startswith(("decay", "hard", "soft"))])
+def test_decay_hard_labels_and_thresholds_agree_with_the_reference(fused, variant):
+    task = support.problem(**support.VARIANTS[variant])
+    assert_agrees(fused(*task), *task)
+
+
+def test_a_warm_up_and_a_limit_on_growth_agree_with_the_reference(fused):
+    rows, runs, options = support.problem(**support.HARD, trial=0, growth_limit=[1e4, 0.5])
+    warm = replace(runs, M=0, lam=1.0), replace(options, tol=-1)
+    outcome = fused(rows, *warm)
+    assert outcome.status.tolist() == [Status.HIT_MAX_ITERATIONS, Status.DIVERGED]
+    assert_agrees(outcome, rows, *warm)
+    runs = replace(runs, w0=outcome.weights)
     assert_agrees(fused(rows, runs, options), rows, runs, options)
 
 

@@ -15,6 +15,7 @@ VARIANTS = {
     "relu": Options(),
     "sigmoid": Options(activation="sigmoid"),
     "binary-frozen": Options(activation="sigmoid", labels="binary", relabel=False),
+    "hard": Options(activation="sigmoid", labels="binary", pseudo_labels="hard"),
 }
 
 
@@ -31,6 +32,7 @@ def compiled(tmp_path_factory):
         *[(capability, d, K, "relu") for capability in (80, 90) for d, K in [(1, 1), (50, 10), (128, 32)]],
         (80, 20, 5, "sigmoid"),
         (90, 50, 10, "binary-frozen"),
+        (90, 30, 2, "hard"),
         (86, 128, 32, "binary-frozen"),
     ],
 )

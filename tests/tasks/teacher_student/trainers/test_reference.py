@@ -16,19 +16,24 @@ def by_autograd(rows, runs, options, run):
     def g(inputs):
         return (getattr(torch, options.activation)(inputs @ w) * torch.tensor(runs.signs[run])).mean(1)
 
-    def loss(inputs, labels, t):
+    def loss(inputs, labels, t, weights=None):
         subset = [i for i in range(len(inputs)) if options.batches == "full" or i % T == t]
         if options.labels == "binary":
-            return torch.nn.functional.binary_cross_entropy(g(inputs[subset]), labels[subset])
+            weights = None if weights is None else weights[subset]
+            return torch.nn.functional.binary_cross_entropy(g(inputs[subset]), labels[subset], weights)
         return torch.nn.functional.mse_loss(g(inputs[subset]), labels[subset]) / 2
 
     frozen = g(pool).detach()
     for _ in range(options.max_iterations):
-        pseudo_labels = g(pool).detach() if options.relabel else frozen
-        optimiser = torch.optim.SGD([w], lr=runs.eta[run], momentum=runs.beta[run])
+        soft = g(pool).detach() if options.relabel else frozen
+        pseudo_labels = soft.round() if options.pseudo_labels == "hard" else soft
+        kept = ((soft - 0.5).abs() >= runs.threshold[run] - 0.5).double()
+        optimiser = torch.optim.SGD(
+            [w], lr=runs.eta[run], momentum=runs.beta[run], weight_decay=runs.weight_decay[run]
+        )
         for t in range(T):
             optimiser.zero_grad()
-            (lam * loss(x, y, t) + ((1 - lam) * loss(pool, pseudo_labels, t) if M else 0)).backward()
+            (lam * loss(x, y, t) + ((1 - lam) * loss(pool, pseudo_labels, t, kept) if M else 0)).backward()
             optimiser.step()
     return w.detach().numpy()
 

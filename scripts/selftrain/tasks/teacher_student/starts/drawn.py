@@ -8,11 +8,11 @@ from selftrain.tasks.teacher_student.generate import draw_network
 
 
 def random(batch: Batch) -> Output:
-    """A fresh draw from the teacher's distribution."""
-    starts, signs = zip(
-        *(draw_network(batch.seed, t, "start", batch.shared) for t in batch.trials), strict=True
-    )
-    return Output({"start": np.stack(starts)[None], "signs": np.stack(signs)[None]})
+    """A fresh draw from the teacher's distribution, at the student's width, times `init_scale`."""
+    network = batch.shared | {"K": batch.shared["student_width"] or batch.shared["K"]}
+    starts, signs = zip(*(draw_network(batch.seed, t, "start", network) for t in batch.trials), strict=True)
+    scaled = np.stack(starts) * np.float32(network["init_scale"])
+    return Output({"start": scaled[None], "signs": np.stack(signs)[None]})
 
 
 def near_truth(batch: Batch) -> Output:

@@ -8,7 +8,7 @@ from selftrain.tasks.teacher_student.tensor.estimate import estimate
 
 def tensor(batch: Batch) -> Output:
     shared = batch.shared
-    x, y, _ = draw_rows(batch.cells[0].upstream["generate"], shared, shared["N"], 0)
+    x, y, _ = draw_rows(batch, shared["N"], 0)
     start, signs = estimate(
         x,
         y,

@@ -7,7 +7,7 @@ from selftrain.core.status import Status
 from selftrain.tasks.teacher_student.rows import draw_rows
 from selftrain.tasks.teacher_student.starts.drawn import random
 from selftrain.tasks.teacher_student.trainers import dispatch
-from selftrain.tasks.teacher_student.trainers.problem import Options, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import GROWTH_LIMIT, Options, Rows, Runs
 
 
 def supervised(batch: Batch) -> Output:
@@ -15,20 +15,20 @@ def supervised(batch: Batch) -> Output:
 
     The schedule is fixed, and not the experiment's, so that no training setting reruns this stage.
     """
-    shared, ones = batch.shared, np.ones(len(batch.trials), int)
+    shared, trials = batch.shared, np.arange(len(batch.trials))
     drawn = random(batch).arrays
     start, signs = drawn["start"][0], drawn["signs"][0]
-    rows = Rows(*draw_rows(batch.cells[0].upstream["generate"], shared, shared["N"], 0))
+    rows, limit = Rows(*draw_rows(batch, shared["N"], 0)), GROWTH_LIMIT / shared["init_scale"]
     runs = Runs(
         start,
         signs,
-        trial=np.arange(len(ones)),
-        N=shared["N"] * ones,
-        M=0 * ones,
-        unlabeled_scale=1.0 * ones,
-        lam=1.0 * ones,
-        eta=shared["eta"] * ones,
-        beta=0.0 * ones,
+        trials,
+        N=shared["N"],
+        M=0,
+        unlabeled_scale=1.0,
+        lam=1.0,
+        eta=shared["eta"],
+        growth_limit=limit,
     )
     options = Options(activation=shared["activation"], labels=shared["labels"], batches=shared["batches"])
     outcome = dispatch.train(rows, runs, options, device=batch.device, or_cpu=batch.or_cpu)

@@ -44,13 +44,18 @@ def self_train(
     signs: Any = None,
     relabel: bool = True,
     batches: str = "disjoint",
+    pseudo_labels: str = "soft",
+    threshold: Any = 0.0,
+    weight_decay: Any = 0.0,
+    warmup: int = 0,
     device: str = "auto",
     backend: str = "auto",
 ) -> SelfTrainResult:
     """Self-train g(W; x) = (1/K) Σⱼ vⱼφ(wⱼ·x) from `w0`, for many independent trials (Zhang et al., Alg. 1).
 
     Shapes: `w0` (trials, d, K), `x` (trials, N, d), `y` (trials, N), `x_unlabeled` (trials, M, d) or None,
-    `signs` (trials, K) or (K,). `lam`, `eta` and `beta` are scalars or one a trial.
+    `signs` (trials, K) or (K,). `lam`, `eta`, `beta`, `threshold` and `weight_decay` are scalars or one a
+    trial. The other settings mean what they do in a config.
 
     If `w0`, `x` or `x_unlabeled` is float64, the reference trainer runs in float64, unless `backend` is
     "fused". Everything else is computed in float32. Inputs are never modified. If any is a torch tensor,
@@ -62,9 +67,11 @@ def self_train(
         tol=_tolerance(tol),
         activation=_choice("activation", activation, ("relu", "sigmoid")),
         labels=_choice("labels", labels, ("real", "binary")),
+        pseudo_labels=_choice("pseudo_labels", pseudo_labels, ("soft", "hard")),
         relabel=bool(_choice("relabel", relabel, (True, False))),
         batches=_choice("batches", batches, ("disjoint", "full")),
     )
+    warmup = _count("warmup", warmup, least=0)
     home = next((value.device for value in (w0, x, y, x_unlabeled) if _is_tensor(value)), None)
     w0, rows = _arrays(w0, x, y, x_unlabeled, allow_float64=backend != "fused")
     trials, _, K = w0.shape
@@ -72,12 +79,14 @@ def self_train(
         w0=w0,
         signs=_signs(signs, trials, K).astype(w0.dtype),
         trial=np.arange(trials),
-        N=np.full(trials, rows.x.shape[1]),
-        M=np.full(trials, rows.x_unlabeled.shape[1]),
-        unlabeled_scale=np.ones(trials),
+        N=rows.x.shape[1],
+        M=rows.x_unlabeled.shape[1],
+        unlabeled_scale=1.0,
         lam=_per_trial("lam", lam, trials),
         eta=_per_trial("eta", eta, trials),
         beta=_per_trial("beta", beta, trials),
+        weight_decay=_per_trial("weight_decay", weight_decay, trials),
+        threshold=_per_trial("threshold", threshold, trials),
     )
     _check_ranges(runs)
     _check_combination(rows, runs, options)
@@ -85,7 +94,7 @@ def self_train(
     outcome = on_device(
         str(device),
         lambda place, or_cpu: dispatch.train(
-            rows, runs, options, device=place, backend=backend, or_cpu=or_cpu
+            rows, runs, options, device=place, warmup=warmup, backend=backend, or_cpu=or_cpu
         ),
     )
     results: list[Any] = [outcome.weights, outcome.iterations, outcome.status, outcome.rate]
@@ -170,14 +179,14 @@ def _signs(signs: Any, trials: int, K: int) -> np.ndarray:
     return np.full((trials, K), array)
 
 
-def _count(name: str, value: Any) -> int:
+def _count(name: str, value: Any, least: int = 1) -> int:
     if (
         isinstance(value, bool)
         or not isinstance(value, Real)
         or value % 1
-        or not 1 <= float(value) <= MOST_ITERATIONS
+        or not least <= float(value) <= MOST_ITERATIONS
     ):
-        raise UserError(f"{name} = {value!r} is not a whole number from 1 to {MOST_ITERATIONS}.")
+        raise UserError(f"{name} = {value!r} is not a whole number from {least} to {MOST_ITERATIONS}.")
     return int(float(value))
 
 
@@ -202,6 +211,8 @@ def _check_ranges(runs: Runs) -> None:
     _require("lam", runs.lam, (runs.lam > 0) & (runs.lam <= 1), "is outside (0, 1]. At 0 no label is used.")
     _require("eta", runs.eta, runs.eta > 0, "is not positive.")
     _require("beta", runs.beta, (runs.beta >= 0) & (runs.beta < 1), "is outside [0, 1).")
+    _require("weight_decay", runs.weight_decay, runs.weight_decay >= 0, "is negative.")
+    _require("threshold", runs.threshold, (runs.threshold >= 0) & (runs.threshold <= 1), "is outside [0, 1].")
     if (zero := np.flatnonzero(~runs.w0.any(axis=(1, 2)))).size:
         raise UserError(
             f"w0[{zero[0]}] is all zeros, so the stopping rule would divide by zero.\n"
@@ -231,3 +242,8 @@ def _check_combination(rows: Rows, runs: Runs, options: Options) -> None:
                 "Use activation = 'sigmoid'."
             )
         _require("y", rows.y, (rows.y >= 0) & (rows.y <= 1), "is outside [0, 1], but labels = 'binary'.")
+    elif options.pseudo_labels == "hard" or runs.threshold.any():
+        given = "pseudo_labels = 'hard'" if options.pseudo_labels == "hard" else "threshold"
+        raise UserError(
+            f"{given} needs classes, which labels = 'real' does not have.\nUse labels = 'binary'."
+        )

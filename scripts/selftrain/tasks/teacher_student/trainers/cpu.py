@@ -61,12 +61,16 @@ def _settings(runs: Runs, run: int, options: Options, subsets: int) -> Settings:
         lam=float(runs.lam[run]),
         eta=float(runs.eta[run]),
         beta=float(runs.beta[run]),
+        weight_decay=float(runs.weight_decay[run]),
+        threshold=float(runs.threshold[run]),
+        growth_limit=float(runs.growth_limit[run]),
         steps=options.steps,
         subsets=subsets,
         max_iterations=options.max_iterations,
         tol=options.tol,
         sigmoid=options.activation == "sigmoid",
         binary=options.labels == "binary",
+        hard=options.pseudo_labels == "hard",
         relabel=options.relabel,
     )
 

@@ -13,10 +13,10 @@ from selftrain.tasks.teacher_student.trainers.cpu_tiles import (
     differentiate,
     forward_panel,
     pseudo_label,
+    weigh_by_confidence,
 )
 from selftrain.tasks.teacher_student.trainers.cpu_vectors import LANES
 
-GROWTH_LIMIT = 1e4  # a run has diverged once ‖W‖ exceeds this many times ‖W⁰‖
 CHUNK = 256 // LANES  # vectors of rows in hand at once: few enough that their z stays in the first cache
 
 # The kernel allocates nothing, so it needs no reference counts.
@@ -37,12 +37,16 @@ class Settings(NamedTuple):
     lam: float
     eta: float
     beta: float
+    weight_decay: float
+    threshold: float
+    growth_limit: float
     steps: int
     subsets: int  # `steps` for disjoint batches and 1 for full ones
     max_iterations: int
     tol: float
     sigmoid: bool
     binary: bool
+    hard: bool
     relabel: bool
 
 
@@ -138,9 +142,10 @@ def _add_gradient(run: Settings, space: Workspace, stride: int, t: int, fresh: b
     subset = t % run.subsets
     n, m = _pieces(run.N - subset, run.subsets), _pieces(run.M - subset, run.subsets)
     z, g, v, base, end = space.z, space.g, space.v, subset * stride, _pieces(m + n, LANES)
-    # At the first step the student is its own teacher, so unlabeled rows have no residual. Their labels
-    # are then needed only if a later step or iteration reads them.
-    start = m // LANES if fresh and t == 0 and run.relabel and run.subsets == run.steps else 0
+    # At the first step the student is its own teacher, so soft labels have no residual. They are then
+    # needed only if a later step or iteration reads them.
+    exact = fresh and t == 0 and not run.hard
+    start = m // LANES if exact and run.relabel and run.subsets == run.steps else 0
     while start < end:
         stop = min(start + CHUNK, end)
         x, y = space.x[base + start : base + stop], space.y[base + start : base + stop]
@@ -149,8 +154,12 @@ def _add_gradient(run: Settings, space: Workspace, stride: int, t: int, fresh: b
             unlabeled = min(stop, _pieces(m, LANES)) - start
             _forward(x[:unlabeled], space.teacher, v, z, g, run.sigmoid)
             for at in range(unlabeled):
-                pseudo_label(g, y, at, m - (start + at) * LANES)
-        if not (fresh and t == 0 and stop * LANES <= m):
+                rows = m - (start + at) * LANES
+                pseudo_label(g, y, at, rows, run.hard)
+                if run.threshold > 0:
+                    weight = np.float32((1 - run.lam) / m)
+                    weigh_by_confidence(g, share, at, rows, np.float32(run.threshold), weight)
+        if not (exact and stop * LANES <= m):
             _forward(x, space.w, v, z, g, run.sigmoid)
             for at in range(len(x)):
                 differentiate(z, g, y, share, len(v), at, run.sigmoid, run.binary)
@@ -159,11 +168,11 @@ def _add_gradient(run: Settings, space: Workspace, stride: int, t: int, fresh: b
 
 
 @helper
-def _descend(space: Workspace, beta: np.float32) -> None:
-    """W ← W − η∇f + β(W − W_previous), leaving the gradient at zero for the next step."""
+def _descend(space: Workspace, beta: np.float32, shrink: np.float32) -> None:
+    """W ← W − η∇f − shrink·W + β(W − W_previous), leaving the gradient at zero for the next step."""
     w, velocity, gradient, step = space.w.flat, space.velocity.flat, space.gradient.flat, space.step.flat
     for i in range(space.w.size):
-        move = beta * velocity[i] - step[i] * gradient[i]
+        move = beta * velocity[i] - step[i] * gradient[i] - shrink * w[i]
         w[i] += move
         velocity[i], gradient[i] = move, 0
 
@@ -215,7 +224,7 @@ def train_one(
     _start(w0, signs, run.eta, space)
 
     size = _norms(w, w)[0]
-    limit = GROWTH_LIMIT * size
+    limit = run.growth_limit * size
     status, iteration, saved = Status.HIT_MAX_ITERATIONS.value, 0, 0
     first = last = 0.0
     while status == Status.HIT_MAX_ITERATIONS.value and iteration < run.max_iterations:
@@ -227,7 +236,7 @@ def train_one(
             teacher.flat[i], space.velocity.flat[i] = w.flat[i], 0
         for t in range(run.steps):
             _add_gradient(run, space, stride, t, (run.relabel or iteration == 0) and t < run.subsets)
-            _descend(space, np.float32(run.beta))
+            _descend(space, np.float32(run.beta), np.float32(run.eta * run.weight_decay))
         iteration += 1
 
         size_before = size

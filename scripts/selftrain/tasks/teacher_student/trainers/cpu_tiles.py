@@ -172,12 +172,28 @@ def apply_sigmoid(builder: ir.IRBuilder, z: Array, v: Array, g: Array, at: Any) 
     g[at].store(accumulate(builder, v.length, 1, add_neuron)[0])
 
 
-@emitter
-def pseudo_label(builder: ir.IRBuilder, g: Array, y: Array, at: Any, rows: Any) -> None:
-    """y[at] = g[at] in the first `rows` lanes. The others hold true labels."""
+def _first_lanes(builder: ir.IRBuilder, count: ir.Value) -> Vector:
     lane = constant(builder, [float(lane) for lane in range(LANES)])
-    unlabeled = lane < splat(builder, builder.sitofp(rows, ir.FloatType()))
-    y[at].store(where(unlabeled, g[at].load(), y[at].load()))
+    return lane < splat(builder, builder.sitofp(count, ir.FloatType()))
+
+
+@emitter
+def pseudo_label(builder: ir.IRBuilder, g: Array, y: Array, at: Any, rows: Any, hard: Any) -> None:
+    """y[at] = g[at], rounded if `hard`, in the first `rows` lanes. The others hold true labels."""
+    output = g[at].load()
+    label = where(Vector(builder, hard), where(output > 0.5, output.like(1.0), 0.0), output)
+    y[at].store(where(_first_lanes(builder, rows), label, y[at].load()))
+
+
+@emitter
+def weigh_by_confidence(
+    builder: ir.IRBuilder, g: Array, share: Array, at: Any, rows: Any, threshold: Any, weight: Any
+) -> None:
+    """In the first `rows` lanes, share[at] = `weight`, or 0 where max(g, 1 − g) is below `threshold`."""
+    output = g[at].load()
+    doubtful = where(output > 0.5, output, 1.0 - output) < splat(builder, threshold)
+    weights = where(doubtful, output.like(0.0), splat(builder, weight))
+    share[at].store(where(_first_lanes(builder, rows), weights, share[at].load()))
 
 
 @emitter

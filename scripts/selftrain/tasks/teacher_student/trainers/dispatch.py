@@ -14,13 +14,39 @@ BACKENDS = ("auto", "reference", "fused")
 
 
 def train(
-    rows: Rows, runs: Runs, options: Options, *, device: str, backend: str = "auto", or_cpu: bool = False
+    rows: Rows,
+    runs: Runs,
+    options: Options,
+    *,
+    device: str,
+    warmup: int = 0,
+    backend: str = "auto",
+    or_cpu: bool = False,
 ) -> Outcome:
     """Train on `device`, "cpu" or "cuda". The backend "auto" takes the fused kernel wherever it applies.
 
+    `warmup` iterations on the labeled rows alone, with λ = 1, come before those that the outcome counts.
     Where the GPU kernel fails, the reference trains on the card. If the caller would rather go to the CPU,
     `or_cpu` raises `CardFailure` instead.
     """
+    trainer = partial(_train, rows, device=device, backend=backend, or_cpu=or_cpu)
+    if not warmup:
+        return trainer(runs, options)
+    warm = trainer(
+        replace(runs, M=0, lam=1.0), replace(options, max_iterations=warmup, tol=-1, checkpoints=())
+    )
+    # The limit on ‖W‖ stays where the start put it. A run that has diverged is NaN, and so ends at once.
+    limit = runs.growth_limit * norms(runs.w0) / np.maximum(norms(warm.weights), 1e-20)
+    outcome = trainer(replace(runs, w0=warm.weights, growth_limit=limit), options)
+    return replace(outcome, kernel_seconds=warm.kernel_seconds + outcome.kernel_seconds)
+
+
+def norms(w: np.ndarray) -> np.ndarray:
+    """Each run's Frobenius norm, in float64."""
+    return np.sqrt(np.square(w.reshape(len(w), -1), dtype=np.float64).sum(axis=1))
+
+
+def _train(rows: Rows, runs: Runs, options: Options, device: str, backend: str, or_cpu: bool) -> Outcome:
     if backend not in BACKENDS:
         raise UserError(f"backend = {backend!r} is not one of 'auto', 'reference' and 'fused'.")
     obstacle = "" if backend == "reference" else _obstacle(rows, runs, device)

@@ -85,6 +85,7 @@ def specialization(
         "BLOCK_ROWS": block_rows,
         "SIGMOID": options.activation == "sigmoid",
         "BINARY": options.labels == "binary",
+        "HARD": options.pseudo_labels == "hard",
         "RELABEL": bool(options.relabel),
         # Three tensor-core products give float32's accuracy. One, plain tf32, drifts far from it.
         "PRECISION": "tf32x3" if capability >= 80 and torch.version.hip is None else "ieee",
@@ -135,6 +136,7 @@ def kernel_arguments(
 
     spans = [place * largest_N, N, place * largest_M, M]
     settings = [lam, 1 - lam, runs.eta[batch], runs.beta[batch], runs.unlabeled_scale[batch]]
+    settings += [runs.weight_decay[batch], runs.threshold[batch], runs.growth_limit[batch]]
     stops = np.minimum([*options.checkpoints, options.max_iterations], options.max_iterations)
 
     def tensor(values: np.ndarray, dtype: type = np.float32) -> Tensor:

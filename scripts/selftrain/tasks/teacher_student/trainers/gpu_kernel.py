@@ -18,7 +18,6 @@ DIVERGED = tl.constexpr(Status.DIVERGED.value)
 # A run that is still going when its iterations are spent needs no change of status.
 RUNNING = tl.constexpr(Status.HIT_MAX_ITERATIONS.value)
 
-GROWTH_LIMIT = tl.constexpr(1e4)
 VARIANCE_FLOOR = tl.constexpr(1e-6)
 SECTOR = tl.constexpr(8)  # floats in the 32 bytes that a GPU fetches at once
 
@@ -51,11 +50,13 @@ def _add_gradient(
     stride: tl.tensor,
     scale: tl.tensor,
     share: tl.tensor,
+    threshold: tl.tensor,
     LABELED: tl.constexpr,
     BLOCK_D: tl.constexpr,
     BLOCK_ROWS: tl.constexpr,
     SIGMOID: tl.constexpr,
     BINARY: tl.constexpr,
+    HARD: tl.constexpr,
     PRECISION: tl.constexpr,
 ) -> tl.tensor:
     """Add `share` times the gradient of the mean loss on rows first, first + stride, … below `total`.
@@ -81,8 +82,10 @@ def _add_gradient(
             y = tl.sum(top * _activations(teacher, x, SIGMOID, PRECISION), axis=0)
         hidden = _activations(w, x, SIGMOID, PRECISION)
         g = tl.sum(top * hidden, axis=0)
-        residual = weight * (g - y)
+        residual = weight * (g - ((y > 0.5).to(tl.float32) if HARD else y))
         if BINARY:
+            if not LABELED:
+                residual = tl.where(tl.maximum(y, 1.0 - y) < threshold, 0.0, residual)
             residual /= tl.maximum(g * (1.0 - g), VARIANCE_FLOOR)
         slope = hidden * (1.0 - hidden) if SIGMOID else (hidden > 0.0).to(tl.float32)
         gradient = tl.dot(top * slope * residual[None, :], x, gradient, input_precision=PRECISION)
@@ -97,7 +100,7 @@ def train_runs(
     w0_ptr: tl.tensor,  # (runs, BLOCK_K, BLOCK_D)
     top_ptr: tl.tensor,  # (runs, BLOCK_K): vⱼ/K
     spans_ptr: tl.tensor,  # (runs, 4) int64: first labeled row, N, first unlabeled row, M
-    settings_ptr: tl.tensor,  # (runs, 5): λ, 1 − λ, η, β, scale of the unlabeled rows
+    settings_ptr: tl.tensor,  # (runs, 8): λ, 1 − λ, η, β, unlabeled scale, decay, threshold, growth limit
     stops_ptr: tl.tensor,  # (slots,) int32: ascending iterations at which W is kept; the last ends the run
     kept_ptr: tl.tensor,  # out, (runs, slots, BLOCK_K, BLOCK_D)
     endings_ptr: tl.tensor,  # out, (runs, 2) int32: iterations, status
@@ -112,6 +115,7 @@ def train_runs(
     BLOCK_ROWS: tl.constexpr,
     SIGMOID: tl.constexpr,
     BINARY: tl.constexpr,
+    HARD: tl.constexpr,
     RELABEL: tl.constexpr,
     PRECISION: tl.constexpr,
 ) -> None:
@@ -125,11 +129,14 @@ def train_runs(
     y_ptr += first_labeled
     x_unlabeled_ptr += first_unlabeled * sectors * SECTOR
 
-    lam = tl.load(settings_ptr + 5 * run)
-    lam_unlabeled = tl.load(settings_ptr + 5 * run + 1)
-    eta = tl.load(settings_ptr + 5 * run + 2)
-    beta = tl.load(settings_ptr + 5 * run + 3)
-    scale = tl.load(settings_ptr + 5 * run + 4)
+    settings_ptr += 8 * run
+    lam = tl.load(settings_ptr)
+    lam_unlabeled = tl.load(settings_ptr + 1)
+    eta = tl.load(settings_ptr + 2)
+    beta = tl.load(settings_ptr + 3)
+    scale = tl.load(settings_ptr + 4)
+    decay = tl.load(settings_ptr + 5)
+    threshold = tl.load(settings_ptr + 6)
 
     neuron = tl.arange(0, BLOCK_K)[:, None]
     entry = neuron * BLOCK_D + tl.arange(0, BLOCK_D)[None, :]
@@ -138,7 +145,7 @@ def train_runs(
 
     w = w0
     norm = _norm(w0)
-    largest_norm = GROWTH_LIMIT * norm
+    largest_norm = tl.load(settings_ptr + 7) * norm
     iteration = tl.full((), 0, tl.int32)
     status = tl.full((), RUNNING, tl.int32)
     first_change = tl.full((), 0.0, tl.float32)
@@ -152,16 +159,17 @@ def train_runs(
             teacher = before if RELABEL else w0
             for step in range(steps):
                 first = step % stride
-                # Fresh pseudo-labels are the student's own outputs, so their gradient is exactly zero.
-                unlabeled = tl.where(step == 0, 0, M) if RELABEL else M
-                gradient = tl.zeros((BLOCK_K, BLOCK_D), tl.float32)
+                # Fresh soft labels are the student's own outputs, so their gradient is exactly zero.
+                unlabeled = tl.where(step == 0, 0, M) if RELABEL and not HARD else M
+                gradient = decay * w
                 gradient = _add_gradient(
                     gradient, w, top, teacher, x_ptr, y_ptr, sectors, N, first, stride, scale, lam,
-                    True, BLOCK_D, BLOCK_ROWS, SIGMOID, BINARY, PRECISION,
+                    threshold, True, BLOCK_D, BLOCK_ROWS, SIGMOID, BINARY, False, PRECISION,
                 )  # fmt: skip
                 gradient = _add_gradient(
                     gradient, w, top, teacher, x_unlabeled_ptr, y_ptr, sectors, unlabeled, first, stride,
-                    scale, lam_unlabeled, False, BLOCK_D, BLOCK_ROWS, SIGMOID, BINARY, PRECISION,
+                    scale, lam_unlabeled, threshold, False, BLOCK_D, BLOCK_ROWS, SIGMOID, BINARY, HARD,
+                    PRECISION,
                 )  # fmt: skip
                 moved = w - eta * gradient + beta * (w - previous)
                 previous = w

@@ -32,6 +32,8 @@ def problem(
         lam=rng.uniform(0.3, 0.7, count),
         eta=rng.uniform(0.5, 1, count) * K / (2 + d / 16) * (1 if relu else 4),
         beta=rng.uniform(0, 0.4, count),
+        weight_decay=rng.uniform(0, 0.002, count),
+        threshold=rng.uniform(0.45, 0.55, count) * (options.labels == "binary"),
     )
     return Rows(x, y.round() if options.labels == "binary" else y, x_unlabeled), runs
 

@@ -1,8 +1,11 @@
 """What every trainer takes and returns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+GROWTH_LIMIT = 1e4
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,7 @@ class Options:
     tol: float = 1e-4
     activation: str = "relu"
     labels: str = "real"
+    pseudo_labels: str = "soft"
     relabel: bool = True
     batches: str = "disjoint"
     checkpoints: tuple[int, ...] = ()  # ascending iterations at which to keep W; 0 is the start
@@ -30,17 +34,25 @@ class Rows:
 
 @dataclass(frozen=True)
 class Runs:
-    """One entry a run of Algorithm 1. A run's result depends on no other run."""
+    """One entry a run of Algorithm 1, or one number for all. A run's result depends on no other run."""
 
     w0: np.ndarray  # (runs, d, K)
     signs: np.ndarray  # (runs, K), each ±1
     trial: np.ndarray  # (runs,), an index into Rows, like everything below
-    N: np.ndarray
-    M: np.ndarray
-    unlabeled_scale: np.ndarray  # multiplies the unlabeled rows, in their own precision
-    lam: np.ndarray
-    eta: np.ndarray
-    beta: np.ndarray
+    N: Any
+    M: Any
+    unlabeled_scale: Any  # multiplies the unlabeled rows, in their own precision
+    lam: Any
+    eta: Any
+    beta: Any = 0.0
+    weight_decay: Any = 0.0
+    threshold: Any = 0.0  # with binary labels, a pseudo-label counts only if max(g, 1 − g) reaches it
+    growth_limit: Any = GROWTH_LIMIT  # a run has diverged once ‖W‖ exceeds this many times ‖w0‖
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            {name: np.full(len(self.w0), v) for name, v in vars(self).items() if not np.ndim(v)}
+        )
 
 
 @dataclass(frozen=True)

@@ -40,9 +40,8 @@ def train(rows: Rows, runs: Runs, options: Options, device: str) -> Outcome:
 
 
 def proven_tiling(d: int, K: int, options: Options, device: str, *, remembered: bool = True) -> Tiling:
-    variant = Options(
-        activation=options.activation, labels=options.labels, relabel=options.relabel, batches=options.batches
-    )
+    shaping = ("activation", "labels", "pseudo_labels", "relabel", "batches")
+    variant = Options(**{name: getattr(options, name) for name in shaping})
     card = torch.cuda.get_device_name(device), torch.cuda.get_device_capability(device)
     found = _search(d, K, variant, device, card, remembered)
     if isinstance(found, CardFailure):

@@ -11,7 +11,6 @@ from selftrain.core.status import Status
 from selftrain.tasks.teacher_student.precision import reproducible
 from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
 
-GROWTH_LIMIT = 1e4  # a run has diverged once ‖W‖ exceeds this many times ‖W⁰‖
 VARIANCE_FLOOR = 1e-6  # of g(1 − g), in the cross-entropy's gradient
 GPU_BATCH_ELEMENTS = 2**28
 
@@ -25,10 +24,10 @@ def forward(w: Tensor, v: Tensor, x: Tensor, activation: str) -> tuple[Tensor, T
     return hidden, (hidden * v).sum(2, keepdim=True)
 
 
-def gradient(w: Tensor, v: Tensor, x: Tensor, y: Tensor, options: Options) -> Tensor:
-    """∇ over W of the mean over rows of ½(y − g)², or of the cross-entropy; (runs, d, K)."""
+def gradient(w: Tensor, v: Tensor, x: Tensor, y: Tensor, options: Options, kept: Tensor | int = 1) -> Tensor:
+    """∇ over W of the mean over rows of `kept` times ½(y − g)², or times the cross-entropy; (runs, d, K)."""
     hidden, g = forward(w, v, x, options.activation)
-    residual = g - y
+    residual = (g - y) * kept
     if options.labels == "binary":
         residual = residual / (g * (1 - g)).clamp(min=VARIANCE_FLOOR)
     slope = hidden > 0 if options.activation == "relu" else hidden * (1 - hidden)
@@ -67,16 +66,15 @@ def _train_batch(
         return [values] * T if options.batches == "full" else [values[:, t::T] for t in range(T)]
 
     trial, N, M = runs.trial[batch], runs.N[batch[0]], runs.M[batch[0]]
-    lam, eta, beta, scale = (
-        tensor(values[batch, None, None]) for values in (runs.lam, runs.eta, runs.beta, runs.unlabeled_scale)
-    )
+    settings = runs.lam, runs.eta, runs.beta, runs.weight_decay, runs.threshold, runs.unlabeled_scale
+    lam, eta, beta, decay, threshold, scale = (tensor(values[batch, None, None]) for values in settings)
     w = tensor(runs.w0[batch])
     v = tensor(runs.signs[batch, None]) / w.shape[2]
     x, y = subsets(tensor(rows.x[trial, :N])), subsets(tensor(rows.y[trial, :N, None]))
     pool = tensor(rows.x_unlabeled[trial, :M]) * scale
     x_unlabeled = subsets(pool)
 
-    limit = GROWTH_LIMIT * _norm(w)
+    limit = torch.tensor(runs.growth_limit[batch], device=device) * _norm(w)
     status = torch.full((len(batch),), Status.HIT_MAX_ITERATIONS, device=device)
     iterations = torch.zeros_like(status)
     running = torch.ones_like(status, dtype=torch.bool)
@@ -85,12 +83,14 @@ def _train_batch(
 
     for iteration in range(1, options.max_iterations + 1):
         if options.relabel or iteration == 1:
-            pseudo_labels = subsets(forward(w, v, pool, options.activation)[1])
+            g = forward(w, v, pool, options.activation)[1]
+            pseudo_labels = subsets((g > 0.5).to(g.dtype) if options.pseudo_labels == "hard" else g)
+            confident = subsets(torch.maximum(g, 1 - g) >= threshold)
         before = previous = w
         for t in range(options.steps):
-            descent = lam * gradient(w, v, x[t], y[t], options)
+            descent = lam * gradient(w, v, x[t], y[t], options) + decay * w
             if M > 0:
-                descent += (1 - lam) * gradient(w, v, x_unlabeled[t], pseudo_labels[t], options)
+                descent += (1 - lam) * gradient(w, v, x_unlabeled[t], pseudo_labels[t], options, confident[t])
             w, previous = w - eta * descent + beta * (w - previous), w
 
         last = torch.where(running, _norm(w - before) / _norm(before), last)
