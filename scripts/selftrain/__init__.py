@@ -13,6 +13,7 @@ _EXPORTS = {
     "relative_error": "selftrain.tasks.teacher_student.metrics",
     "replay": "selftrain.pipeline.running.replaying",
     "self_train": "selftrain.tasks.teacher_student.trainers.api",
+    "tuned_gain": "selftrain.report.analysis.tuning",
     "tensor_init": "selftrain.tasks.teacher_student.tensor.api",
 }
 __all__ = list(_EXPORTS)

@@ -107,14 +107,15 @@ def test_a_heat_map_puts_each_mean_and_share_in_its_square():
     cube = made_up.with_status(cube, Status.DIVERGED, M=0, N=1, trial=[0, 1])
     axes = drawn(cube)["error_heat_map"].figure.axes[0]
     texts = {text.get_position(): text.get_text() for text in axes.texts}
-    assert texts[1.5, 0.5] == "×"
-    assert texts[0.5, 1.5] == f"{cube['error'].sel(M=0, N=6).mean().item():.3g}\n(25%)"
+    turn = 1 if "M" in axes.get_xlabel() else -1
+    assert texts[(1.5, 0.5)[::turn]] == "×"
+    assert texts[(0.5, 1.5)[::turn]] == f"{cube['error'].sel(M=0, N=6).mean().item():.3g}\n(25%)"
 
 
 @pytest.mark.parametrize(("factor", "scale"), [(1, "linear"), (1e-4, "log")])
 def test_a_wide_band_stays_above_zero(factor, scale):
     cube = errors_only(M=[0, 10], trials=4)
-    cube["error"][...] = np.reshape(np.outer([1, factor], [0.01, 0.01, 0.01, 4]), cube["error"].shape)
+    cube["error"][...] = np.reshape(np.outer([1, factor], [0.01, 0.01, 4, 4]), cube["error"].shape)
     plot = drawn(cube)["error"]
     axes = plot.figure.axes[0]
     assert axes.get_yscale() == scale
@@ -130,7 +131,7 @@ def test_a_wide_sweep_is_bounded_and_says_what_is_left_out():
     view = views.curve_view(cube, summary)
     assert view.omissions(cube) == [
         "Held fixed: d = 2.",
-        "Shown: 3 of the 20 values of N, 4 of the 9 values of a, 3 of the 5 values of b.",
+        "Shown: 3 of the 9 values of a, 4 of the 5 values of b.",
     ]
     assert view.select(summary)["accuracy_mean"].notnull().all()
 

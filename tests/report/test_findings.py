@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from selftrain.core.status import Status
-from selftrain.report.findings import findings
-from selftrain.report.summary import summarize
+from selftrain.report.findings import findings, progress
+from selftrain.report.summary import as_table, summarize
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -23,7 +23,7 @@ def sweep(means, build=made_up.teacher_student):
 def test_the_strongest_axis_and_the_extreme_cells_are_named():
     assert said(sweep([[0.9, 0.3], [0.7, 0.1]])) == [
         "Of the swept settings, N matters most: the mean relative error falls from 0.8 at N = 10 to 0.2 at "
-        "N = 20, averaged over 2 combinations of the others.",
+        "N = 20, over 2 combinations of the others.",
         "The best mean relative error is 0.1 at M = 100, N = 20; the worst is 0.9 at M = 0, N = 10.",
     ]
 
@@ -33,10 +33,10 @@ def test_the_best_cell_is_the_highest_when_higher_is_better():
     assert sentences[1].startswith("The best mean test accuracy is 0.9 at M = 0, N = 10;")
 
 
-def test_a_lost_cell_does_not_bias_the_comparison():
+def test_a_lost_cell_counts_against_its_level():
     cube = made_up.with_status(sweep([[0.9, 0.3], [0.7, 0.1]]), Status.DIVERGED, M=1, N=0)
     sentences = said(cube)
-    assert "from 0.9 at N = 10 to 0.3 at N = 20" in sentences[0]
+    assert "share of trials that diverge or blow up falls from 50% at N = 10 to 0% at N = 20" in sentences[0]
     assert sentences[2] == (
         "4 of 16 trials (25%) diverged, in 1 of 4 cells (every trial in 1 of them); the means leave them out."
     )
@@ -58,7 +58,7 @@ def test_a_difference_within_the_noise_is_qualified():
 def test_shares_of_a_partial_cube_count_computed_trials():
     cube = made_up.with_status(sweep([[0.9, 0.3], [0.7, 0.1]]), Status.NOT_COMPUTED, trial=[2, 3])
     sentences = said(made_up.with_status(cube, Status.HIT_MAX_ITERATIONS, trial=0))
-    assert sentences[0] == "These results are partial: 8 of 16 trials are computed."
+    assert progress(as_table(summarize(cube))) == "These results are partial: 8 of 16 trials are computed."
     assert sentences[-1] == "4 of 8 trials (50%) stopped at max_iterations."
 
 

@@ -104,7 +104,7 @@ class Task(Generic[S]):
     tunable = True  # whether trials are independent, as tuning on some and scoring on the others needs
     paths: tuple[str, ...] = ()  # the settings that may name input files
     added: ClassVar[Mapping[str, Any]] = {}  # later settings, each with the value that is left out of keys
-    account = "selftrain.report.accounts:general"  # (cube, summary) -> its findings, tables and figures
+    account = "selftrain.report.general:account"  # (cube, summary) -> its findings, tables and figures
     studies: ClassVar[Mapping[str, Study]] = {}
 
     def prepare(self, experiment: Experiment[S], digest: Callable[[Path], str]) -> Experiment[S]:

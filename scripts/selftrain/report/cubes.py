@@ -1,7 +1,8 @@
 """What a cube says about itself: its axes, its metrics and their names in words."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,30 @@ import xarray as xr
 
 from selftrain.core.batch import HUGE
 from selftrain.core.status import Status
+from selftrain.report.cube_file import open_cube
+
+Cube = xr.Dataset | Path | str
+
+
+def given(cube: Cube) -> xr.Dataset:
+    """A cube, or the one at a path, without the scalar coordinates that would become columns of tables."""
+    if not isinstance(cube, xr.Dataset):
+        with open_cube(cube) as opened:
+            bulky = {"iteration", "input"}  # no analysis needs histories or weights
+            cube = opened.drop_dims(bulky - set(opened["status"].dims), errors="ignore").load()
+    return cube.drop_vars([name for name, c in cube.coords.items() if not c.dims and "swept" in c.attrs])
 
 
 def settings(cube: xr.Dataset) -> dict[str, Any]:
     """The resolved experiment, in which an axis is a list."""
     return next(iter(json.loads(cube.attrs["config"])["experiments"].values()))
+
+
+def setting(cube: xr.Dataset, name: str) -> xr.DataArray:
+    """A numeric setting, whether or not it is an axis; NaN if there is no such setting."""
+    value = cube[name] if name in cube.coords else settings(cube).get(name)
+    numeric = isinstance(value, xr.DataArray | int | float) and np.asarray(value).dtype.kind in "iuf"
+    return xr.DataArray(value if numeric else np.nan)
 
 
 def axes(cube: xr.Dataset) -> list[str]:
@@ -25,13 +45,32 @@ def swept_axes(cube: xr.Dataset) -> list[str]:
     return [name for name in axes(cube) if cube.sizes[name] > 1]
 
 
+def scale_of(cube: xr.Dataset, axis: str) -> str:
+    """What holds an axis's numbers: itself, or for rules of M or N a variable that may differ by cell."""
+    used = f"{axis}_used"
+    ruled = axis in ("M", "N") and cube[axis].dtype.kind in "OUT" and used in cube
+    return used if ruled and "trial" not in cube[used].dims else axis
+
+
+def numbers(cube: xr.Dataset, axis: str) -> xr.DataArray:
+    return cube[scale_of(cube, axis)].compute()
+
+
 def is_numeric(cube: xr.Dataset, axis: str) -> bool:
     """Whether an axis has a scale. One of absurd sizes is treated as a list of names."""
-    if cube[axis].dtype.kind not in "iuf":
+    values = cube.variables[scale_of(cube, axis)].to_numpy()
+    if values.dtype.kind not in "iuf":
         return False
-    return all(
-        value == 0 or 1 / HUGE <= abs(value) <= HUGE for value in cube[axis].to_numpy().ravel().tolist()
-    )
+    return all(value == 0 or 1 / HUGE <= abs(value) <= HUGE for value in np.unique(values).tolist())
+
+
+def arms(cube: xr.Dataset) -> tuple[int | None, list[int]]:
+    """The position of the control M = 0, if there is one, and the positions that have unlabeled rows."""
+    if "M" not in cube.dims or not is_numeric(cube, "M"):
+        return None, []
+    M = numbers(cube, "M").transpose("M", ...).to_numpy().reshape(cube.sizes["M"], -1)
+    controls = np.flatnonzero((M == 0).all(axis=1)).tolist()
+    return next(iter(controls), None), np.flatnonzero((M > 0).any(axis=1)).tolist()
 
 
 def cell_variables(cube: xr.Dataset) -> list[str]:
@@ -79,6 +118,11 @@ def measured(cube: xr.Dataset, name: str) -> xr.DataArray:
     return values.copy(deep=False, data=numbers)
 
 
+def direction(cube: xr.Dataset, metric: str) -> int:
+    """1 where lower is better, and −1 where higher is."""
+    return -1 if cube[metric].attrs.get("better") == "higher" else 1
+
+
 def words(cube: xr.Dataset, name: str) -> str:
     """A variable's name as it reads in the middle of a sentence."""
     text = str(cube[name].attrs.get("long_name") or name.replace("_", " "))
@@ -96,6 +140,14 @@ def level(value: object) -> str:
 
 def cell_name(cell: Mapping[str, object]) -> str:
     return ", ".join(f"{axis} = {level(value)}" for axis, value in cell.items())
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -18,7 +18,7 @@ def distributions(cube: xr.Dataset, summary: xr.Dataset, metrics: list[str]) -> 
     table["status"] = [Status(code).name.lower() for code in cube["status"].to_numpy().ravel()]
     for metric in metrics:
         table[metric] = cubes.measured(cube, metric).to_numpy().ravel()
-    cell = {axis: cube[axis].to_numpy()[0] for axis in cubes.axes(cube)}
+    cell = {axis: cube[axis].to_numpy()[0] for axis in cubes.axes(cube) if axis not in ("M", "N")}
     notes = [f"{cubes.cell_name(cell)}. Dashed lines are means.".lstrip(". ")]
     computed, diverged = summary["trials_computed"].item(), summary["trials_diverged"].item()
     if diverged:

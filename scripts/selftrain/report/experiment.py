@@ -7,8 +7,8 @@ from pathlib import Path
 
 import xarray as xr
 
-from selftrain.report import cubes, views
-from selftrain.report.accounts import Account, general
+from selftrain.report import cubes, general, views
+from selftrain.report.accounts import Account
 from selftrain.report.curves import curves
 from selftrain.report.distributions import distributions
 from selftrain.report.heat_maps import heat_map
@@ -16,28 +16,29 @@ from selftrain.report.histories import history
 from selftrain.report.previews import Previews
 from selftrain.report.saving import Drawing, save_all
 from selftrain.report.style import styled
-from selftrain.report.summary import as_table, summarize
+from selftrain.report.summary import STATISTICS, as_table, summarize
 from selftrain.report.tables import write_csv
 from selftrain.report.typefaces import provide_for
 
 MOST_METRICS = 6
 # Columns and figures of the report's own, which a user's setting or result may also be called.
 _COLUMNS = re.compile(
-    r"mean|sd|median|min|max|count|trials(_computed|_diverged)?|gain|ci_(low|high)|pairs|lost|same_step|value"
-    r"|intercept|slope|r_squared|exponent|best_lam|band_(low|high)|index|share_\w+"
+    r"mean|sd|median|min|max|count|q[27]5|centre|trials(_computed|_diverged|_blown_up)?|"
+    r"gain|ci_(low|high)|pairs|lost|same_step|value"
+    r"|intercept|slope|r_squared|exponent|best_lam|band_(low|high)|index|at_edge|(share|control|self_trained)_\w+"
 )
-_FIGURES = ("gain", "scaling", "best_lam")
+_FIGURES = ("gain", "tuned_gain", "scaling", "best_lam")
 
 
 def describe(
     cube: xr.Dataset,
     folder: Path,
-    account: Callable[[xr.Dataset, xr.Dataset], Account] = general,
+    account: Callable[[xr.Dataset, xr.Dataset], Account] = general.account,
     workers: int = 1,
     previews: Previews | None = None,
 ) -> list[str]:
     """Write the tables and figures/ into the existing `folder`, and return the findings."""
-    opened, cube = cube, _without_clashes(cube)
+    opened, cube = cube, _without_clashes(cubes.given(cube))
     summary = summarize(cube)
     write_csv(as_table(summary), folder / "summary.csv")
     with styled():
@@ -55,8 +56,7 @@ def describe(
 
 def _without_clashes(cube: xr.Dataset) -> xr.Dataset:
     """An axis named like one of the report's columns, or a metric like one of its figures, gets a final _."""
-    kinds = ("mean", "sd", "median", "ci_low", "ci_high", "min", "max", "count")
-    statistics = {f"{name}_{kind}" for name in cubes.trial_variables(cube) for kind in kinds}
+    statistics = {f"{name}_{kind}" for name in cubes.trial_variables(cube) for kind in STATISTICS}
     taken = [axis for axis in cubes.axes(cube) if _COLUMNS.fullmatch(axis) or axis in statistics]
     taken += [name for name in cubes.metrics(cube) if name in _FIGURES and {"M", "lam"} & set(cube.dims)]
     metrics = " ".join(f"{name}_" if name in taken else name for name in cubes.metrics(cube))

@@ -1,43 +1,33 @@
-"""What a sweep shows, in a few plain sentences."""
+"""What a sweep shows, in a few plain sentences. None states a trend that its own test does not support."""
 
-from dataclasses import dataclass
+import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from selftrain.report import cubes
-from selftrain.report.summary import as_table
-
-
-@dataclass(frozen=True)
-class Effect:
-    """A metric's mean at each level of `axis`, averaged over the same `matched` settings of the others."""
-
-    axis: str
-    means: pd.Series
-    matched: int
-
-    @property
-    def size(self) -> float:
-        return float(self.means.max() - self.means.min())
+from selftrain.core.status import Status
+from selftrain.report import cubes, outcomes
+from selftrain.report.accounts import place
+from selftrain.report.effects import Effect, effects, is_positive
+from selftrain.report.summary import as_table, is_skewed, overlap, statistics
 
 
 def findings(cube: xr.Dataset, summary: xr.Dataset) -> list[str]:
-    """At most five sentences."""
-    table = as_table(summary)
-    sentences = [progress(table)]
+    sentences = []
     for metric in cubes.metrics(cube)[:1]:
-        sentences += [_strongest_axis(cube, summary, metric), _extremes(cube, table, metric)]
-    sentences += [divergence(cube, table), _capped(table)]
+        values = outcomes.settled(cube, cubes.measured(cube, metric))
+        cells = statistics(values, overlap(cube)).assign(summary[["trials", "trials_diverged"]].data_vars)
+        cells["_floor"] = outcomes.at_floor(cube, metric).sum("trial") > summary["trials_computed"] / 2
+        if not cells["_floor"].all() or is_skewed(cells):
+            sentences += [
+                _strongest_axis(cube, summary, values, is_skewed(cells)),
+                _extremes(cube, metric, cells),
+            ]
+        sentences += [_floor(cube, metric, cells), _worse_than_start(cube, metric)]
+    sentences += [divergence(cube, as_table(summary)), _instability(cube), _capped(cube)]
     return [sentence for sentence in sentences if sentence]
-
-
-def _effect(means: xr.DataArray, axis: str) -> Effect | None:
-    """Compare the levels that have results, over the settings that all of them share, if any."""
-    by_level = means.transpose(..., axis).to_numpy().reshape(-1, means.sizes[axis])
-    matched = pd.DataFrame(by_level, columns=means[axis].to_numpy()).dropna(axis=1, how="all").dropna()
-    return Effect(axis, matched.mean(), len(matched)) if len(matched) and matched.shape[1] > 1 else None
 
 
 def progress(table: pd.DataFrame) -> str | None:
@@ -47,81 +37,140 @@ def progress(table: pd.DataFrame) -> str | None:
     return f"These results are partial: {computed:,} of {total:,} trials are computed."
 
 
-def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, metric: str) -> str | None:
-    swept = cubes.swept_axes(cube)
-    effects = [found for axis in swept if (found := _effect(summary[f"{metric}_mean"], axis))]
-    if not effects or (strongest := max(effects, key=lambda found: found.size)).size == 0:
+def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, values: xr.DataArray, skewed: bool) -> str | None:
+    ranked, ratio = effects(cube, str(values.name)), float(overlap(cube).max())
+    if not ranked or ranked[0].size == 0:
         return None
-    axis, means = strongest.axis, strongest.means
-
-    def at(position: int) -> str:
-        mean = cubes.number(means.iloc[position], _digits(means))
-        return f"{mean} at {cubes.cell_name({axis: means.index[position]})}"
-
-    first, last = sorted((int(means.argmin()), int(means.argmax())))
-    verb = "ranges"
-    if cubes.is_numeric(cube, axis) and (means.is_monotonic_increasing or means.is_monotonic_decreasing):
-        verb = "rises" if means.is_monotonic_increasing else "falls"
-    text = f"mean {cubes.words(cube, metric)} {verb} from {at(first)} to {at(last)}"
+    tested = ranked[0].shared.any(axis=0).sum() > 1
+    clear = [e for e in ranked if is_positive(e.contrast, len(ranked) * math.comb(len(e.levels), 2), ratio)]
+    if tested and not clear:
+        words = cubes.words(cube, str(values.name))
+        return f"No swept setting has a clear effect on the {words} in these trials."
+    effect = (clear or ranked)[0]
+    text, swept = _change(cube, values, effect, skewed), cubes.swept_axes(cube)
     if len(swept) == 1:
-        text = f"The {text}"
+        text = text[0].upper() + text[1:]
     else:
-        rivals = "swept settings" if len(effects) == len(swept) else "settings that can be compared"
-        text = f"Of the {rivals}, {axis} matters most: the {text}"
-        if strongest.matched > 1:
-            text += f", averaged over {strongest.matched:,} combinations of the others"
-        elif summary["trials"].size > cube.sizes[axis]:
+        others = [other for other in ranked if other is not effect]
+        if all(is_positive(effect.contrast - other.contrast, 1, ratio) for other in others):
+            rivals = "swept settings" if len(ranked) == len(swept) else "settings that can be compared"
+            text = f"Of the {rivals}, {effect.axis} matters most: {text}"
+        else:
+            text = f"Along {effect.axis}, {text}"
+        if (matched := int(effect.shared.any(axis=1).sum())) > 1:
+            text += f", over {matched:,} combinations of the others"
+        elif len(effect.shared) > 1:
             text += ", in the one combination of the others that allows it"
-    if confounded := _also_changing(cube, summary, axis, [means.index[first], means.index[last]]):
+    if confounded := _also_changing(cube, summary, effect):
         verb = "changes" if len(confounded) == 1 else "change"
-        text += f" (note that {' and '.join(confounded)} also {verb} with {axis})"
-    return f"{text}."
+        text += f" (note that {cubes.listed(confounded)} also {verb} with {effect.axis})"
+    return f"{text}." if tested else f"{text}; one trial cannot tell this from chance."
 
 
-def _also_changing(cube: xr.Dataset, summary: xr.Dataset, axis: str, levels: list[object]) -> list[str]:
-    """Settings that a rule derives from `axis`, such as an automatic step size, which may be the cause."""
-    positions = [list(cube[axis].to_numpy()).index(value) for value in levels]
-    changing = []
+def _change(cube: xr.Dataset, values: xr.DataArray, effect: Effect, skewed: bool) -> str:
+    """How the two ends of an effect differ, by a statistic that shows it."""
+    metric, (best, worst) = str(values.name), effect.ends
+    names = [cubes.cell_name({effect.axis: level}) for level in cube[effect.axis].to_numpy()[effect.levels]]
+    failed, sign = effect.of(outcomes.sound(cube)["status"] == Status.DIVERGED), cubes.direction(cube, metric)
+    losses, words = np.where(failed, np.inf, sign * effect.of(values)), cubes.words(cube, metric)
+    middle = np.median(losses, axis=1) if skewed or failed.any() else losses.mean(axis=1)
+    if failed[worst].mean() - failed[best].mean() >= 0.25:
+        subject, series = "share of trials that diverge or blow up", failed.mean(axis=1)
+        shown = [cubes.percent(share) for share in series]
+    elif middle[best] < middle[worst] < np.inf:
+        subject, series = f"{'median' if skewed or failed.any() else 'mean'} {words}", sign * middle
+        shown = [cubes.number(value, _digits(series[best], series[worst])) for value in series]
+    else:
+        return f"the {words} tends to be better at {names[best]} than at {names[worst]}"
+    verb, ordered = "ranges", pd.Series(series)
+    if cubes.is_numeric(cube, effect.axis) and (
+        ordered.is_monotonic_increasing or ordered.is_monotonic_decreasing
+    ):
+        verb = "rises" if ordered.is_monotonic_increasing else "falls"
+    first, last = (f"{shown[end]} at {names[end]}" for end in sorted(effect.ends))
+    return f"the {subject} {verb} from {first} to {last}"
+
+
+def _also_changing(cube: xr.Dataset, summary: xr.Dataset, effect: Effect) -> list[str]:
+    """Settings that a rule derives from an axis, such as an automatic step size, which may be the cause."""
+    axis, changing = effect.axis, []
     for name in cubes.cell_variables(cube):
         if name.endswith("_used") and name != f"{axis}_used" and axis in summary[name].dims:
-            one, other = (summary[name].isel({axis: position}, drop=True) for position in positions)
+            one, other = (summary[name].isel({axis: effect.levels[end]}, drop=True) for end in effect.ends)
             if (abs(one - other) > 1e-6 * abs(one)).any():
                 changing.append(name)
     return changing
 
 
-def _extremes(cube: xr.Dataset, table: pd.DataFrame, metric: str) -> str | None:
-    words = cubes.words(cube, metric)
-    cells = table.dropna(subset=f"{metric}_mean")
-    if cells.empty:
+def _extremes(cube: xr.Dataset, metric: str, cells: xr.Dataset) -> str | None:
+    table = as_table(cells).dropna(subset="mean")
+    if table.empty:
         return None
-    means = cells[f"{metric}_mean"]
+    centre = "median" if is_skewed(table) else "mean"
     # Records keep each column's type; a row of a numeric table would turn them all into floats.
-    low, high = cells.loc[[means.idxmin(), means.idxmax()]].to_dict("records")
+    low, high = table.loc[[table[centre].idxmin(), table[centre].idxmax()]].to_dict("records")
+    words, digits = f"{centre} {cubes.words(cube, metric)}", _digits(low[centre], high[centre])
 
-    def describe(cell: dict[str, float]) -> str:
-        text = cubes.number(cell[f"{metric}_mean"], _digits(means))
-        if place := cubes.cell_name({axis: cell[axis] for axis in cubes.swept_axes(cube)}):
-            text += f" at {place}"
-        if cell["trials_diverged"] and len(cells) > 1:
-            text += f" (without {_trials(int(cell['trials_diverged']))} that diverged)"
+    def describe(cell: dict[Any, Any]) -> str:
+        if cell["_floor"] and len(table) > 1:
+            return f"{cubes.number(cell[centre])}, at the floor that tol sets"
+        text = cubes.number(cell[centre], digits) + place(cube, cell)
+        if cell["trials_diverged"] and len(table) > 1:
+            text += f" (without {cubes.counted(cell['trials_diverged'], 'trial')} that diverged)"
         return text
 
-    if len(cells) == 1:
-        text = f"The mean {words} is {describe(low)}, over {_trials(low[f'{metric}_count'])}"
-        if low[f"{metric}_count"] > 1:
-            ends = [cubes.number(low[f"{metric}_ci_{end}"]) for end in ("low", "high")]
-            text += f" (95% interval {ends[0]} to {ends[1]})"
+    if len(table) == 1:
+        text = f"The {words} is {describe(low)}, over {cubes.counted(low['count'], 'trial')}"
+        if centre == "median":
+            first, third, mean = (cubes.number(low[name]) for name in ("q25", "q75", "mean"))
+            text += f" (quartiles {first} and {third}; mean {mean})"
+        elif low["count"] > 1:
+            least = max(low["ci_low"], 0) if low["min"] >= 0 else low["ci_low"]
+            text += f" (95% interval {cubes.number(least)} to {cubes.number(low['ci_high'])})"
         return f"{text}."
-    if means.min() == means.max():
-        return f"The mean {words} is {cubes.number(means.min())} in every cell that has results."
+    if low[centre] == high[centre]:
+        return f"The {words} is {cubes.number(low[centre])} in every cell that has results."
     better = cube[metric].attrs.get("better")
     good, bad = ("best", "worst") if better else ("lowest", "highest")
-    first, second = (high, low) if better == "higher" else (low, high)
-    text = f"The {good} mean {words} is {describe(first)}; the {bad} is {describe(second)}"
-    if low[f"{metric}_ci_high"] >= high[f"{metric}_ci_low"]:
+    best, worst = (high, low) if better == "higher" else (low, high)
+    text = f"The {good} {words} is {describe(best)}; the {bad} is {describe(worst)}"
+    if centre == "median" and low["q75"] >= high["q25"]:
+        text += "; their quartiles overlap"
+    elif centre == "mean" and low["ci_high"] >= high["ci_low"]:
         text += "; their 95% intervals overlap"
     return f"{text}."
+
+
+def _floor(cube: xr.Dataset, metric: str, cells: xr.Dataset) -> str | None:
+    if not (count := int(cells["_floor"].sum())):
+        return None
+    where = "" if cells["_floor"].all() else f"in {count:,} of {cells['_floor'].size:,} cells "
+    highest = cubes.number(float(cells["median"].where(cells["_floor"]).max()), 2)
+    text = (
+        f"{where}the {cubes.words(cube, metric)} lies at the floor that tol sets (medians up to {highest}): "
+        "training stopped while it was still closing in. Differences there count as ties; "
+        "to see more, lower tol."
+    )
+    return text[0].upper() + text[1:]
+
+
+def _worse_than_start(cube: xr.Dataset, metric: str) -> str | None:
+    if f"initial_{metric}" not in cubes.trial_variables(cube):
+        return None
+    start, end = (cubes.measured(outcomes.sound(cube), name) for name in (f"initial_{metric}", metric))
+    change = statistics(cubes.direction(cube, metric) * (end - start))
+    table = as_table(
+        change.assign(_start=statistics(start)["mean"], _end=statistics(end)["mean"], trials=change["count"])
+    )
+    if (worse := table[table["ci_low"] > 0]).empty:
+        return None
+    row = max(worse.to_dict("records"), key=lambda cell: cell["mean"])
+    where = (
+        f" in {len(worse):,} of {len(table):,} cells, most of all{place(cube, row)}" if len(table) > 1 else ""
+    )
+    ends = [cubes.number(row[name], _digits(row["_start"], row["_end"])) for name in ("_start", "_end")]
+    words = cubes.words(cube, metric)
+    return f"Training leaves the {words} worse than at the start{where}: from {ends[0]} to {ends[1]}."
 
 
 def divergence(cube: xr.Dataset, table: pd.DataFrame) -> str | None:
@@ -138,19 +187,40 @@ def divergence(cube: xr.Dataset, table: pd.DataFrame) -> str | None:
     return f"{text}; the means leave them out."
 
 
-def _capped(table: pd.DataFrame) -> str | None:
-    count = round((table["share_hit_max_iterations"] * table["trials"]).sum())
-    return f"{share(count, table['trials_computed'].sum())} stopped at max_iterations." if count else None
+def _instability(cube: xr.Dataset) -> str:
+    blown, sentences = outcomes.blown_up(cube), []
+    if count := int(blown.sum()):
+        largest = cubes.number(float(cube["error"].where(blown).max()))
+        sentences.append(
+            f"{cubes.counted(count, 'trial')} blew up without diverging, to an error of up to {largest}."
+        )
+    failed = blown | (cube["status"] == Status.DIVERGED)
+    if cube.sizes.get("eta", 0) > 1 and cubes.is_numeric(cube, "eta") and failed.any():
+        first = int(failed.any([axis for axis in failed.dims if axis != "eta"]).to_numpy().argmax())
+        steps = [cubes.level(step) for step in cube["eta"].to_numpy()]
+        sentences.append(
+            f"The largest stable step size is eta = {steps[first - 1]}: at {steps[first]}, trials fail."
+            if first
+            else f"No swept step size is stable: some trials fail even at eta = {steps[0]}."
+        )
+    return " ".join(sentences)
 
 
-def _digits(means: pd.Series) -> int:
-    """Enough significant digits to tell the lowest mean from the highest."""
-    return next((n for n in range(3, 9) if cubes.number(means.min(), n) != cubes.number(means.max(), n)), 3)
+def _capped(cube: xr.Dataset) -> str | None:
+    """With `tol` at 0, every trial is meant to."""
+    status = cube["status"]
+    count = int(((status == Status.HIT_MAX_ITERATIONS) & (cubes.setting(cube, "tol") != 0)).sum())
+    return (
+        f"{share(count, int((status != Status.NOT_COMPUTED).sum()))} stopped at max_iterations."
+        if count
+        else None
+    )
+
+
+def _digits(one: float, other: float) -> int:
+    """Enough significant digits to tell two numbers apart."""
+    return next((n for n in range(3, 9) if cubes.number(one, n) != cubes.number(other, n)), 3)
 
 
 def share(count: int, total: int) -> str:
-    return f"{count:,} of {_trials(total)} ({cubes.percent(count / total)})"
-
-
-def _trials(count: int) -> str:
-    return f"{count:,} trial{'' if count == 1 else 's'}"
+    return f"{count:,} of {cubes.counted(total, 'trial')} ({cubes.percent(count / total)})"

@@ -9,16 +9,17 @@ from matplotlib.colors import LogNorm, Normalize
 
 from selftrain.report import cubes, labels, panels, scales, style
 from selftrain.report.saving import Plot
-from selftrain.report.summary import diverged_share, points
+from selftrain.report.summary import diverged_share, is_skewed, points
 from selftrain.report.views import View
 
 
 def heat_map(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str) -> Plot:
     x, y = view.roles["x"], view.roles["y"]
     table = points(view.select(summary), metric)
-    shades = _shades(table["mean"], cube[metric].attrs.get("better"))
+    centre = "median" if is_skewed(table) else "mean"
+    shades = _shades(table[centre], cube[metric].attrs.get("better"))
     annotated = len(view.shown[x]) <= 5 and len(view.shown[y]) <= 6
-    notes = ["Each square is the mean of one cell's trials."]
+    notes = [f"Each square is the {centre} of one cell's trials."]
     if table["trials_diverged"].any():
         mark = "Brackets give the share" if annotated else "The area of a dot shows the share"
         notes.append(f"{mark} of trials that diverged and are left out; × means all of them.")
@@ -29,7 +30,10 @@ def heat_map(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str) -> 
     figure, grid = panels.grid(cube, view, table, notes, margin=0.9)
     for panel in grid:
         cells = panel.points.assign(_share=diverged_share(panel.points))
-        means, shares = (cells.pivot(index=y, columns=x, values=name) for name in ("mean", "_share"))
+        means, shares = (
+            cells.pivot(index=y, columns=x, values=name).loc[view.levels(cube, "y"), view.levels(cube, "x")]
+            for name in (centre, "_share")
+        )
         _paint(panel.axes, means, shades)
         if annotated:
             _annotate(panel.axes, means.to_numpy(), shares.to_numpy(), shades)
@@ -40,7 +44,7 @@ def heat_map(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str) -> 
         bar = panels.add_colour_bar(figure, shades, labels.quantity(cube, metric))
         if isinstance(shades.norm, LogNorm):
             scales.log_ticks(bar.yaxis)
-    subject = f"Mean {cubes.words(cube, metric)} over {x} and {y}."
+    subject = f"{centre.capitalize()} {cubes.words(cube, metric)} over {x} and {y}."
     return Plot(f"{metric}_heat_map", panels.caption(cube, [subject, *notes]), figure, table)
 
 

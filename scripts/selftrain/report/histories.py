@@ -5,7 +5,7 @@ import xarray as xr
 from selftrain.report import cubes, labels, panels, scales, style
 from selftrain.report.curves import spread_note
 from selftrain.report.saving import Plot
-from selftrain.report.summary import as_table, diverged_share, statistics
+from selftrain.report.summary import as_table, diverged_share, is_skewed, statistics
 from selftrain.report.views import View
 
 
@@ -13,7 +13,9 @@ def history(cube: xr.Dataset, summary: xr.Dataset, view: View, name: str) -> Plo
     metric = cube[name].attrs["history_of"]
     # Only the cells that are drawn are read: all the histories of a large sweep may not fit in memory.
     found = statistics(cubes.measured(view.select(cube), name))
-    table = found[["mean", "sd", "count"]].to_dataframe(dim_order=[*cubes.axes(cube), "iteration"])
+    table = found[["mean", "sd", "count", "median", "q25", "q75"]].to_dataframe(
+        dim_order=[*cubes.axes(cube), "iteration"]
+    )
     counts = as_table(view.select(summary)[["trials", "trials_computed", "trials_diverged"]])
     table = table.reset_index().merge(counts, on=cubes.axes(cube))
     # A cell with no values keeps its first row, which carries its diverged count.
@@ -29,23 +31,24 @@ def history(cube: xr.Dataset, summary: xr.Dataset, view: View, name: str) -> Plo
     figure, grid = panels.grid(cube, view, table, notes, strips=diverged, margin=panels.key_width(key))
     for panel in grid:
         panel.axes.sharey(grid[0].axes)
-        _draw(panel, view.roles.get("hue"), panels.colours(cube, view))
+        _draw(panel, view, panels.colours(cube, view))
         panels.explain_if_empty(panel.axes, panel.points)
         scales.scale_setting(panel.axes, table["iteration"].unique())
     scales.scale_metric(grid[0].axes, table)
     panels.label_edges(grid, "Iteration", labels.quantity(cube, metric, 2.0))
     panels.add_key(figure, key)
-    subject = f"Mean {cubes.words(cube, metric)} during training."
+    subject = f"{'Median' if is_skewed(table) else 'Mean'} {cubes.words(cube, metric)} during training."
     return Plot(name, panels.caption(cube, [subject, *notes]), figure, table)
 
 
-def _draw(panel: panels.Panel, hue: str | None, colours: dict[object, style.Colour]) -> None:
+def _draw(panel: panels.Panel, view: View, colours: dict[object, style.Colour]) -> None:
+    hue = view.roles.get("hue")
     for place, (value, colour) in enumerate(colours.items()):
         series = panel.points if hue is None else panel.points[panel.points[hue] == value]
         if series["mean"].notna().any():
             x, low, high = series["iteration"], series["band_low"], series["band_high"]
             panel.axes.fill_between(x, low, high, color=colour, alpha=0.16, linewidth=0)
-            panel.axes.plot(x, series["mean"], color=colour)
+            panel.axes.plot(x, series["centre"], color=colour, linestyle=panels.dashes(view, colour))
         if panel.strip and series["trials_computed"].iloc[0]:
             share = diverged_share(series).iloc[0]
             panel.strip.bar(place, share, width=0.2, color=colour, edgecolor=colour)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.artist import Artist
@@ -11,12 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.typing import LineStyleType
 
 from selftrain.report import cubes, labels, style
 from selftrain.report.margins import Sheet
 from selftrain.report.views import View
 
 PARTIAL = "PARTIAL RESULTS: some trials are not computed yet."
+_SIZES = ("d", "K", "N", "M")
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,10 @@ def framed(title: str, width: float, height: float, notes: Sequence[str], alert:
 
 
 def new_figure(cube: xr.Dataset, width: float, height: float, notes: Sequence[str]) -> Figure:
-    """A frame under the experiment's title."""
+    """A frame under the experiment's title. The notes end with the sizes that are not swept."""
+    sizes = {name: value for name, value in cubes.settings(cube).items() if name in _SIZES}
+    fixed = {name: np.ravel(sizes[name])[0] for name in _SIZES if np.size(sizes.get(name, [])) == 1}
+    notes = [*notes, f"{cubes.cell_name(fixed)}."] if fixed else notes
     return framed(labels.title(cube), width, height, notes, PARTIAL if cubes.is_partial(cube) else "")
 
 
@@ -96,7 +102,7 @@ def label_edges(panels: Sequence[Panel], x: str, y: str) -> None:
 
 
 def explain_if_empty(axes: Axes, points: pd.DataFrame) -> None:
-    if points["mean"].notna().any():
+    if points["centre" if "centre" in points else "mean"].notna().any():
         return
     computed, diverged = points["trials_computed"].sum(), points["trials_diverged"].sum()
     reason = "Every trial diverged" if diverged == computed else "No values"
@@ -104,20 +110,31 @@ def explain_if_empty(axes: Axes, points: pd.DataFrame) -> None:
     axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=style.MUTED)
 
 
+def control(cube: xr.Dataset, view: View) -> object:
+    """The level M = 0, if it is one of the colours."""
+    position = cubes.arms(cube)[0] if view.roles.get("hue") == "M" else None
+    return cube["M"].to_numpy()[position] if position in view.shown.get("M", ()) else None
+
+
 def colours(cube: xr.Dataset, view: View) -> dict[object, style.Colour]:
-    """The colour of each level of the hue axis."""
-    levels = view.levels(cube, "hue")
+    """The colour of each level of the hue axis. The control is grey."""
+    levels, zero = view.levels(cube, "hue"), control(cube, view)
+    others = [level for level in levels if zero is None or level != zero]
     ordered = "hue" in view.roles and cubes.is_numeric(cube, view.roles["hue"])
-    return dict(zip(levels, style.palette(len(levels), ordered=ordered), strict=True))
+    chosen = dict(zip(others, style.palette(len(others), ordered=ordered), strict=True))
+    return {level: chosen.get(level, style.CONTROL) for level in levels}
+
+
+def dashes(view: View, colour: style.Colour) -> LineStyleType:
+    """The control is dashed, unless dashes stand for another axis."""
+    return "--" if colour == style.CONTROL and "style" not in view.roles else "-"
 
 
 def colour_key(cube: xr.Dataset, view: View) -> list[Artist]:
     if "hue" not in view.roles:
         return []
-    return [
-        Line2D([], [], color=colour, linewidth=2.5, label=labels.setting(cube, view.roles["hue"], value))
-        for value, colour in colours(cube, view).items()
-    ]
+    named = [(labels.setting(cube, view.roles["hue"], value), c) for value, c in colours(cube, view).items()]
+    return [Line2D([], [], color=c, ls=dashes(view, c), linewidth=2, label=name) for name, c in named]
 
 
 def key_width(key: Sequence[Artist]) -> float:

@@ -8,6 +8,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from numpy.typing import ArrayLike
 
 from selftrain.report import cubes, labels
+from selftrain.report.summary import is_skewed
 
 LOG_RATIO = 30
 
@@ -20,8 +21,13 @@ def spans_decades(values: ArrayLike) -> bool:
 
 
 def with_band(points: pd.DataFrame, *, non_negative: bool) -> pd.DataFrame:
-    """Add `band_low` and `band_high`: mean ± s.d., cut at zero or at the foot of a log axis."""
-    floor = 0 if non_negative else -np.inf
+    """Add what is drawn: `centre`, `band_low` and `band_high`.
+
+    They are the quartiles if a cell is skewed. Else they are mean ± s.d., cut at zero or a log axis's foot.
+    """
+    if is_skewed(points):
+        return points.assign(centre=points["median"], band_low=points["q25"], band_high=points["q75"])
+    points, floor = points.assign(centre=points["mean"]), 0 if non_negative else -np.inf
     if spans_decades(points["mean"]):
         floor = _log_foot(points)
     low = (points["mean"] - points["sd"]).clip(lower=floor)
@@ -30,22 +36,31 @@ def with_band(points: pd.DataFrame, *, non_negative: bool) -> pd.DataFrame:
 
 def scale_metric(panel: Axes, points: pd.DataFrame) -> None:
     """Set the vertical axis for all of a figure's `points`, after they are drawn."""
-    if points["mean"].isna().all():
+    if points["centre"].isna().all():
         panel.set_yticks([])
-    elif spans_decades(points["mean"]):
+    elif spans_decades(points["centre"]):
         panel.set_yscale("log")
-        panel.set_ylim(_log_foot(points), 1.4 * points[["mean", "band_high"]].max().max())
+        panel.set_ylim(_log_foot(points), 1.8 * points.filter(["centre", "band_high", "_start"]).max().max())
         log_ticks(panel.yaxis)
     else:
+        panel.set_ymargin(0.08)
         panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         panel.yaxis.set_major_formatter(FuncFormatter(_plain))
 
 
+def _is_geometric(levels: np.ndarray) -> bool:
+    """Whether rising positive levels are far apart, and more evenly spaced on a log axis."""
+    if len(levels) < 3 or levels[-1] < 8 * levels[0]:
+        return False
+    linear, logarithmic = np.diff(levels), np.diff(np.log(levels))
+    return bool(logarithmic.max() / logarithmic.sum() < 0.85 * linear.max() / linear.sum())
+
+
 def scale_setting(panel: Axes, levels: ArrayLike) -> None:
     """Set the horizontal axis for a numeric setting, with ticks at its levels where they fit."""
-    values = np.sort(np.asarray(levels, dtype=float))
+    values = np.unique(np.asarray(levels, dtype=float))
     positive = values[values > 0]
-    if values[0] < 0 or not spans_decades(positive):
+    if values[0] < 0 or not (spans_decades(positive) or _is_geometric(positive)):
         panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     elif values[0] > 0:
         panel.set_xscale("log")
@@ -53,7 +68,7 @@ def scale_setting(panel: Axes, levels: ArrayLike) -> None:
     else:
         # Zero has no logarithm, so the axis is linear up to the first power of ten.
         powers = 10.0 ** np.arange(np.floor(np.log10(positive[0])), np.floor(np.log10(positive[-1])) + 1)
-        panel.set_xscale("symlog", linthresh=powers[0], linscale=0.7)
+        panel.set_xscale("symlog", linthresh=powers[0], linscale=0.5)
         stride = 1 + len(powers) // 5
         panel.set_xticks([0, *powers[stride - 1 :: stride]])
     panel.xaxis.set_minor_locator(NullLocator())
@@ -81,7 +96,7 @@ def log_ticks(axis: Axis) -> None:
 
 
 def _log_foot(points: pd.DataFrame) -> float:
-    return float(points["mean"].min()) / 2.5
+    return float(points["centre"].min()) / 2.5
 
 
 def _plain(value: float, _position: int | None) -> str:

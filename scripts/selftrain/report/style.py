@@ -15,6 +15,7 @@ COMMON = "Common DejaVu"  # Its most used characters; see fonts/README.txt.
 DPI = 200
 INK = "0.15"
 MUTED = "0.38"
+CONTROL = (0.4, 0.4, 0.4)
 ALERT = "#b34700"
 MARKERS = ("o", "s", "^")
 LINE_STYLES: tuple[LineStyleType, ...] = ("-", "--", ":")

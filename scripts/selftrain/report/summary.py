@@ -6,7 +6,11 @@ import xarray as xr
 from scipy.special import stdtrit
 
 from selftrain.core.status import Status
-from selftrain.report import cubes
+from selftrain.report import cubes, outcomes
+from selftrain.report.effects import effects
+
+STATISTICS = ("mean", "sd", "median", "ci_low", "ci_high", "min", "max", "count", "q25", "q75")
+_COUNTS = ("trials", "trials_computed", "trials_diverged", "trials_blown_up")
 
 
 def overlap(cube: xr.Dataset) -> xr.DataArray:
@@ -15,7 +19,7 @@ def overlap(cube: xr.Dataset) -> xr.DataArray:
 
 
 def statistics(values: xr.DataArray, test_ratio: xr.DataArray | float = 0.0) -> xr.Dataset:
-    """`mean`, `sd`, `median`, a 95% t interval (`ci_low`, `ci_high`), `min`, `max` and `count` over `trial`.
+    """The `STATISTICS` over `trial`, of which `ci_low` to `ci_high` is a 95% t interval.
 
     NaNs are left out, and a statistic that has too few values is NaN. The mean's variance is taken as
     s²(1/count + `test_ratio`) (Nadeau and Bengio, 2003).
@@ -26,6 +30,10 @@ def statistics(values: xr.DataArray, test_ratio: xr.DataArray | float = 0.0) -> 
 
     def ranked(rank: np.ndarray) -> np.ndarray:
         return np.take_along_axis(ordered, np.maximum(rank, 0)[..., None], axis=-1)[..., 0]
+
+    def quantile(share: float) -> np.ndarray:
+        below, weight = np.divmod(share * np.maximum(count - 1, 0), 1)
+        return (1 - weight) * ranked(below.astype(int)) + weight * ranked(below.astype(int) + (weight > 0))
 
     # NaN denominators give NaN without the warnings that nanmean and nanstd raise.
     size = np.where(count > 0, count, np.nan)
@@ -38,12 +46,14 @@ def statistics(values: xr.DataArray, test_ratio: xr.DataArray | float = 0.0) -> 
     found = {
         "mean": mean,
         "sd": sd,
-        "median": (ranked((count - 1) // 2) + ranked(count // 2)) / 2,
+        "median": quantile(0.5),
         "ci_low": mean - margin,
         "ci_high": mean + margin,
         "min": ranked(np.zeros_like(count)),
         "max": ranked(count - 1),
         "count": count,
+        "q25": quantile(0.25),
+        "q75": quantile(0.75),
     }
     return xr.Dataset(
         {name: (dims, data) for name, data in found.items()}, {dim: values[dim] for dim in dims}
@@ -53,7 +63,8 @@ def statistics(values: xr.DataArray, test_ratio: xr.DataArray | float = 0.0) -> 
 def summarize(cube: xr.Dataset) -> xr.Dataset:
     """One value a cell: its own variables, `NAME_mean` and the like, and how its trials ended.
 
-    `share_STATUS` is a share of all trials, computed or not, so that the shares add up to one.
+    `share_STATUS` is a share of all trials, computed or not, so that the shares add up to one. The attribute
+    `effects` has the size of each axis's effect on the headline metric.
     """
     status = cube["status"].compute()
     cube = cube.assign(status=status)
@@ -71,7 +82,10 @@ def summarize(cube: xr.Dataset) -> xr.Dataset:
             columns[f"{name}_{statistic}"] = values
     for ending in Status:
         columns[f"share_{ending.name.lower()}"] = (status == ending).mean("trial")
-    return xr.Dataset(columns)
+    if outcomes.has_errors(cube):
+        columns["trials_blown_up"] = outcomes.blown_up(cube).sum("trial")
+    sizes = {e.axis: e.size for metric in cubes.metrics(cube)[:1] for e in effects(cube, metric)}
+    return xr.Dataset(columns, attrs={"effects": sizes})
 
 
 def as_table(summary: xr.Dataset) -> pd.DataFrame:
@@ -82,9 +96,21 @@ def as_table(summary: xr.Dataset) -> pd.DataFrame:
 
 
 def points(summary: xr.Dataset, metric: str) -> pd.DataFrame:
-    """What a figure needs of each cell: axis values, `mean`, `sd`, `count` and how many trials diverged."""
-    short = {f"{metric}_{statistic}": statistic for statistic in ("mean", "sd", "count")}
-    return as_table(summary[[*short, "trials", "trials_computed", "trials_diverged"]].rename(short))
+    """What a figure needs of each cell: axis values, statistics under their own names, and counts."""
+    short = {f"{metric}_{name}": name for name in ("mean", "sd", "count", "median", "q25", "q75")}
+    counts = [name for name in summary if name in _COUNTS]
+    return as_table(summary[[*short, *counts, *ruled(summary)]].rename(short))
+
+
+def ruled(data: xr.Dataset) -> list[str]:
+    """The variables that hold the numbers of axes of rules."""
+    return [name for axis in map(str, data.dims) if (name := cubes.scale_of(data, axis)) != axis]
+
+
+def is_skewed(cells: pd.DataFrame | xr.Dataset) -> bool:
+    """Whether some cell's `mean` is too far from its `median` to stand for its trials."""
+    gap = abs(cells["mean"] - cells["median"])
+    return bool(((gap > 0.5 * abs(cells["median"])) & (gap > 0.2 * cells["sd"]) & (cells["count"] > 2)).any())
 
 
 def diverged_share(table: pd.DataFrame) -> pd.Series:

@@ -8,7 +8,6 @@ import xarray as xr
 
 from selftrain.report import cubes
 
-PREFERRED = ("M", "N", "lam", "delta_tilde")
 MOST_LEVELS = {"hue": 6, "column": 4, "row": 3, "style": 3}
 MOST_CATEGORIES = 12
 
@@ -44,19 +43,29 @@ class View:
         return [*sentences, f"Shown: {', '.join(thinned)}."] if thinned else sentences
 
 
-def ranked_axes(cube: xr.Dataset) -> list[str]:
-    """The swept axes, best horizontal axis first: numbers before names, the PREFERRED, then the longest."""
+def ranked_axes(cube: xr.Dataset, summary: xr.Dataset) -> list[str]:
+    """The swept axes, best horizontal axis first.
 
-    def rank(axis: str) -> tuple[bool, int, int]:
-        numeric = cubes.is_numeric(cube, axis)
-        preference = PREFERRED.index(axis) if numeric and axis in PREFERRED else len(PREFERRED)
-        return not numeric, preference, -cube.sizes[axis]
+    Numbers come before names. Then come an axis too long for any other role, and any that makes a curve.
+    Among equals the strongest goes first.
+    """
+
+    def rank(axis: str) -> tuple[bool, int, float]:
+        size = cube.sizes[axis]
+        length = size if size > MOST_LEVELS["hue"] else min(size, 3)
+        return not cubes.is_numeric(cube, axis), -length, -_strength(summary, axis)
 
     return sorted(cubes.swept_axes(cube), key=rank)
 
 
+def _strength(summary: xr.Dataset, axis: str) -> float:
+    return summary.attrs["effects"].get(axis, 0.0)
+
+
 def curve_view(cube: xr.Dataset, summary: xr.Dataset) -> View:
-    roles = _roles(cube, ("x",), ("hue", "column", "row", "style"))
+    if not cubes.swept_axes(cube):
+        return View({"x": "M"}, {"M": [0]})
+    roles = _roles(cube, summary, ("x",), ("hue", "column", "row", "style"))
     most = {
         **MOST_LEVELS,
         "x": cube.sizes[roles["x"]] if cubes.is_numeric(cube, roles["x"]) else MOST_CATEGORIES,
@@ -68,29 +77,34 @@ def curve_view(cube: xr.Dataset, summary: xr.Dataset) -> View:
 
 def heat_map_view(cube: xr.Dataset, summary: xr.Dataset) -> View | None:
     """None unless two numeric axes are swept."""
-    ranked = ranked_axes(cube)
+    ranked = ranked_axes(cube, summary)
     if len(ranked) < 2 or not cubes.is_numeric(cube, ranked[1]):
         return None
-    roles = _roles(cube, ("x", "y"), ("column", "row"))
+    roles = _roles(cube, summary, ("x", "y"), ("column", "row"))
     return _view(cube, summary, roles, {**MOST_LEVELS, "x": 40, "y": 40, "column": 3})
 
 
 def history_view(cube: xr.Dataset, summary: xr.Dataset) -> View:
-    roles = _roles(cube, ("hue",), ("column", "row"))
+    roles = _roles(cube, summary, ("hue",), ("column", "row"))
     return _view(cube, summary, roles, {**MOST_LEVELS, "column": 3, "row": 2})
 
 
 def panel_view(cube: xr.Dataset, summary: xr.Dataset, hue: str | None = None) -> View:
     """Axes go to columns and rows, but for one that is named to be the `hue`."""
     once = {hue: [0]} if hue else {}
-    roles = _roles(cube.isel(once), (), ("column", "row")) | ({"hue": hue} if hue else {})
+    roles = _roles(cube.isel(once), summary, (), ("column", "row")) | ({"hue": hue} if hue else {})
     return _view(cube, summary, roles, {**MOST_LEVELS, "column": 3, "row": 2})
 
 
-def _roles(cube: xr.Dataset, leading: tuple[str, ...], further: tuple[str, ...]) -> dict[str, str]:
-    """The best axes take the `leading` roles; the longest of the rest take the `further` ones."""
-    ranked = ranked_axes(cube)
-    rest = sorted(ranked[len(leading) :], key=lambda axis: (-cube.sizes[axis], cubes.is_numeric(cube, axis)))
+def _roles(
+    cube: xr.Dataset, summary: xr.Dataset, leading: tuple[str, ...], further: tuple[str, ...]
+) -> dict[str, str]:
+    """The best axes take the `leading` roles, and the strongest of the rest the `further` ones."""
+    ranked = ranked_axes(cube, summary)
+    rest = sorted(ranked[len(leading) :], key=lambda axis: -_strength(summary, axis))[: len(further)]
+    # As a colour, M stands beside its control.
+    beside = "M" if further[0] == "hue" and cubes.arms(cube)[0] is not None else ""
+    rest.sort(key=lambda axis: (-max(cube.sizes[axis], 4), axis != beside, -cube.sizes[axis]))
     return dict(zip(leading + further, ranked[: len(leading)] + rest, strict=False))
 
 

@@ -1,119 +1,87 @@
 """Figures of the analyses, laid out like the sweep's own."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
-from selftrain.report import cubes, labels, panels, scales, style, views
+from selftrain.report import cubes, labels, panels, style, views
+from selftrain.report.curves import plot_points
 from selftrain.report.drawing import band, root_axis
 from selftrain.report.saving import Plot
 from selftrain.report.summary import points
 
-Draw = Callable[[Axes, pd.DataFrame, style.Colour], None]
 
+def interval_plot(
+    name: str,
+    cube: xr.Dataset,
+    summary: xr.Dataset,
+    result: xr.Dataset,
+    columns: tuple[str, str, str],
+    words: tuple[str, str],
+    reference: float | None = None,
+) -> Plot:
+    """A `result` over some of the cube's axes, or over its M > 0.
 
-def gain_plot(cube: xr.Dataset, summary: xr.Dataset, gain: xr.Dataset) -> Plot:
-    metric = gain.attrs["metric"]
-
-    def draw(axes: Axes, series: pd.DataFrame, colour: style.Colour) -> None:
-        if not axes.lines:
-            axes.axhline(0, color=style.MUTED, linewidth=0.8)
-        band(axes, series["M"], series["gain"], series["ci_low"], series["ci_high"], colour)
-        _open_marks(axes, series["M"], series["gain"], series["lost"], colour)
-        scales.scale_setting(axes, gain["M"].to_numpy())
-
-    note = "Mean paired gain over M = 0, all else equal, with its 95% interval; positive is better."
-    y = labels.wrapped(f"Gain in {cubes.words(cube, metric)}", 2.0)
-    return _plot("gain", cube, summary, gain, "M", draw, note, (labels.quantity(cube, "M"), y))
+    `columns` name its value and the ends of its interval, and `words` are its label and its note.
+    """
+    part = {axis: [0] for axis in cubes.axes(cube) if axis not in result.dims}
+    if result.sizes.get("M", np.inf) < cube.sizes.get("M", 0):
+        part["M"] = cubes.arms(cube)[1]
+    cube, summary = cube.isel(part), summary.isel(part)
+    view = views.curve_view(cube, summary)
+    scale = cubes.scale_of(cube, view.roles["x"])
+    if scale not in result.variables:  # its rule depends on an axis that the result lacks
+        cube = cube.drop_vars(scale)
+    table = view.select(result).to_dataframe().reset_index()
+    drawn = table.assign(
+        **dict(zip(("centre", "band_low", "band_high"), map(table.get, columns), strict=True))
+    )
+    lost = table.get("lost", 0)
+    drawn = drawn.assign(trials_diverged=lost, trials_computed=lost + table.get("pairs", 1))
+    figure, notes = plot_points(cube, view, drawn, words[1], labels.wrapped(words[0], 2.0), reference)
+    return Plot(name, panels.caption(cube, notes), figure, table)
 
 
 def scaling_plot(
     name: str, cube: xr.Dataset, summary: xr.Dataset, metric: str, fit: xr.Dataset | None, *notes: str
 ) -> Plot:
     """A metric against 1/√M, with the line of its `scaling_fit` if there is one."""
-    positive, ceiling = {"M": cube["M"].to_numpy() > 0}, cube[metric].attrs.get("valid_max")
-    means = points(summary.isel(positive), metric).set_index(cubes.axes(cube)).to_xarray()
-    data = means.rename(trials_diverged="lost")
+    view = views.history_view(cube.isel(M=[0]), summary.isel(M=[0]))
+    table = points(view.select(summary).isel(M=cubes.arms(cube)[1]), metric)
+    table = table.rename(columns={"trials_diverged": "lost"})
+    said = [f"Mean {cubes.words(cube, metric)} ± 1 s.d."]
+    said[0] += " against 1/√M." if fit is None else ", with the least-squares line in 1/√M."
+    said += [*notes, *view.omissions(cube)]
     if fit is not None:
-        data = data.merge(fit[["intercept", "slope"]], join="inner")
-
-    def draw(axes: Axes, series: pd.DataFrame, colour: style.Colour) -> None:
-        x, mean, sd = series["M"] ** -0.5, series["mean"], series["sd"]
-        low, high = np.maximum(mean - sd, np.minimum(mean, 0)), (mean + sd).clip(upper=ceiling)
-        band(axes, x, mean, low, high, colour, linestyle="none")
-        _open_marks(axes, x, mean, series["lost"], colour)
-        if fit is not None:
-            axes.plot(x, series["intercept"] + series["slope"] * x, "-.", color=colour, linewidth=1)
-        root_axis(axes, series["M"].to_numpy())
-
-    note = f"Mean {cubes.words(cube, metric)} ± 1 s.d."
-    note += " against 1/√M." if fit is None else ", with the least-squares line in 1/√M."
-    edges = r"$M$, placed at $1/\sqrt{M}$", labels.quantity(cube, metric, 2.0)
-    return _plot(name, cube, summary, data, "M", draw, " ".join([note, *notes]), edges)
-
-
-def located_plot(
-    cube: xr.Dataset,
-    summary: xr.Dataset,
-    found: xr.Dataset,
-    name: str,
-    along: str,
-    words: tuple[str, str],
-    against: str = "",
-) -> Plot | None:
-    """A value found `along` one axis, `against` another or the best one. `words` are its label and note."""
-    rest = {along: [0]}
-    ranked = views.ranked_axes(cube.isel(rest))
-    if against in ranked:
-        ranked.insert(0, against)
-    if not ranked or not cubes.is_numeric(cube, x := ranked[0]):
-        return None
-
-    def draw(axes: Axes, series: pd.DataFrame, colour: style.Colour) -> None:
-        band(axes, series[x], series[name], series[f"{name}_ci_low"], series[f"{name}_ci_high"], colour)
-        scales.scale_setting(axes, cube[x].to_numpy())
-
-    y, note = words
-    return _plot(
-        name, cube.isel(rest), summary.isel(rest), found, x, draw, note, (labels.quantity(cube, x), y)
-    )
-
-
-def _open_marks(axes: Axes, x: pd.Series, y: pd.Series, lost: pd.Series, colour: style.Colour) -> None:
-    if (some := lost > 0).any():
-        axes.plot(x[some], y[some], "o", color=colour, markerfacecolor="white", markersize=4, zorder=3)
-
-
-def _plot(
-    name: str,
-    cube: xr.Dataset,
-    summary: xr.Dataset,
-    data: xr.Dataset,
-    x: str,
-    draw: Draw,
-    note: str,
-    edges: tuple[str, str],
-) -> Plot:
-    view = views.history_view(cube.isel({x: [0]}), summary.isel({x: [0]}))
-    shown = data.sel({axis: cube[axis][positions] for axis, positions in view.shown.items()})
-    table = shown.to_dataframe().reset_index()
-    notes = [note, *view.omissions(cube)]
-    if "lost" in table and table["lost"].any():
-        notes.append("Open marks and gaps leave out trials that diverged.")
-    key = panels.colour_key(cube, view)
-    figure, grid = panels.grid(cube, view, table, notes, margin=panels.key_width(key))
+        lines = fit[["intercept", "slope"]].expand_dims(M=cube["M"].to_numpy()).to_dataframe().reset_index()
+        table = table.merge(lines, on=cubes.axes(cube))
+    if table["lost"].any():
+        said.append("Open marks and gaps leave out trials that diverged.")
+    key, scale = panels.colour_key(cube, view), cubes.scale_of(cube, "M")
+    figure, grid = panels.grid(cube, view, table[table[scale] > 0], said, margin=panels.key_width(key))
     for panel in grid:
         panel.axes.sharey(grid[0].axes)
         for level, colour in panels.colours(cube, view).items():
-            draw(
-                panel.axes,
-                panel.points if level is None else panel.points[panel.points[view.roles["hue"]] == level],
-                colour,
+            own = panel.points if level is None else panel.points[panel.points[view.roles["hue"]] == level]
+            _draw_scaling(
+                panel.axes, own.sort_values(scale), scale, colour, cube[metric].attrs.get("valid_max")
             )
+        panel.axes.sharex(grid[0].axes)
+    root_axis(grid[0].axes, table[scale][table[scale] > 0].unique())
     grid[0].axes.autoscale(axis="y")
-    panels.label_edges(grid, *edges)
+    panels.label_edges(grid, r"$M$, placed at $1/\sqrt{M}$", labels.quantity(cube, metric, 2.0))
     panels.add_key(figure, key)
-    return Plot(name, panels.caption(cube, notes), figure, table)
+    return Plot(name, panels.caption(cube, said), figure, table)
+
+
+def _draw_scaling(
+    axes: Axes, series: pd.DataFrame, scale: str, colour: style.Colour, ceiling: float | None
+) -> None:
+    x, mean, sd = series[scale] ** -0.5, series["mean"], series["sd"]
+    low, high = np.maximum(mean - sd, np.minimum(mean, 0)), (mean + sd).clip(upper=ceiling)
+    band(axes, x, mean, low, high, colour, linestyle="none")
+    if (some := series["lost"] > 0).any():
+        axes.plot(x[some], mean[some], "o", color=colour, markerfacecolor="white", markersize=4, zorder=3)
+    if "slope" in series:
+        axes.plot(x, series["intercept"] + series["slope"] * x, "-.", color=colour, linewidth=1)

@@ -31,7 +31,7 @@ def spoiled(name, value):
 @pytest.mark.parametrize("backend", ["fused", "reference"])
 @pytest.mark.parametrize("variant", [name for name in VARIANTS if name != "prefixes and scales"])
 def test_every_setting_reaches_the_trainer(variant, backend):
-    rows, runs, options = problem(lam=[0.3, 0.9], eta=[0.5, 0.2], **VARIANTS[variant])
+    rows, runs, options = problem(**{"lam": [0.3, 0.9], "eta": [0.5, 0.2]} | VARIANTS[variant])
     settings = {name: value for name, value in vars(options).items() if name != "checkpoints"}
     settings |= {
         name: getattr(runs, name) for name in ("lam", "eta", "beta", "signs", "weight_decay", "threshold")

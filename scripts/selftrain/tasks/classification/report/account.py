@@ -3,7 +3,7 @@
 import xarray as xr
 
 from selftrain.core.status import Status
-from selftrain.report import accounts, cubes, findings
+from selftrain.report import accounts, cubes, findings, general, trends
 from selftrain.report.accounts import Account
 from selftrain.report.analysis import sweeps
 from selftrain.report.summary import as_table
@@ -19,7 +19,7 @@ from selftrain.tasks.classification.report.bounds import tables
 
 def account(cube: xr.Dataset, summary: xr.Dataset) -> Account:
     if not is_answerable(cube):
-        return accounts.general(cube, summary)
+        return general.account(cube, summary)
     bounded = "risk" in cube
     said = Account() if bounded and not _asks_about_gain(cube) else _answered(cube, summary)
     said += Account(caveats(cube, summary))
@@ -31,7 +31,7 @@ def account(cube: xr.Dataset, summary: xr.Dataset) -> Account:
         said.tables["gain"] = accounts.table_of(sweeps.paired_gain(cube))
     if positive >= 3:
         said.tables["scaling"] = accounts.table_of(sweeps.scaling_fit(cube))
-    return said + accounts.best_weight(cube, summary)
+    return said + trends.best_weight(cube, summary)
 
 
 def _asks_about_gain(cube: xr.Dataset) -> bool:

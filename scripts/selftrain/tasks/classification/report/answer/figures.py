@@ -45,7 +45,7 @@ def _gain(cube: xr.Dataset, summary: xr.Dataset, found: Answer) -> Plot:
     table = judged(shown, found.compared)
     trials = points(view.select(summary), found.metric)[["trials_computed", "trials_diverged"]]
     drawn = table.join(trials).assign(
-        mean=100 * table["gain"], band_low=100 * table["ci_low"], band_high=100 * table["ci_high"]
+        centre=100 * table["gain"], band_low=100 * table["ci_low"], band_high=100 * table["ci_high"]
     )
     widened = f", widened for {found.compared} comparisons" if found.compared > 1 else ""
     note = f"Mean paired gain over the labeled-only baseline, with its 95% interval{widened}."
@@ -58,8 +58,6 @@ def _gain(cube: xr.Dataset, summary: xr.Dataset, found: Answer) -> Plot:
 
 def _view_of(cube: xr.Dataset, summary: xr.Dataset, cell: Mapping[str, Any]) -> views.View:
     """The usual view of a sweep, moved where necessary to show `cell`."""
-    if not cubes.swept_axes(cube):
-        return views.View({"x": "M"}, {"M": [0]})
     view, shown = views.curve_view(cube, summary), {}
     for axis, positions in view.shown.items():
         own = cube[axis].to_numpy().tolist().index(cell[axis])

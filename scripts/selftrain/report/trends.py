@@ -1,0 +1,92 @@
+"""What is said and drawn about the scaling in M and the best λ."""
+
+from functools import partial
+
+import xarray as xr
+
+from selftrain.core.status import Status
+from selftrain.report import cubes, outcomes
+from selftrain.report.accounts import Account, span, table_of
+from selftrain.report.analysis import sweeps
+from selftrain.report.analysis.figures import interval_plot, scaling_plot
+from selftrain.report.analysis.resampling import MOST_DIVERGED
+from selftrain.report.summary import overlap, statistics, summarize
+
+FEWEST_FOR_EXPONENT = 5  # trials; resampling fewer gives too narrow an interval
+
+
+def scaling(cube: xr.Dataset, summary: xr.Dataset) -> Account:
+    metric, fit = cubes.metrics(cube)[0], sweeps.scaling_fit(cube)
+    treated, sound = {"M": cubes.arms(cube)[1]}, outcomes.sound(cube)
+    step = cubes.of_cell(cube, "eta_used", 1).broadcast_like(summary["trials"]).isel(treated)
+    same_step = ~(step.max("M") - step.min("M") > 1e-9 * step.max("M"))
+    said = Account(tables={"scaling": table_of(fit.assign(same_step=same_step))})
+    if sound is not cube:
+        fit, summary = sweeps.scaling_fit(sound), summarize(sound)
+
+    levelled = outcomes.levelled(cube, metric).isel(treated)
+    x = cubes.numbers(levelled, "M").where(lambda M: M > 0) ** -0.5
+    # Each trial's own slope, to a factor: a t test on them holds for however few trials.
+    values = sweeps.dependable(levelled, metric)
+    slopes = ((x - x.mean("M")) * (values - values.isel(M=0, drop=True))).sum("M", skipna=False)
+    test = statistics(slopes, float(overlap(cube).max()))
+    idle = outcomes.unused(levelled).broadcast_like(step).all("M")
+    lost = (levelled["status"] == Status.DIVERGED).any(["M", "trial"]) & fit["slope"].isnull()
+    marks = {"_same": same_step, "_lost": lost, "_idle": idle, "_trials": test["count"]}
+    curves = table_of(fit.assign(marks | {"_falls": test["ci_low"] > 0, "_rises": test["ci_high"] < 0}))
+    curves = curves[~curves["_idle"]]
+    fitted, words = curves[curves["_same"] & (curves["_trials"] > 1)], cubes.words(cube, metric)
+    clear = fitted[fitted["_falls"] | fitted["_rises"]].dropna(subset="r_squared")
+    sentences = [f"The mean {words} shows no clear trend in M."] if len(fitted) else []
+    if len(clear):
+        falls, rises = int(clear["_falls"].sum()), int(clear["_rises"].sum())
+        text = f"As M grows, the mean {words} {'falls' if falls else 'rises'}"
+        if len(fitted) > 1:
+            text += f" in {falls or rises:,} of {len(fitted):,} curves"
+            text += f" and rises in {rises:,}" if falls and rises else ""
+        text += f"; a line in 1/√M fits that with R² = {span(clear['r_squared'], 2)}"
+        known = (clear["exponent_ci_high"] - clear["exponent_ci_low"] < 1) & (
+            clear["_trials"] >= FEWEST_FOR_EXPONENT
+        )
+        if known.any():
+            exponents = span(clear["exponent"][known], 2)
+            text += f"; where the data pin it down, the best exponent p of 1/M^p is {exponents}"
+        sentences = [f"{text}."]
+    reasons = {
+        "the step size changes with M; set eta": ~curves["_same"],
+        "over a tenth of the trials diverge or blow up at some M": curves["_same"] & curves["_lost"],
+    }
+    for reason, left_out in reasons.items():
+        if count := int(left_out.sum()):
+            sentences.append(f"No trend in M is fitted to {cubes.counted(count, 'curve')}, as {reason}.")
+    if sentences:
+        said.findings.append(" ".join(sentences))
+    if fitted["r_squared"].notna().any():
+        notes = ["Blown-up trials count as diverged."] if sound is not cube else []
+        notes += [] if same_step.all() else ["There is no line where the step size changes with M."]
+        standing = summary["trials_diverged"] <= MOST_DIVERGED * summary["trials_computed"]
+        summary = summary.assign({f"{metric}_mean": summary[f"{metric}_mean"].where(standing)})
+        said.further.append(
+            partial(scaling_plot, "scaling", sound, summary, metric, fit.where(same_step), *notes)
+        )
+    return said
+
+
+def best_weight(cube: xr.Dataset, summary: xr.Dataset) -> Account:
+    if cube.sizes.get("lam", 0) < 2 or not cubes.is_numeric(cube, "lam"):
+        return Account()
+    best, levelled = sweeps.best_lam(cube), outcomes.levelled(cube, cubes.metrics(cube)[0])
+    tables = {"best_lam": table_of(best)}
+    table = table_of(best := best if levelled is cube else sweeps.best_lam(levelled))
+    if table["best_lam"].isna().all():
+        return Account(tables=tables)
+    clear = table[table["best_lam_ci_low"] == table["best_lam_ci_high"]]
+    if clear.empty:
+        return Account(["No swept λ is clearly the best."], tables)
+    finding = f"The best swept λ is {span(clear['best_lam'])}"
+    if len(table) > 1:
+        finding += f", in the {len(clear):,} of {len(table):,} settings where one is clearly best"
+    words = "Best λ", "The swept λ with the best mean, and its 95% interval."
+    columns = "best_lam", "best_lam_ci_low", "best_lam_ci_high"
+    plot = partial(interval_plot, "best_lam", cube, summary, best, columns, words)
+    return Account([f"{finding}."], tables, further=[plot] if len(table) > 1 else [])
