@@ -50,6 +50,7 @@ include: "workflow/rules/initialize.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/aggregate.smk"
 include: "workflow/rules/plot.smk"
+include: "workflow/rules/figure.smk"
 include: "workflow/rules/report.smk"
 
 

@@ -12,6 +12,7 @@ _EXPORTS = {
     "scaling_fit": "selftrain.report.analysis.sweeps",
     "relative_error": "selftrain.tasks.teacher_student.metrics",
     "replay": "selftrain.pipeline.running.replaying",
+    "run": "selftrain.cli.notebook",
     "self_train": "selftrain.tasks.teacher_student.trainers.api",
     "tuned_gain": "selftrain.report.analysis.tuning",
     "tensor_init": "selftrain.tasks.teacher_student.tensor.api",

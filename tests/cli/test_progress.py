@@ -19,7 +19,7 @@ LARGE = {"M": [0, 3000], "N": 300, "init": "near_truth", "trials": 20_000}
 def test_the_bar_follows_snakemakes_events_and_the_pace_but_gives_no_time_for_a_gpu(tmp_path, gpus):
     launch = Launch(in_process.plan(tmp_path, {"a": LARGE}, gpus=gpus))
     scheduled = dict(enumerate(launch.jobs))
-    watcher = Watcher(launch, Events(scheduled), Console(file=io.StringIO()))
+    watcher = Watcher(launch, launch.jobs, Events(scheduled).finished, Console(file=io.StringIO()))
     finished = range(len(scheduled) // 2)
     for number in finished:
         event = {"event": LogEvent.JOB_FINISHED, "job_id": number}

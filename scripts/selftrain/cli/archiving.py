@@ -1,4 +1,4 @@
-"""The commands `archive`, `verify` and `restore`."""
+"""The commands `archive`, `verify`, `restore` and `merge`."""
 
 import sys
 from pathlib import Path
@@ -53,3 +53,24 @@ def restore(
     configs = restore_archive(file, to, force=force)
     print(f"Restored {', '.join(map(str, [to / 'results', *configs]))}.")
     print(f"{to / 'results' / KEPT / 'README.md'} says how to redraw, check and extend these results.")
+
+
+def merge(
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="SOURCE...", help="Results folders, or archives made with --store."),
+    ],
+) -> None:
+    """Check the stored units of others, and add those that ./results lacks. Changes no config and no cube."""
+    from selftrain.pipeline.archive import merging
+
+    for merged in merging.merge(Path("results"), sources):
+        added = ", ".join(f"{count:,} {stage}" for stage, count in merged.added.items())
+        print(f"{merged.source}: added {added} units; {merged.known:,} were here already.")
+        if merged.differing:
+            print(
+                f"warning: {merged.differing:,} trained units of {merged.source} differ from those here "
+                "by over 1%, as another machine's rounding can cause. The ones here are kept.",
+                file=sys.stderr,
+            )
+    print("`selftrain plan` shows what a config still needs.")

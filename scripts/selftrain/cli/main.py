@@ -224,7 +224,7 @@ def prune(
     prune_store(configs or [], delete=yes)
 
 
-for command in (archiving.archive, archiving.verify, archiving.restore):
+for command in (archiving.archive, archiving.verify, archiving.restore, archiving.merge):
     app.command()(command)
 app.add_typer(bounds.app, name="bounds")
 

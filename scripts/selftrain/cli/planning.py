@@ -31,6 +31,9 @@ def show_plan(
         print("\nEverything is up to date.")
         return
     lines = [f"  {name}: {'; '.join(phrases)}" for name, phrases in why.items()]
+    lines += [
+        f"  figures.{name}: it is new, or it or one of its cubes has changed" for name in plan.own_figures
+    ]
     print("\nWhy:", *(lines or ["  only the report is out of date"]), sep="\n")
     print(f"\nCubes to write: {len(plan.cubes)}. Experiments to plot: {len(plan.figures)}.")
     print(f"Jobs: {len(jobs)}; {plan.site.description(plan.on_gpu)}.")

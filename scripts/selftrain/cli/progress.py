@@ -1,7 +1,8 @@
-"""Shows how far a run has come: finished jobs from Snakemake's events, and batches from the jobs' files."""
+"""Shows how far a run has come: finished jobs from the scheduler, and batches from the jobs' files."""
 
 import threading
 import time
+from collections.abc import Collection
 from contextlib import suppress
 
 from rich.console import Console
@@ -10,7 +11,6 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from selftrain.core.messages import duration
 from selftrain.pipeline.planning.jobs import can_be_timed, seconds_left
 from selftrain.pipeline.running.launch import Launch
-from selftrain.pipeline.snakemake.events import Events
 
 SETTLING = 10.0  # seconds of a run that weigh as much as the estimates do, in judging this machine's pace
 
@@ -18,14 +18,9 @@ SETTLING = 10.0  # seconds of a run that weigh as much as the estimates do, in j
 class Watcher:
     """A live bar on a terminal; elsewhere a line now and then, ever more rarely."""
 
-    def __init__(self, launch: Launch, events: Events, console: Console) -> None:
-        self.launch, self.finished, self.console, self.site = (
-            launch,
-            events.finished,
-            console,
-            launch.plan.site,
-        )
-        names = set(events.scheduled.values())
+    def __init__(self, launch: Launch, names: Collection[str], finished: list[str], console: Console) -> None:
+        """`finished` is a list to which the scheduler adds, of these `names` of jobs."""
+        self.launch, self.finished, self.console, self.site = launch, finished, console, launch.plan.site
         self.jobs = {name: job for name, job in launch.jobs.items() if name in names}
         self.timed = can_be_timed(self.jobs.values(), launch.plan)
         self.stopping, self.thread = threading.Event(), threading.Thread(target=self._watch, daemon=True)

@@ -7,8 +7,13 @@ from selftrain.core.errors import UserError
 from selftrain.core.threads import thread_count
 from selftrain.pipeline.planning.source import Source
 from selftrain.pipeline.publishing.opening import open_published
-from selftrain.pipeline.publishing.products import publish_figures, publish_partial_cubes, publish_report
-from selftrain.pipeline.publishing.stamps import REPORT, STUDY_FIGURES, Stamp, cube_folders, state_of
+from selftrain.pipeline.publishing.products import (
+    publish_figures,
+    publish_own_figure,
+    publish_partial_cubes,
+    publish_report,
+)
+from selftrain.pipeline.publishing.stamps import FIGURES, REPORT, Stamp, cube_folders, own_figures, state_of
 
 
 def redraw(results: Path, *, partial: bool) -> None:
@@ -25,10 +30,15 @@ def redraw(results: Path, *, partial: bool) -> None:
         open_published(folder).close()
         if outdated := state_of(folder).outdated:
             print(f"warning: {outdated}", file=sys.stderr)
-    for folder in results.glob(f"{STUDY_FIGURES}/*/"):
+    for folder in results.glob(f"{FIGURES}/*/"):
         Stamp(folder, "study").amend(key="")
     source, cores = Source(), thread_count()
     for folder in folders:
         findings = publish_figures(results, folder, source, cores)
         print(f"{folder}/", *(f"  {finding}" for finding in findings), sep="\n")
+    for name, stamp in own_figures(results).items():
+        try:
+            publish_own_figure(results, name, stamp.read()["spec"], source)
+        except UserError as error:
+            print(f"warning: the figure {name} is not redrawn: {error}", file=sys.stderr)
     print(*publish_report(results, source, workers=cores), f"Report: {results / REPORT}", sep="\n")

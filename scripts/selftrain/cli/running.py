@@ -11,14 +11,13 @@ from typing import Any
 
 from rich.console import Console
 
+from selftrain.cli.conclusion import conclude
 from selftrain.cli.progress import Watcher
 from selftrain.core.threads import available_cores
 from selftrain.pipeline.config.locations import PROJECT, RESULTS, find_config, studies
 from selftrain.pipeline.config.parsing import load_config
-from selftrain.pipeline.planning.jobs import REPORT_JOB
 from selftrain.pipeline.planning.plan import make_plan
 from selftrain.pipeline.planning.site import local_site
-from selftrain.pipeline.publishing.stamps import REPORT, Stamp
 from selftrain.pipeline.running import warm
 from selftrain.pipeline.running.launch import Launch
 from selftrain.pipeline.snakemake import invoking
@@ -26,7 +25,6 @@ from selftrain.pipeline.snakemake.events import Events
 from selftrain.pipeline.snakemake.workflow import Request, Run
 
 _DEFAULT_PROFILES = ("default", "profiles/default", f"{PROJECT}/profiles/default")
-_REREAD_BYTES = 64e6
 
 
 def run_pipeline(arguments: list[str], recompute: str | None) -> int:
@@ -34,7 +32,7 @@ def run_pipeline(arguments: list[str], recompute: str | None) -> int:
     config, words = _split(arguments)
     Run.request = request = Request(config, recompute, _launched_early(config, words, recompute))
     if request.launch and not request.launch.jobs:
-        _conclude(request.launch)
+        conclude(request.launch)
         gc.freeze()  # or Python would look through all that it has loaded before it exits
         return 0
     parser, options = invoking.parsed(words)
@@ -59,7 +57,7 @@ def run_pipeline(arguments: list[str], recompute: str | None) -> int:
         def watch(launch: Launch, events: Events) -> None:
             launch.say = console.print
             if options.quiet is None:
-                stack.callback(Watcher(launch, events, console).stop)
+                stack.callback(Watcher(launch, set(events.scheduled.values()), events.finished, console).stop)
 
         request.on_start = watch
         succeeded = invoking.execute(parser, options)
@@ -68,7 +66,7 @@ def run_pipeline(arguments: list[str], recompute: str | None) -> int:
     os.chdir(options.directory or ".")
     launch = request.launch
     if launch and (succeeded or request.failures) and not interrupted:
-        _conclude(launch)
+        conclude(launch)
     if not succeeded:
         lines = ["Interrupted."] if interrupted else request.failures or snakemakes_words
         if launch and launch.held:
@@ -104,31 +102,3 @@ def _split(arguments: list[str]) -> tuple[Path | None, list[str]]:
         if is_config and before not in ("--profile", "--workflow-profile", "--directory", "-d"):
             return find_config(last), arguments[:-1]
     return None, arguments
-
-
-def _conclude(launch: Launch) -> None:
-    """Print the answers that are current, and no others."""
-    plan = launch.plan
-    if not launch.held:
-        print(f"Nothing to be done{' for these targets' if launch.jobs else ': everything is up to date'}.")
-        if plan.digests.bytes_read > _REREAD_BYTES:  # as after a copy; spare the next plan the same work
-            plan.digests.save()
-    announced = {caution for sweep in plan.sweeps for caution in sweep.cautions} | launch.said
-    titles = {sweep.experiment.name: sweep.experiment.title for sweep in plan.sweeps}
-    behind = [name for name in titles if launch.is_due(f"plot-{name}")]
-    has_report = not launch.is_due(REPORT_JOB)
-    for study in Stamp(RESULTS, "report").read().get("studies", {}).values() if has_report else ():
-        members = titles.keys() & study["experiments"]
-        if members and not members & set(behind):
-            print("", *study["lines"], f"  Effects and controls: {RESULTS}/claims.csv", sep="\n")
-            titles = {name: title for name, title in titles.items() if name not in members}
-    for name in (name for name in titles if name not in behind):
-        folder = RESULTS / name
-        stamp = Stamp(folder, "figures").read()
-        notes = [f"Note: {note}" for note in stamp.get("notes", []) if note not in announced]
-        files = f"Results: {folder}/cube.nc, {folder}/summary.csv, {folder}/figures/"
-        print(f"\n{titles[name]}", *stamp.get("findings", []), *notes, files, sep="\n  ")
-    if behind:
-        print(f"\nNot up to date, so no findings are shown: {', '.join(behind)}.")
-    if has_report:
-        print(f"\nReport: {RESULTS / REPORT}")

@@ -28,13 +28,13 @@ def _real(value: Any) -> float:
     return float(_number(value)) + 0.0  # −0.0 becomes 0.0
 
 
-def _listed(value: Any) -> Any:
-    return [] if value is None else [value] if isinstance(value, str | int) else value
+def listed(value: Any) -> Any:
+    return [] if value is None else [value] if isinstance(value, str | int | float) else value
 
 
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[
-    tuple[str, ...], BeforeValidator(_listed), AfterValidator(lambda names: tuple(sorted(names)))
+    tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda names: tuple(sorted(names)))
 ]
 Whole = Annotated[int, BeforeValidator(_whole)]
 Real = Annotated[float, BeforeValidator(_real)]

@@ -73,7 +73,7 @@ def plot_points(
             if numeric:
                 scales.scale_setting(axes, placed["_place"])
             else:
-                _name_categories(axes, view.levels(cube, "x"), 3.8 if len(grid) == 1 else 2.3)
+                scales.name_categories(axes, view.levels(cube, "x"), 3.8 if len(grid) == 1 else 2.3)
     if reference is None or table["centre"].isna().all():
         scales.scale_metric(grid[0].axes, table)
     else:
@@ -174,15 +174,6 @@ def _draw_spread(
         bars &= ~padded[:-2] & ~padded[2:]
     if bars.any():
         axes.vlines(x[bars], low[bars], high[bars], color=colour, linewidth=1.2)
-
-
-def _name_categories(axes: Axes, levels: list[object], inches: float) -> None:
-    names = [labels.level(value) for value in levels]
-    axes.set_xticks(range(len(names)), names)
-    if max(labels.width(name, 8) for name in names) > inches / len(names) - 0.05:
-        axes.set_xticklabels(names, rotation=40, ha="right", rotation_mode="anchor")
-    axes.set_xlim(-0.5, len(names) - 0.5)
-    axes.grid(False, axis="x")
 
 
 def _style_key(cube: xr.Dataset, view: View) -> list[Artist]:

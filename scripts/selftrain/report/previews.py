@@ -53,7 +53,7 @@ class Previews:
 def discard_unused(results: Path) -> None:
     """Delete the copies of figures that have since been replaced."""
     with suppress(OSError):
-        figures = [*results.glob("*/*/*.png"), *results.glob("*/*/figures/*.png")]
+        figures = [path for place in ("*", "*/*", "*/*/figures") for path in results.glob(f"{place}/*.png")]
         used = set(map(file_digest, figures))
         for path in (results / FOLDER).iterdir():
             if path.name.partition("-")[0] not in used:

@@ -1,5 +1,7 @@
 """Linear or logarithmic axes, their ticks, and bands that stay on them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -56,11 +58,15 @@ def _is_geometric(levels: np.ndarray) -> bool:
     return bool(logarithmic.max() / logarithmic.sum() < 0.85 * linear.max() / linear.sum())
 
 
-def scale_setting(panel: Axes, levels: ArrayLike) -> None:
+def scale_setting(
+    panel: Axes, levels: ArrayLike, logarithmic: bool | None = None, inches: float = 2.0
+) -> None:
     """Set the horizontal axis for a numeric setting, with ticks at its levels where they fit."""
     values = np.unique(np.asarray(levels, dtype=float))
     positive = values[values > 0]
-    if values[0] < 0 or not (spans_decades(positive) or _is_geometric(positive)):
+    if logarithmic is None:
+        logarithmic = values[0] >= 0 and (spans_decades(positive) or _is_geometric(positive))
+    if not logarithmic:
         panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     elif values[0] > 0:
         panel.set_xscale("log")
@@ -80,14 +86,32 @@ def scale_setting(panel: Axes, levels: ArrayLike) -> None:
     low, high = transform.inverted().transform(np.array([places[0] - 0.06 * span, places[-1] + 0.06 * span]))
     names = [cubes.level(value) for value in values]
     widths = np.array([labels.width(name, 8) for name in names])
-    if np.all(2.0 * np.diff(places) / span > (widths[1:] + widths[:-1]) / 2 + 0.06):
+    if np.all(inches * np.diff(places) / span > (widths[1:] + widths[:-1]) / 2 + 0.06):
         panel.set_xticks(values, names)
     panel.set_xlim(low, high)
 
 
+def name_categories(axes: Axes, levels: Sequence[object], inches: float) -> None:
+    names = [labels.level(value) for value in levels]
+    axes.set_xticks(range(len(names)), names)
+    if max(labels.width(name, 8) for name in names) > inches / len(names) - 0.05:
+        axes.set_xticklabels(names, rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_xlim(-0.5, len(names) - 0.5)
+    axes.grid(False, axis="x")
+
+
 def log_ticks(axis: Axis) -> None:
     low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,), numticks=7))
+    subs = (
+        range(1, 10)
+        if high < 5 * low
+        else (1, 2, 5)
+        if high < 30 * low
+        else (1, 3)
+        if high < 300 * low
+        else (1,)
+    )
+    axis.set_major_locator(LogLocator(subs=subs, numticks=7 if len(subs) < 9 else 12))
     axis.set_minor_locator(NullLocator())
     if low >= 1e-4 and high < 1e6:
         axis.set_major_formatter(FuncFormatter(_plain))

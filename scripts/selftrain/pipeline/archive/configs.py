@@ -22,11 +22,11 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def config_files(
-    cubes: list[Provenance], settings: dict[str, dict[str, Any]], warnings: list[str]
+    cubes: list[Provenance], settings: dict[str, dict[str, Any]], figures: dict[str, Any], warnings: list[str]
 ) -> dict[str, str]:
     """A config has one seed: config.yaml takes the commonest, and config-seed-SEED.yaml each other one.
 
-    `settings` are by the cube's folder.
+    `settings` are by the cube's folder. Each of `figures` goes in the config that has its experiments.
     """
     by_seed: dict[int, dict[str, Any]] = {}
     first = {cube.name: cube for cube in reversed(cubes)}  # a complete cube, before its partial one
@@ -42,6 +42,10 @@ def config_files(
     files = {}
     for rank, seed in enumerate(sorted(by_seed, key=lambda seed: (-len(by_seed[seed]), seed))):
         document = {"seed": seed, "experiments": by_seed[seed]}
+        if own := {
+            name: spec for name, spec in figures.items() if by_seed[seed].keys() >= set(spec["experiments"])
+        }:
+            document["figures"] = own
         text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
         files[f"config-seed-{seed}.yaml" if rank else "config.yaml"] = _HEADER + text
     return files

@@ -13,7 +13,7 @@ from selftrain.pipeline.publishing import stamps
 from selftrain.pipeline.publishing.stamps import Stamp
 from selftrain.pipeline.store.index import KEYS, LOADED, scan
 
-_STAMP = re.compile(r"\.(cube|figures|study|report|export)\.json")
+_STAMP = re.compile(r"\.(cube|figures|figure-[\w-]+|study|report|export)\.json")
 _WORKING = re.compile(rf"\.tmp-.*|{re.escape(stamps.PENDING)}|\.gitkeep")
 _ELSEWHERE = (".work", "logs", "store", KEPT, stamps.SNAPSHOTS, stamps.OWN_CODE)  # or of no lasting use
 
@@ -66,6 +66,10 @@ class Contents:
                 self.warnings.append(
                     f"{folder}: edited or deleted since it was published: {', '.join(sorted(edited))}."
                 )
+        for figure in stamps.own_figures(results).values():
+            if fault := stamps.stale_figure(figure, digests):
+                self.warnings.append(f"{fault} It is left out.")
+                stale.append(figure)
         if report.read().get("shown") not in (None, stamps.shown(results, digests)):
             self.warnings.append(
                 f"{results / stamps.REPORT} is out of date, and is left out. `selftrain report` renews it."

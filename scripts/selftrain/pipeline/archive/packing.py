@@ -22,7 +22,7 @@ from selftrain.pipeline.archive.provenance import Provenance, read_provenance
 from selftrain.pipeline.archive.readme import readme
 from selftrain.pipeline.archive.requirements import pinned_requirements
 from selftrain.pipeline.archive.sources import find_code
-from selftrain.pipeline.publishing.stamps import cube_folders
+from selftrain.pipeline.publishing.stamps import cube_folders, own_figures, stale_figure
 from selftrain.pipeline.store.lock import locked
 
 _BLOCK = 1 << 20
@@ -84,7 +84,12 @@ def _payload(
         contents.left_out.append("the store")
     codes = find_code(results, cubes, warnings)
     sources = {folder: f"source/{code.digest}" for folder, code in codes.items()}
-    configs = config_files(cubes, {folder: files.settings for folder, files in own.items()}, warnings)
+    figures = {
+        name: stamp.read()["spec"] for name, stamp in own_figures(results).items() if not stale_figure(stamp)
+    }
+    configs = config_files(
+        cubes, {folder: files.settings for folder, files in own.items()}, figures, warnings
+    )
     texts = configs | {
         "README.md": readme(cubes, sources, list(configs), store, contents),
         "requirements.txt": pinned_requirements(cubes),

@@ -14,7 +14,15 @@ from selftrain.core.messages import size
 from selftrain.pipeline.archive.bag import KEPT, TAG_FILES, shown
 from selftrain.pipeline.archive.reading import Archive, open_archive
 from selftrain.pipeline.archive.verifying import check
-from selftrain.pipeline.publishing.stamps import CUBE, PARTIAL, PENDING, Stamp, cube_folders, set_aside
+from selftrain.pipeline.publishing.stamps import (
+    CUBE,
+    PARTIAL,
+    PENDING,
+    Stamp,
+    cube_folders,
+    own_figures,
+    set_aside,
+)
 from selftrain.pipeline.store.lock import locked
 from selftrain.report.cube_file import open_cube
 
@@ -26,7 +34,7 @@ _DISK_BLOCK = 4096
 def restore_archive(path: Path, target: Path, *, force: bool = False) -> list[Path]:
     """Write `target`/results and the configs beside it, and return the configs' paths."""
     with open_archive(path) as archive:
-        _check_space(archive, target)  # first, because checking a huge archive takes long
+        check_space(archive, target)  # first, because checking a huge archive takes long
         check(archive)
         places = {name: _place(archive, name) for name in archive.members if name.startswith("data/")}
         _check_target(target, list(places.values()), force)
@@ -52,7 +60,7 @@ def _place(archive: Archive, member: str) -> Path:
     return Path(name)
 
 
-def _check_space(archive: Archive, target: Path) -> None:
+def check_space(archive: Archive, target: Path) -> None:
     # zipfile never gives more of a member than its declared size.
     needed = sum(member.file_size + _DISK_BLOCK for member in archive.members.values())
     results = target.absolute() / "results"
@@ -132,6 +140,7 @@ def _superseded(target: Path, places: list[Path]) -> set[Path]:
         for kind in ("cube", "figures")
     ]
     stamps.append(Stamp(results, "report"))
+    stamps += [stamp for stamp in own_figures(results).values() if stamp.path.relative_to(target) in places]
     paths = {path for stamp in stamps for path in (*stamp.ours(), stamp.path)}
     paths |= {folder / PENDING for folder in folders}
     paths |= {target / place for place in places if place.parts[1:2] in ((KEPT,), ("store",))}

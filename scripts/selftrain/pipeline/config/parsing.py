@@ -18,6 +18,7 @@ from selftrain.core.task import Task
 from selftrain.pipeline.config import reading
 from selftrain.pipeline.config.locations import studies
 from selftrain.pipeline.config.tasks import TASKS, get_task
+from selftrain.report.own_figures.spec import FigureSpec
 
 MAX_UNITS = 50_000_000
 SPELLINGS = {"lambda": "lam", "λ": "lam", "δ̃": "delta_tilde"}
@@ -50,6 +51,7 @@ class Config:
     device: str
     shard_minutes: float | None
     experiments: tuple[Experiment[Any], ...]
+    figures: dict[str, FigureSpec]
 
 
 def load_config(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Config:
@@ -65,15 +67,15 @@ def load_config(paths: Sequence[Path], overrides: Mapping[str, Any] | None = Non
 def parse_config(document: dict[str, Any], *, source: str, folder: Path) -> Config:
     """Validate a config that is already in memory. Its paths start from `folder`."""
     place = f"{source}: "
-    _refuse_unknown(document, [*_Top.model_fields, "experiments"], place)
-    top = _validated(_Top, {key: value for key, value in document.items() if key != "experiments"}, place)
+    _refuse_unknown(document, [*_Top.model_fields, "experiments", "figures"], place)
+    top = _validated(_Top, {key: value for key, value in document.items() if key in _Top.model_fields}, place)
     entries = document.get("experiments")
     if not isinstance(entries, dict) or not entries:
         raise UserError(
             f"{place}experiments = {_shown(entries)} should map at least one name to its settings.\n"
             "`selftrain init` writes an example."
         )
-    _check_names(entries, place)
+    _check_names(entries, f"{place}experiments")
     experiments, units = [], 0
     for name, entry in entries.items():
         experiments.append(experiment := _experiment(name, entry, folder, f"{place}experiments.{name}"))
@@ -85,7 +87,27 @@ def parse_config(document: dict[str, Any], *, source: str, folder: Path) -> Conf
                 "Shorten some lists, or lower trials."
             )
     minutes = None if top.shard_minutes == "auto" else top.shard_minutes
-    return Config(source, top.seed, top.device, minutes, tuple(experiments))
+    figures = _figures(document.get("figures") or {}, list(entries), f"{place}figures")
+    return Config(source, top.seed, top.device, minutes, tuple(experiments), figures)
+
+
+def _figures(entries: Any, experiments: list[str], where: str) -> dict[str, FigureSpec]:
+    if not isinstance(entries, dict) or not all(isinstance(entry, dict) for entry in entries.values()):
+        raise UserError(f"{where} = {_shown(entries)} should map names to settings, as in `main: {{x: N}}`.")
+    _check_names(entries, where)
+    figures = {}
+    for name, entry in entries.items():
+        place = f"{where}.{name}."
+        _refuse_unknown(entry, list(FigureSpec.model_fields), place)
+        spec = _validated(FigureSpec, entry, place)
+        if unknown := [other for other in spec.experiments if other not in experiments]:
+            raise UserError(
+                f"{place}experiments names {unknown[0]}, but the config has: {', '.join(experiments)}."
+            )
+        figures[name] = spec.model_copy(
+            update={"experiments": tuple(dict.fromkeys(spec.experiments or experiments))}
+        )
+    return figures
 
 
 def _typed(value: Any) -> Any:
@@ -112,12 +134,12 @@ def _check_names(names: Iterable[str], place: str) -> None:
     for name in names:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,119}", name) or name.lower() in RESERVED_NAMES:
             raise UserError(
-                f"{place}experiments.{_shown(name)} is not a valid name. Use up to 120 letters, digits, "
+                f"{place}.{_shown(name)} is not a valid name. Use up to 120 letters, digits, "
                 "_ and -, beginning with a letter or digit; `store` and `logs` are taken."
             )
         if (other := seen.setdefault(name.lower(), name)) != name:
             raise UserError(
-                f"{place}experiments.{name} and experiments.{other} differ only in case, "
+                f"{place}.{name} and {place.rpartition(' ')[2]}.{other} differ only in case, "
                 "so some file systems would give them one folder. Rename one."
             )
 

@@ -20,7 +20,7 @@ class Job(NamedTuple):
     seconds: float
     memory: float
     priority: int
-    experiments: list[str]  # those that need it
+    experiments: list[str]  # those that need it, for messages
     gpu: bool = False
     threads: int = 1  # that Snakemake sets aside for it
     preload: tuple[str, ...] = ()
@@ -93,8 +93,13 @@ def job_table(plan: Plan) -> dict[str, Job]:
             jobs[f"plot-{name}"] = publishing(
                 waits, seconds, memory, experiments=[name], spread=min(site.workers, 4)
             )
+    for name, spec in plan.own_figures.items():
+        waits = [f"aggregate-{experiment}" for experiment in spec["experiments"] if experiment in plan.cubes]
+        jobs[f"figure-{name}"] = publishing(
+            waits, start + FIGURE_SECONDS, 1e9, experiments=[f"figures.{name}"]
+        )
     if plan.report:
-        waits = [f"plot-{name}" for name in plan.figures]
+        waits = [name for name in jobs if name.startswith(("plot-", "figure-"))]
         jobs[REPORT_JOB] = publishing(waits, start + 0.3 * len(waits), 5e8, experiments=[])
     return jobs
 

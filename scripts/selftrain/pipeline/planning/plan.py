@@ -10,6 +10,7 @@ from selftrain.core.errors import UserError
 from selftrain.core.files import Digests, read_record
 from selftrain.core.task import STAGES
 from selftrain.pipeline.config.parsing import Config
+from selftrain.pipeline.planning.figures import figures_to_draw, outline
 from selftrain.pipeline.planning.placing import Lacking, Missing, place
 from selftrain.pipeline.planning.shards import Shard, pack
 from selftrain.pipeline.planning.site import Site
@@ -40,6 +41,7 @@ class Plan:
     shards: list[Shard]
     cubes: dict[str, dict[str, Any]]  # the experiments to aggregate, with their cubes' layouts
     figures: list[str]  # the experiments to plot
+    own_figures: dict[str, dict[str, Any]]  # those of the config's `figures` that are to be drawn
     report: bool
 
     @property
@@ -130,11 +132,11 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
             f"and the limit is {MAX_JOBS:,}. Raise it."
         )
 
-    cubes, figures = {}, []
+    cubes, figures, outlines = {}, [], {}
     for sweep in sweeps:
         name = sweep.experiment.name
         folder, layout = results / name, cube_layout(sweep, config, results.parent)
-        stamp = Stamp(folder, "cube")
+        stamp, outlines[name] = Stamp(folder, "cube"), outline(sweep.experiment, layout)
         parts = usable("train", sweep.experiment.code_folder).holding(sweep.keys, sweep.experiment.trials)
         if (
             pending[name]["train"]
@@ -150,8 +152,11 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
             or not Stamp(folder, "figures").is_current(figures_key(digests(folder / CUBE), source), digests)
         ):
             figures.append(name)
+    own_figures = figures_to_draw(
+        config, outlines, outlines if "plot" in replaced else cubes, results, source, digests
+    )
     report = (
-        bool(figures)
+        bool(figures or own_figures)
         or "report" in replaced
         or not Stamp(results, "report").is_current(report_key(results, source, digests), digests)
     )
@@ -171,6 +176,7 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
         shards,
         cubes,
         figures,
+        own_figures,
         report,
     )
 

@@ -10,6 +10,7 @@ from selftrain.pipeline.publishing.stamps import Digest, shown
 
 WRITING = "selftrain.pipeline.publishing.cube:write_cube"
 DRAWING = "selftrain.report.experiment:describe"
+OWN_DRAWING = "selftrain.report.own_figures.drawing:draw"
 ASSESSING = "selftrain.report.studies:assess"
 RENDERING = "selftrain.report.page.render:render"
 
@@ -33,6 +34,10 @@ def reporting_code(source: Source) -> list[str]:
 
 def figures_key(cube_digest: str, source: Source) -> str:
     return fingerprint([cube_digest, drawing_code(source)])
+
+
+def own_figure_key(spec: dict[str, Any], cube_digests: dict[str, str], source: Source) -> str:
+    return fingerprint([spec, cube_digests, source.key(OWN_DRAWING)])
 
 
 def report_key(results: Path, source: Source, digest: Digest) -> str:

@@ -18,22 +18,29 @@ from selftrain.pipeline.config.tasks import built_in
 from selftrain.pipeline.planning.source import Source, digest_of, write_files
 from selftrain.pipeline.publishing import keys
 from selftrain.pipeline.publishing.cube import write_cube
+from selftrain.pipeline.publishing.opening import open_published
 from selftrain.pipeline.publishing.stamps import (
     CUBE,
+    FIGURES,
     OWN_CODE,
     PARTIAL,
     PENDING,
     REPORT,
-    STUDY_FIGURES,
     Stamp,
     cube_folders,
+    figure_stamp,
+    own_figures,
     shown,
+    stale_figure,
     state_of,
 )
 from selftrain.pipeline.store.index import scan
 from selftrain.report.claims.ledger import Claim, StudyReport, Verdict
 from selftrain.report.cube_file import open_cube
 from selftrain.report.experiment import describe
+from selftrain.report.own_figures.drawing import draw
+from selftrain.report.own_figures.spec import FigureSpec
+from selftrain.report.page.pictures import pictures
 from selftrain.report.page.render import Section, render
 from selftrain.report.previews import LARGE, SMALL, Previews, discard_unused
 from selftrain.report.studies import Cubes, assess, verdict_lines, write_ledger
@@ -93,6 +100,17 @@ def publish_figures(results: Path, folder: Path, source: Source, workers: int = 
     return said["findings"]
 
 
+def publish_own_figure(results: Path, name: str, spec: dict[str, Any], source: Source) -> None:
+    """Draw an entry of a config's `figures`."""
+    stamp = figure_stamp(results, name)
+    with ExitStack() as stack:
+        cubes = {each: stack.enter_context(open_published(results / each)) for each in spec["experiments"]}
+        digests = {each: file_digest(results / each / CUBE) for each in cubes}
+        staging = stack.enter_context(staged(stamp.folder))
+        said = {"spec": spec, "cubes": digests, "caption": draw(name, FigureSpec(**spec), cubes, staging)}
+        stamp.publish(staging, keys.own_figure_key(spec, digests, source), results, **said)
+
+
 def publish_report(results: Path, source: Source, first: Sequence[str] = (), workers: int = 1) -> list[str]:
     """Write the ledger and the page, with the experiments named `first` on top. Returns the verdicts."""
     digests = Digests(results)
@@ -110,6 +128,12 @@ def publish_report(results: Path, source: Source, first: Sequence[str] = (), wor
                 warnings.append(f"{name} is left out. {error}")
             if state.outdated:
                 warnings.append(state.outdated)
+        captions = {}
+        for name, stamp in own_figures(results).items():
+            if stale := stale_figure(stamp, digests):
+                warnings.append(stale)
+            else:
+                captions[name] = stamp.read()["caption"]
         studies = [_judged(results, *study, cubes, source, workers) for study in _studies(cubes)]
         staging = stack.enter_context(staged(results))
         if studies:
@@ -118,7 +142,8 @@ def publish_report(results: Path, source: Source, first: Sequence[str] = (), wor
             Section(name, cube, Stamp(results / name, "figures").read().get("findings", []))
             for name, cube in cubes.items()
         ]
-        write_bytes(staging / REPORT, render(results, sections, studies, warnings).encode(errors="replace"))
+        page = render(results, sections, studies, warnings, pictures(results, FIGURES, LARGE, captions))
+        write_bytes(staging / REPORT, page.encode(errors="replace"))
         stamps = [Stamp(results / study.figures, "study") for study in studies]
         also = [
             path.relative_to(results).as_posix() for stamp in stamps for path in (*stamp.ours(), stamp.path)
@@ -157,7 +182,7 @@ def _judged(
     """A study's claims and figures, made again only if its own cubes have changed."""
     digests = {role: file_digest(results / experiment / CUBE) for role, experiment in members.items()}
     key = fingerprint([digests, source.key(keys.ASSESSING), source.key(study.module)])
-    stamp = Stamp(results / STUDY_FIGURES / name, "study")
+    stamp = Stamp(results / FIGURES / name, "study")
     if not stamp.is_current(key):
         with staged(stamp.folder) as staging:
             by_role = {role: cubes[experiment] for role, experiment in members.items()}
@@ -166,7 +191,7 @@ def _judged(
             )
             stamp.publish(staging, key, results, claims=list(map(asdict, claims)))
     claims = [Claim(**claim | {"verdict": Verdict(claim["verdict"])}) for claim in stamp.read()["claims"]]
-    return StudyReport(name, study.title, claims, f"{STUDY_FIGURES}/{name}", list(members.values()))
+    return StudyReport(name, study.title, claims, f"{FIGURES}/{name}", list(members.values()))
 
 
 def publish_partial_cubes(results: Path) -> list[Path]:

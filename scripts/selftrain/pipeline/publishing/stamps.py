@@ -17,14 +17,14 @@ PARTIAL = "partial"  # the folder for a partial cube where the experiment has a 
 PENDING = ".pending.json"  # the layout of a cube that a run has set out to make
 SNAPSHOTS = "_source"  # our code, as it made each cube
 OWN_CODE = "_code"  # the user's, likewise
-STUDY_FIGURES = "_figures"
+FIGURES = "_figures"  # the config's own, and a folder for each study's
 REPLACED = "_replaced"  # what was in our way, and not ours
 
 Digest = Callable[[Path], str]
 
 
 class Stamp:
-    """The key and checksums of one product: "cube", "figures", "study", "report" or "export"."""
+    """The key and checksums of one product: a cube, its figures, the report or an export."""
 
     def __init__(self, folder: Path, product: str) -> None:
         self.folder, self.path = folder, folder / f".{product}.json"
@@ -104,6 +104,26 @@ def cube_folders(results: Path) -> list[Path]:
     return sorted(cube.parent for cube in cubes)
 
 
+def figure_stamp(results: Path, name: str) -> Stamp:
+    """It also has the figure's `spec`, its `caption`, and the digests of its `cubes`."""
+    return Stamp(results / FIGURES, f"figure-{name}")
+
+
+def own_figures(results: Path) -> dict[str, Stamp]:
+    """The published figures of any config's `figures`, by name."""
+    names = sorted(path.stem.removeprefix(".figure-") for path in (results / FIGURES).glob(".figure-*.json"))
+    return {name: stamp for name in names if "spec" in (stamp := figure_stamp(results, name)).read()}
+
+
+def stale_figure(stamp: Stamp, digest: Digest = file_digest) -> str:
+    """A sentence if one of `own_figures` is not of the cubes that are there now, or else ""."""
+    for experiment, then in stamp.read()["cubes"].items():
+        if not (cube := stamp.folder.parent / experiment / CUBE).is_file() or digest(cube) != then:
+            name = stamp.path.stem.removeprefix(".figure-")
+            return f"The figure {name} is of an earlier cube of {experiment}. `selftrain report` redraws it."
+    return ""
+
+
 class State(NamedTuple):
     """What is wrong with one cube's folder, each in a sentence, or else ""."""
 
@@ -135,7 +155,8 @@ def state_of(folder: Path, digest: Digest = file_digest) -> State:
 def shown(results: Path, digest: Digest = file_digest) -> str:
     """A key of all that the report shows."""
     return fingerprint(
-        {
+        {f"{FIGURES}/{name}": stamp.read() for name, stamp in own_figures(results).items()}
+        | {
             folder.relative_to(results).as_posix(): [
                 digest(folder / CUBE),
                 Stamp(folder, "figures").read(),

@@ -38,7 +38,7 @@ def run(receipt: Path, *, own_process: bool = False) -> None:
 def _work(receipt: Path, listed: dict[str, Any], progress: Path) -> None:
     work, results = receipt.parent, receipt.parents[2]
     rule, _, name = receipt.stem.partition("-")
-    if rule in ("aggregate", "plot", "report"):
+    if rule in ("aggregate", "plot", "figure", "report"):
         from selftrain.pipeline.publishing import products
 
         if rule == "aggregate":
@@ -46,6 +46,8 @@ def _work(receipt: Path, listed: dict[str, Any], progress: Path) -> None:
                 results, results / name, json.loads((results / name / PENDING).read_bytes())
             )
         source = Source(known=read_record(results / PARSED))
+        if rule == "figure":
+            return products.publish_own_figure(results, name, listed["spec"], source)
         # Its own core, and those that no other job is using now.
         cores = max(thread_count(), listed["cores"] + 1 - len(list(work.glob("*.progress"))))
         if rule == "plot":

@@ -20,14 +20,14 @@ from selftrain.pipeline.planning.plan import Plan
 from selftrain.pipeline.planning.shards import Bundle
 from selftrain.pipeline.planning.source import PARSED, Source, write_files
 from selftrain.pipeline.publishing import keys
-from selftrain.pipeline.publishing.stamps import CUBE, PENDING, SNAPSHOTS, STUDY_FIGURES, Stamp, cube_folders
+from selftrain.pipeline.publishing.stamps import CUBE, FIGURES, PENDING, SNAPSHOTS, Stamp, cube_folders
 
 
 def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
     """Clear away what earlier runs left, and write this run's lists. The caller holds the lock."""
     work.mkdir(parents=True)
     _clear_leftovers(plan, work)
-    for folder in plan.results.glob(f"{STUDY_FIGURES}/*/") if "report" in plan.replaced else ():
+    for folder in plan.results.glob(f"{FIGURES}/*/") if "report" in plan.replaced else ():
         Stamp(folder, "study").amend(key="")
     _drop_parts(plan)
     plan.digests.save()
@@ -45,6 +45,7 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
         (work / "bundles" / f"{bundle.name}.json").write_text(json.dumps(_described(bundle)))
     site = plan.site
     lists: dict[str, Any] = {REPORT_JOB: {"first": [sweep.experiment.name for sweep in plan.sweeps]}}
+    lists |= {f"figure-{name}": {"spec": spec} for name, spec in plan.own_figures.items()}
     cards = [card.index for card in site.cards] * plan.jobs_a_card
     for shard in plan.shards:
         sweep = shard.chunks[0].bundle.members[0].step.sweep

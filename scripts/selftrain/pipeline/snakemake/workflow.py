@@ -28,7 +28,7 @@ from selftrain.pipeline.config.parsing import load_config
 from selftrain.pipeline.planning.jobs import REPORT_JOB, Job
 from selftrain.pipeline.planning.plan import Plan, make_plan
 from selftrain.pipeline.planning.site import cluster_site, local_site
-from selftrain.pipeline.publishing.stamps import CUBE, REPORT
+from selftrain.pipeline.publishing.stamps import CUBE, FIGURES, REPORT
 from selftrain.pipeline.running import warm
 from selftrain.pipeline.running.job import MODULE
 from selftrain.pipeline.running.launch import Launch
@@ -37,7 +37,12 @@ from selftrain.pipeline.snakemake.events import Events
 from selftrain.pipeline.snakemake.outputs import take_charge
 
 BASE_MB = {False: 1000, True: 4000}  # the interpreter and its libraries, without and with CUDA
-_PUBLISHED = {"aggregate": f"{{}}/{CUBE}", "plot": "{}/summary.csv", "report": REPORT}
+_PUBLISHED = {
+    "aggregate": f"{{}}/{CUBE}",
+    "plot": "{}/summary.csv",
+    "figure": f"{FIGURES}/{{}}.pdf",
+    "report": REPORT,
+}
 
 
 @dataclass
@@ -154,8 +159,13 @@ class Run:
 
     def _publishers(self) -> list[str]:
         """The jobs that make the config's published files, whether or not this run has them."""
-        names = [sweep.experiment.name for sweep in self.launch.plan.sweeps] if self.launch else []
-        return [*(f"{rule}-{name}" for name in names for rule in ("aggregate", "plot")), REPORT_JOB]
+        if not self.launch:
+            return [REPORT_JOB]
+        config = self.launch.plan.config
+        jobs = [
+            f"{rule}-{experiment.name}" for experiment in config.experiments for rule in ("aggregate", "plot")
+        ]
+        return [*jobs, *(f"figure-{name}" for name in config.figures), REPORT_JOB]
 
     @property
     def current(self) -> str:
@@ -180,7 +190,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Rule:
-    """The functions of one rule. Its wildcard `name` is a shard's number, an experiment, or "report"."""
+    """The functions of one rule. Its wildcard `name` is a shard's number, or what it publishes."""
 
     run: Run
     rule: str

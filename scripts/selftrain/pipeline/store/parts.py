@@ -116,14 +116,17 @@ def trim(group: Group, part: Part, kept: Sequence[range]) -> None:
             rows_by_trials.setdefault(overlap, []).append(row)
     if len(rows_by_trials.get(range(part.start, part.stop), ())) == len(group.keys):
         return
+    copy_units(group, part, rows_by_trials, group.folder.parent)
+    remove_part(part.path)
+
+
+def copy_units(group: Group, part: Part, rows_by_trials: dict[range, list[int]], stage: Path) -> None:
+    """Store some of a part's units as new parts. Rows are positions in the group's keys."""
     if rows_by_trials:
         arrays, record = read_part(part)
         for trials, rows in rows_by_trials.items():
             keys = [group.keys[row] for row in rows]
-            write_part(
-                group.folder.parent, keys, trials, _cut(arrays, part, rows, trials), record, group.loaded
-            )
-    remove_part(part.path)
+            write_part(stage, keys, trials, _cut(arrays, part, rows, trials), record, group.loaded)
 
 
 def _cut(arrays: Arrays, part: Part, rows: list[int], trials: range) -> Arrays:

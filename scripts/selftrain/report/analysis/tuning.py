@@ -111,11 +111,12 @@ def compared(control: xr.DataArray, treated: xr.DataArray, over: Sequence[str]) 
     return xr.Dataset({name: (cells, values) for name, values in columns.items()}, frame.coords)
 
 
-def cross_fitted(losses: xr.DataArray, over: Sequence[str]) -> xr.DataArray:
-    """Each trial's loss at the setting of `over` that the other half of the trials chose."""
+def cross_fitted(losses: xr.DataArray, over: Sequence[str]) -> tuple[xr.DataArray, xr.DataArray]:
+    """Each trial's loss at the setting of `over` that the other half chose, and whether it diverged there."""
     cells = [dim for dim in losses.dims if dim not in (*over, "trial")]
     (arm,) = _tuned(_by_setting(losses, cells, over))
-    return losses.isel(dict.fromkeys(over, 0), drop=True).transpose(*cells, "trial").copy(data=arm.scored)
+    frame = losses.isel(dict.fromkeys(over, 0), drop=True).transpose(*cells, "trial")
+    return frame.copy(data=arm.scored), frame.copy(data=arm.diverged)
 
 
 def _by_setting(losses: xr.DataArray, cells: list, over: Sequence[str]) -> np.ndarray:

@@ -18,6 +18,7 @@ DIGITS = 4
 NO_VALUE = "–"
 TITLES = {
     "summary": "Summary of each cell",
+    "tuned_gain": "Gain over a tuned control",
     "gain": "Paired gain",
     "scaling": "Scaling fit",
     "best_lam": "Best λ",

@@ -24,11 +24,11 @@ class Picture:
     height: int = 0
 
 
-def pictures(results: Path, folder: str, width: int) -> list[Picture]:
-    """The figures that captions.json lists, in its order; without that file, every PNG by name."""
+def pictures(results: Path, folder: str, width: int, captions: dict[str, str] | None = None) -> list[Picture]:
+    """By default those that captions.json lists, in its order; without that file, every PNG by name."""
     found = []
-    for name, caption in _captions(results / folder).items():
-        files = [f"{folder}/{name}.{suffix}" for suffix in ("png", "pdf", "csv")]
+    for name, caption in (_captions(results / folder) if captions is None else captions).items():
+        files = [f"{folder}/{name}.{suffix}" for suffix in ("png", "pdf", "csv", "tex")]
         present = [file for file in files if (results / file).is_file()]
         try:
             found.append(

@@ -50,9 +50,16 @@ class _Chapter:
 
 
 def render(
-    results: Path, sections: Sequence[Section], studies: Sequence[StudyReport], warnings: Sequence[str] = ()
+    results: Path,
+    sections: Sequence[Section],
+    studies: Sequence[StudyReport],
+    warnings: Sequence[str] = (),
+    own: Sequence[Picture] = (),
 ) -> str:
-    """The text of report.html. `sections` come most relevant first, and a study ranks as its first one."""
+    """The text of report.html. `sections` come most relevant first, and a study ranks as its first one.
+
+    `own` are the figures that a config asked for.
+    """
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -63,7 +70,7 @@ def render(
     )
     environment.globals.update(badges=verdicts.BADGES, tally=verdicts.tally, effect=verdicts.effect)
     chapters = _chapters(results, sections, studies)
-    return environment.get_template("page.html").render(chapters=chapters, warnings=warnings)
+    return environment.get_template("page.html").render(chapters=chapters, warnings=warnings, own=own)
 
 
 def _chapters(results: Path, sections: Sequence[Section], studies: Sequence[StudyReport]) -> list[_Chapter]:

@@ -1,0 +1,59 @@
+"""A config that is made of Python objects, as the values that a file would give."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from selftrain.core.errors import UserError
+from selftrain.core.files import write_bytes
+from selftrain.pipeline.config.reading import MAX_DEPTH, MAX_VALUES
+
+DATA = "_data"  # in the results folder: the DataFrames that configs held
+
+
+def plain(value: Any, results: Path, place: tuple[str, ...] = ()) -> Any:
+    """A range, tuple or array becomes a list, and a DataFrame the path of a copy."""
+    where = f"config: {'.'.join(place[:5])}"
+    if len(place) > MAX_DEPTH:
+        raise UserError(f"{where} has values nested more than {MAX_DEPTH} deep.")
+    if isinstance(value, pd.DataFrame):
+        return _stored(value, results, where)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if getattr(value, "ndim", None) == 0 and hasattr(value, "item"):
+        value = float(str(value)) if str(getattr(value, "dtype", "")) == "float32" else value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): plain(item, results, (*place, str(key))) for key, item in value.items()}
+    if isinstance(value, Iterable) and getattr(value, "ndim", 1) == 1 and not isinstance(value, bytes):
+        items = [item for item, _ in zip(value, range(MAX_VALUES + 1), strict=False)]
+        if len(items) > MAX_VALUES:
+            raise UserError(f"{where} has more than {MAX_VALUES:,} values, the limit for a config.")
+        return [plain(item, results, (*place, str(at))) for at, item in enumerate(items)]
+    advice = "Give numbers, text, lists and mappings; and data as a DataFrame or a path."
+    if callable(value):
+        advice = "Jobs are other processes, so put it in a file such as my_code.py, and give 'my_code:name'."
+    raise UserError(f"{where} is of type {type(value).__name__}, which a config cannot hold. {advice}")
+
+
+def _stored(frame: pd.DataFrame, results: Path, where: str) -> str:
+    frame = frame.rename(columns=str)
+    if frame.columns.has_duplicates:
+        raise UserError(
+            f"{where} has two columns named {frame.columns[frame.columns.duplicated()][0]}. Rename one."
+        )
+    # Parquet has one type a column. As text, mixed values are read as a CSV's would be.
+    mixed = [name for name in frame if pd.api.types.infer_dtype(frame[name]) in ("mixed", "mixed-integer")]
+    try:
+        content = frame.astype(dict.fromkeys(mixed, "string")).to_parquet()
+    except (ValueError, TypeError, NotImplementedError) as error:
+        raise UserError(f"{where} cannot be stored as a table: {error}.") from None
+    path = results / DATA / f"{hashlib.sha256(content).hexdigest()[:32]}.parquet"
+    if not path.is_file() or path.read_bytes() != content:
+        write_bytes(path, content)
+    return os.path.relpath(path)

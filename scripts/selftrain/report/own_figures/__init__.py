@@ -1,0 +1,1 @@
+"""The figures that a config asks for by name."""
