@@ -5,10 +5,11 @@ import shutil
 from pathlib import Path
 
 import bagit
+import in_process
 import pandas as pd
 import pytest
 import xarray as xr
-from project import Project
+from project import TINY, Project
 
 import selftrain
 from selftrain.pipeline.archive import bag
@@ -16,7 +17,7 @@ from selftrain.pipeline.archive.restoring import restore_archive
 from selftrain.pipeline.config.parsing import load_config
 from selftrain.pipeline.publishing import cube as cube_format
 from selftrain.pipeline.store.index import scan
-from selftrain.pipeline.store.parts import gather
+from selftrain.pipeline.store.parts import gather, read_part, remove_part, write_part
 from selftrain.report.cube_file import open_cube
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -51,6 +52,35 @@ def test_a_format_1_trial_replays():
     trial = selftrain.replay(CUBE, trial=1)
     assert trial.teacher == pytest.approx(stored.true_weights.values)
     assert trial.error == pytest.approx(stored.error.item(), rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:Changed since the cube was made")
+def test_a_format_2_cube_opens_whole_and_replays():
+    path = FIXTURES / "format-2" / "cube.nc"
+    plain = xr.load_dataset(path)
+    with open_cube(path) as cube:
+        xr.testing.assert_identical(cube.load(), plain)
+    assert plain.format_version == 2 and plain.excess_risk.dims == DIMENSIONS
+    assert {"d", "inputs", "relabel"} <= set(plain.coords) and (plain.d, plain.inputs) == (4, "mixture")
+    assert plain.M.values.tolist() == ["0", "2*N"] and plain.M_used.values.ravel().tolist() == [0, 60]
+    stored = plain.excess_risk.sel(M="2*N", trial=1).item()
+    assert selftrain.replay(path, trial=1, M="2*N").excess_risk == pytest.approx(stored, rel=0.02, abs=1e-5)
+
+
+def test_released_units_stay_valid_without_their_excess_risk(tmp_path):
+    binary = TINY | {"activation": "sigmoid", "labels": "binary", "lam": 0.5}
+    in_process.run(tmp_path, {"a": binary})
+    for group in scan(tmp_path / "results/store", "train").groups:
+        for part in group.parts:
+            arrays, record = read_part(part)
+            del arrays["excess_risk"]
+            write_part(group.folder.parent, group.keys, range(part.start, part.stop), arrays, record)
+            remove_part(part.path)
+    cube = in_process.cube(tmp_path, binary | {"trials": 4})
+    assert cube.excess_risk.isnull().sum("trial").values.ravel().tolist() == [3, 3]
+    assert "--recompute train" in cube.notes
+    cube = in_process.cube(tmp_path, binary | {"trials": 4}, recompute="train")
+    assert cube.excess_risk.notnull().all() and "--recompute" not in cube.notes
 
 
 def test_a_format_1_archive_opens_whole(tmp_path):

@@ -27,12 +27,13 @@ def prediction_errors(trials: list[Inputs], w: np.ndarray, signs: np.ndarray) ->
         cells = np.flatnonzero(np.isfinite(w[:, place]).all(axis=(1, 2)))
         outputs = _outputs(inputs, w[cells, place], signs[cells, place])
         truth = next(outputs)
-        side, margin = truth > 0.5, np.abs(2 * truth - 1)
+        side, margin = truth > 0, 2 * np.abs(truth)
         for cell, g in zip(cells, outputs, strict=True):
             if not gaussian:
-                squared[cell, place] = np.square(g - truth, dtype=np.float64).mean()
+                gap = (g - truth).astype(np.float64)
+                squared[cell, place] = gap @ gap / len(g)
             if binary:
-                excess[cell, place] = (margin * (side != (g > 0.5))).sum() / len(g)
+                excess[cell, place] = margin @ (side != (g > 0)) / len(g)
     if gaussian:
         squared = _closed_form(trials, w, signs)
     return {"generalization_error": squared} | ({"excess_risk": excess} if binary else {})
@@ -56,7 +57,7 @@ def _closed_form(trials: list[Inputs], w: np.ndarray, signs: np.ndarray) -> np.n
 
 
 def _outputs(inputs: Inputs, w: np.ndarray, signs: np.ndarray) -> Iterator[np.ndarray]:
-    """g on one set of rows: the teacher's, and then each student's."""
+    """g on one set of rows: the teacher's, and then each student's. For sigmoids it is g − ½."""
     if inputs.kind == "own":
         rows, teacher = inputs.draw("test", inputs.stream("test"), FRESH_ROWS).T, inputs.teacher
     else:
@@ -66,12 +67,11 @@ def _outputs(inputs: Inputs, w: np.ndarray, signs: np.ndarray) -> Iterator[np.nd
         w, teacher = _in_span(both)[..., K:], _in_span(teacher)
         rows = _points(inputs, w.shape[1])
     rows = np.ascontiguousarray(inputs.settings["delta"] * rows, np.float32)
+    relu = inputs.settings["activation"] == "relu"
     for weights, top in zip((teacher, *w), (inputs.signs, *signs), strict=True):
-        z = np.ascontiguousarray(weights.T, np.float32) @ rows[: len(weights)]
-        if inputs.settings["activation"] == "relu":
-            yield (np.maximum(z, 0) * top[:, None]).mean(axis=0)
-        else:
-            yield 0.5 + np.tanh(0.5 * z).sum(axis=0) * (0.5 / len(z))
+        # σ(z) − ½ = tanh(z/2)/2
+        z = np.ascontiguousarray(weights.T / (1 if relu else 2), np.float32) @ rows[: len(weights)]
+        yield top / len(z) @ np.maximum(z, 0, out=z) if relu else top / (2 * len(z)) @ np.tanh(z, out=z)
 
 
 def _in_span(loadings: np.ndarray) -> np.ndarray:

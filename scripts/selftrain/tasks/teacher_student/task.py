@@ -120,6 +120,7 @@ class TeacherStudent(Task[Cell]):
     account = f"{_PACKAGE}.report.account:account"
     studies: ClassVar = {
         "paper": Study(_PAPER, f"{_PACKAGE}.report.paper"),
+        "when": Study("When does unlabeled data help?", f"{_PACKAGE}.report.when"),
         "paper-quick": Study(f"{_PAPER} (few trials)", f"{_PACKAGE}.report.paper"),
     }
 

@@ -29,7 +29,8 @@ def train(batch: Batch) -> Output:
         trial=np.tile(np.arange(trials), len(cells)),
         unlabeled_scale=setting("delta_tilde"),
         growth_limit=GROWTH_LIMIT / setting("init_scale"),
-        **{name: setting(name) for name in ("N", "M", "lam", "eta", "beta", "weight_decay", "threshold")},
+        M=np.where(setting("lam") < 1, setting("M"), 0),  # rows without weight would only cost time
+        **{name: setting(name) for name in ("N", "lam", "eta", "beta", "weight_decay", "threshold")},
     )
     checkpoints = log_spaced(shared["max_iterations"]) if shared["history"] else []
     names = ("steps", "max_iterations", "tol", "activation", "labels", "pseudo_labels", "relabel", "batches")
