@@ -28,6 +28,7 @@ keys: .venv/.installed
 benchmark: .venv/.installed-benchmark
 	$(BIN)/python -m benchmarks.edit_loop
 	$(BIN)/python -m benchmarks.kernels
+	$(BIN)/python -m benchmarks.variants
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.scale
@@ -37,6 +38,7 @@ gpu: .venv/.installed-test
 	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("There is no GPU to test.")'
 	$(BIN)/pytest tests/tasks/teacher_student tests/tasks/classification/neural
 	$(BIN)/python -m benchmarks.kernels --only cuda
+	$(BIN)/python -m benchmarks.variants --device cuda
 	$(BIN)/python -m benchmarks.study paper --device cuda
 
 .venv/.installed: pyproject.toml envs/constraints.txt

@@ -26,7 +26,7 @@ _AXES = {
     "alignment": ("alignment", "Alignment of clusters and classes"),
     "separation": ("separation", "Separation of the clusters"),
     "shift": ("shift", "Shift of the unlabeled rows"),
-    "labels": ("N", "Labels a dimension, N/d"),
+    "labels": ("N", "Labels per dimension, N/d"),
     "pool": ("M", "Unlabeled rows M"),
 }
 ROLES = tuple(_AXES)
@@ -147,7 +147,10 @@ def _claims(named: Cubes, gains: Mapping[str, pd.DataFrame]) -> Iterator[Claim]:
         "On those inputs, hard pseudo-labels beat soft ones.",
         "points by which tuned hard labels beat tuned soft ones",
         HELPS,
-    ).judged(_effects(table("inputs", _hard_over_soft), inputs=aligned))
+    ).judged(
+        _effects(table("inputs", _hard_over_soft), inputs=aligned)
+        | _effects(table("separation", _hard_over_soft))
+    )
     yield Hypothesis(
         "helps-without-structure",
         "Inputs",
@@ -157,7 +160,7 @@ def _claims(named: Cubes, gains: Mapping[str, pd.DataFrame]) -> Iterator[Claim]:
     ).judged(_effects(table("inputs"), pseudo_labels=["hard", "soft"], inputs=others))
     for role, claim in {
         "alignment": "at any angle between the clusters and the classes",
-        "separation": "however close the clusters are",
+        "separation": "at any separation of the clusters",
         "shift": "even if the unlabeled rows are shifted towards one class",
         "labels": "however many labels there are",
         "pool": "however few unlabeled rows there are",
