@@ -24,5 +24,6 @@ dependencies:
   - ruamel.yaml >=0.19
   - scikit-learn >=1.5
   - scipy >=1.13
+  - simpleeval >=1.0
   - threadpoolctl >=3.5
   - xarray >=2025.1

@@ -64,10 +64,10 @@ def test_a_unit_of_two_experiments_counts_once(tmp_path):
 
 
 def test_recompute_really_replaces_stored_values(tmp_path, monkeypatch):
-    from selftrain.tasks.teacher_student import train
+    from selftrain.tasks.teacher_student import predictions
 
     with monkeypatch.context() as patch:  # as a faulty library would, it changes no key
-        patch.setattr(train, "generalization_error", lambda w, *_, **__: np.full(len(w), -1.0))
+        patch.setattr(predictions, "generalization_error", lambda w, *_, **__: np.full(len(w), -1.0))
         assert (in_process.cube(tmp_path, TINY | {"trials": 5}).generalization_error == -1).all()
     assert (in_process.cube(tmp_path, TINY, recompute="train").generalization_error > 0).all()
     assert in_process.plan(tmp_path, {"a": TINY | {"trials": 5}}).totals == units()

@@ -21,6 +21,7 @@ from selftrain.report.tables import write_csv
 from selftrain.report.typefaces import provide_for
 
 MOST_METRICS = 6
+SMALL = 20e6  # bytes; a larger cube is read a variable at a time, whenever one is needed
 # Columns and figures of the report's own, which a user's setting or result may also be called.
 _COLUMNS = re.compile(
     r"mean|sd|median|min|max|count|q[27]5|centre|trials(_computed|_diverged|_blown_up)?|"
@@ -39,6 +40,7 @@ def describe(
 ) -> list[str]:
     """Write the tables and figures/ into the existing `folder`, and return the findings."""
     opened, cube = cube, _without_clashes(cubes.given(cube))
+    cube = cube.compute() if cube.nbytes < SMALL else cube
     summary = summarize(cube)
     write_csv(as_table(summary), folder / "summary.csv")
     with styled():

@@ -51,12 +51,19 @@ def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, values: xr.DataArray,
     if len(swept) == 1:
         text = text[0].upper() + text[1:]
     else:
-        others = [other for other in ranked if other is not effect]
-        if all(is_positive(effect.contrast - other.contrast, 1, ratio) for other in others):
-            rivals = "swept settings" if len(ranked) == len(swept) else "settings that can be compared"
-            text = f"Of the {rivals}, {effect.axis} matters most: {text}"
-        else:
-            text = f"Along {effect.axis}, {text}"
+        close = [
+            e.axis
+            for e in ranked
+            if e is not effect and not is_positive(effect.contrast - e.contrast, 1, ratio)
+        ]
+        rivals = "swept settings" if len(ranked) == len(swept) else "settings that can be compared"
+        doubt = f", though not clearly more than {cubes.listed(close)}" if close and tested else ""
+        lead = (
+            f"Of the {rivals}, {effect.axis} matters most{doubt}:"
+            if effect is ranked[0]
+            else f"Along {effect.axis},"
+        )
+        text = f"{lead} {text}"
         if (matched := int(effect.shared.any(axis=1).sum())) > 1:
             text += f", over {matched:,} combinations of the others"
         elif len(effect.shared) > 1:

@@ -44,7 +44,9 @@ def _boundary(cube: xr.Dataset, summary: xr.Dataset) -> Account:
     ends = f"{cubes.number(low.min())} and {cubes.number(high.max())}"
     finding = f"Half of the trials reach error {SUCCESS} at "
     if low.isna().any():
-        finding += f"N ≈ {accounts.span(crossed['boundary'])}, though too few trials do to bound it"
+        finding += (
+            f"N ≈ {accounts.span(crossed['boundary'])}, with an interval that may reach beyond the swept N"
+        )
     elif (high > 1.5 * low).any():
         finding += f"some N between {ends}"
     else:
