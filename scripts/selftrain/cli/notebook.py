@@ -68,7 +68,8 @@ def _loaded(config: Any, results: Path) -> Config:
 def _computed(launch: Launch) -> list[str]:
     """Returns the failures."""
     plainly: dict[str, Any] = dict.fromkeys(("markup", "highlight", "emoji", "force_jupyter"), False)
-    console = Console(file=sys.stderr, soft_wrap=True, **plainly)
+    # Jupyter claims to be a terminal, and cannot redraw a bar.
+    console = Console(file=sys.stderr, soft_wrap=True, force_terminal=sys.stderr.isatty(), **plainly)
     finished: list[str] = []
     launch.say = console.print
     try:

@@ -20,7 +20,7 @@ def findings(cube: xr.Dataset, summary: xr.Dataset) -> list[str]:
         values = outcomes.settled(cube, cubes.measured(cube, metric))
         cells = statistics(values, overlap(cube)).assign(summary[["trials", "trials_diverged"]].data_vars)
         cells["_floor"] = outcomes.at_floor(cube, metric).sum("trial") > summary["trials_computed"] / 2
-        if not cells["_floor"].all() or is_skewed(cells):
+        if not cells["_floor"].all() or not cubes.swept_axes(cube):
             sentences += [
                 _strongest_axis(cube, summary, values, is_skewed(cells)),
                 _extremes(cube, metric, cells),

@@ -150,7 +150,7 @@ def _looks(spec: FigureSpec, shown: Points) -> dict[str, dict[str, Any]]:
     if "axes.prop_cycle" in spec.style:
         colours = cycle(matplotlib.rcParams["axes.prop_cycle"])
     looks = {hue: {"marker": mark} | look for hue, mark, look in zip(others, MARKERS, colours, strict=False)}
-    control = {"color": style.CONTROL, "linestyle": "--", "marker": "x"}
+    control = {"color": style.CONTROL, "linestyle": "--", "marker": "x", "zorder": 2.5}
     return {hue: looks.get(hue, control) | ({} if shown.places else {"linestyle": "none"}) for hue in hues}
 
 
