@@ -6,6 +6,7 @@ from typing import Any
 # Loaded on first use: planning and `--help` must not wait for torch or numba.
 _EXPORTS = {
     "SNAKEFILE": "selftrain.pipeline.config.locations",
+    "SelfTrainer": "selftrain.tasks.classification.self_trainer",
     "best_lam": "selftrain.report.analysis.sweeps",
     "paired_gain": "selftrain.report.analysis.sweeps",
     "phase_boundary": "selftrain.tasks.teacher_student.report.boundary",

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from selftrain.core.files import walk
 
@@ -53,9 +53,12 @@ class Reading:
     header: bool | Literal["auto"] = "auto"
     date_order: str = "auto"  # or "dmy", "mdy" or "ymd"
     types: tuple[tuple[str, str], ...] = ()  # columns, each with one of KINDS
+    groups: str | None = None  # a column that is read for the split, and is no feature
+    time: str | None = None  # likewise, unless `types` names it
+    free_text: bool = False  # whether columns of prose are features without being named in `types`
 
     @classmethod
-    def of(cls, settings: dict[str, Any]) -> "Reading":
+    def of(cls, settings: dict[str, Any]) -> Self:
         """From settings as a config or JSON holds them."""
         types = settings.get("types", "auto")
         pairs = () if types == "auto" else tuple(sorted(types.items()))

@@ -105,6 +105,10 @@ def checked_format(path: Path, role: str) -> str:
 
 
 def _array_parts(paths: dict[Role, Path], reading: Reading, log: Log) -> tuple[list[Part], Schema]:
+    if reading.groups or reading.time:
+        raise UserError(
+            f"{reading.dataset}: `groups` and `time` name columns, and this is no table. Remove them."
+        )
     if reading.ignore:
         log.cautions.append("`ignore` names columns of a table, so it has no effect on this data.")
     if "dataset" in paths:

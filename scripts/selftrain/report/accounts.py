@@ -17,6 +17,7 @@ class Account:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by the name of their CSV file
     leading: list[Drawing] = field(default_factory=list)  # before the standard figures
     further: list[Drawing] = field(default_factory=list)  # after them
+    records: dict[str, dict[str, Any]] = field(default_factory=dict)  # by the name of their JSON file
 
     def __add__(self, other: "Account") -> "Account":
         return Account(
@@ -24,6 +25,7 @@ class Account:
             self.tables | other.tables,
             self.leading + other.leading,
             self.further + other.further,
+            self.records | other.records,
         )
 
 

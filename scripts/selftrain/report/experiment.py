@@ -1,5 +1,6 @@
 """Everything that is said and drawn about one cube."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -53,6 +54,9 @@ def describe(
         save_all(drawings, folder / "figures", workers, previews)
     for name, table in said.tables.items():
         write_csv(table, folder / f"{name}.csv")
+    for name, record in said.records.items():
+        strict = json.loads(json.dumps(record), parse_constant=lambda _: None)  # JSON has no NaN
+        (folder / f"{name}.json").write_text(json.dumps(strict, indent=2) + "\n")
     return said.findings + lacking
 
 

@@ -22,7 +22,14 @@ from selftrain.data.tables.inference import in_file, infer
 from selftrain.data.tables.layout import SPARSE
 from selftrain.data.tables.pieces import Piece
 from selftrain.data.tables.sheet import Sheet
-from selftrain.data.tables.suspects import LIKELY_ID, SURE_ID, is_ascending, is_free_text, is_identifier
+from selftrain.data.tables.suspects import (
+    LIKELY_ID,
+    SURE_ID,
+    is_ascending,
+    is_free_text,
+    is_identifier,
+    is_prose,
+)
 
 Values: TypeAlias = np.ndarray | pd.Categorical
 NUMBER_OR_DATE = "number or date"  # the kind of a column whose schema was not kept
@@ -82,6 +89,20 @@ def read_tables(
         raise UserError(
             f"{main.source}: the column {target!r} is the `target`, so `id` and `ignore` cannot name it."
         )
+    groups_name, time_name = (
+        name and _named(main, name, setting)
+        for setting, name in (("groups", reading.groups), ("time", reading.time))
+    )
+    if target in (groups_name, time_name):
+        raise UserError(
+            f"{main.source}: the column {target!r} is the `target`, so `groups` and `time` cannot name it."
+        )
+    groups, times = _groups(sheets, groups_name), _times(sheets, time_name, kinds, reading, log)
+    ignored |= {
+        name
+        for name in (groups_name, time_name)
+        if name and name not in (id_name, *kinds.keys() - {groups_name})
+    }
     if "test" in sheets:
         _named(sheets["test"], target, "target")
     if id_name is not None and "unlabeled" in sheets:
@@ -127,7 +148,16 @@ def read_tables(
             + " ".join(note for note in log.notes + log.cautions if "left out" in note)
         )
     parts = [
-        Part(sheet.source, role, np.empty((sheet.rows, 0)), labels.get(role), ids.get(role), sheet.place)
+        Part(
+            sheet.source,
+            role,
+            np.empty((sheet.rows, 0)),
+            labels.get(role),
+            ids.get(role),
+            sheet.place,
+            groups.get(role),
+            times.get(role),
+        )
         for role, sheet in sheets.items()
     ]
     pa.default_memory_pool().release_unused()
@@ -194,6 +224,30 @@ def _columns(sheets: dict[Role, Sheet], names: list[str]) -> Iterator[tuple[str,
         )
 
 
+def _groups(sheets: dict[Role, Sheet], name: str | None) -> dict[Role, np.ndarray]:
+    return {
+        role: _ids(piece)
+        for _, pieces in _columns(sheets, [name] if name else [])
+        for role, piece in pieces.items()
+    }
+
+
+def _times(
+    sheets: dict[Role, Sheet], name: str | None, kinds: dict[str, str], reading: Reading, log: Log
+) -> dict[Role, np.ndarray]:
+    if not name:
+        return {}
+    ((_, pieces),) = _columns(sheets, [name])
+    values = infer([*pieces.values()], kinds.get(name), reading, log)[1]
+    if not isinstance(values, np.ndarray):
+        raise UserError(
+            f"{sheets['dataset'].source}: `time` is {name!r}, which holds {listed(values.categories, 3)}. "
+            "It should hold dates, or numbers that rise with time."
+        )
+    ends = np.cumsum([piece.sheet.rows for piece in pieces.values()])
+    return dict(zip(pieces, np.split(values, ends[:-1]), strict=True))
+
+
 def _feature(
     pieces: list[Piece], kind: str | None, may_name_rows: bool, reading: Reading, log: Log
 ) -> tuple[Column, Values] | None:
@@ -218,6 +272,9 @@ def _feature(
             identifier
         )
         return None
+    elif reading.free_text and is_prose(values):
+        log.notes.append(f"The column {name!r} is read as free text; `ignore` leaves it out.")
+        return _feature(pieces, "text", may_name_rows, reading, log)
     elif is_free_text(values):
         (log.notes if may_name_rows and _names_rows(pieces[0]) else log.cautions).append(
             f"The column {name!r} is text that hardly repeats, so its {sheet.rows:,} cells are left out, as "

@@ -14,6 +14,7 @@ SURE_ID = re.compile(
 LIKELY_ID = re.compile(
     r"(?i:(.*[ _.-])?(id|key|index|idx|row|no|nr|number|code)\.?|id[ _.-].*|unnamed: \d+)|.*[a-z]I[dD]"
 )
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\s\u0e00-\u0eff\u3040-\u9fff]+")
 ENOUGH_ROWS = 20  # below this, distinct or telling values may be chance
 
 
@@ -36,6 +37,18 @@ def is_free_text(column: np.ndarray | pd.Categorical) -> bool:
         return False
     distinct, filled = len(column.categories), int((column.codes >= 0).sum())
     return (distinct > ENOUGH_ROWS and distinct > 0.7 * filled) or distinct == filled >= 10
+
+
+def is_prose(column: np.ndarray | pd.Categorical) -> bool:
+    """Free text of several words, as IDs are not. Scripts without spaces count by their characters."""
+    if isinstance(column, np.ndarray) or not is_free_text(column):
+        return False
+    return bool(
+        np.median(
+            [len(_WORD.findall(text)) for text in column.categories[:: -(-len(column.categories) // 500)]]
+        )
+        >= 3
+    )
 
 
 def is_ascending(column: np.ndarray | pd.Categorical) -> bool:

@@ -11,7 +11,9 @@ from selftrain.tasks.classification.models.neural.costs import estimate
 TYPICAL_ROUNDS = 8  # before the pseudo-labels stop changing
 
 _TRAIN = ("selftrain.tasks.classification.train", "selftrain.tasks.classification.reading")
-_CLASSICAL = Runtime((*_TRAIN, "sklearn.discriminant_analysis", "sklearn.linear_model"), 1.2, alone=True)
+_CLASSICAL = Runtime(
+    (*_TRAIN, "sklearn.discriminant_analysis", "sklearn.linear_model", "sklearn.ensemble"), 1.2, alone=True
+)
 # An optimizer imports torch._dynamo, which takes as long as torch.
 _NEURAL = Runtime(
     (*_TRAIN, "selftrain.tasks.classification.models.neural.learner", "torch._dynamo"),
@@ -37,9 +39,14 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
         fit = 0.004 + rows * width * (2e-10 * width + 1e-8 if model != "logistic" else 3e-8 * k)
         fit += 1e-9 * width**3 * (model != "logistic")
         working = 8 * width * (rows + 3 * width * (model != "logistic"))
+        if model in names.UNSTORED:
+            fit, a_row = 0.4 + rows * (1e-4 + 2e-6 * min(width, 300) + 1e-5 * k), 3e-5
+            working = 8 * rows * min(width, 300) + 16 * min(rows, 6000) * 30 * k + 2e8
     rounds = 1 if stage == "initialize" else min(settings["max_iterations"], TYPICAL_ROUNDS) * (M > 0)
     if stage == "train" and algorithms.named(settings["algorithm"]).bounds:  # one more fit measures ε
         rounds = 1 + settings["max_iterations"] * (M > 0)
+    if model in names.UNSTORED:  # `train` fits the labeled-only model
+        rounds = 0 if stage == "initialize" else max(rounds, 1)
     stored = settings["rows"] or rows  # `two_gaussians` draws only the rows that it needs
     preparing = stored * width * (1e-8 if len(shape) == 3 else 1e-7)  # a table is parsed and imputed
     seconds = 0.002 + rounds * (fit + M * a_row) + settings["held_out"] * a_row
@@ -57,5 +64,5 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
         opening=preparing,
         runtime=_NEURAL
         if neural
-        else _CLASSICAL._replace(timed=model in names.CLASSICAL and "options" not in settings),
+        else _CLASSICAL._replace(timed=model in (*names.LINEAR, names.BLEND) and "options" not in settings),
     )

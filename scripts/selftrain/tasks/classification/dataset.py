@@ -32,6 +32,11 @@ class Dataset:
     ids: np.ndarray  # (rows,): the `id` column as typed, an image's relative path, or the row's number from 1
     notes: tuple[str, ...] = ()  # plain sentences on how the files were read
     cautions: tuple[str, ...] = ()  # what the user should check
+    groups: np.ndarray | None = None  # (rows,) codes of the column `groups`; a row without one is alone
+    ties: np.ndarray | None = None  # codes of the rows that no split may part: groups, and perhaps duplicates
+    times: np.ndarray | None = None  # of the column `time`; NaN where it is missing
+    picked: np.ndarray | None = None  # (rows,) bool: labeled at an export's request, and so no random sample
+    request: str = ""  # the digest of that request
 
     @property
     def kind(self) -> str:

@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from selftrain.core import caches
 from selftrain.core.files import file_digest, fingerprint
-from selftrain.data.inputs import Reading
 from selftrain.tasks.classification.dataset import UNLABELED
 from selftrain.tasks.classification.sizes import held_out
+from selftrain.tasks.classification.source import Source
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,14 @@ class Facts:
     notes: list[str]
     cautions: list[str]
     content: str = ""  # a digest of the data as it was read
+    timed: bool = False  # whether the test rows are the latest, and so the same in all trials
+    picked: int = 0  # rows that were labeled at an export's request, and are not in `counts`
+    warnings: dict[str, str] = field(default_factory=dict)  # "pool_differs" and "groups", in words
+    pool_gain: dict[str, Any] = field(default_factory=dict)  # what the picked rows show
 
     @property
     def rows(self) -> int:
-        return sum(self.counts) + self.unlabeled + self.test
+        return sum(self.counts) + self.unlabeled + self.test + self.picked
 
     def test_rows(self, test_size: float) -> int:
         return self.test or held_out(sum(self.counts), test_size)
@@ -36,7 +41,7 @@ class Facts:
         return sum(self.counts) - (0 if self.test else self.test_rows(test_size))
 
 
-def facts_of(reading: Reading, files: list[Path], digest: Callable[[Path], str]) -> Facts:
+def facts_of(reading: Source, files: list[Path], digest: Callable[[Path], str]) -> Facts:
     # Messages name the files, and the readers' code decides what they hold.
     here = Path(__file__).parent
     readers = sorted([*here.glob("*.py"), *(here.parents[1] / "data").rglob("*.py")])
@@ -48,9 +53,11 @@ def facts_of(reading: Reading, files: list[Path], digest: Callable[[Path], str])
     return facts
 
 
-def _read(reading: Reading) -> Facts:
+def _read(reading: Source) -> Facts:
     import numpy as np
 
+    from selftrain.tasks.classification import requests
+    from selftrain.tasks.classification.examining import examined
     from selftrain.tasks.classification.reading import content, read
     from selftrain.tasks.classification.sizes import MOST_CATEGORIES, MOST_WORDS
 
@@ -63,7 +70,12 @@ def _read(reading: Reading) -> Facts:
             if name not in data.texts
         )
         shape = [sum(min(width, MOST_CATEGORIES) for width in widths) + MOST_WORDS * len(data.texts)]
-    labels = data.y[(data.y != UNLABELED) & ~data.is_test]
+    picked = np.zeros(len(data.y), bool) if data.picked is None else data.picked
+    labels, (warnings, cautions) = (
+        data.y[(data.y != UNLABELED) & ~data.is_test & ~picked],
+        examined(data, reading),
+    )
+    earlier = reading.previous_export
     return Facts(
         data.kind,
         shape,
@@ -72,6 +84,10 @@ def _read(reading: Reading) -> Facts:
         int(np.count_nonzero(data.y == UNLABELED)),
         int(data.is_test.sum()),
         list(data.notes),
-        list(data.cautions),
+        [*data.cautions, *cautions],
         content(data),
+        data.times is not None,
+        int(picked.sum()),
+        warnings,
+        requests.pool_gain(requests.Request.of(earlier), data) if earlier else {},
     )

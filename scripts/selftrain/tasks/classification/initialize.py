@@ -6,10 +6,11 @@ from threadpoolctl import threadpool_limits
 from selftrain.core.batch import Batch, Output
 from selftrain.core.own_code import at_unit
 from selftrain.core.streams import stream_key
+from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.models.choice import Choice
 from selftrain.tasks.classification.models.learner import Fitted, Learner, TrainingSet
 from selftrain.tasks.classification.scoring import decay_rate
-from selftrain.tasks.classification.trials import draw_trial
+from selftrain.tasks.classification.trials import Trial, draw_trial
 
 
 def model_seed(seed: int, trial: int) -> int:
@@ -20,19 +21,28 @@ def model_seed(seed: int, trial: int) -> int:
 def initialize(batch: Batch) -> Output:
     choice, dumps, rates = Choice.of(batch), [], []
     with threadpool_limits(1):  # BLAS rounds differently on more threads
-        for position, number in enumerate(batch.trials):
+        for position in range(len(batch.trials)):
+            if choice.name in names.UNSTORED:
+                dumps.append(b"")
+                rates.append(np.nan)
+                continue
             trial = draw_trial(batch, position, 0, keep_images=choice.is_neural)
-            rows = TrainingSet(*trial.labeled, labeled=len(trial.labeled.y))
-            with at_unit({"N": len(rows.y)} | batch.shared["model_options"], number):
-                learner = choice.learner(trial)
-                model = learner.fit(rows, model_seed(batch.seed, number), batch.checkpoint(0, number, 0))
+            model = _fitted(batch, position, choice.learner(trial), trial)
             dumps.append(model.dump())
             rates.append(decay_rate(model.losses))
     sizes = [len(dump) for dump in dumps]
-    models = np.stack([np.frombuffer(dump.ljust(max(sizes), b"\0"), np.uint8) for dump in dumps])
+    models = np.stack([np.frombuffer(dump.ljust(max(1, *sizes), b"\0"), np.uint8) for dump in dumps])
     return Output({"model": models[None], "size": np.array([sizes]), "rate": np.array([rates])})
 
 
-def stored_model(batch: Batch, position: int, learner: Learner) -> Fitted:
+def _fitted(batch: Batch, position: int, learner: Learner, trial: Trial) -> Fitted:
+    rows, number = TrainingSet(*trial.labeled, labeled=len(trial.labeled.y)), batch.trials[position]
+    with at_unit({"N": len(rows.y)} | batch.shared["model_options"], number):
+        return learner.fit(rows, model_seed(batch.seed, number), batch.checkpoint(0, number, 0))
+
+
+def labeled_only_model(batch: Batch, position: int, learner: Learner, trial: Trial) -> Fitted:
+    if batch.shared["model"] in names.UNSTORED:
+        return _fitted(batch, position, learner, trial)
     stored = batch.cells[0].upstream["initialize"]
     return learner.load(stored["model"][position, : stored["size"][position]].tobytes())

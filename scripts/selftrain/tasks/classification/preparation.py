@@ -9,25 +9,45 @@ from typing import Any
 from selftrain.core import own_code
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import Experiment
-from selftrain.data.inputs import Reading, companions
+from selftrain.data.inputs import companions
 from selftrain.tasks.classification import algorithms, sizes
 from selftrain.tasks.classification.facts import Facts, facts_of
 from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.settings import BUILT_IN
 from selftrain.tasks.classification.settings import ClassificationSettings as Cell
+from selftrain.tasks.classification.source import Source
 
-READING = ("target", "id", "ignore", "minus_one", "decimal", "encoding", "header", "date_order", "types")
+READING = (
+    "target",
+    "id",
+    "ignore",
+    "minus_one",
+    "decimal",
+    "encoding",
+    "header",
+    "date_order",
+    "types",
+    "groups",
+    "time",
+)
 GAUSSIANS = Facts("vectors", [sizes.GAUSSIAN_INPUTS], [0, 1], [2**30, 2**30], 0, 0, [], [], "two_gaussians")
 
 
 def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Experiment[Cell]:
     base, data, paths = experiment.base, {}, {}
     files: dict[str, Path] = {}
+    # One reading serves all of an experiment's cells, so that they stay paired.
+    is_auto = "auto" in experiment.values("algorithm")
+    how = {name: getattr(base, name) for name in READING} | {
+        "free_text": is_auto,
+        "apart": bool(is_auto or base.groups or base.time),
+    }
     for dataset in experiment.values("dataset"):
         typed = {
             "dataset": None if dataset in BUILT_IN else dataset,
             "unlabeled": base.unlabeled,
             "test": base.test,
+            "previous_export": base.previous_export,
         }
         roles: dict[str, Any] = {}
         inputs = {}
@@ -42,7 +62,7 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
             if not path.exists():
                 raise UserError(f"{role} = {name}: there is no file or folder {path}. Nothing is downloaded.")
             inputs |= {str(Path(name).with_name(other.name)): other for other in companions(path)}
-        reading = Reading.of(roles | {name: getattr(base, name) for name in READING})
+        reading = Source.of(roles | how)
         try:
             facts = GAUSSIANS if dataset == "two_gaussians" else facts_of(reading, [*inputs.values()], digest)
         except UserError as error:
@@ -52,6 +72,7 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
     known = {
         "data": data,
         "paths": paths,
+        "reading": how,
         "uses_torch": {model: _uses_torch(model, experiment) for model in experiment.values("model")},
         "signatures": _signatures(experiment),
     }
@@ -117,6 +138,7 @@ def _settled(experiment: Experiment[Cell]) -> Experiment[Cell]:
         experiment = _with(experiment, "M", max(0, min(pools)))
     if (
         experiment.values("model") == ["auto"]
+        and experiment.values("algorithm") != ["auto"]
         and len(models := {default_model(*item) for item in data.items()}) == 1
     ):
         experiment = _with(experiment, "model", models.pop())

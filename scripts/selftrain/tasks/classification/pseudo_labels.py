@@ -19,18 +19,28 @@ def assign(scores: np.ndarray, shares: np.ndarray | None, threshold: float = 0.0
         return np.where(confident, scores.argmax(axis=1), -1)
     scores = _untied(scores)
     labels = (scores + _shifts(scores, shares)).argmax(axis=1)
-    if not confident.all():
-        for label in range(len(shares)):
-            members = np.flatnonzero(labels == label)
-            others = np.delete(scores[members], label, axis=1).max(axis=1)
-            surest_first = members[np.argsort(others - scores[members, label], kind="stable")]
-            labels[surest_first[round(confident.mean() * len(members)) :]] = -1
-    return labels
+    return labels if confident.all() else surest(scores, labels, confident.mean())
+
+
+def surest(scores: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:
+    """With −1 for all but this share of each class."""
+    kept = labels.copy()
+    for label in range(scores.shape[1]):
+        members = np.flatnonzero(labels == label)
+        others = np.delete(scores[members], label, axis=1).max(axis=1)
+        surest_first = members[np.argsort(others - scores[members, label], kind="stable")]
+        kept[surest_first[round(share * len(members)) :]] = -1
+    return kept
+
+
+def shifts_for(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """What `assign` adds to each class's scores to keep the shares."""
+    return _shifts(_untied(scores), shares)
 
 
 def label_alike(scores: np.ndarray, pool_scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Label other rows by the rule that `assign` applies to the pool."""
-    return (_untied(scores) + _shifts(_untied(pool_scores), shares)).argmax(axis=1)
+    return (_untied(scores) + shifts_for(pool_scores, shares)).argmax(axis=1)
 
 
 def _untied(scores: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """From files to a `Dataset`. None of this is in a unit's key, which holds the data as it was read."""
 
 import hashlib
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,12 @@ from selftrain.core.memos import once
 from selftrain.data.inputs import TABLES, Reading, format_of
 from selftrain.data.parts import Log, counted
 from selftrain.data.reader import read_parts, row_ids, within_memory
+from selftrain.tasks.classification import kinship
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.giveaways import giveaways
 from selftrain.tasks.classification.labels import encode
+from selftrain.tasks.classification.requests import Request
+from selftrain.tasks.classification.source import Source
 
 
 def read(reading: Reading) -> Dataset:
@@ -31,20 +35,38 @@ def read(reading: Reading) -> Dataset:
         part.role != "test" and UNLABELED in piece for part, piece in zip(parts, pieces, strict=True)
     ]
     ids = row_ids(parts, named=sum(predicted) > 1)
+    groups = kinship.group_codes(parts) if reading.groups else None
+    times = (
+        np.concatenate([np.full(len(p.x), np.nan) if p.times is None else p.times for p in parts])
+        if reading.time
+        else None
+    )
     unusable = is_test & (y == UNLABELED)
     if unusable.any():
         log.cautions.append(f"Left out {counted(unusable.sum(), 'test row')} without a label.")
         x, y, is_test, ids = x[~unusable], y[~unusable], is_test[~unusable], ids[~unusable]
+        groups, times = (None if marks is None else marks[~unusable] for marks in (groups, times))
     if not isinstance(x, np.ndarray):
         x = x.reset_index(drop=True)
         log.cautions += giveaways(x, np.where(is_test, UNLABELED, y))
+    data = Dataset(schema, x, y, classes, spellings, is_test, ids, groups=groups, times=times)
+    if isinstance(reading, Source):
+        data = replace(data, ties=kinship.ties(x, groups) if reading.apart else None)
+        if reading.previous_export:
+            request = Request.of(reading.previous_export)
+            picked = np.isin(np.arange(len(y)), request.located(data, log)) & (y != UNLABELED) & ~is_test
+            data = replace(data, picked=picked, request=request.digest)
     notes, cautions = (tuple(dict.fromkeys(sentences)) for sentences in (log.notes, log.cautions))
-    return Dataset(schema, x, y, classes, spellings, is_test, ids, notes, cautions)
+    return replace(data, notes=notes, cautions=cautions)
 
 
 def content(data: Dataset) -> str:
     """A digest of all that training reads."""
     arrays, words = [data.y, data.is_test], [data.kind, data.classes, *data.texts]
+    for name in ("groups", "ties", "times", "picked"):
+        if (marks := getattr(data, name)) is not None:
+            arrays.append(marks)
+            words.append([name, data.request])
     if isinstance(data.x, np.ndarray):
         arrays.append(data.x)
     else:
@@ -60,7 +82,7 @@ def content(data: Dataset) -> str:
 
 def reading_of(batch: Batch) -> Reading:
     paths: dict[str, Any] = {role: Path(path) for role, path in batch.shared["paths"].items()}
-    return Reading.of(paths | batch.shared["reading"])
+    return Source.of(paths | batch.shared["reading"])
 
 
 def dataset_of(batch: Batch) -> Dataset:

@@ -33,7 +33,8 @@ class Setting:
     @property
     def shares(self) -> np.ndarray | None:
         """The proportions that pseudo-labels must keep, if any."""
-        y = self.trial.labeled.y
+        y, split = self.trial.labeled.y, self.trial.split
+        y = y[: len(y) - split.picked] if split else y
         return np.bincount(y, minlength=self.k) / len(y) if self.cell["class_shares"] == "labeled" else None
 
     def pseudo_labels(self, model: Fitted, pool: np.ndarray, scores: np.ndarray) -> np.ndarray:

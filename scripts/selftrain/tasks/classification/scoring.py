@@ -33,12 +33,27 @@ def score(model: Fitted, trial: Trial) -> Score:
     return Score(hits.mean(), float(np.nanmean(recall)), recall, hits)
 
 
-def gain_errors(hits: np.ndarray, baseline_hits: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-    """The standard errors, over test rows, of the paired gains in accuracy and in balanced accuracy."""
+def gain_errors(
+    hits: np.ndarray, baseline_hits: np.ndarray, y: np.ndarray, blocks: np.ndarray | None = None
+) -> tuple[float, float]:
+    """The standard errors, over test rows, of the paired gains in accuracy and in balanced accuracy.
+
+    Rows of one of the `blocks` may err together. An error is never less than that of independent rows.
+    """
     change = hits.astype(float) - baseline_hits
     by_class = [change[y == label] for label in np.unique(y)]
     balanced = math.sqrt(sum(rows.var() / max(len(rows) - 1, 1) for rows in by_class)) / len(by_class)
-    return math.sqrt(change.var() / max(len(change) - 1, 1)), balanced
+    plain = math.sqrt(change.var() / max(len(change) - 1, 1))
+    if blocks is None:
+        return plain, balanced
+    member, sizes = np.unique(blocks, return_inverse=True)[1], np.maximum(np.bincount(y), 1)
+
+    def clustered(terms: np.ndarray) -> float:
+        sums = np.bincount(member, terms)
+        return math.sqrt((sums @ sums) * len(sums) / max(len(sums) - 1, 1))
+
+    within = (change - (np.bincount(y, change) / sizes)[y]) / sizes[y] / len(by_class)
+    return max(plain, clustered((change - change.mean()) / len(y))), max(balanced, clustered(within))
 
 
 def decay_rate(losses: list[float]) -> float:

@@ -66,6 +66,9 @@ class ClassificationSettings(Settings):
     header: Annotated[bool | Literal["auto"], BeforeValidator(_header)] = "auto"
     date_order: Annotated[str, BeforeValidator(_date_order)] = "auto"
     types: Annotated[dict[str, str] | Literal["auto"], BeforeValidator(_types)] = "auto"
+    groups: Text | None = None
+    time: Text | None = None
+    previous_export: Text | None = None
     test_size: Annotated[Positive, AfterValidator(_share_or_count)] = 0.25
     M: Count | Literal["all"] = "all"
     N: PositiveCount | Literal["all"] = "all"

@@ -15,8 +15,11 @@ from selftrain.core.errors import UserError
 from selftrain.data.inputs import TABLES, Reading
 from selftrain.data.parts import Log, counted, listed
 from selftrain.data.reader import checked_format, within_memory
+from selftrain.tasks.classification import kinship
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
+from selftrain.tasks.classification.examining import examined
 from selftrain.tasks.classification.reading import read
+from selftrain.tasks.classification.source import Source
 
 TARGET_NAMES = ("label", "labels", "class", "target", "y", "outcome", "class_label", "diagnosis", "species")
 KIND_NOUNS = {
@@ -36,7 +39,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
 
     `chosen` are settings of `Reading`, as a config has them.
     """
-    reading = Reading.of({"dataset": path} | chosen)
+    reading = Source.of({"dataset": path, "free_text": True, "apart": True} | chosen)
     sentences = []
     is_table = checked_format(path, "dataset") in TABLES
     if target is None and is_table:
@@ -47,7 +50,22 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
     if target is not None:
         reading = replace(reading, target=target)
     data = read(reading)
+    if name := kinship.likely_groups(data):
+        grouped = replace(reading, groups=name)
+        try:
+            examined(regrouped := read(grouped), grouped)
+            reading, data, chosen = grouped, regrouped, chosen | {"groups": name}
+            sentences.append(
+                f"The column {name!r} looks like a group, such as a patient, so `groups` keeps each one's "
+                "rows on one side of a split. If new rows will come from the same groups, remove that line."
+            )
+        except UserError:  # too few groups, or nothing else to learn from: the run will warn
+            pass
     N, M = _sweep(data, path)
+    try:
+        warnings, cautions = examined(data, reading)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
 
     images = data.kind == "images"
     settings = [
@@ -62,17 +80,16 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
     settings += [
         (f"N: {N}", "labeled rows to train on; any others join the pool, their labels hidden"),
         (f"M: {M}", "unlabeled rows; a list is swept"),
-        (f"trials: {3 if images else 10}", "random splits; more narrow the intervals"),
+        (f"trials: {5 if images else 10}", "random splits; more narrow the intervals"),
     ]
-    if images:
-        settings.append(("max_iterations: 1", "rounds of relabeling"))
-        settings.append(("# model: cnn", "also wrn-28-10, mlp, or package.module:factory"))
-    else:
-        settings.append(("# model: logistic", "also lda, mlp, or package.module:factory"))
-    settings.append(("# lam: [0.5, 0.8]", "λ, the weight of the labeled rows; by default N/(N+M)"))
+    settings.append(
+        ("algorithm: auto", "blends several learners; or weighted, with a `model` of your choice")
+    )
     hints = {
         "id": ("COLUMN", "names the rows in predictions"),
         "ignore": ("[COLUMN]", "columns to leave out"),
+        "groups": ("COLUMN", "keeps the rows of a patient or the like on one side of a split"),
+        "time": ("COLUMN", "tests on the latest rows"),
         "types": ("{COLUMN: category}", "also number, date or text"),
     }
     for key, (example, remark) in hints.items():
@@ -90,7 +107,9 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
     ]
     sentences += _description(data, path)
     sentences.append(f"The sweep trains on {N:,} labeled rows and up to {M[-1]:,} unlabeled ones.")
-    return "\n".join(lines) + "\n", sentences + [f"Caution: {caution}" for caution in data.cautions]
+    return "\n".join(lines) + "\n", sentences + [
+        f"Caution: {caution}" for caution in (*data.cautions, *cautions, *warnings.values())
+    ]
 
 
 def _guess_target(path: Path, reading: Reading) -> str:

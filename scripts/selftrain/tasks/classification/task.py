@@ -1,5 +1,6 @@
 """Describes the classification task to the pipeline."""
 
+import json
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -34,6 +35,7 @@ _SCORES = {
     "teacher_accuracy": Variable("accuracy of the first teacher"),
     "accuracy_gain_se": Variable("standard error of the gain in accuracy, over test rows"),
     "balanced_accuracy_gain_se": Variable("standard error of the gain in balanced accuracy, over test rows"),
+    "disagreement": Variable("share of the pool on which the two models disagree"),
     "iterations": Variable("rounds of relabeling", dtype="int32"),
     "rate": Variable("convergence rate", attrs={"better": "lower"}),
 }
@@ -80,7 +82,15 @@ def _facts(cell: Cell, experiment: Experiment[Cell]) -> Facts:
 
 
 def _model(cell: Cell, facts: Facts) -> str:
+    if cell.algorithm == "auto":
+        return names.BLEND
     return preparation.default_model(cell.dataset, facts) if cell.model == "auto" else cell.model
+
+
+def _imbalanced(experiment: Experiment[Cell]) -> bool:
+    return any(
+        max(facts.counts) >= IMBALANCED * min(facts.counts) for facts in experiment.facts["data"].values()
+    )
 
 
 def _counts(cell: Cell) -> tuple[int, int]:
@@ -99,9 +109,9 @@ class Classification(Task[Cell]):
     settings = Cell
     trials = 10
     tunable = False
-    never_axes = frozenset({"unlabeled", "test", *preparation.READING})
+    never_axes = frozenset({"unlabeled", "test", "previous_export", *preparation.READING})
     always_axes = tuple(SELF_TRAINING_AXES)
-    paths = ("dataset", "unlabeled", "test")
+    paths = ("dataset", "unlabeled", "test", "previous_export")
     account = f"{_PACKAGE}.report.account:account"
     studies: ClassVar = {
         "pseudo-label": Study("Why pseudo label based algorithm is effective?", f"{_PACKAGE}.report.claims")
@@ -114,9 +124,23 @@ class Classification(Task[Cell]):
         facts = _facts(cell, experiment)
         _refuse(cell, facts)
         model = _model(cell, facts)
-        if cell.model_options and not experiment.facts["uses_torch"].get(model, model in names.NEURAL):
+        uses_torch = experiment.facts["uses_torch"].get(model, model in names.NEURAL)
+        if uses_torch and facts.kind == "images" and algorithms.named(cell.algorithm).needs_vectors:
+            raise UserError(
+                f"algorithm = {cell.algorithm} cannot go with model = {model} on images. Set model: logistic."
+            )
+        if cell.model_options and not uses_torch and model != names.BLEND:
             check_options(model, cell.model_options, facts.shape, facts.classes, experiment.code_folder)
         cautions = [_as_configured(caution, experiment) for caution in facts.cautions]
+        if "groups" in facts.warnings:
+            cautions.append(facts.warnings["groups"])
+        if experiment.values("algorithm") == ["auto"]:
+            idle = ("model", "model_options", "lam", "threshold", "max_iterations")
+            if given := [name for name in idle if getattr(cell, name) != Cell.model_fields[name].default]:
+                cautions.append(
+                    f"{given[0]} has no effect, as algorithm: auto makes its own choices. Remove one of the "
+                    "two."
+                )
         if absent := [name for name, count in zip(facts.classes, facts.counts, strict=True) if not count]:
             cautions.append(
                 f"The classes {absent} occur only among the test rows, so no model can predict them."
@@ -134,11 +158,17 @@ class Classification(Task[Cell]):
         model = _model(cell, facts)
         data = {"content": facts.content, "held_out": _held_out(cell, facts)}
         options = resolved(model, cell.model_options) if model in names.NEURAL else cell.model_options
+        if model == names.BLEND:
+            options = {
+                "balanced": metric == "balanced_accuracy"
+                if (metric := experiment.common.get("metric"))
+                else _imbalanced(experiment)
+            }
         teacher = data | {"N": cell.N, "model": model, "model_options": options}
         # These follow from the above, or say where to find it. They let a job be sized without the data.
         unkeyed = {
             "paths": experiment.facts["paths"][cell.dataset],
-            "reading": {name: settings[name] for name in preparation.READING},
+            "reading": experiment.facts["reading"],
             "uses_torch": experiment.facts["uses_torch"].get(model, model in names.NEURAL),
             "shape": facts.shape,
             "classes": len(facts.classes),
@@ -175,11 +205,22 @@ class Classification(Task[Cell]):
             variables += _BOUNDS
             labels["iteration"] = list(range(1 + max(rounds)))
         metrics = ["accuracy", "rate"]
-        if any(max(facts.counts) >= IMBALANCED * min(facts.counts) for facts in data):
+        if _imbalanced(experiment):
             metrics.insert(0, "balanced_accuracy")
         constants = [_constants(cell, _facts(cell, experiment)) for cell in cells]
         reading = _as_configured("\n".join(note for facts in data for note in facts.notes), experiment)
-        return Contents(variables, _DESCRIBED, metrics, labels, constants, {"reading": reading})
+        pools = {
+            name: {"unlabeled": facts.unlabeled, "warnings": facts.warnings, "pool_gain": facts.pool_gain}
+            for name, facts in experiment.facts["data"].items()
+        }
+        return Contents(
+            variables,
+            _DESCRIBED,
+            metrics,
+            labels,
+            constants,
+            {"reading": reading, "pools": json.dumps(pools)},
+        )
 
     def replay(self, batch: Batch) -> Any:
         from selftrain.tasks.classification.train import units
@@ -195,7 +236,8 @@ def _settled(cell: Cell) -> dict[str, Any]:
 
 
 def _rounds(cell: Cell) -> int:
-    return cell.max_iterations if algorithms.named(cell.algorithm).uses_pool else 1
+    algorithm = algorithms.named(cell.algorithm)
+    return cell.max_iterations if algorithm.uses_pool and algorithm.relabels else 1
 
 
 def _as_configured(text: str, experiment: Experiment[Cell]) -> str:
@@ -205,11 +247,12 @@ def _as_configured(text: str, experiment: Experiment[Cell]) -> str:
 
 def _constants(cell: Cell, facts: Facts) -> dict[str, float]:
     trainable = facts.trainable(cell.test_size)
-    ratio = (int(cell.N) if facts.test else facts.test_rows(cell.test_size)) / trainable
+    fixed = facts.test > 0 or facts.timed
+    ratio = (int(cell.N) if fixed else facts.test_rows(cell.test_size)) / trainable
     return {
         "lam_used": algorithms.named(cell.algorithm).lam(_settled(cell)),
         "test_ratio": 0 if facts is preparation.GAUSSIANS else ratio,
-        "fixed_test": facts.test > 0,
+        "fixed_test": fixed,
     }
 
 

@@ -13,14 +13,16 @@ from selftrain.core.own_code import at_unit
 from selftrain.core.status import Status
 from selftrain.core.streams import stream_key
 from selftrain.tasks.classification import algorithms, gaussians
-from selftrain.tasks.classification.initialize import model_seed, stored_model
+from selftrain.tasks.classification.initialize import labeled_only_model, model_seed
 from selftrain.tasks.classification.models.choice import Choice
 from selftrain.tasks.classification.models.classical import Linear
-from selftrain.tasks.classification.models.learner import Fitted, Learner, TrainingSet
+from selftrain.tasks.classification.models.learner import Fitted, Learner, TrainingSet, predicted
 from selftrain.tasks.classification.rounds import Ending, Setting
 from selftrain.tasks.classification.scoring import Score, decay_rate, gain_errors, score
+from selftrain.tasks.classification.split import blocks_of
 from selftrain.tasks.classification.trials import Trial, draw_trial
 
+COMPARED = 500  # rows of the pool on which the two models' disagreement is measured
 COLLAPSE = 0.1  # of a class's share of the labeled rows
 
 
@@ -69,12 +71,13 @@ def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
     M = max(cell.settings["M"] for cell in batch.cells)
     trial = draw_trial(batch, position, M, keep_images=choice.is_neural)
     learner = choice.learner(trial)
-    labeled_only = stored_model(batch, position, learner)
+    labeled_only = labeled_only_model(batch, position, learner, trial)
     baseline = score(labeled_only, trial)
     for index, cell in enumerate(batch.cells):
         number = batch.trials[position]
         fit, stream = fitter(batch, index, number, learner), partial(stream_key, batch.seed, number)
         settings, teacher = batch.shared | cell.settings, labeled_only
+        settings["M"] = min(settings["M"], len(trial.pool.y))  # kin of the test rows has left the pool
         if settings["teacher_error"] is not None:
             teacher = Linear(gaussians.weights_with_risk(settings["teacher_error"]), np.zeros(2))
         shown = {name: settings[name] for name in ("N", "M")} | settings["model_options"]
@@ -85,6 +88,9 @@ def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
         metrics["teacher_accuracy"] = (
             baseline if teacher is labeled_only else score(teacher, trial)
         ).accuracy
+        metrics["disagreement"] = _disagreement(
+            labeled_only, ending.model, trial.pool.x[: min(settings["M"], COMPARED)]
+        )
         if ending.model is labeled_only:
             metrics["rate"] = cell.upstream["initialize"]["rate"][position]
         yield Unit(trial, teacher, ending, metrics)
@@ -99,7 +105,8 @@ def fitter(batch: Batch, cell: int, trial: int, learner: Learner) -> Callable[[T
 
 def _metrics(trial: Trial, ending: Ending, baseline: Score) -> dict[str, Any]:
     final = score(ending.model, trial)
-    errors = (0.0, 0.0) if final.exact else gain_errors(final.hits, baseline.hits, trial.test.y)
+    blocks = blocks_of(trial.features.data, trial.split.test) if trial.features and trial.split else None
+    errors = (0.0, 0.0) if final.exact else gain_errors(final.hits, baseline.hits, trial.test.y, blocks)
     metrics: dict[str, Any] = {
         "accuracy": final.accuracy,
         "balanced_accuracy": final.balanced_accuracy,
@@ -119,6 +126,14 @@ def _metrics(trial: Trial, ending: Ending, baseline: Score) -> dict[str, Any]:
         "status": np.int8(Status.DIVERGED if diverged else ending.status),
         **ending.records,
     }
+
+
+def _disagreement(one: Fitted, other: Fitted, rows: np.ndarray) -> float:
+    if one is other or not len(rows):
+        return 0.0
+    return float(
+        np.mean(predicted(one, rows, one.scores(rows)) != predicted(other, rows, other.scores(rows)))
+    )
 
 
 def _collapsed(unit: Unit) -> np.ndarray:

@@ -11,7 +11,7 @@ from selftrain.core.memos import once
 from selftrain.tasks.classification import gaussians
 from selftrain.tasks.classification.dataset import Dataset
 from selftrain.tasks.classification.features import Features, fit_features
-from selftrain.tasks.classification.split import Split, split
+from selftrain.tasks.classification.split import Split, split_of
 
 
 class Rows(NamedTuple):
@@ -44,7 +44,7 @@ def draw_trial(batch: Batch, position: int, M: int, *, keep_images: bool) -> Tri
             [0, 1],
         )
     data = load(_READER)(batch)
-    rows = split(data.y, data.is_test, keys["split"], held_out=shared["held_out"], N=shared["N"])
+    rows = split_of(data, keys["split"], held_out=shared["held_out"], N=shared["N"])
     # The rows outside the test set are the same at every N, and so are the features fitted on them.
     name = f"{shared['content']}-{shared['held_out']}-{keys['split'].tobytes().hex()}-{keep_images}"
     fitted: dict[str, Any] = once(

@@ -27,6 +27,10 @@ class Algorithm(NamedTuple):
     lam: Callable[[dict[str, Any]], float]  # the labeled rows' weight in its last fit
     check: Callable[[dict[str, Any]], None] = lambda cell: None
     bounds: bool = False  # whether it records the pseudo-label paper's bounds
+    relabels: bool = True  # whether it has rounds, up to `max_iterations`
+    needs_vectors: bool = (
+        False  # whether it measures distances, which the raw images of a network do not allow
+    )
 
     @property
     def uses_pool(self) -> bool:

@@ -1,9 +1,7 @@
 """Refits a cell's model on all labels, and saves it for plain scikit-learn or torch."""
 
 import re
-import weakref
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,30 +15,30 @@ from selftrain.core.batch import Batch
 from selftrain.core.errors import UserError
 from selftrain.core.own_code import is_own
 from selftrain.core.status import Status
-from selftrain.core.streams import stream_key
 from selftrain.data.columns.frames import Cleaner
 from selftrain.data.parts import Log
 from selftrain.data.schema import Schema
 from selftrain.report import cubes
-from selftrain.tasks.classification import algorithms
+from selftrain.tasks.classification import algorithms, requests
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.exports import portable, predicting
+from selftrain.tasks.classification.exports.asking import ask
 from selftrain.tasks.classification.exports.loading import SCHEMA, Export, write_schema
 from selftrain.tasks.classification.exports.readme import HEADING, usage
 from selftrain.tasks.classification.initialize import model_seed
 from selftrain.tasks.classification.models.choice import Choice
 from selftrain.tasks.classification.models.classical import ClassicalLearner, Estimated
+from selftrain.tasks.classification.models.committees import Committee, Neighbours
 from selftrain.tasks.classification.models.estimators import Named
-from selftrain.tasks.classification.models.learner import Fitted, TrainingSet
+from selftrain.tasks.classification.models.learner import Fitted
 from selftrain.tasks.classification.reading import read, reading_of
+from selftrain.tasks.classification.refitting import Refit
+from selftrain.tasks.classification.report.answer.advice import prefers_self_training
 from selftrain.tasks.classification.report.answer.verdict import answer
-from selftrain.tasks.classification.rounds import Ending, Setting
-from selftrain.tasks.classification.split import split
-from selftrain.tasks.classification.trials import fitted_on, trial_from
 
 FILES = (
     *("model.joblib", "model.pt2", "preprocessing.joblib", "classes.json", SCHEMA),
-    *("predictions.csv", "predictions.parquet", "README.md"),
+    *("predictions.csv", "predictions.parquet", requests.TABLE, requests.RECORD, "README.md"),
 )
 
 
@@ -56,7 +54,7 @@ def choose(cube: xr.Dataset, chosen: dict[str, Any], *, measured: bool) -> tuple
         return best.cell, True, f"Exporting the labeled-only model of {cell}, as asked."
     if not algorithms.named((cubes.settings(cube) | best.cell)["algorithm"]).uses_pool:
         return best.cell, False, f"Exporting the certified model of {cell}."
-    if "M" in chosen or best.verdict == "gain":
+    if "M" in chosen or prefers_self_training(cube, best):
         return best.cell, False, f"Exporting the model of {cell}. {scores}"
     way_out = f"To self-train all the same, add --at M={best.cell['M']}."
     return best.cell, True, f"Exporting the labeled-only model of {cell}. {scores} {way_out}"
@@ -76,27 +74,12 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
         raise UserError(
             "dataset = two_gaussians is drawn afresh in each trial, so there is nothing to export."
         )
-    data, choice, seed = read(reading_of(batch)), Choice.of(batch), model_seed(batch.seed, 0)
-    rows = split(data.y, data.is_test, stream_key(batch.seed, 0, "split"), held_out=0, N=len(data.y))
-    cell = batch.shared | batch.cells[0].settings
-    cell |= {"M": 0 if labeled_only else min(cell["M"], len(rows.pool))}
-    cell |= {"epsilon": 0.0}  # measuring ε would be one more fit
-    trial = trial_from(fitted_on(data, rows, choice.is_neural), rows._replace(test=rows.test[:0]), cell["M"])
-    assert trial.features is not None
-    learner = choice.learner(trial)
-    training_sets: dict[int, TrainingSet] = {}  # of each model that is still held
-
-    def fit(training: TrainingSet, iteration: int) -> Fitted:
-        model = learner.fit(training, seed)
-        training_sets[id(model)] = training
-        weakref.finalize(model, training_sets.pop, id(model))
-        return model
-
-    baseline = fit(TrainingSet(*trial.labeled, labeled=len(rows.labeled)), 0)
-    ending = Ending(baseline, 0, Status.CONVERGED, np.empty(0, int))
-    if not labeled_only:
-        setting = Setting(trial, fit, cell, partial(stream_key, batch.seed, 0))
-        ending = algorithms.named(cell["algorithm"]).run(setting, baseline)[1]
+    data, choice, cell = read(reading_of(batch)), Choice.of(batch), batch.shared | batch.cells[0].settings
+    refit = Refit(data, choice, cell, batch.seed)
+    trial, cell = refit.trial, refit.cell
+    # The rows to label next need both models. A network is not trained for that alone.
+    student = None if labeled_only and (choice.is_neural or not cell["M"]) else refit.self_trained()
+    ending = refit.baseline if labeled_only or student is None else student
     model: Any = ending.model
     if np.isnan(model.scores(trial.labeled.x[:1000])).any():
         cause = (
@@ -108,12 +91,12 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
 
     unlabeled, schema, log = np.flatnonzero(data.y == UNLABELED), _as_learnt(data), Log()
     write_schema(folder, schema, data.classes, data.spellings, None if schema.table else reading_of(batch).id)
-    transformer, is_whole = trial.features.transformer, True
+    transformer, is_whole = refit.features.transformer, True
     if schema.table:
         cleaner = portable.carried(Cleaner, record=asdict(schema.table))
         transformer = make_pipeline(FunctionTransformer(cleaner), transformer)
-    if isinstance(learner, ClassicalLearner):
-        estimator = _named(model, learner, training_sets[id(model)], seed)
+    if not choice.is_neural:
+        estimator = _named(model, refit)
         pipeline = Pipeline([("preprocessing", transformer), ("model", estimator)])
         is_whole = portable.dump(pipeline, folder / "model.joblib")
         x = data.x[unlabeled] if isinstance(data.x, np.ndarray) else data.x.iloc[unlabeled]
@@ -123,13 +106,13 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
         pd.Series(data.classes).to_json(folder / "classes.json", orient="values")
         if transformer is not None:
             portable.dump(transformer, folder / "preprocessing.joblib")
-        probabilities = np.exp(model.scores(trial.features.of(unlabeled)))  # on the card, unlike the export
+        probabilities = np.exp(model.scores(refit.features.of(unlabeled)))  # on the card, unlike the export
         labels = probabilities.argmax(axis=1)
     predictions = predicting.table_of(data.ids[unlabeled], data.spellings, labels, probabilities, log)
     predicting.save(predictions, folder / "predictions.csv", log)
     used = f"{cell['M']:,} unlabeled rows" if ending.iterations and cell["M"] else "no unlabeled row"
     lines = [
-        f"Refitted {choice.name} on all {len(rows.labeled):,} labeled rows"
+        f"Refitted {getattr(model, 'name', choice.name)} on all {len(trial.labeled.y):,} labeled rows"
         f"{' outside the test set' * bool(data.is_test.any())}, and {used}.",
         f"predictions.csv labels the {len(unlabeled):,} rows that had no label, in their order."
         if len(unlabeled)
@@ -145,7 +128,7 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
             f"{certified:.4f}, if rows are independent draws and it fits "
             "wrong labels no worse on training rows than on fresh ones."
         )
-    lines += log.cautions
+    lines += filter(None, [ask(refit, student.model if student else None, folder), *log.cautions])
     how = usage(schema, neural=choice.is_neural, preprocessed=transformer is not None)
     if not choice.is_neural and ":" in choice.name and is_own(choice.name):
         own = (
@@ -156,13 +139,21 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
     return lines
 
 
-def _named(model: Fitted, learner: ClassicalLearner, rows: TrainingSet, seed: int) -> Any:
-    """The model's estimator, answering with the classes' names. Of a built-in one, only weights were kept."""
-    estimator = model.estimator if isinstance(model, Estimated) else learner.estimator(rows, seed)
-    names = [learner.classes[position] for position in np.unique(rows.y)]
-    if learner.built_in and hasattr(estimator, "predict_proba"):
-        estimator.classes_ = np.array(names)
-        return estimator
+def _named(model: Fitted, refit: Refit) -> Any:
+    """The model's estimator, answering with the classes' names. Of a linear one, only weights were kept."""
+    classes = refit.trial.classes
+    if isinstance(model, Estimated):
+        estimator, names = model.estimator, [classes[position] for position in model.present]
+        if isinstance(estimator, Committee | Neighbours):
+            estimator = portable.carried(type(estimator), **vars(estimator))
+    else:
+        assert isinstance(refit.learner, ClassicalLearner)
+        rows = refit.training_sets[id(model)]
+        estimator = refit.learner.estimator(rows, model_seed(refit.seed, 0))
+        names = [classes[position] for position in np.unique(rows.y)]
+        if refit.learner.linear and hasattr(estimator, "predict_proba"):
+            estimator.classes_ = np.array(names)
+            return estimator
     return portable.carried(Named, estimator=estimator, names=names)
 
 

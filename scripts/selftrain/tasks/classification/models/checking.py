@@ -52,7 +52,9 @@ def _try(model: str, options: dict[str, Any], shape: list[int], classes: list[An
                 part._validate_params()
     except ValueError as error:
         raise UserError(f"model_options: {error}") from None
-    if learner.built_in:  # Only a fit finds options that do not go together. The user's own may take long.
+    if (
+        model in names.CLASSICAL
+    ):  # Only a fit finds options that do not go together. The user's own may take long.
         y = np.arange(4 * len(classes)) % len(classes)
         x = (
             np.random.default_rng(0)

@@ -11,6 +11,7 @@ from sklearn.base import RegressorMixin
 
 from selftrain.core import own_code
 from selftrain.core.batch import Batch
+from selftrain.core.code import load
 from selftrain.core.errors import UserError
 from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.models.classical import ClassicalLearner
@@ -24,7 +25,7 @@ class Choice:
     ) -> None:
         self.name, self.options, self.device = name, options, device
         self.is_neural = self.name in names.NEURAL
-        if not self.is_neural:
+        if not self.is_neural and name != names.BLEND:
             reference, defaults = names.CLASSICAL.get(self.name, (self.name, {}))
             self.options = defaults | self.options
             self.factory = own_code.load(reference)
@@ -52,6 +53,8 @@ class Choice:
 
     def learner(self, trial: Trial) -> Learner:
         shape, classes = trial.labeled.x.shape[1:], len(trial.classes)
+        if self.name == names.BLEND:  # by name, which keeps it out of other models' keys
+            return load(names.BLENDER)(trial.classes, **self.options)
         if not self.is_neural:
             return self.classical(shape, trial.classes)
         from selftrain.tasks.classification.models.neural.learner import NeuralLearner
@@ -69,7 +72,7 @@ class Choice:
             template.set_params(**options)
         except ValueError as error:
             raise UserError(f"model_options: {error}") from None
-        return ClassicalLearner(self.name, template, classes, built_in=self.name in names.CLASSICAL)
+        return ClassicalLearner(self.name, template, classes, linear=self.name in names.LINEAR)
 
 
 def _bind(

@@ -45,7 +45,7 @@ class Linear:
 
 @dataclass(frozen=True)
 class Estimated:
-    """A user's own estimator, fitted on the codes 0, 1, … of the classes that were `present`."""
+    """An estimator, fitted on the codes 0, 1, … of the classes that were `present`."""
 
     name: str
     estimator: Any
@@ -90,7 +90,7 @@ class ClassicalLearner:
     name: str
     template: Any
     classes: list[Any]
-    built_in: bool  # then it is linear, and is stored as plain arrays
+    linear: bool  # one of ours, which is stored as plain arrays
 
     def fit(self, rows: TrainingSet, seed: int, checkpoint: Path | None = None) -> Fitted:
         present, k = np.unique(rows.y), len(self.classes)
@@ -98,14 +98,14 @@ class ClassicalLearner:
         bias = np.where(np.isin(np.arange(k), present), 0.0, -np.inf)
         if len(present) > 1:
             estimator = self.estimator(rows, seed)
-            if not self.built_in:
+            if not self.linear:
                 return Estimated(self.name, estimator, present, k)
             weights[:, present] = logits(np.atleast_2d(estimator.coef_).T)
             bias[present] = logits(np.atleast_1d(estimator.intercept_)[None])[0]
         return Linear(weights, bias)
 
     def load(self, dumped: bytes) -> Fitted:
-        if self.built_in or dumped.startswith(b"PK"):
+        if self.linear or dumped.startswith(b"PK"):
             with np.load(io.BytesIO(dumped), allow_pickle=False) as arrays:
                 return Linear(arrays["weights"], arrays["bias"])
         estimator, present = pickle.loads(dumped)  # written by the user's own run, of the user's own code
@@ -130,7 +130,7 @@ class ClassicalLearner:
         ):
             warnings.filterwarnings("ignore", "Only one sample available")
             warnings.simplefilter("once", ConvergenceWarning)
-            in_place = not self.built_in or not parameters.get("copy_X", True)
+            in_place = not self.linear or not parameters.get("copy_X", True)
             estimator.fit(rows.x.copy() if in_place else rows.x, y, **weights)
         if not hasattr(estimator, "classes_"):
             raise UserError(f"model = {self.name} is no classifier: once fitted, it has no classes_.")

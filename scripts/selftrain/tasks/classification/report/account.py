@@ -7,6 +7,7 @@ from selftrain.report import accounts, cubes, findings, general, trends
 from selftrain.report.accounts import Account
 from selftrain.report.analysis import sweeps
 from selftrain.report.summary import as_table
+from selftrain.tasks.classification.report.answer.advice import advice
 from selftrain.tasks.classification.report.answer.classes import class_warnings
 from selftrain.tasks.classification.report.answer.context import context
 from selftrain.tasks.classification.report.answer.extrapolation import outlook
@@ -22,6 +23,8 @@ def account(cube: xr.Dataset, summary: xr.Dataset) -> Account:
         return general.account(cube, summary)
     bounded = "risk" in cube
     said = Account() if bounded and not _asks_about_gain(cube) else _answered(cube, summary)
+    if not said.records:
+        said += Account(records=advice(cube, answer(cube)).records)
     said += Account(caveats(cube, summary))
     if bounded:
         bounds = _bounds(cube.compute(), summary)
@@ -42,8 +45,8 @@ def _asks_about_gain(cube: xr.Dataset) -> bool:
 def _answered(cube: xr.Dataset, summary: xr.Dataset) -> Account:
     best = answer(cube)
     ahead = outlook(cube, best)
-    return Account(
-        [best.sentence, *class_warnings(cube, best), *context(cube, best), ahead.sentence],
+    return advice(cube, best) + Account(
+        [*class_warnings(cube, best), *context(cube, best), ahead.sentence],
         {} if ahead.table is None else {"extrapolation": ahead.table},
         leading=list(answer_plots(cube, summary, best, ahead)),
     )

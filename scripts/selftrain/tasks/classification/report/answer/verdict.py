@@ -84,13 +84,14 @@ def _unstable(row: Mapping[str, Any]) -> bool:
 
 
 def _verdict(row: Mapping[str, Any]) -> Verdict:
-    if row["ci_high"] < 0:
-        return "loss"
-    if _unstable(row):
-        return "too little evidence"
-    if row["ci_low"] > 0:
-        return "gain"
-    return "no gain" if row["ci_high"] < WORTHWHILE else "too little evidence"
+    verdict = verdict_of(row["ci_low"], row["ci_high"])
+    return "too little evidence" if _unstable(row) and verdict != "loss" else verdict
+
+
+def verdict_of(low: float, high: float) -> Verdict:
+    if high < 0 or low > 0:
+        return "loss" if high < 0 else "gain"
+    return "no gain" if high < WORTHWHILE else "too little evidence"
 
 
 def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: int) -> str:

@@ -1,0 +1,115 @@
+"""Whether the rows without a label resemble those with one."""
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.metrics import pairwise_distances_chunked
+
+from selftrain.data.parts import listed
+from selftrain.tasks.classification.dataset import UNLABELED, Dataset
+from selftrain.tasks.classification.features import fit_features
+
+LEVEL = 0.001  # of each test
+FOLDS = 4
+FEWEST, MOST = 8, 1500  # rows of each side
+WIDEST = 256  # features; more are projected at random
+MOST_RANKED = 50_000  # rows of the pool
+
+
+class Sides:
+    """Samples of the labeled rows and of the pool, in one space."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.data, rng = data, np.random.default_rng(0)
+        known = (data.y != UNLABELED) & ~data.is_test
+        self.all_labeled = rng.permutation(np.flatnonzero(known))[:MOST]
+        self.labeled = rng.permutation(
+            np.flatnonzero(known if data.picked is None else known & ~data.picked)
+        )[:MOST]
+        self.pool = rng.permutation(np.flatnonzero(data.y == UNLABELED))[:MOST_RANKED]
+        self.rows = np.concatenate([self.labeled, self.pool[:MOST]])
+        self.features = fit_features(data, self.rows, keep_images=False)
+        width = self.features.of(self.rows[:1]).shape[1]
+        self.projection = rng.standard_normal((width, WIDEST), np.float32) if width > WIDEST else None
+
+    def placed(self, rows: np.ndarray) -> np.ndarray:
+        parts = (self.features.of(rows[start : start + MOST]) for start in range(0, len(rows), MOST))
+        return np.concatenate([x if self.projection is None else x @ self.projection for x in parts])
+
+    def differ(self) -> bool:
+        """Whether trees tell the sides apart on rows that they have not seen. Groups count once each."""
+        from scipy.stats import mannwhitneyu
+
+        kin = self.rows if self.data.groups is None else self.data.groups[self.rows]
+        table = pd.DataFrame(
+            {"kin": kin, "pool": np.arange(len(self.rows)) >= len(self.labeled), "score": 0.0}
+        )
+        firsts = table.drop_duplicates("kin")
+        if min(table[table["pool"] == side]["kin"].nunique() for side in (False, True)) < FEWEST:
+            return False
+        folds = (
+            table["kin"].map(dict(zip(firsts["kin"], np.arange(len(firsts)) % FOLDS, strict=True))).to_numpy()
+        )
+        x, side = self.placed(self.rows), table["pool"].to_numpy()
+        for out in (folds == fold for fold in range(FOLDS)):
+            trees = ExtraTreesClassifier(40, min_samples_leaf=2, random_state=0).fit(x[~out], side[~out])
+            table.loc[out, "score"] = trees.predict_proba(x[out])[:, -1] - side[~out].mean()
+        scores = table.groupby(["pool", "kin"])["score"].mean()
+        return bool(mannwhitneyu(scores.loc[True], scores.loc[False], alternative="greater").pvalue < LEVEL)
+
+    def columns(self) -> list[str]:
+        """Those that differ on their own, the most first."""
+        from scipy.stats import chi2_contingency
+
+        if isinstance(self.data.x, np.ndarray):
+            return []
+        table, side, chances = self.data.x.iloc[self.rows], np.arange(len(self.rows)) >= len(self.labeled), {}
+        for name in table.columns.difference(self.data.texts):
+            values = table[name]
+            if values.dtype.kind == "f":
+                values = pd.Series(np.searchsorted(values.quantile([0.2, 0.4, 0.6, 0.8]), values)).where(
+                    values.notna().to_numpy()
+                )
+            codes = pd.factorize(values, use_na_sentinel=False)[0]
+            codes = np.where(np.bincount(codes)[codes] >= 20, codes, -1)  # rare values go together
+            test = chi2_contingency(pd.crosstab(side, codes))
+            chances[str(name)] = test.pvalue, -test.statistic
+        return sorted(
+            (name for name in chances if chances[name][0] < 0.01 / len(chances)), key=chances.__getitem__
+        )
+
+    def strangest(self, most: int, *, outliers_only: bool) -> np.ndarray:
+        """Rows of the pool that are far from every labeled row; as outliers, further than those are apart."""
+        if not len(self.pool):
+            return self.pool
+        anchors = self.placed(self.all_labeled)
+
+        def gaps(x: np.ndarray, rank: int) -> np.ndarray:
+            nearest = pairwise_distances_chunked(
+                x, anchors, reduce_func=lambda d, _: np.partition(d, rank)[:, rank], working_memory=64
+            )
+            return np.concatenate(list(nearest))
+
+        distances = gaps(self.placed(self.pool), 0)
+        order = np.argsort(-distances, kind="stable")[:most]
+        return self.pool[order[distances[order] > gaps(anchors, 1).max()] if outliers_only else order]
+
+
+def difference(data: Dataset) -> str:
+    """Sentences on how the pool differs from the labeled rows, or nothing."""
+    if np.count_nonzero(data.y == UNLABELED) < FEWEST or not (sides := Sides(data)).differ():
+        return ""
+    columns, ids = sides.columns(), data.ids[sides.strangest(5, outliers_only=False)].tolist()
+    where = (
+        f", most in {listed(columns, 5)}"
+        if columns
+        else ""
+        if data.kind != "table"
+        else ", though no single column does"
+    )
+    return (
+        f"The unlabeled rows differ from the labeled ones{where}. Scores are measured on labeled rows, so "
+        "they "
+        "may not hold there, and the pool may have classes of its own. Its strangest rows have the ids "
+        f"{listed(ids)}."
+    )

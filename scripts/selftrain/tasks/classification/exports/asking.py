@@ -1,0 +1,50 @@
+"""Writes an export's list of the rows to label next."""
+
+from pathlib import Path
+
+import numpy as np
+
+from selftrain.core.streams import stream_key, uniform
+from selftrain.data.parts import counted
+from selftrain.report.tables import write_csv
+from selftrain.tasks.classification.dataset import UNLABELED
+from selftrain.tasks.classification.drift import Sides
+from selftrain.tasks.classification.models.learner import Fitted, predicted
+from selftrain.tasks.classification.refitting import Refit
+from selftrain.tasks.classification.requests import TABLE, Request, as_table, asked_rows
+
+MOST_UNUSUAL = 20
+CHUNK = 4096
+
+
+def ask(refit: Refit, student: Fitted | None, folder: Path) -> str:
+    """First the rows on which the baseline and the `student` disagree, at random. Returns a sentence."""
+    data = refit.features.data
+    pool, asked = np.flatnonzero(data.y == UNLABELED), []
+    differing = pool[:0]
+    if student is not None and len(pool):
+        pool = pool[np.argsort(uniform(stream_key(refit.seed, 0, "label next"), len(pool)), kind="stable")]
+        classes = np.empty((2, len(pool)), int)
+        for start in range(0, len(pool), CHUNK):
+            x = refit.features.of(pool[start : start + CHUNK])
+            for own, model in zip(classes, (refit.baseline.model, student), strict=True):
+                own[start : start + CHUNK] = predicted(model, x, model.scores(x))
+        apart = classes[0] != classes[1]
+        asked = asked_rows(data, differing := pool[apart], "disagree", *classes[:, apart])
+    unusual = pool[:0]
+    if len(pool):
+        sides = Sides(data)
+        unusual = sides.strangest(MOST_UNUSUAL, outliers_only=not sides.differ())
+        asked += asked_rows(data, unusual := unusual[~np.isin(unusual, differing)], "unusual")
+    if data.picked is not None:
+        asked += asked_rows(data, np.flatnonzero(data.picked), "earlier")
+    request = Request(len(pool) if student is not None else 0, asked)
+    request.write(folder)
+    write_csv(as_table(request), folder / TABLE)
+    if not len(differing):
+        return f"{TABLE} lists {counted(len(unusual), 'unusual row')} to label." if len(unusual) else ""
+    return (
+        f"{TABLE} lists the {counted(len(differing), 'row')} on which the labeled-only and self-trained "
+        f"models disagree, then {len(unusual):,} unusual ones. Label them from the top in your data, set "
+        "`previous_export` to this folder and run again, for the gain on the pool."
+    )

@@ -1,0 +1,143 @@
+"""The labeled-only model of `algorithm: auto`: learners in a fixed blend, which cross-validation moves."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVC
+
+from selftrain.tasks.classification.models.classical import Estimated
+from selftrain.tasks.classification.models.committees import Committee, probabilities
+from selftrain.tasks.classification.models.learner import TrainingSet
+
+FOLDS = 5
+TRUST = 0.3  # a member's weight falls by e for every 1/TRUST of summed squared error on held-out rows
+MOST_JUDGED = 1000  # labeled rows in cross-validation
+MOST_KERNEL_ROWS = 4000  # of an SVM, whose cost grows with their square
+WIDE = 300  # features, beyond which only the trees see them all
+COMPONENTS = 64
+BOOSTED_FROM = 200  # labeled rows
+
+
+class Member(NamedTuple):
+    model: Any
+    prior: float  # its weight before any data is seen
+    held_out: np.ndarray  # (judged rows, classes): its probabilities from the folds that left each out
+
+
+@dataclass(frozen=True)
+class Blend(Estimated):
+    """With what self-training needs to blend the members anew. The trees come first."""
+
+    members: list[Member]
+    judged: np.ndarray  # rows
+    folds: np.ndarray  # of those
+    seed: int
+
+
+@dataclass(frozen=True)
+class BlendLearner:
+    classes: list[Any]
+    balanced: bool  # whether to train for balanced accuracy
+
+    def fit(self, rows: TrainingSet, seed: int, checkpoint: Path | None = None) -> Blend:
+        present, y = np.unique(rows.y, return_inverse=True)
+        x, k = rows.x, len(present)
+        judged = some_rows(y, MOST_JUDGED, seed)
+        folds = np.empty(len(judged), int)
+        folds[np.argsort(y[judged], kind="stable")] = np.arange(len(judged)) % FOLDS
+        smooth = smoothing(x, seed, components=WIDE)
+        z, few = smooth.transform(x), some_rows(y, MOST_KERNEL_ROWS, seed)
+
+        def member(prior: float, make: Callable[[], Any], seen: np.ndarray, final: Any) -> Member:
+            held_out = np.full((len(judged), k), 1 / k)
+            for fold in np.unique(folds):
+                rest, out = judged[folds != fold], folds == fold
+                if 1 < len(set(y[rest])) < len(rest):
+                    held_out[out] = probabilities(make().fit(seen[rest], y[rest]), seen[judged[out]], k)
+            return Member(final, prior, np.nan_to_num(held_out, nan=1 / k))
+
+        def lda() -> Any:
+            return LinearDiscriminantAnalysis(solver="lsqr", shrinkage=min(0.5, 20 / len(y)))
+
+        def boosting() -> Any:
+            return HistGradientBoostingClassifier(
+                learning_rate=0.2,
+                max_iter=40,
+                max_leaf_nodes=12,
+                min_samples_leaf=10,
+                early_stopping=False,
+                random_state=seed,
+            )
+
+        with quietly():
+            members = [member(2, lambda: trees(30, len(judged), seed), x, trees(150, len(y), seed).fit(x, y))]
+            if len(y) > k > 1 and z.any():
+                members.append(member(1, lda, z, make_pipeline(smooth, lda().fit(z, y))))
+                members.append(
+                    member(1, lambda: SVC(C=3), z, make_pipeline(smooth, SVC(C=3).fit(z[few], y[few])))
+                )
+            if len(y) >= BOOSTED_FROM and x.shape[1] <= WIDE and k > 1:
+                members.append(member(1, boosting, x, boosting().fit(x, y)))
+        factors = len(y) / np.bincount(y) if self.balanced else np.ones(k)
+        weights = trusted([(m.prior, m.held_out) for m in members], y[judged], factors)
+        committee = Committee([m.model for m in members], weights, factors)
+        return Blend("auto", committee, present, len(self.classes), members, judged, folds, seed)
+
+    def load(self, dumped: bytes) -> Blend:
+        raise NotImplementedError  # it is fitted again
+
+
+def trees(count: int, rows: int, seed: int, leaf: int = 1) -> ExtraTreesClassifier:
+    """Leaves grow with the rows, which bounds the model's size."""
+    return ExtraTreesClassifier(count, min_samples_leaf=max(leaf, rows // 5000), random_state=seed)
+
+
+def trusted(members: list[tuple[float, np.ndarray]], y: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Weights that add up to 1, from each member's prior and its held-out probabilities."""
+    truth, importance = np.eye(len(factors))[y], factors[y] / factors[y].mean()
+    errors = np.array([importance @ ((held_out - truth) ** 2).sum(axis=1) for _, held_out in members])
+    # Past a hundred rows the best member need not take all, since a blend's errors partly cancel.
+    weights = np.array([prior for prior, _ in members]) * np.exp(
+        -TRUST * min(1, 100 / len(y)) * (errors - errors.min())
+    )
+    return weights / weights.sum()
+
+
+def some_rows(y: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """All rows, or about `most` at random, with every class among them."""
+    order = np.random.default_rng(seed).permutation(len(y))
+    return np.union1d(order[:most], np.unique(y, return_index=True)[1])
+
+
+def smoothing(x: np.ndarray, seed: int, components: int = COMPONENTS) -> Pipeline:
+    """For learners that measure distances: tames long tails, keeps each feature's spread, and narrows."""
+    x = x[np.random.default_rng(seed).permutation(len(x))[:MOST_KERNEL_ROWS]]
+    before = StandardScaler().fit(x)
+    spread, before.mean_ = np.sqrt(before.var_), np.median(x, axis=0).astype(float)
+    before.scale_ = np.where(spread > 1e-6, 1.25 * np.abs(x - before.mean_).mean(axis=0), 1)
+    tamed = np.arcsinh(before.transform(x))
+    after = StandardScaler().fit(tamed)
+    after.scale_ = np.where(spread > 1e-6, after.scale_ / np.maximum(spread, 1e-6), 1)
+    steps = [before, FunctionTransformer(np.arcsinh), after]
+    if x.shape[1] > WIDE:
+        with quietly():
+            narrow = PCA(min(components, len(x)), svd_solver="randomized", random_state=seed)
+            steps.append(narrow.fit(after.transform(tamed)))
+    return make_pipeline(*steps)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """A member that suits the data badly only loses weight."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield

@@ -1,0 +1,76 @@
+"""The fitted models of `auto` and `graph`. An exported model carries this file's source."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from selftrain.tasks.classification.models.estimators import logits
+
+SHARPNESS = 2  # turns an SVM's margins into rough probabilities
+
+
+def probabilities(estimator: Any, x: np.ndarray, k: int) -> np.ndarray:
+    """(rows, k), from an estimator that was fitted on some of the classes 0, 1, …, k − 1."""
+    shares = np.zeros((len(x), k))
+    if hasattr(estimator, "predict_proba"):
+        shares[:, estimator.classes_] = estimator.predict_proba(x)
+    else:
+        shares[:, estimator.classes_] = softmax(SHARPNESS * _margins(estimator, x), axis=1)
+    return shares
+
+
+def _margins(estimator: Any, x: np.ndarray) -> np.ndarray:
+    margins = estimator.decision_function(x)
+    return 2 * logits(margins) if margins.ndim == 1 else margins
+
+
+def closeness(distances: np.ndarray) -> np.ndarray:
+    """The weights exp(−4·dist²/dist_last²) of each row's nearest neighbours."""
+    return np.exp(-4 * distances**2 / np.maximum(distances[:, -1:] ** 2, 1e-12))
+
+
+class _Scored:
+    factors: np.ndarray  # by which each class's probability is multiplied
+
+    def raw(self, x: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.arange(len(self.factors))
+
+    def predict_proba(self, x: np.ndarray) -> np.ndarray:
+        shares = (self.raw(x) + 1e-12) * self.factors
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.predict_proba(x).argmax(axis=1)
+
+
+@dataclass
+class Committee(_Scored):
+    """A weighted mean of scikit-learn's classifiers."""
+
+    members: list[Any]
+    weights: np.ndarray
+    factors: np.ndarray
+
+    def raw(self, x: np.ndarray) -> np.ndarray:
+        pairs = zip(self.members, self.weights, strict=True)
+        return np.sum([w * probabilities(member, x, len(self.factors)) for member, w in pairs], axis=0)
+
+
+@dataclass
+class Neighbours(_Scored):
+    """A row takes the weighted mean of its neighbours' `values`, (rows of `index`, classes)."""
+
+    index: Any
+    values: np.ndarray
+    factors: np.ndarray
+
+    def raw(self, x: np.ndarray) -> np.ndarray:
+        distances, nearest = self.index.kneighbors(x)
+        weights = closeness(distances)
+        return np.einsum("rn,rnk->rk", weights / weights.sum(axis=1, keepdims=True), self.values[nearest])

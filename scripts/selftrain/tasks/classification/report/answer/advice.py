@@ -1,0 +1,136 @@
+"""Which model to use, what to expect of it, and what to do next."""
+
+import json
+import math
+from typing import Any
+
+import xarray as xr
+
+from selftrain.report import cubes
+from selftrain.report.accounts import Account
+from selftrain.report.analysis import baselines
+from selftrain.report.summary import overlap, statistics
+from selftrain.tasks.classification.report.answer import wording
+from selftrain.tasks.classification.report.answer.verdict import WORTHWHILE, Answer, through, verdict_of
+
+_ON_POOL = {
+    "gain": "Unlabeled data helps",
+    "loss": "Unlabeled data hurts",
+    "no gain": "There is no gain",
+    "too little evidence": "The labels still leave it open whether unlabeled data helps",
+}
+
+
+def _pool(cube: xr.Dataset, best: Answer) -> dict[str, Any]:
+    """What is known of the answer's data set. Cubes of release 0.1.0 say nothing."""
+    pools = json.loads(cube.attrs.get("pools", "{}"))
+    nothing: dict[str, Any] = {"unlabeled": 0, "warnings": {}, "pool_gain": {}}
+    return pools.get(best.cell.get("dataset"), next(iter(pools.values()), nothing))
+
+
+def _evidence(cube: xr.Dataset, best: Answer) -> dict[str, Any]:
+    """From the rows that an earlier export asked for, if they are labeled; else from the test rows."""
+    if settled := _pool(cube, best)["pool_gain"]:
+        return {
+            "verdict": verdict_of(*settled["interval"]),
+            "metric": "accuracy",
+            "gain": settled["gain"],
+            "interval": settled["interval"],
+            "measured_on": "pool",
+        }
+    return {
+        "verdict": best.verdict,
+        "metric": best.metric,
+        "gain": best.gain,
+        "interval": [best.low, best.high],
+        "measured_on": "test rows",
+    }
+
+
+def prefers_self_training(cube: xr.Dataset, best: Answer) -> bool:
+    """A shown gain decides. `auto` gains on most tables, so for it an estimate above zero is enough."""
+    evidence = _evidence(cube, best)
+    if evidence["metric"] != best.metric and best.verdict != "too little evidence":
+        evidence = vars(best)
+    is_auto = (cubes.settings(cube) | best.cell).get("algorithm") == "auto"
+    return evidence["verdict"] == "gain" or (is_auto and evidence["gain"] > 0)
+
+
+def advice(cube: xr.Dataset, best: Answer) -> Account:
+    """The findings that open the report, and answer.json."""
+    pool, evidence, chosen = _pool(cube, best), _evidence(cube, best), prefers_self_training(cube, best)
+    cell, model = through(cube, best.cell), "self-trained" if chosen else "labeled-only"
+    metric = evidence["metric"]
+    scores = statistics(baselines.scores(cell, metric)[chosen], overlap(cell))
+    score, low, high = (scores[name].item() for name in ("mean", "ci_low", "ci_high"))
+    use = ""
+    if not math.isnan(score):
+        use = f"Use the {model} model, and expect {wording.percent(score)} {cubes.words(cube, metric)}"
+        if not math.isnan(low) and not baselines.fixed_test(cell).item():
+            use += f" ({wording.percent(max(low, 0))} to {wording.percent(min(high, 1))})"
+        use += " on rows like the labeled ones."
+    needed = _labels_needed(cell, best, pool) if evidence["verdict"] == "too little evidence" else None
+    step = _next_step(cube, pool, needed)
+    findings = [use, _on_pool(pool["pool_gain"], evidence), best.sentence, *pool["warnings"].values(), step]
+    record = evidence | {
+        "score": score,
+        "warnings": list(pool["warnings"]),
+        "model": model,
+        "N": best.cell["N"],
+        "M": best.cell["M"],
+    }
+    findings = list(filter(None, findings))
+    record |= {"labels_needed": needed, "findings": findings}
+    return Account(findings, records={"answer": record})
+
+
+def _on_pool(settled: dict[str, Any], evidence: dict[str, Any]) -> str:
+    if not settled:
+        return ""
+    text = (
+        f"{_ON_POOL[evidence['verdict']]} on the pool: {wording.points(settled['gain'])} points of accuracy "
+        "(95% "
+        f"interval {wording.span(*settled['interval'])}) for the two models of previous_export, from "
+        f"{settled['labeled']:,} of the {settled['disagreeing']:,} rows on which they disagree."
+    )
+    return text + " Some rows were skipped, which biases this unless it was by chance." * settled["skipped"]
+
+
+def _labels_needed(cell: xr.Dataset, best: Answer, pool: dict[str, Any]) -> int | None:
+    """With n labels among a share q of disagreeing rows, the gain is known to ±1.96q/√n at worst."""
+    settled = pool["pool_gain"]
+    if "disagreement" not in cell or not pool["unlabeled"]:
+        return None
+    q = (
+        settled["disagreeing"] / settled["pool"]
+        if settled
+        else statistics(cubes.measured(cell, "disagreement"))["mean"].item()
+    )
+    gain, rows = settled.get("gain", best.gain), settled.get("disagreeing", q * pool["unlabeled"])
+    if not q > 0 or math.isnan(gain):
+        return None
+    unlimited = (1.96 * q / max(abs(gain), WORTHWHILE)) ** 2
+    return min(
+        math.ceil(rows), max(math.ceil(unlimited / (1 + unlimited / rows)), settled.get("labeled", 0) + 10)
+    )
+
+
+def _next_step(cube: xr.Dataset, pool: dict[str, Any], needed: int | None) -> str:
+    export = f"`selftrain export {cube.attrs.get('name', 'NAME')} FOLDER`"
+    if cubes.settings(cube).get("dataset") == "two_gaussians":
+        return ""
+    if needed and pool["pool_gain"]:
+        return f"Next: label the earlier label_next.csv down to row {needed:,}, and run again."
+    if needed:
+        return (
+            f"Next: {export} writes the model and label_next.csv. Labeling about "
+            f"{cubes.counted(needed, 'row')} from its "
+            "top would settle whether unlabeled data helps: set previous_export to that folder, and run "
+            "again."
+        )
+    if "pool_differs" in pool["warnings"]:
+        return (
+            f"Next: {export} writes the model and label_next.csv. Label some of its rows, the unusual ones "
+            "too, and run again."
+        )
+    return f"Next: {export} writes the model."

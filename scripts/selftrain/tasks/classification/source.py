@@ -1,0 +1,12 @@
+"""How a data set is read, with what decides how its rows may be split."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from selftrain.data.inputs import Reading
+
+
+@dataclass(frozen=True)
+class Source(Reading):
+    apart: bool = False  # whether duplicates stay on one side of a split
+    previous_export: Path | None = None
