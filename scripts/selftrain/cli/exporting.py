@@ -1,6 +1,7 @@
 """`selftrain export`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from selftrain.pipeline.config.reading import scalar
 from selftrain.pipeline.publishing.opening import open_published
 from selftrain.pipeline.publishing.stamps import CUBE, Stamp, cube_folders
 from selftrain.pipeline.running.replaying import sweep_of, unit_batch
+from selftrain.pipeline.store.index import KEPT
 from selftrain.report import cubes
 from selftrain.tasks.classification.exports import writing
 
@@ -48,7 +50,12 @@ def export_model(
 
         def work(place: str, or_cpu: bool) -> list[str]:
             with unit_batch(sweep, 0, cell, place, or_cpu, earlier_stages=False) as batch:
-                return writing.export(batch, staging, " ".join([reason, *doubts]), labeled_only=labeled_only)
+                return writing.export(
+                    replace(batch, kept=RESULTS / "store" / KEPT),
+                    staging,
+                    " ".join([reason, *doubts]),
+                    labeled_only=labeled_only,
+                )
 
         lines = on_device(device, work)
         if not stamp.path.exists():

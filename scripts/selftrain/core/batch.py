@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,8 @@ class Batch:
     loaded: dict[str, str] = field(default_factory=dict)  # the user's files that are loaded so far
     or_cpu: bool = False  # whether a `CardFailure` is better than slow work on the card
     memo: Path | None = None  # a folder that this run's jobs share, for what none need do twice
+    kept: Path | None = None  # a folder of the store, for slow work that belongs to no trial
+    progress: Callable[[float], None] | None = None  # takes the estimated seconds done of a job's `opening`
 
     def checkpoint(self, cell: int, trial: int, name: object) -> Path | None:
         """Where a unit may save unfinished work. The pipeline deletes it once the unit is stored."""

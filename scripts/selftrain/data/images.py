@@ -62,7 +62,17 @@ def read_folder(path: Path, role: Role, like: Schema | None, log: Log) -> tuple[
                 x[row] = _pixels(folder / file, shape, bits or 16)
             ids = np.array([file.as_posix() for file in labeled], dtype=object)
             labels = np.array(list(labeled.values()), dtype=object)
-            parts.append(Part(str(path), part_role, x, labels, ids, ids.item))
+            parts.append(
+                Part(
+                    str(path),
+                    part_role,
+                    x,
+                    labels,
+                    ids,
+                    ids.item,
+                    np.array([folder / file for file in labeled], object),
+                )
+            )
     return parts, Schema("images", shape, bits)
 
 
@@ -114,9 +124,16 @@ def _header(path: Path) -> _Header:
 
 
 def _pixels(path: Path, shape: tuple[int, ...], bits: int) -> np.ndarray:
+    image = picture(path, bits, 2 * max(shape), "RGB" if shape[2] == 3 else "L")
+    return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.LANCZOS)).reshape(shape)
+
+
+def picture(path: Path | np.ndarray, bits: int, side: int, mode: str = "RGB") -> Image.Image:
+    """Upright, with eight bits, and no smaller than `side` unless it was."""
+    if isinstance(path, np.ndarray):
+        return Image.fromarray(path[..., 0] if path.shape[2] == 1 else path).convert(mode)
     with _opened(path) as stored:
-        # A JPEG decodes several times faster at a reduced size.
-        stored.draft(None, (2 * max(shape), 2 * max(shape)))
+        stored.draft(None, (side, side))  # a JPEG decodes several times faster at a reduced size
         image = ImageOps.exif_transpose(stored)
         if image.mode == "F":
             raise ValueError("its pixels are floating-point numbers, whose range is unknown")
@@ -124,5 +141,4 @@ def _pixels(path: Path, shape: tuple[int, ...], bits: int) -> np.ndarray:
             image = Image.fromarray((np.asarray(image) >> (bits - 8)).clip(0, 255).astype(np.uint8))
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        image = image.convert("RGB" if shape[2] == 3 else "L")
-        return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.LANCZOS)).reshape(shape)
+        return image.convert(mode)

@@ -26,6 +26,7 @@ class Part:
     labels: np.ndarray | None = None  # (rows,) as stored; None where there are none
     ids: np.ndarray | None = None
     place: Callable[[int], str] = row_number
+    files: np.ndarray | None = None  # (rows,) the paths of pictures
     groups: np.ndarray | None = None  # (rows,) as stored
     times: np.ndarray | None = None  # (rows,) numbers, or days since 1970
 

@@ -155,8 +155,8 @@ def read_tables(
             labels.get(role),
             ids.get(role),
             sheet.place,
-            groups.get(role),
-            times.get(role),
+            groups=groups.get(role),
+            times=times.get(role),
         )
         for role, sheet in sheets.items()
     ]

@@ -123,7 +123,8 @@ def _bundled(units: list[Missing], part_seconds: float = math.inf) -> Iterator[l
         members: list[Missing] = []
         seconds = 0.0
         for unit in family:
-            full = seconds + unit.cost.seconds > part_seconds and len(members) >= unit.cost.lanes
+            longest = max(part_seconds, min(8 * unit.cost.setup, 30))  # each bundle sets a trial up anew
+            full = seconds + unit.cost.seconds > longest and len(members) >= unit.cost.lanes
             if full or len(members) == MAX_CELLS:
                 yield members
                 members, seconds = [], 0.0

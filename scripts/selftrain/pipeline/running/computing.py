@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -21,17 +21,24 @@ from selftrain.core.devices import failure_of_card, overlapped, resolve_device, 
 from selftrain.core.errors import Notice, UserError
 from selftrain.core.files import Digests
 from selftrain.core.task import STAGES
-from selftrain.pipeline.store.index import scan, trial_set
+from selftrain.pipeline.store.index import KEPT, scan, trial_set
 from selftrain.pipeline.store.parts import gather, write_part
 
 _RECORDED = ("numpy", "scipy", "numba", "torch", "triton", "sklearn", "pandas")
 
 
-def compute(stage: str, shard: dict[str, Any], work: Path, results: Path) -> Iterator[float]:
+def compute(
+    stage: str,
+    shard: dict[str, Any],
+    work: Path,
+    results: Path,
+    progress: Callable[[float], Any] | None = None,
+) -> Iterator[float]:
     """Yield the estimated seconds of each batch, once it is stored."""
     if shard["threads"]:
         os.environ["OMP_NUM_THREADS"] = str(shard["threads"])
     worker = _Worker(stage, shard, work, results)
+    worker.progress = progress
     with ExitStack() as stack:
         if shard["device"] != "cpu":
             worker.take(stack, stack.enter_context(_claimed(shard["cards"], work)))
@@ -62,6 +69,7 @@ class _Worker:
         self.device = self.device_name = "cpu"
         self.fallback: tuple[str, ...] = ()  # why the card was left
         self.said: set[str] = set()
+        self.progress: Callable[[float], Any] | None = None
         self.kernel_seconds: list[float] = []
 
     def take(self, stack: ExitStack, card: int) -> None:
@@ -104,6 +112,7 @@ class _Worker:
                 return seconds
             self._check_files(bundle)
             batch, loaded = self._batch(bundle, range(start, stop))
+            batch = replace(batch, kept=self.store / KEPT, progress=self.progress)
         with (
             chdir(".") if self.shard["own_code"] else ExitStack()
         ):  # which comes back, wherever that code goes

@@ -56,7 +56,7 @@ def _work(receipt: Path, listed: dict[str, Any], progress: Path) -> None:
     from selftrain.pipeline.running.computing import compute
 
     done = 0.0
-    for seconds in compute(rule, listed, work, results):
+    for seconds in compute(rule, listed, work, results, lambda opened: progress.write_text(str(opened))):
         done += seconds
         progress.write_text(str(done))
 

@@ -21,6 +21,7 @@ from selftrain.core import watching
 from selftrain.core.files import Digests, fingerprint
 
 KEYS, LOADED = "keys.txt", "loaded.json"
+KEPT = "embeddings"  # the store's folder for a batch's `kept`
 _PART = re.compile(r"(\d+)-(\d+)\.([0-9a-f]{32})\.npz")
 
 

@@ -24,6 +24,11 @@ _NEURAL = Runtime(
 
 
 def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
+    if stage == "generate" and "encoder" in settings:
+        seconds = 5 + settings["rows"] * settings["encoder"]["seconds"] / (50 if gpu else 1)
+        return Cost(
+            1e-4, 100, 64, gpu, overhead=2e9, opening=seconds, runtime=Runtime(timed=False, alone=True)
+        )
     if stage == "generate":
         return Cost(1e-4, 100, 64)
     model, shape, k = settings["model"], tuple(settings["shape"]), settings["classes"]
@@ -40,13 +45,15 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
         fit += 1e-9 * width**3 * (model != "logistic")
         working = 8 * width * (rows + 3 * width * (model != "logistic"))
         if model in names.UNSTORED:
-            fit, a_row = 0.4 + rows * (1e-4 + 2e-6 * min(width, 300) + 1e-5 * k), 3e-5
+            fit, a_row = 0.2 + rows * (1e-4 + 2e-6 * min(width, 300) + 1e-5 * k), 3e-5
             working = 8 * rows * min(width, 300) + 16 * min(rows, 6000) * 30 * k + 2e8
     rounds = 1 if stage == "initialize" else min(settings["max_iterations"], TYPICAL_ROUNDS) * (M > 0)
     if stage == "train" and algorithms.named(settings["algorithm"]).bounds:  # one more fit measures ε
         rounds = 1 + settings["max_iterations"] * (M > 0)
+    baseline = 0.0
     if model in names.UNSTORED:  # `train` fits the labeled-only model
-        rounds = 0 if stage == "initialize" else max(rounds, 1)
+        rounds = 0 if stage == "initialize" else rounds
+        baseline = (stage == "train") * (0.5 + 2e-3 * min(settings["N"], 3000))
     stored = settings["rows"] or rows  # `two_gaussians` draws only the rows that it needs
     preparing = stored * width * (1e-8 if len(shape) == 3 else 1e-7)  # a table is parsed and imputed
     seconds = 0.002 + rounds * (fit + M * a_row) + settings["held_out"] * a_row
@@ -60,7 +67,7 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
         disk,
         gpu and neural,
         overhead=data + working + 3e8,
-        setup=0.005 + preparing,
+        setup=0.005 + preparing + baseline,
         opening=preparing,
         runtime=_NEURAL
         if neural

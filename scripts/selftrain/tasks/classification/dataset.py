@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ class Dataset:
     times: np.ndarray | None = None  # of the column `time`; NaN where it is missing
     picked: np.ndarray | None = None  # (rows,) bool: labeled at an export's request, and so no random sample
     request: str = ""  # the digest of that request
+    files: np.ndarray | None = None  # (rows,) the paths of pictures, or None for those from an array
+    embedded: dict[str, list[str]] = field(default_factory=dict)  # the columns that each text has become
 
     @property
     def kind(self) -> str:
@@ -45,4 +47,5 @@ class Dataset:
     @property
     def texts(self) -> list[str]:
         """The columns of free text."""
-        return [c.name for c in self.schema.table.columns if c.kind == "text"] if self.schema.table else []
+        columns = self.schema.table.columns if self.schema.table else []
+        return [c.name for c in columns if c.kind == "text" and c.name not in self.embedded]

@@ -24,6 +24,7 @@ class Facts:
     notes: list[str]
     cautions: list[str]
     content: str = ""  # a digest of the data as it was read
+    texts: int = 0  # columns of free text
     timed: bool = False  # whether the test rows are the latest, and so the same in all trials
     picked: int = 0  # rows that were labeled at an export's request, and are not in `counts`
     warnings: dict[str, str] = field(default_factory=dict)  # "pool_differs" and "groups", in words
@@ -86,6 +87,7 @@ def _read(reading: Source) -> Facts:
         list(data.notes),
         [*data.cautions, *cautions],
         content(data),
+        len(data.texts),
         data.times is not None,
         int(picked.sum()),
         warnings,

@@ -40,7 +40,13 @@ class Features:
 def fit_features(data: Dataset, rows: np.ndarray, *, keep_images: bool) -> Features:
     """Fit on `rows`, whose labels play no part."""
     if not isinstance(data.x, np.ndarray):
-        return Features(data, _for_table(data.x, data.texts).fit(_raw(data, rows)))
+        blocks = list(data.embedded.values())
+        transformer = _for_table(data.x, data.texts, blocks).fit(_raw(data, rows))
+        for index, block in enumerate(blocks):  # one scale each; beside other columns it counts as a few
+            embedding = transformer.named_transformers_[f"embedding {index}"]
+            worth = len(block) if len(block) * len(blocks) == data.x.shape[1] else min(len(block), 30)
+            embedding.scale_[:] = np.sqrt(embedding.var_.sum() / worth) or 1
+        return Features(data, transformer)
     scaler, images = StandardScaler(), keep_images and data.kind == "images"
     for chunk in _chunks(rows, data.x[0].size):
         raw = _raw(data, chunk)
@@ -52,8 +58,9 @@ def fit_features(data: Dataset, rows: np.ndarray, *, keep_images: bool) -> Featu
     return Features(data, scaler)
 
 
-def _for_table(table: Any, texts: list[str]) -> ColumnTransformer:
-    numeric = [name for name, column in table.items() if column.dtype.kind == "f"]
+def _for_table(table: Any, texts: list[str], blocks: list[list[str]]) -> ColumnTransformer:
+    embedded = {name for block in blocks for name in block}
+    numeric = [name for name, column in table.items() if column.dtype.kind == "f" and name not in embedded]
     categorical = [name for name, column in table.items() if column.dtype.kind != "f" and name not in texts]
     one_hot = OneHotEncoder(
         handle_unknown="infrequent_if_exist",
@@ -69,6 +76,7 @@ def _for_table(table: Any, texts: list[str]) -> ColumnTransformer:
             ("numeric", make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler()), numeric),
             ("categorical", make_pipeline(one_hot, StandardScaler(with_std=False)), categorical),
             *((f"text {index}", words, name) for index, name in enumerate(texts)),
+            *((f"embedding {index}", StandardScaler(), block) for index, block in enumerate(blocks)),
         ],
         sparse_threshold=0,
     )

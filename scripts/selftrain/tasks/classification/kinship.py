@@ -12,7 +12,8 @@ from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 
 _OWNERS = "patient|subject|participant|person|user|customer|client|speaker|author|writer|household|session"
 _GROUP_NAME = re.compile(
-    rf"(?i:({_OWNERS}|group)s?([ _.-]?(id|no|nr|num|number|code|name))?|.*[ _.-](uu)?id|id[ _.-].*)|.*[a-z]I[dD]"
+    rf"(?i:({_OWNERS}|group)s?([ _.-]?(id|no|nr|num|number|code|name))?|.*[ _.-](uu)?id|id[ _.-].*)"
+    r"|.*[a-z]I[dD]"
 )
 FEWEST_GROUPS = 8
 

@@ -9,8 +9,10 @@ from typing import Any
 from selftrain.core import own_code
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import Experiment
+from selftrain.core.files import fingerprint
 from selftrain.data.inputs import companions
 from selftrain.tasks.classification import algorithms, sizes
+from selftrain.tasks.classification.encoders.finding import SUGGESTED, found
 from selftrain.tasks.classification.facts import Facts, facts_of
 from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.settings import BUILT_IN
@@ -39,9 +41,10 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
     # One reading serves all of an experiment's cells, so that they stay paired.
     is_auto = "auto" in experiment.values("algorithm")
     how = {name: getattr(base, name) for name in READING} | {
-        "free_text": is_auto,
+        "free_text": bool(is_auto or base.encoder),
         "apart": bool(is_auto or base.groups or base.time),
     }
+    encoder = base.encoder and found(base.encoder, experiment.folder, digest)
     for dataset in experiment.values("dataset"):
         typed = {
             "dataset": None if dataset in BUILT_IN else dataset,
@@ -67,16 +70,40 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
             facts = GAUSSIANS if dataset == "two_gaussians" else facts_of(reading, [*inputs.values()], digest)
         except UserError as error:
             raise UserError(f"dataset = {dataset}: {error}") from None
+        if encoder:
+            facts = _encoded(facts, encoder, [*map(digest, inputs.values())], f"encoder = {base.encoder}")
         data[dataset], paths[dataset] = facts, {role: str(path) for role, path in roles.items()}
         files |= inputs
     known = {
         "data": data,
         "paths": paths,
         "reading": how,
+        "encoder": {"encoder": encoder} if encoder else {},
         "uses_torch": {model: _uses_torch(model, experiment) for model in experiment.values("model")},
         "signatures": _signatures(experiment),
     }
     return _settled(replace(experiment, files=files, facts=known))
+
+
+def _encoded(facts: Facts, encoder: dict[str, Any], files: list[str], place: str) -> Facts:
+    """Pictures are read again at the encoder's size, so their `files` are in the content."""
+    if facts.kind != encoder["takes"] or (facts.kind == "table" and not facts.texts):
+        wanted = (
+            "images"
+            if encoder["takes"] == "images"
+            else "a table with a column of free text, which `types` can name"
+        )
+        hint = f" For images, try {SUGGESTED['images']}." if facts.kind == "images" else ""
+        raise UserError(f"{place} takes {wanted}, and the dataset is no such thing.{hint}")
+    if facts.kind == "images":
+        return replace(
+            facts,
+            kind="vectors",
+            shape=[encoder["width"]],
+            content=fingerprint([facts.content, encoder["digest"], files]),
+        )
+    shape = [facts.shape[0] + facts.texts * (encoder["width"] - sizes.MOST_WORDS)]
+    return replace(facts, shape=shape, content=fingerprint([facts.content, encoder["digest"]]))
 
 
 def _uses_torch(model: str, experiment: Experiment[Cell]) -> bool:

@@ -41,15 +41,18 @@ def read(reading: Reading) -> Dataset:
         if reading.time
         else None
     )
+    files = None
+    if any(part.files is not None for part in parts):
+        files = np.concatenate([np.full(len(p.x), None) if p.files is None else p.files for p in parts])
     unusable = is_test & (y == UNLABELED)
     if unusable.any():
         log.cautions.append(f"Left out {counted(unusable.sum(), 'test row')} without a label.")
         x, y, is_test, ids = x[~unusable], y[~unusable], is_test[~unusable], ids[~unusable]
-        groups, times = (None if marks is None else marks[~unusable] for marks in (groups, times))
+        groups, times, files = (None if each is None else each[~unusable] for each in (groups, times, files))
     if not isinstance(x, np.ndarray):
         x = x.reset_index(drop=True)
         log.cautions += giveaways(x, np.where(is_test, UNLABELED, y))
-    data = Dataset(schema, x, y, classes, spellings, is_test, ids, groups=groups, times=times)
+    data = Dataset(schema, x, y, classes, spellings, is_test, ids, groups=groups, times=times, files=files)
     if isinstance(reading, Source):
         data = replace(data, ties=kinship.ties(x, groups) if reading.apart else None)
         if reading.previous_export:
@@ -87,7 +90,16 @@ def reading_of(batch: Batch) -> Reading:
 
 def dataset_of(batch: Batch) -> Dataset:
     with watching.paused():
-        return _remembered(reading_of(batch), batch.shared["content"], batch.memo)
+        return as_learnt_from(_remembered(reading_of(batch), batch.shared["content"], batch.memo), batch)
+
+
+def as_learnt_from(data: Dataset, batch: Batch) -> Dataset:
+    """Through the batch's encoder, if it has one."""
+    if "encoder" not in batch.shared:
+        return data
+    from selftrain.tasks.classification.encoders.embedding import encoded
+
+    return encoded(data, batch)
 
 
 @lru_cache(maxsize=1)

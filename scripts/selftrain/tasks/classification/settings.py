@@ -66,6 +66,7 @@ class ClassificationSettings(Settings):
     header: Annotated[bool | Literal["auto"], BeforeValidator(_header)] = "auto"
     date_order: Annotated[str, BeforeValidator(_date_order)] = "auto"
     types: Annotated[dict[str, str] | Literal["auto"], BeforeValidator(_types)] = "auto"
+    encoder: Text | None = None
     groups: Text | None = None
     time: Text | None = None
     previous_export: Text | None = None

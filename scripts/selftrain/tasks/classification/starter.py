@@ -17,6 +17,7 @@ from selftrain.data.parts import Log, counted, listed
 from selftrain.data.reader import checked_format, within_memory
 from selftrain.tasks.classification import kinship
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
+from selftrain.tasks.classification.encoders.finding import INSTALL, SUGGESTED
 from selftrain.tasks.classification.examining import examined
 from selftrain.tasks.classification.reading import read
 from selftrain.tasks.classification.source import Source
@@ -85,6 +86,12 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
     settings.append(
         ("algorithm: auto", "blends several learners; or weighted, with a `model` of your choice")
     )
+    if images or data.texts:
+        settings.append((f"# encoder: {SUGGESTED[data.kind]}", "a pretrained model; setting it downloads it"))
+        sentences.append(
+            f"With few labels, a pretrained encoder does far better on {'photos' if images else 'text'}. To "
+            f"use one, run {INSTALL}, and take the # off `encoder` in the config."
+        )
     hints = {
         "id": ("COLUMN", "names the rows in predictions"),
         "ignore": ("[COLUMN]", "columns to leave out"),

@@ -109,7 +109,7 @@ class Classification(Task[Cell]):
     settings = Cell
     trials = 10
     tunable = False
-    never_axes = frozenset({"unlabeled", "test", "previous_export", *preparation.READING})
+    never_axes = frozenset({"unlabeled", "test", "previous_export", "encoder", *preparation.READING})
     always_axes = tuple(SELF_TRAINING_AXES)
     paths = ("dataset", "unlabeled", "test", "previous_export")
     account = f"{_PACKAGE}.report.account:account"
@@ -173,11 +173,17 @@ class Classification(Task[Cell]):
             "shape": facts.shape,
             "classes": len(facts.classes),
             "rows": 0 if facts is preparation.GAUSSIANS else facts.rows,
+            **experiment.facts["encoder"],
         }
+        generate = Recipe(f"{_PACKAGE}.generate:generate", data, {})
+        if cell.encoder:
+            generate = Recipe(f"{_PACKAGE}.encoders.stage:generate", data, {}, {}, unkeyed)
         # Arrays of one batch must agree in names and shapes, which these two decide.
         method = {"algorithm": cell.algorithm, "max_iterations": _rounds(cell)}
         own = {"M": 0} | {name: settings[name] for name in ("teacher_error", *algorithm.reads)}
         fitting = {"model": model} if ":" in model else {}
+        if model == names.BLEND:
+            fitting["model"] = names.BLENDER
         training = fitting | {"algorithm": algorithms.reference(cell.algorithm)}
         if (parameters := experiment.facts["signatures"].get(cell.algorithm)) is not None:
             from selftrain.tasks.classification.own_algorithm import options_for
@@ -187,7 +193,7 @@ class Classification(Task[Cell]):
                 own["threshold"] = cell.threshold
             training["function"] = cell.algorithm
         return {
-            "generate": Recipe(f"{_PACKAGE}.generate:generate", data, {}),
+            "generate": generate,
             "initialize": Recipe(f"{_PACKAGE}.initialize:initialize", teacher, {}, fitting, unkeyed),
             "train": Recipe(f"{_PACKAGE}.train:train", teacher | method, own, training, unkeyed),
         }
@@ -219,7 +225,15 @@ class Classification(Task[Cell]):
             metrics,
             labels,
             constants,
-            {"reading": reading, "pools": json.dumps(pools)},
+            {
+                "reading": reading,
+                "pools": json.dumps(pools),
+                **(
+                    {"encoder": encoder["digest"]}
+                    if (encoder := experiment.facts["encoder"].get("encoder"))
+                    else {}
+                ),
+            },
         )
 
     def replay(self, batch: Batch) -> Any:

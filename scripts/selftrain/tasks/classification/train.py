@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,7 @@ def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
     learner = choice.learner(trial)
     labeled_only = labeled_only_model(batch, position, learner, trial)
     baseline = score(labeled_only, trial)
+    on_pool = cache(lambda rows: _classes(labeled_only, trial.pool.x[:rows]))
     for index, cell in enumerate(batch.cells):
         number = batch.trials[position]
         fit, stream = fitter(batch, index, number, learner), partial(stream_key, batch.seed, number)
@@ -88,9 +89,9 @@ def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
         metrics["teacher_accuracy"] = (
             baseline if teacher is labeled_only else score(teacher, trial)
         ).accuracy
-        metrics["disagreement"] = _disagreement(
-            labeled_only, ending.model, trial.pool.x[: min(settings["M"], COMPARED)]
-        )
+        metrics["disagreement"] = 0.0
+        if ending.model is not labeled_only and (rows := min(settings["M"], COMPARED)):
+            metrics["disagreement"] = np.mean(_classes(ending.model, trial.pool.x[:rows]) != on_pool(rows))
         if ending.model is labeled_only:
             metrics["rate"] = cell.upstream["initialize"]["rate"][position]
         yield Unit(trial, teacher, ending, metrics)
@@ -128,12 +129,8 @@ def _metrics(trial: Trial, ending: Ending, baseline: Score) -> dict[str, Any]:
     }
 
 
-def _disagreement(one: Fitted, other: Fitted, rows: np.ndarray) -> float:
-    if one is other or not len(rows):
-        return 0.0
-    return float(
-        np.mean(predicted(one, rows, one.scores(rows)) != predicted(other, rows, other.scores(rows)))
-    )
+def _classes(model: Fitted, rows: np.ndarray) -> np.ndarray:
+    return predicted(model, rows, model.scores(rows)) if len(rows) else np.empty(0, int)
 
 
 def _collapsed(unit: Unit) -> np.ndarray:

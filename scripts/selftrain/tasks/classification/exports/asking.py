@@ -7,7 +7,7 @@ import numpy as np
 from selftrain.core.streams import stream_key, uniform
 from selftrain.data.parts import counted
 from selftrain.report.tables import write_csv
-from selftrain.tasks.classification.dataset import UNLABELED
+from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.drift import Sides
 from selftrain.tasks.classification.models.learner import Fitted, predicted
 from selftrain.tasks.classification.refitting import Refit
@@ -17,9 +17,8 @@ MOST_UNUSUAL = 20
 CHUNK = 4096
 
 
-def ask(refit: Refit, student: Fitted | None, folder: Path) -> str:
+def ask(data: Dataset, refit: Refit, student: Fitted | None, folder: Path) -> str:
     """First the rows on which the baseline and the `student` disagree, at random. Returns a sentence."""
-    data = refit.features.data
     pool, asked = np.flatnonzero(data.y == UNLABELED), []
     differing = pool[:0]
     if student is not None and len(pool):
@@ -33,7 +32,7 @@ def ask(refit: Refit, student: Fitted | None, folder: Path) -> str:
         asked = asked_rows(data, differing := pool[apart], "disagree", *classes[:, apart])
     unusual = pool[:0]
     if len(pool):
-        sides = Sides(data)
+        sides = Sides(refit.features.data)
         unusual = sides.strangest(MOST_UNUSUAL, outliers_only=not sides.differ())
         asked += asked_rows(data, unusual := unusual[~np.isin(unusual, differing)], "unusual")
     if data.picked is not None:

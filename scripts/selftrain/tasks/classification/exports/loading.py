@@ -28,9 +28,21 @@ SCHEMA = "schema.json"
 
 
 def write_schema(
-    folder: Path, schema: Schema, classes: list[Any], spellings: list[str], id: str | None
+    folder: Path,
+    schema: Schema,
+    classes: list[Any],
+    spellings: list[str],
+    id: str | None,
+    encoder: dict[str, Any] | None,
 ) -> None:
-    record = {"format": FORMAT, "classes": classes, "spellings": spellings, "id": id, **asdict(schema)}
+    record = {
+        "format": FORMAT,
+        "classes": classes,
+        "spellings": spellings,
+        "id": id,
+        "encoder": encoder,
+        **asdict(schema),
+    }
     (folder / SCHEMA).write_text(json.dumps(record, indent=1) + "\n")
 
 
@@ -75,6 +87,7 @@ class Export:
         # The earlier steps clean a DataFrame, which the reader has done already.
         self._transformer = steps[-1] if isinstance(steps, Pipeline) else steps
         self.spellings: list[str] = record.get("spellings") or [*map(str, self.classes)]
+        self.encoder: dict[str, Any] | None = record.get("encoder")
         self.id: str | None = record.get("id")
         if record:
             table = record["table"] and Table.of(record["table"])

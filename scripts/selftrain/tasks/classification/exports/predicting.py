@@ -3,13 +3,15 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from selftrain.core.files import replacing
-from selftrain.data.inputs import Reading
+from selftrain.core.errors import UserError
+from selftrain.core.files import file_digest, replacing
+from selftrain.data.inputs import Reading, format_of
 from selftrain.data.parts import Log, counted, listed
 from selftrain.data.reader import read_new, within_memory
 from selftrain.report.tables import write_csv
@@ -21,9 +23,27 @@ def predict(model: Path, data: Path, reading: Reading, log: Log) -> pd.DataFrame
     export = Export(model)
     with within_memory(data):
         x, ids = read_new(data, export.schema, replace(reading, id=reading.id or export.id), log)
-        labels, probabilities = export.apply(x)
+        labels, probabilities = export.apply(_embedded(export, x, ids, data) if export.encoder else x)
     each = pd.DataFrame(probabilities, columns=[f"p_{name}" for name in export.spellings])
     return pd.concat([table_of(ids, export.spellings, labels, probabilities, log), each], axis=1)
+
+
+def _embedded(export: Export, x: Any, ids: np.ndarray, data: Path) -> Any:
+    from selftrain.core.devices import on_device
+    from selftrain.tasks.classification.encoders.embedding import Embedding
+    from selftrain.tasks.classification.encoders.finding import found
+
+    assert export.encoder is not None
+    encoder = found(export.encoder["name"], Path(), file_digest, export.encoder["revision"])
+    if encoder["digest"] != export.encoder["digest"]:
+        raise UserError(
+            f"The encoder {encoder['name']} has changed since the export. Restore it, or export again."
+        )
+    folder = data if data.is_dir() else data.parent
+    files = np.array([folder / name for name in ids], object) if format_of(data) == "images" else None
+    return on_device(
+        "auto", lambda device, _: Embedding(encoder, device=device).rows(x, export.schema, files)
+    )
 
 
 def table_of(

@@ -9,7 +9,7 @@ from selftrain.data.schema import Schema
 HEADING = "# Exported model"
 
 
-def usage(schema: Schema, *, neural: bool, preprocessed: bool) -> list[str]:
+def usage(schema: Schema, *, neural: bool, preprocessed: bool, encoder: str | None) -> list[str]:
     if schema.table:
         kinds = [f"`{column.name}` ({column.kind})" for column in schema.table.columns]
         rows = (
@@ -17,6 +17,8 @@ def usage(schema: Schema, *, neural: bool, preprocessed: bool) -> list[str]:
             "may be missing. Cells may be as `pandas.read_csv` gives them for a file like the training "
             "file, or clean numbers, with dates as days since 1970. An unknown category raises a warning"
         )
+    elif encoder:
+        rows = "a list of pictures: their paths, uint8 arrays, or Pillow's images"
     elif preprocessed:
         rows = f"an array (rows, {math.prod(schema.shape)})"
         if schema.kind == "images":
@@ -35,11 +37,17 @@ def usage(schema: Schema, *, neural: bool, preprocessed: bool) -> list[str]:
             'classes = json.load(open("classes.json"))',
             "labels = [classes[i] for i in logits.argmax(1)]",
         ]
-    needed = {"scikit-learn": preprocessed, "pandas": schema.table, "torch": neural}
+    needed = {
+        "scikit-learn": preprocessed,
+        "pandas": schema.table,
+        "torch": neural or encoder,
+        "transformers": encoder,
+    }
     libraries = [f"{name} {version(name)}" for name, used in needed.items() if used]
     return [
         "`selftrain predict THIS_FOLDER DATA --out labels.csv` reads a raw file or folder as the training "
         "data was read.",
+        *([f"It needs the encoder `{encoder}`, which is not in this folder."] if encoder else []),
         f"Without selftrain, use this code. `rows` is {rows}.",
         "\n".join(["```python", *code, "```"]),
         f"Saved with Python {platform.python_version()}, {', '.join(libraries)}. "

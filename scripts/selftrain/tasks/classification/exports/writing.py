@@ -21,6 +21,7 @@ from selftrain.data.schema import Schema
 from selftrain.report import cubes
 from selftrain.tasks.classification import algorithms, requests
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
+from selftrain.tasks.classification.encoders.network import Embedder
 from selftrain.tasks.classification.exports import portable, predicting
 from selftrain.tasks.classification.exports.asking import ask
 from selftrain.tasks.classification.exports.loading import SCHEMA, Export, write_schema
@@ -31,7 +32,7 @@ from selftrain.tasks.classification.models.classical import ClassicalLearner, Es
 from selftrain.tasks.classification.models.committees import Committee, Neighbours
 from selftrain.tasks.classification.models.estimators import Named
 from selftrain.tasks.classification.models.learner import Fitted
-from selftrain.tasks.classification.reading import read, reading_of
+from selftrain.tasks.classification.reading import as_learnt_from, read, reading_of
 from selftrain.tasks.classification.refitting import Refit
 from selftrain.tasks.classification.report.answer.advice import prefers_self_training
 from selftrain.tasks.classification.report.answer.verdict import answer
@@ -75,7 +76,7 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
             "dataset = two_gaussians is drawn afresh in each trial, so there is nothing to export."
         )
     data, choice, cell = read(reading_of(batch)), Choice.of(batch), batch.shared | batch.cells[0].settings
-    refit = Refit(data, choice, cell, batch.seed)
+    refit = Refit(as_learnt_from(data, batch), choice, cell, batch.seed)
     trial, cell = refit.trial, refit.cell
     # The rows to label next need both models. A network is not trained for that alone.
     student = None if labeled_only and (choice.is_neural or not cell["M"]) else refit.self_trained()
@@ -90,16 +91,28 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
         raise UserError(f"model = {choice.name} was not exported. {cause}.")
 
     unlabeled, schema, log = np.flatnonzero(data.y == UNLABELED), _as_learnt(data), Log()
-    write_schema(folder, schema, data.classes, data.spellings, None if schema.table else reading_of(batch).id)
+    write_schema(
+        folder,
+        schema,
+        data.classes,
+        data.spellings,
+        None if schema.table else reading_of(batch).id,
+        encoder := batch.shared.get("encoder"),
+    )
     transformer, is_whole = refit.features.transformer, True
-    if schema.table:
-        cleaner = portable.carried(Cleaner, record=asdict(schema.table))
-        transformer = make_pipeline(FunctionTransformer(cleaner), transformer)
+    steps = [portable.carried(Cleaner, record=asdict(schema.table))] if schema.table else []
+    if encoder:
+        steps.append(
+            portable.carried(Embedder, name=encoder["name"], revision=encoder["revision"], columns=data.texts)
+        )
+    if steps:
+        transformer = make_pipeline(*map(FunctionTransformer, steps), transformer)
     if not choice.is_neural:
         estimator = _named(model, refit)
         pipeline = Pipeline([("preprocessing", transformer), ("model", estimator)])
         is_whole = portable.dump(pipeline, folder / "model.joblib")
-        x = data.x[unlabeled] if isinstance(data.x, np.ndarray) else data.x.iloc[unlabeled]
+        x = refit.features.data.x
+        x = x[unlabeled] if isinstance(x, np.ndarray) else x.iloc[unlabeled]
         labels, probabilities = Export(folder).apply(x)
     else:
         model.export(folder / "model.pt2")
@@ -128,8 +141,13 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
             f"{certified:.4f}, if rows are independent draws and it fits "
             "wrong labels no worse on training rows than on fresh ones."
         )
-    lines += filter(None, [ask(refit, student.model if student else None, folder), *log.cautions])
-    how = usage(schema, neural=choice.is_neural, preprocessed=transformer is not None)
+    lines += filter(None, [ask(data, refit, student.model if student else None, folder), *log.cautions])
+    how = usage(
+        schema,
+        neural=choice.is_neural,
+        preprocessed=transformer is not None,
+        encoder=encoder and encoder["name"],
+    )
     if not choice.is_neural and ":" in choice.name and is_own(choice.name):
         own = (
             "are inside the file, and need cloudpickle and this Python" if is_whole else "must be importable"

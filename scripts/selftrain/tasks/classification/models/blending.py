@@ -80,7 +80,7 @@ class BlendLearner:
             )
 
         with quietly():
-            members = [member(2, lambda: trees(30, len(judged), seed), x, trees(150, len(y), seed).fit(x, y))]
+            members = [member(2, lambda: trees(20, len(judged), seed), x, trees(120, len(y), seed).fit(x, y))]
             if len(y) > k > 1 and z.any():
                 members.append(member(1, lda, z, make_pipeline(smooth, lda().fit(z, y))))
                 members.append(

@@ -33,6 +33,7 @@ def closeness(distances: np.ndarray) -> np.ndarray:
 
 class _Scored:
     factors: np.ndarray  # by which each class's probability is multiplied
+    follows_scores = True  # `predict` is the likeliest class, so a caller with the scores need not ask
 
     def raw(self, x: np.ndarray) -> np.ndarray:
         raise NotImplementedError

@@ -44,7 +44,8 @@ class Fitted(Protocol):
 
 def predicted(model: Any, x: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The classes of rows with these `scores`: by the model's own `predict`, or else the likeliest."""
-    return model.predict(x) if hasattr(model, "predict") else scores.argmax(axis=1)
+    has_rule = hasattr(model, "predict") and not hasattr(getattr(model, "estimator", None), "follows_scores")
+    return model.predict(x) if has_rule else scores.argmax(axis=1)
 
 
 class Learner(Protocol):

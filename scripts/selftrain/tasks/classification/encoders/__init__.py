@@ -1,0 +1,1 @@
+"""Pretrained models that turn text and photos into vectors."""

@@ -1,0 +1,13 @@
+"""The `generate` stage of a data set with an encoder. It embeds the rows, for the later stages to find."""
+
+from selftrain.core.batch import Batch, Output
+from selftrain.core.code import load
+from selftrain.tasks.classification import generate as plain
+from selftrain.tasks.classification.encoders import hub, network
+
+KEYED = (hub, network)  # imported so that their code is in the units' keys
+
+
+def generate(batch: Batch) -> Output:
+    load("selftrain.tasks.classification.reading:dataset_of")(batch)
+    return plain.generate(batch)
