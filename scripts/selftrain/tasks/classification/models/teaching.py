@@ -1,9 +1,11 @@
 """The self-training of `algorithm: auto`: a blend with graphs labels the pool, and students learn from it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -11,6 +13,7 @@ from sklearn.svm import SVC
 from selftrain.tasks.classification.models import blending
 from selftrain.tasks.classification.models.blending import FOLDS, MOST_KERNEL_ROWS, Blend, quietly, some_rows
 from selftrain.tasks.classification.models.committees import Committee, Neighbours, probabilities
+from selftrain.tasks.classification.models.estimators import logits
 from selftrain.tasks.classification.models.spreading import as_shares, sources, spread
 from selftrain.tasks.classification.pseudo_labels import assign, surest
 
@@ -18,6 +21,8 @@ MOST_NODES = 5000  # of the pool in a graph; its other rows take their neighbour
 KEPT = 0.75  # of each class's pseudo-labels, the surest
 LABELED_WEIGHT = 5  # a true label against a pseudo-label
 STUDENTS = (2, 1, 1)  # the weights of trees, the SVM and logistic regression in the final model
+REFINED = 10  # and of linear discriminant analysis, on an embedding
+ROUNDS = 3  # in which that relabels the pool
 BASELINE = 3  # and of the labeled-only blend, at least
 
 Opinion = tuple[float, np.ndarray, np.ndarray]  # a prior weight; probabilities on the pool, and held out
@@ -38,6 +43,10 @@ def self_trained(
     )
     scores = np.log(np.einsum("m,mrk->rk", weights, np.array([on_pool for _, on_pool, _ in opinions])) + 1e-9)
     labels = surest(scores, assign(scores, shares), KEPT)
+    refined = []
+    if _is_embedding(both):
+        lda, labels = _refined(both, y, labels, shares)
+        refined.append(lda)
 
     targets = np.concatenate([y, labels])
     rows = np.flatnonzero(targets >= 0)
@@ -51,8 +60,30 @@ def self_trained(
         ]
     # The more labels there are, the less the students can know that the labeled-only blend does not.
     kept = BASELINE * max(1, len(y) / (50 * k))
-    final = np.concatenate([STUDENTS, kept * baseline.weights])
-    return Committee(students + baseline.members, final / final.sum(), baseline.factors), labels
+    final = np.concatenate([STUDENTS, [REFINED] * len(refined), kept * baseline.weights])
+    return Committee(students + refined + baseline.members, final / final.sum(), baseline.factors), labels
+
+
+def _is_embedding(x: np.ndarray) -> bool:
+    """Many features that never repeat a value, as pixels and counts of words do."""
+    sample = np.unique(x[:: -(-len(x) // 1000), -blending.WIDE :], axis=0)
+    distinct = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0)
+    return blending.WIDE < x.shape[1] <= 4096 and bool(np.median(distinct) > 0.97 * len(sample))
+
+
+def _refined(
+    both: np.ndarray, y: np.ndarray, labels: np.ndarray, shares: np.ndarray | None
+) -> tuple[Any, np.ndarray]:
+    """An encoder's classes are close to Gaussians of one covariance, which the pool can show."""
+    for _ in range(ROUNDS):
+        targets = np.concatenate([y, labels])
+        with quietly():
+            lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5).fit(
+                both[targets >= 0], targets[targets >= 0]
+            )
+        scores = log_softmax(logits(lda.decision_function(both[len(y) :])), axis=1)
+        labels = assign(scores, shares)
+    return lda, surest(scores, labels, KEPT)
 
 
 def _views(z: np.ndarray, y: np.ndarray, blend: Blend) -> Iterator[tuple[float, np.ndarray]]:

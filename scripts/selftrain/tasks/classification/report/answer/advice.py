@@ -133,4 +133,9 @@ def _next_step(cube: xr.Dataset, pool: dict[str, Any], needed: int | None) -> st
             f"Next: {export} writes the model and label_next.csv. Label some of its rows, the unusual ones "
             "too, and run again."
         )
+    if not pool["unlabeled"] and "pools" in cube.attrs:
+        return (
+            f"Next: {export} writes a model. No row is unlabeled, so it trains on all the labels, and not "
+            "on N."
+        )
     return f"Next: {export} writes the model."

@@ -1,0 +1,193 @@
+"""Scores that hold in use, and the way from short evidence to an answer."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import in_process
+import numpy as np
+import pandas as pd
+import pytest
+from project import ROOT
+from sklearn.datasets import make_moons
+
+from selftrain.core.errors import UserError
+from selftrain.core.streams import stream_key
+from selftrain.data.schema import Schema
+from selftrain.pipeline.config.reading import read as read_config
+from selftrain.tasks.classification import drift, kinship
+from selftrain.tasks.classification.dataset import Dataset
+from selftrain.tasks.classification.reading import read
+from selftrain.tasks.classification.requests import mean_interval
+from selftrain.tasks.classification.scoring import gain_errors
+from selftrain.tasks.classification.source import Source
+from selftrain.tasks.classification.split import split_of
+
+CASES = ROOT / "tests/fixtures/answers"
+JOBS = ("generate", "initialize", "train", "aggregate", "plot")
+
+
+def answered(folder, settings):
+    in_process.run(folder, {"a": settings}, only=JOBS)
+    return json.loads((folder / "results/a/answer.json").read_text())
+
+
+def started(folder, case):
+    shutil.copy(CASES / f"{case}.csv", folder / "t.csv")
+    in_process.command(folder, "init", "--data", "t.csv")
+    settings = read_config(folder / "config.yaml")["experiments"]["t"]
+    return settings | {"M": settings["M"][-1], "trials": 4}
+
+
+def test_init_finds_the_groups_and_the_score_falls_to_chance(tmp_path):
+    settings = started(tmp_path, "groups")
+    assert (settings["groups"], settings["algorithm"]) == ("patient_id", "auto")
+    answer = answered(tmp_path, settings)
+    assert answer["score"] < 0.75 and answer["warnings"] == []
+    del settings["groups"]
+    assert "looks like a group" in " ".join(in_process.plan(tmp_path, {"a": settings}).notices())
+
+
+def test_a_shifted_column_is_named():
+    assert "most in 'x0'." in drift.difference(read(Source(dataset=CASES / "shift.csv")))
+
+
+def test_rows_of_unseen_classes_are_listed_to_be_labeled(tmp_path):
+    answer = answered(tmp_path, started(tmp_path, "new-classes") | {"trials": 2})
+    assert answer["warnings"] == ["pool_differs"] and answer["findings"][0].startswith("Use the")
+    in_process.command(tmp_path, "export", "a", "model")
+    asked = pd.read_csv(tmp_path / "model/label_next.csv")
+    assert asked.reason.is_monotonic_increasing and asked.id.is_unique
+    rows = pd.read_csv(tmp_path / "t.csv").iloc[asked.id[asked.reason == "unusual"] - 1]
+    assert len(rows) > 10 and (rows[["x3", "x4"]].max(axis=1) > 2.5).mean() > 0.9
+
+
+def test_pools_that_do_not_differ_are_seldom_flagged():
+    flagged = 0
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        x = rng.integers(3 if seed % 2 else 1000, size=(250, 4)).astype(np.float32)
+        y = np.where(np.arange(250) < 50, x[:, 0] > x[:, 1], -1)
+        flagged += drift.Sides(Dataset(Schema("vectors"), x, y, [0, 1], [], np.zeros(250, bool), y)).differ()
+    assert flagged == 0
+
+
+@pytest.mark.parametrize("labels", [5, 20, 60, 190])
+@pytest.mark.parametrize("shares", [(0.5, 0, 0.5), (0.05, 0, 0.95), (0.2, 0.3, 0.5), (0.02, 0.96, 0.02)])
+def test_the_interval_on_the_pool_covers_the_true_gain(labels, shares):
+    rng = np.random.default_rng(0)
+    rows = rng.choice([-1, 0, 1], 200, p=shares)
+    ends = np.array([mean_interval(rng.permutation(rows)[:labels].tolist(), 200)[1:] for _ in range(400)])
+    assert ((ends[:, 0] <= rows.mean()) & (rows.mean() <= ends[:, 1])).mean() >= 0.92
+    assert mean_interval(rows.tolist(), 200) == (rows.mean(),) * 3
+
+
+def test_labeling_the_listed_rows_gives_the_gain_on_the_pool(tmp_path):
+    x, y = make_moons(500, noise=0.08, random_state=0)
+    table, truth = pd.DataFrame(x, columns=["u", "v"]).assign(label=""), np.array(["up", "down"])[y]
+    table.loc[:23, "label"] = truth[:24]
+    table.to_csv(tmp_path / "t.csv", index=False)
+    settings = {"task": "classification", "dataset": "t.csv", "algorithm": "graph", "trials": 3}
+    first = answered(tmp_path, settings)
+    assert first["verdict"] == "too little evidence" and 0 < first["labels_needed"] < 100
+    for out, at in (("with", "M=476"), ("without", "M=0")):
+        in_process.command(tmp_path, "export", "a", out, "--at", at)
+    ours, theirs = (pd.read_csv(tmp_path / out / "predictions.csv").label for out in ("with", "without"))
+    gain = np.mean(ours == truth[24:]) - np.mean(theirs == truth[24:])
+    asked = pd.read_csv(tmp_path / "with/label_next.csv").query("reason == 'disagree'").id.to_numpy() - 1
+    assert sorted(asked) == (24 + np.flatnonzero(ours != theirs)).tolist() != asked.tolist()
+
+    table.loc[asked[:30], "label"] = truth[asked[:30]]
+    table[::-1].to_csv(tmp_path / "t.csv", index=False)  # row numbers no longer name the rows
+    second = answered(tmp_path, settings | {"previous_export": "with"})
+    assert (second["verdict"], second["measured_on"], second["N"]) == ("gain", "pool", first["N"])
+    assert second["interval"][0] < gain < second["interval"][1] and "from 30 of the" in second["findings"][1]
+    data = read(Source(dataset=tmp_path / "t.csv", previous_export=tmp_path / "with"))
+    rows = split_of(data, stream_key(0, 0, ""), held_out=6, N=18)
+    assert sorted(rows.labeled[18:]) == sorted(499 - asked[:30]) and not data.picked[rows.test].any()
+
+    code = "import sys, joblib, pandas; sys.modules['selftrain'] = None; "
+    code += "print(*joblib.load('with/model.joblib').predict(pandas.read_csv('t.csv')[::-1][24:]))"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
+        == ours.tolist()
+    )
+
+
+def visits(folder, **columns):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.integers(150, size=200) / 7, "who": rng.integers(25, size=200)})
+    table["day"] = (pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(90, size=200), "D")).strftime(
+        "%d/%m/%Y"
+    )
+    table = table.assign(label=np.where(np.arange(200) < 120, rng.choice(["a", "b"], 200), "")).assign(
+        **columns
+    )
+    table.to_csv(folder / "t.csv", index=False)
+    return table
+
+
+@pytest.mark.parametrize("trial", range(3))
+@pytest.mark.parametrize(
+    "setting", [{"groups": "who", "ignore": ()}, {"time": "day"}, {"ignore": ("who", "day")}]
+)
+def test_no_group_duplicate_or_later_row_is_trained_on(tmp_path, setting, trial):
+    table = visits(tmp_path)
+    data = read(Source(dataset=tmp_path / "t.csv", apart=True, **{"ignore": ("who",)} | setting))
+    rows = split_of(data, stream_key(0, trial, ""), held_out=30, N=60)
+    assert 20 <= len(rows.test) <= 30 and len(rows.labeled) == 60 and "who" not in data.x
+    seen, prints = np.concatenate([rows.labeled, rows.pool]), kinship.fingerprints(data.x)
+    assert not set(prints[seen]) & set(prints[rows.test])
+    if "groups" in setting:
+        assert not set(table.who[seen]) & set(table.who[rows.test])
+    if "time" in setting:
+        days = pd.to_datetime(table.day, dayfirst=True)
+        assert days[seen[seen < 120]].max() < days[rows.test].min()
+
+
+def test_other_configs_keep_their_splits_and_are_cautioned(tmp_path):
+    visits(tmp_path)
+    settings = {"task": "classification", "dataset": "t.csv", "ignore": ["who", "day"]}
+    assert "Duplicates: " in " ".join(in_process.plan(tmp_path, {"a": settings}).notices())
+    assert "Duplicates" not in " ".join(
+        in_process.plan(tmp_path, {"a": settings | {"algorithm": "auto"}}).notices()
+    )
+    assert in_process.cube(tmp_path, settings | {"time": "day", "trials": 2}).fixed_test.item() == 1
+
+
+def test_rows_that_err_together_widen_the_error():
+    hits, y = np.repeat([True, False] * 5, 20), np.arange(200) % 2
+    alone, together = (
+        gain_errors(hits, hits & False, y, blocks)[0] for blocks in (None, np.arange(200) // 20)
+    )
+    assert (alone, together) == pytest.approx((0.5 / 199**0.5, 0.5 / 3))
+
+
+@pytest.mark.parametrize(
+    ("settings", "columns", "cause"),
+    [
+        ({"groups": "whom"}, {}, "`groups` is 'whom'.*Did you mean 'who'"),
+        ({"groups": "label"}, {}, "is the `target`"),
+        ({"groups": "who"}, {"who": 1}, "cannot be split"),
+        ({"time": "day"}, {"day": "2024-01-31"}, "cannot be split"),
+        ({"time": "day"}, {"day": "soon"}, "should hold dates"),
+        ({"groups": "who", "dataset": "digits"}, {}, "no table"),
+        ({"previous_export": "."}, {}, "no readable label_next.json"),
+    ],
+)
+def test_what_cannot_be_split_or_found_is_refused(tmp_path, settings, columns, cause):
+    visits(tmp_path, **columns)
+    with pytest.raises(UserError, match=cause):
+        in_process.plan(Path(tmp_path), {"a": {"task": "classification", "dataset": "t.csv"} | settings})
+
+
+def test_a_measurement_or_a_plain_category_is_no_group(tmp_path):
+    rng = np.random.default_rng(0)
+    age = rng.integers(20, 60, 300)
+    table = pd.DataFrame({"age": age, "city": rng.choice(list("abcdefghijkl"), 300), "label": age > 40})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    assert kinship.likely_groups(read(Source(dataset=tmp_path / "t.csv"))) is None
+    table.assign(batch=rng.permutation(40)[age - 20] * 3).to_csv(tmp_path / "t.csv", index=False)
+    assert kinship.likely_groups(read(Source(dataset=tmp_path / "t.csv"))) == "batch"

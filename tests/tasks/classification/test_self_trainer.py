@@ -1,0 +1,133 @@
+"""`SelfTrainer`, and through it `auto` and `graph`."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_digits, make_moons
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import NearestNeighbors
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from selftrain import SelfTrainer
+from selftrain.tasks.classification.models import blending, spreading
+
+
+def hidden(y, labels):
+    return np.where(np.arange(len(y)) < labels, y, -1)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_it_passes_scikit_learns_checks(monkeypatch):
+    trees = blending.trees  # a tenth as many, for speed
+    monkeypatch.setattr(blending, "trees", lambda count, *rest, **more: trees(count // 10, *rest, **more))
+    monkeypatch.setattr(blending, "BOOSTED_FROM", 1000)
+    results = check_estimator(SelfTrainer(), on_fail=None)
+    assert len(results) > 40
+    assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+
+
+def test_auto_beats_trees_and_its_own_baseline_on_digits():
+    x, y = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(y))
+    (x, x_test), (y, y_test) = np.split(x[order], [1200]), np.split(y[order], [1200])
+    trees = ExtraTreesClassifier(random_state=0).fit(x[:60], y[:60]).score(x_test, y_test)
+    alone = SelfTrainer().fit(x[:60], y[:60]).score(x_test, y_test)
+    assert SelfTrainer().fit(x, hidden(y, 60)).score(x_test, y_test) > max(trees, alone) + 0.03
+
+
+def test_the_graph_solves_its_equation_and_follows_the_moons():
+    x, y = make_moons(300, noise=0.06, random_state=0)
+    distances, nearest = NearestNeighbors(n_neighbors=10).fit(x).kneighbors()
+    W = np.zeros((300, 300))
+    np.put_along_axis(W, nearest, np.exp(-4 * (distances / distances[:, -1:]) ** 2), axis=1)
+    W, Y = (W + W.T) / 2, np.eye(2)[y[:8]] / np.bincount(y[:8])
+    expected = np.linalg.solve(np.diag(W.sum(1)) - 0.99 * W, np.pad(Y, ((0, 292), (0, 0))))
+    assert spreading.spread(x, spreading.sources(y[:8], 2))[1] == pytest.approx(expected, abs=1e-3)
+    assert SelfTrainer("graph", class_shares="free").fit(x, hidden(y, 8)).score(x, y) > 0.97
+
+
+def test_training_for_balanced_accuracy_finds_more_of_a_rare_class():
+    rng = np.random.default_rng(0)
+    y = (rng.random(1500) < 0.15).astype(int)
+    x = rng.normal(size=(1500, 4)) + y[:, None] * 0.7
+    plain, balanced = (
+        SelfTrainer(metric=m).fit(x[:700], hidden(y[:700], 100)) for m in ("accuracy", "balanced_accuracy")
+    )
+    rare = x[700:][y[700:] == 1]
+    assert balanced.predict(rare).mean() > plain.predict(rare).mean() + 0.1
+
+
+def test_an_embedding_gains_from_its_pool():
+    rng = np.random.default_rng(0)
+    y = np.arange(900) % 3
+    x = rng.normal(size=(900, 320)) + 0.2 * rng.normal(size=(3, 320))[y]
+    alone = SelfTrainer().fit(x[:15], y[:15]).score(x[600:], y[600:])
+    assert SelfTrainer().fit(x[:600], hidden(y[:600], 15)).score(x[600:], y[600:]) > alone + 0.1
+
+
+@pytest.mark.parametrize(
+    ("y", "classes", "rounds"),
+    [
+        ([0, 1, -1], [0, 1], 1),
+        ([0, 1, np.nan], [0, 1], 1),
+        (["a", "b", None], ["a", "b"], 1),
+        (["a", "b", -1], ["a", "b"], 1),
+        (pd.array([True, False, None], "boolean"), [False, True], 1),
+        ([1, -1, 1], [-1, 1], 0),
+        ([1, -1, None], [-1, 1], 1),
+    ],
+)
+def test_each_mark_of_an_unlabeled_row(y, classes, rounds):
+    x = np.tile([[0.0], [5.0], [0.1]], (6, 1)) + np.arange(18)[:, None] / 100
+    labels = pd.Series(y, dtype=getattr(y, "dtype", object)).iloc[np.arange(18) % 3]
+    model = SelfTrainer("graph").fit(x, labels)
+    assert (model.classes_.tolist(), model.n_iter_, model.score(x[:2], labels[:2])) == (classes, rounds, 1)
+
+
+def test_a_frame_with_text_categories_dates_and_gaps():
+    rng = np.random.default_rng(0)
+    y = np.arange(120) % 2
+    frame = pd.DataFrame(
+        {
+            "name": [f"row-{n}" for n in range(120)],
+            "note": [
+                f"a {['dull', 'great'][k]} film number {n}" if n % 17 else None for n, k in enumerate(y)
+            ],
+            "colour": pd.Categorical(rng.choice(["red", "blue", None], 120)),
+            "size": np.where(rng.random(120) < 0.2, np.nan, rng.random(120)),
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(99, size=120), "D"),
+            "mixed": [1, "two", None] * 40,
+        }
+    )
+    model = pickle.loads(pickle.dumps(SelfTrainer().fit(frame[:90], hidden(y[:90], 30))))
+    assert model.score(frame[90:], y[90:]) > 0.9 and model.feature_names_in_.tolist() == list(frame)
+    with pytest.raises(ValueError, match="column 'size', row 1: 'big'"):
+        model.predict(frame.assign(size="big"))
+    assert SelfTrainer().fit(frame["note"].tolist(), hidden(y, 30)).predict(["a great film"]).tolist() == [1]
+
+
+def test_it_works_in_a_pipeline_and_a_search():
+    x, y = make_moons(200, noise=0.06, random_state=0)
+    grid = {"selftrainer__algorithm": ["weighted", "graph"]}
+    search = GridSearchCV(make_pipeline(StandardScaler(), SelfTrainer()), grid, cv=2, error_score="raise")
+    assert search.fit(x, hidden(y, 60)).best_params_ == {"selftrainer__algorithm": "graph"}
+
+
+@pytest.mark.parametrize("model", ["trees", "svm", "boosting"])
+def test_the_stronger_learners_bend_where_a_line_cannot(model):
+    x, y = make_moons(400, noise=0.1, random_state=0)
+    assert (
+        SelfTrainer("weighted", model=model, lam=0.5, max_iterations=1).fit(x, hidden(y, 100)).score(x, y)
+        > 0.93
+    )
+
+
+@pytest.mark.parametrize("wrong", [{"algorithm": "best"}, {"metric": "f1"}, {"lam": 2}, {"model": "forest"}])
+def test_a_wrong_parameter_is_named(wrong):
+    with pytest.raises(ValueError, match=f"^{next(iter(wrong))} = "):
+        SelfTrainer(**wrong).fit([[0], [1]], [0, 1])
