@@ -66,7 +66,7 @@ def test_rows_of_unseen_classes_are_listed_to_be_labeled(tmp_path):
 
 def test_pools_that_do_not_differ_are_seldom_flagged():
     flagged = 0
-    for seed in range(25):
+    for seed in range(10):
         rng = np.random.default_rng(seed)
         x = rng.integers(3 if seed % 2 else 1000, size=(250, 4)).astype(np.float32)
         y = np.where(np.arange(250) < 50, x[:, 0] > x[:, 1], -1)

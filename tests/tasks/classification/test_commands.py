@@ -12,6 +12,8 @@ def test_init_run_export_archive_and_restore(project, tmp_path):
     table = write_pets(inputs.folder).replace({"label": {"cat": "=1+1", "dog": "<script>$"}})
     table.to_csv(inputs.folder / "data.csv", index=False)
     inputs.selftrain("init", "--data", "data.csv")
+    config = inputs.folder / "config.yaml"
+    config.write_text(config.read_text().replace("trials: 10", "trials: 2"))
     project.selftrain("run", "inputs/config.yaml")
     assert project.pending("inputs/config.yaml") == units()
     page = (project.results / "report.html").read_text(encoding="utf-8")

@@ -98,7 +98,8 @@ def test_photos_reach_the_encoder_at_their_own_size(tmp_path, embedded):
     for number in range(24):
         colour = ("red", "blue")[number % 2]
         (tmp_path / "photos" / colour).mkdir(parents=True, exist_ok=True)
-        Image.new("RGB", (200 + number, 150), colour).save(tmp_path / "photos" / colour / f"{number}.png")
+        shade = (250 - number, 0, 0) if colour == "red" else (0, 0, 250 - number)
+        Image.new("RGB", (200 + number, 150), shade).save(tmp_path / "photos" / colour / f"{number}.png")
     assert "# encoder: facebook" in (
         in_process.command(tmp_path, "init", "--data", "photos") and (tmp_path / "config.yaml").read_text()
     )

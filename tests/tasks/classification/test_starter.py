@@ -54,11 +54,11 @@ def test_odd_names_survive_yaml(target):
     assert (settings["dataset"], settings["target"]) == (path.name, target)
 
 
-def test_images_get_one_round_and_few_trials():
+def test_images_get_few_trials_even_if_all_are_alike():
     np.savez("store.npz", x=np.zeros((40, 8, 8), np.uint8), y=np.arange(40) % 2)
     text, _ = starter_config(Path("store.npz"), None)
     assert list(yaml.safe_load(text)["experiments"]) == ["my-data"]
-    assert (experiment(text)["max_iterations"], experiment(text)["trials"]) == (1, 3)
+    assert (experiment(text)["algorithm"], experiment(text)["trials"]) == ("auto", 5)
 
 
 def test_a_setting_that_reading_needed_is_written_down():

@@ -89,7 +89,7 @@ def pack(
         length = minutes * 60 if minutes else shard_seconds(total, workers, opening, site.cluster)
         part_seconds = min(length, LONGEST_PART, max(length / 8, 1))
         owned: dict[tuple[str, ...], list[Chunk]] = {}
-        for number, members in enumerate(_bundled(units, part_seconds)):
+        for number, members in enumerate(_bundled(units, part_seconds, length)):
             bundle = Bundle(f"{stage}-{kind}-{number}", members)
             bundle.chunks += _chunks(bundle, part_seconds, site, threads)
             owned.setdefault(_company(members[0]), []).extend(bundle.chunks)
@@ -115,7 +115,9 @@ def _company(unit: Missing) -> tuple[str, ...]:
     return unit.users if unit.cost.runtime.alone else unit.users[:1]
 
 
-def _bundled(units: list[Missing], part_seconds: float = math.inf) -> Iterator[list[Missing]]:
+def _bundled(
+    units: list[Missing], part_seconds: float = math.inf, length: float = math.inf
+) -> Iterator[list[Missing]]:
     alike: dict[tuple[tuple[str, ...], str, int], list[Missing]] = {}
     for unit in units:
         alike.setdefault((_company(unit), unit.step.family, unit.trials), []).append(unit)
@@ -123,7 +125,7 @@ def _bundled(units: list[Missing], part_seconds: float = math.inf) -> Iterator[l
         members: list[Missing] = []
         seconds = 0.0
         for unit in family:
-            longest = max(part_seconds, min(8 * unit.cost.setup, 30))  # each bundle sets a trial up anew
+            longest = max(part_seconds, min(8 * unit.cost.setup, length))  # each bundle sets a trial up anew
             full = seconds + unit.cost.seconds > longest and len(members) >= unit.cost.lanes
             if full or len(members) == MAX_CELLS:
                 yield members

@@ -14,12 +14,17 @@ def examined(data: Dataset, source: Source) -> tuple[dict[str, str], list[str]]:
     """The answer's warnings by name, and cautions. Data that cannot be split is refused."""
     held_out, labeled, cautions = int(not data.is_test.any()), data.y != UNLABELED, []
     rows = split_of(data, stream_key(0, 0, "split"), held_out=held_out, N=len(data.y))
-    if not source.apart and (count := kinship.repeated(data)):
+    if data.ties is None and (count := kinship.repeated(data)):
         cautions.append(
-            f"Duplicates: {counted(count, 'labeled row')} have the features of another. Where one is "
-            "trained on and its copy tested, scores are too high; `algorithm: auto` keeps them on one side."
+            f"Duplicates: {counted(count, 'labeled row')} have the features of another. Where one is trained "
+            "on and its copy tested, scores are too high; "
+            + (
+                "too few rows differ to keep them apart."
+                if source.apart
+                else "`algorithm: auto` keeps them on one side."
+            )
         )
-    if data.ties is not None and not held_out and (count := len(data.y) - sum(map(len, rows[:3]))):
+    if data.ties is not None and not held_out and (count := len(data.y) - sum(map(len, rows))):
         cautions.append(f"Left out {counted(count, 'row')} with a duplicate or their group in the test set.")
     elif data.groups is not None and np.isin(data.groups[~labeled], data.groups[labeled]).any():
         cautions.append(

@@ -10,7 +10,9 @@ import numpy as np
 
 from selftrain.core import watching
 from selftrain.core.batch import Batch
+from selftrain.core.errors import UserError
 from selftrain.core.memos import once
+from selftrain.core.streams import stream_key
 from selftrain.data.inputs import TABLES, Reading, format_of
 from selftrain.data.parts import Log, counted
 from selftrain.data.reader import read_parts, row_ids, within_memory
@@ -20,6 +22,7 @@ from selftrain.tasks.classification.giveaways import giveaways
 from selftrain.tasks.classification.labels import encode
 from selftrain.tasks.classification.requests import Request
 from selftrain.tasks.classification.source import Source
+from selftrain.tasks.classification.split import split_of
 
 
 def read(reading: Reading) -> Dataset:
@@ -55,12 +58,23 @@ def read(reading: Reading) -> Dataset:
     data = Dataset(schema, x, y, classes, spellings, is_test, ids, groups=groups, times=times, files=files)
     if isinstance(reading, Source):
         data = replace(data, ties=kinship.ties(x, groups) if reading.apart else None)
+        if data.ties is not None and groups is None and not _can_be_split(data):
+            data = replace(data, ties=None)
         if reading.previous_export:
             request = Request.of(reading.previous_export)
             picked = np.isin(np.arange(len(y)), request.located(data, log)) & (y != UNLABELED) & ~is_test
             data = replace(data, picked=picked, request=request.digest)
     notes, cautions = (tuple(dict.fromkeys(sentences)) for sentences in (log.notes, log.cautions))
     return replace(data, notes=notes, cautions=cautions)
+
+
+def _can_be_split(data: Dataset) -> bool:
+    """With at least half of the labeled rows left to train on."""
+    try:
+        rows = split_of(data, stream_key(0, 0, "split"), held_out=int(not data.is_test.any()), N=len(data.y))
+    except UserError:
+        return False
+    return 2 * len(rows.labeled) >= int(np.count_nonzero((data.y != UNLABELED) & ~data.is_test))
 
 
 def content(data: Dataset) -> str:

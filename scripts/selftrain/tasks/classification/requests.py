@@ -20,6 +20,7 @@ from selftrain.tasks.classification.kinship import fingerprints
 
 TABLE, RECORD = "label_next.csv", "label_next.json"
 Z = 1.96
+ROUNDING = 1e-12  # an end of the interval can be the truth itself
 
 
 class Asked(NamedTuple):
@@ -125,7 +126,7 @@ def pool_gain(request: Request, data: Dataset) -> dict[str, Any]:
     counts = {"labeled": len(changes), "disagreeing": len(answered), "pool": request.pool}
     return counts | {
         "gain": share * mean,
-        "interval": [share * low, share * high],
+        "interval": [share * low - ROUNDING, share * high + ROUNDING],
         "skipped": not all(answered[: len(changes)]),
     }
 

@@ -33,8 +33,9 @@ class Setting:
     @property
     def shares(self) -> np.ndarray | None:
         """The proportions that pseudo-labels must keep, if any."""
-        y, split = self.trial.labeled.y, self.trial.split
-        y = y[: len(y) - split.picked] if split else y
+        y, features, split = self.trial.labeled.y, self.trial.features, self.trial.split
+        if features and split and features.data.picked is not None:  # those are no random sample
+            y = y[~features.data.picked[split.labeled]]
         return np.bincount(y, minlength=self.k) / len(y) if self.cell["class_shares"] == "labeled" else None
 
     def pseudo_labels(self, model: Fitted, pool: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -17,7 +17,6 @@ class Split(NamedTuple):
     test: np.ndarray
     labeled: np.ndarray
     pool: np.ndarray
-    picked: int = 0  # of the labeled rows, the last ones: they are beyond N, and no random sample
 
 
 def stratified_order(y: np.ndarray, draws: np.ndarray) -> np.ndarray:
@@ -53,7 +52,10 @@ def split(y: np.ndarray, is_test: np.ndarray, key: np.ndarray, *, held_out: int,
 
 
 def split_of(data: Dataset, key: np.ndarray, *, held_out: int, N: int) -> Split:
-    """`split`, with the data's ties, times and picked rows respected. Kin of a test row is not trained on."""
+    """`split`, with the data's ties, times and picked rows respected. Kin of a test row is not trained on.
+
+    Picked rows follow the N labeled ones.
+    """
     y, rows = data.y, np.arange(len(data.y))
     if data.ties is None and data.times is None and data.picked is None:
         return split(y, data.is_test, key, held_out=held_out, N=N)
@@ -75,7 +77,7 @@ def split_of(data: Dataset, key: np.ndarray, *, held_out: int, N: int) -> Split:
             "Label rows of more groups or times."
         )
     inner = split(y[others], np.zeros(len(others), bool), key, held_out=0, N=N)
-    return Split(test, np.concatenate([others[inner.labeled], extra]), others[inner.pool], len(extra))
+    return Split(test, np.concatenate([others[inner.labeled], extra]), others[inner.pool])
 
 
 def _whole_ties(y: np.ndarray, ties: np.ndarray, draws: np.ndarray, most: int) -> np.ndarray:

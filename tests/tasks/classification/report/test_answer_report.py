@@ -74,7 +74,13 @@ def test_the_report_opens_with_the_answer_and_its_figures(tmp_path):
     cube.to_netcdf(tmp_path / "cube.nc")
     with xr.open_dataset(tmp_path / "cube.nc") as opened:
         said = describe(opened, tmp_path, account)
-    assert [sentence.split()[0] for sentence in said] == ["Unlabeled", "Warning:", "Extrapolation,"]
+    assert [sentence.split()[0] for sentence in said] == [
+        "Use",
+        "Unlabeled",
+        "Next:",
+        "Warning:",
+        "Extrapolation,",
+    ]
     figures = tmp_path / "figures"
     names = [entry["name"] for entry in json.loads((figures / "captions.json").read_text())]
     assert names == ["gain", "accuracy_scaling", "rate_scaling", "recall", "accuracy"]
@@ -106,7 +112,8 @@ def test_only_an_extrapolation_is_dashed(shift, dashed):
 )
 def test_a_cube_with_nothing_to_compare_says_why(tmp_path, cube, reason):
     said = describe(cube.assign_attrs(metrics="accuracy"), tmp_path, account)
-    assert said[0].startswith("Too little evidence") and reason in said[0]
+    assert any(line.startswith("Too little evidence") and reason in line for line in said[:2])
+    assert json.loads((tmp_path / "answer.json").read_text())["gain"] is None
     assert not (tmp_path / "extrapolation.csv").exists()
 
 
