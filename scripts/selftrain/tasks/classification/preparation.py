@@ -45,6 +45,8 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
         "apart": bool(is_auto or base.groups or base.time),
     }
     encoder = base.encoder and found(base.encoder, experiment.folder, digest)
+    if encoder and encoder["revision"] is None:
+        files[str(base.encoder)] = Path(encoder["name"])
     for dataset in experiment.values("dataset"):
         typed = {
             "dataset": None if dataset in BUILT_IN else dataset,
