@@ -28,7 +28,8 @@ def own_files(results: Path, cube: Provenance, warnings: list[str]) -> OwnFiles:
         return value if stays else os.path.normpath(os.path.join(cube.config_folder, value))
 
     task = built_in().get(cube.settings["task"])
-    settings = cube.settings | {name: moved(cube.settings[name]) for name in (task.paths if task else ())}
+    paths = cube.settings.keys() & (task.paths if task else ())  # an earlier release had fewer
+    settings = cube.settings | {name: moved(cube.settings[name]) for name in paths}
     data = {moved(name): digest for name, digest in cube.inputs.items()}
     modules = _modules(results, cube, warnings)
     folder = f"results/{OWN_CODE}/{digest_of(modules)}"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import pairwise_distances_chunked
 
@@ -9,8 +10,8 @@ from selftrain.data.parts import listed
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.features import fit_features
 
-LEVEL = 0.001  # of each test
-FOLDS = 4
+LEVEL = 0.003
+FOLDS = 6
 FEWEST, MOST = 8, 1500  # rows of each side
 WIDEST = 256  # features; more are projected at random
 MOST_RANKED = 50_000  # rows of the pool
@@ -37,13 +38,13 @@ class Sides:
         return np.concatenate([x if self.projection is None else x @ self.projection for x in parts])
 
     def differ(self) -> bool:
-        """Whether trees tell the sides apart on rows that they have not seen. Groups count once each."""
-        from scipy.stats import mannwhitneyu
+        """Whether trees tell the sides apart on rows that they have not seen. Groups count once each.
 
+        Each fold is scored by trees from the earlier ones alone, so the folds' rank tests are independent.
+        In cross-validation they are not, and false alarms are ten times as common as the level says.
+        """
         kin = self.rows if self.data.groups is None else self.data.groups[self.rows]
-        table = pd.DataFrame(
-            {"kin": kin, "pool": np.arange(len(self.rows)) >= len(self.labeled), "score": 0.0}
-        )
+        table = pd.DataFrame({"kin": kin, "pool": np.arange(len(self.rows)) >= len(self.labeled)})
         firsts = table.drop_duplicates("kin")
         if min(table[table["pool"] == side]["kin"].nunique() for side in (False, True)) < FEWEST:
             return False
@@ -51,11 +52,17 @@ class Sides:
             table["kin"].map(dict(zip(firsts["kin"], np.arange(len(firsts)) % FOLDS, strict=True))).to_numpy()
         )
         x, side = self.placed(self.rows), table["pool"].to_numpy()
-        for out in (folds == fold for fold in range(FOLDS)):
-            trees = ExtraTreesClassifier(40, min_samples_leaf=2, random_state=0).fit(x[~out], side[~out])
-            table.loc[out, "score"] = trees.predict_proba(x[out])[:, -1] - side[~out].mean()
-        scores = table.groupby(["pool", "kin"])["score"].mean()
-        return bool(mannwhitneyu(scores.loc[True], scores.loc[False], alternative="greater").pvalue < LEVEL)
+        excess = variance = 0.0
+        for fold in range(1, FOLDS):
+            seen, out = folds < fold, folds == fold
+            trees = ExtraTreesClassifier(50, random_state=0).fit(x[seen], side[seen])
+            scored = table[out].assign(score=trees.predict_proba(x[out])[:, -1])
+            scores = scored.groupby(["pool", "kin"])["score"].mean()
+            ranks, pooled = scores.rank(pct=True).to_numpy(), scores.index.get_level_values("pool").to_numpy()
+            weight = np.sqrt(fold)  # later trees have seen more
+            excess += weight * (ranks[pooled] - ranks.mean()).sum()
+            variance += weight**2 * ranks.var() * pooled.sum() * (~pooled).sum() / max(len(ranks) - 1, 1)
+        return bool(excess > ndtri(1 - LEVEL) * np.sqrt(variance) + 1e-9)
 
     def columns(self) -> list[str]:
         """Those that differ on their own, the most first."""

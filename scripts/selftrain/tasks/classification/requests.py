@@ -134,7 +134,7 @@ def pool_gain(request: Request, data: Dataset) -> dict[str, Any]:
 def mean_interval(sample: list[int], population: int) -> tuple[float, float, float]:
     """The mean of values −1, 0 and 1 drawn without replacement, and a 95% interval for the population's.
 
-    One more value of each sign keeps a one-sided sample from looking certain (Agresti and Min, 2005).
+    One more value of each sign keeps a one-sided sample from looking certain.
     """
     if len(sample) == population:
         return (float(np.mean(sample)) if sample else 0.0,) * 3

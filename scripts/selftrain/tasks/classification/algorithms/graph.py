@@ -1,4 +1,4 @@
-"""Label spreading (Zhou et al., 2004) on the labeled rows and the pool."""
+"""Label spreading on the labeled rows and the pool."""
 
 from __future__ import annotations
 
