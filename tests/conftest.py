@@ -8,6 +8,12 @@ for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
 
 
 @pytest.fixture
+def alike_pools(monkeypatch):
+    """Spares a test of many small data sets the trees that compare each one's pool with its labeled rows."""
+    monkeypatch.setattr("selftrain.tasks.classification.drift.Sides.differ", lambda self: False)
+
+
+@pytest.fixture
 def project(tmp_path):
     from project import Project
 

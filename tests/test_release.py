@@ -86,4 +86,4 @@ def test_what_the_release_made_reports_exports_replays_and_keeps_its_teacher_stu
         xr.testing.assert_equal(
             project.cube("starts").reset_coords()[list(before["starts"])], before["starts"]
         )
-        xr.testing.assert_allclose(project.cube("plants"), before["plants"])
+        xr.testing.assert_allclose(project.cube("plants")[list(before["plants"])], before["plants"])

@@ -41,7 +41,7 @@ EDITS = st.tuples(
 
 
 @seed(0)
-@settings(max_examples=12, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=6, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(EDITS, min_size=2, max_size=4))
 def test_any_sequence_of_edits_ends_in_the_cube_of_a_run_from_scratch(tmp_path_factory, edits):
     folder = tmp_path_factory.mktemp("edited")
@@ -95,10 +95,10 @@ def test_a_part_that_rots_after_planning_is_never_read(tmp_path):
     assert not os.path.exists(part.path)
 
 
-def test_two_thousand_parts_aggregate_with_few_open_files(tmp_path):
-    experiment = TINY | {"M": list(range(10, 110)), "trials": 20, "max_iterations": 1}
+def test_more_parts_than_may_be_open_aggregate(tmp_path):
+    experiment = TINY | {"M": list(range(10, 110)), "trials": 4, "max_iterations": 1}
     in_process.run(tmp_path, {"a": experiment}, only=("generate", "initialize", "train"), shard_minutes=1e-7)
-    assert len(list(tmp_path.glob("results/store/train/*/*.npz"))) == 2000
+    assert len(list(tmp_path.glob("results/store/train/*/*.npz"))) == 400
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
     try:

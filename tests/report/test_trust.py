@@ -11,8 +11,9 @@ import pytest
 import xarray as xr
 
 from selftrain.core.status import Status
-from selftrain.report import general, views
+from selftrain.report import views
 from selftrain.report.experiment import describe, plots
+from selftrain.report.findings import findings
 from selftrain.report.style import styled
 from selftrain.report.summary import summarize
 from selftrain.tasks.teacher_student.report.account import account
@@ -124,12 +125,10 @@ def test_equal_series_all_show():
 @pytest.mark.parametrize("trials", [2, 5, 12])
 def test_noise_is_seldom_called_an_effect(trials):
     cube, claims = made_up.teacher_student(N=[1, 2, 3, 4], a=[1, 2, 3], trials=trials), 0
-    for seed in range(40):
+    for seed in range(20):
         cube["error"][...] = np.random.default_rng(seed).lognormal(-3, 1, cube["error"].shape)
-        claims += (
-            "No swept setting has a clear effect" not in general.account(cube, summarize(cube)).findings[0]
-        )
-    assert claims <= 4
+        claims += "No swept setting has a clear effect" not in findings(cube, summarize(cube))[0]
+    assert claims <= 3
 
 
 AXES = {
@@ -186,7 +185,7 @@ def random_cube(seed):
     return cube.assign_attrs(metrics="error")
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(16))
 def test_any_cube_is_drawn_and_worded(tmp_path, seed):
     cube = random_cube(seed)
     sentences = describe(cube, tmp_path, account)

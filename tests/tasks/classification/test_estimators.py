@@ -15,7 +15,7 @@ from selftrain import replay
 from selftrain.core.errors import UserError
 from selftrain.tasks.classification.report.answer.verdict import answer
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.usefixtures("alike_pools"), pytest.mark.filterwarnings("ignore")]
 
 MODELS = """
 import numpy as np

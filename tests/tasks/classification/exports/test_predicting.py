@@ -23,6 +23,8 @@ from sklearn.base import clone
 from selftrain.core.errors import UserError
 from selftrain.tasks.classification.exports import portable
 
+pytestmark = pytest.mark.usefixtures("alike_pools")
+
 FIXTURES = Path(__file__).parents[3] / "fixtures"
 FILES = FIXTURES / "files"
 
