@@ -44,7 +44,8 @@ def framed(title: str, width: float, height: float, notes: Sequence[str], alert:
 
 def new_figure(cube: xr.Dataset, width: float, height: float, notes: Sequence[str]) -> Figure:
     """A frame under the experiment's title. The notes end with the sizes that are not swept."""
-    sizes = {name: value for name, value in cubes.settings(cube).items() if name in _SIZES}
+    said = " ".join(notes)
+    sizes = {name: value for name, value in cubes.settings(cube).items() if f" {name} = " not in said}
     fixed = {name: np.ravel(sizes[name])[0] for name in _SIZES if np.size(sizes.get(name, [])) == 1}
     notes = [*notes, f"{cubes.cell_name(fixed)}."] if fixed else notes
     return framed(labels.title(cube), width, height, notes, PARTIAL if cubes.is_partial(cube) else "")
