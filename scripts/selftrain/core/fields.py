@@ -28,6 +28,14 @@ def _real(value: Any) -> float:
     return float(_number(value)) + 0.0  # −0.0 becomes 0.0
 
 
+def is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
 def listed(value: Any) -> Any:
     return [] if value is None else [value] if isinstance(value, str | int | float) else value
 

@@ -8,6 +8,8 @@ from typing import Any
 
 from pydantic import PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator
 
+from selftrain.core.fields import is_number
+
 LONGEST = 200
 # In floats, where a tower of powers overflows at once.
 _OPERATORS = {
@@ -27,7 +29,7 @@ def or_rule(*names: str) -> WrapValidator:
     """Lets a whole number be a rule on `names`, which stays text. Annotate the field with `AS_GIVEN` too."""
 
     def validate(value: Any, as_number: ValidatorFunctionWrapHandler) -> Any:
-        if not isinstance(value, str) or _is_number(value):
+        if not isinstance(value, str) or is_number(value):
             return as_number(value)
         if not _is_arithmetic(value, names):
             raise ValueError(
@@ -37,14 +39,6 @@ def or_rule(*names: str) -> WrapValidator:
         return value
 
     return WrapValidator(validate)
-
-
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
 
 
 def _is_arithmetic(rule: str, names: tuple[str, ...]) -> bool:

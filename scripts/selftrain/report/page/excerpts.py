@@ -8,6 +8,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from selftrain.core.fields import is_number
 from selftrain.report import cubes
 from selftrain.report.tables import FORMULA_STARTS
 
@@ -56,7 +57,7 @@ def _excerpt(results: Path, file: str, cube: xr.Dataset) -> Excerpt:
     except (OSError, UnicodeError, csv.Error):
         return Excerpt(title, file)
     names, axes = _chosen(header, cube, is_summary=path.name == SUMMARY), cubes.axes(cube)
-    numeric = {name: all(_is_number(record[name] or "nan") for record in records) for name in names}
+    numeric = {name: all(is_number(record[name] or "nan") for record in records) for name in names}
 
     def shown(name: str, text: str) -> str:
         if not text:
@@ -84,14 +85,6 @@ def _chosen(header: list[str], cube: xr.Dataset, *, is_summary: bool) -> list[st
         names = [name for name in dict.fromkeys(wanted) if name in names] or names
     fixed = set(cubes.axes(cube)) - set(swept)
     return [name for name in names if name not in fixed][:MOST_COLUMNS]
-
-
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
 
 
 def _rounded(text: str) -> str:
