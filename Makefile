@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint envs/constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 QUICK := tests/core tests/data tests/test_interface.py tests/pipeline/test_config.py tests/pipeline/test_reasons.py \
-	tests/tasks/own tests/test_release.py::test_the_table_of_kept_keys_knows_todays_code
+	tests/tasks/own tests/test_record.py::test_the_kept_keys_and_the_record_know_todays_code
 
 .PHONY: run lint quick test keys benchmark gpu
 

@@ -1,10 +1,20 @@
-"""What each stage computes over every setting, to compare with what the first release computed."""
+"""The record of what each stage computes, which guards the units that users have stored.
+
+It holds each unit's key and arrays, over every setting. One key must always stand for the same numbers.
+"""
 
 import json
+import pickle
+import shutil
+import sys
+import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+from record_inputs import write_inputs
 
+from selftrain.core import watching
 from selftrain.core.batch import Batch, Cell
 from selftrain.core.code import load
 from selftrain.core.files import Digests
@@ -12,73 +22,175 @@ from selftrain.pipeline.config.locations import PACKAGE
 from selftrain.pipeline.config.parsing import load_config
 from selftrain.pipeline.planning.source import KEPT_KEYS, Source
 from selftrain.pipeline.planning.units import expand
+from selftrain.tasks.classification import initialize
+from selftrain.tasks.classification import train as classification
+from selftrain.tasks.classification.models.choice import Choice
+from selftrain.tasks.classification.trials import draw_trial
 
-RELEASE = Path(__file__).parent / "fixtures" / "release-0.1.0"
+FIXTURE = Path(__file__).parent / "fixtures" / "numbers"
+RECORD = FIXTURE / "numbers.npz"
 SERIALIZED = ("model", "size")  # a fitted model's bytes, which are judged by the scores that they give
+SHOWN_ROWS = 8  # whose probabilities are recorded, since a small change may leave every accuracy as it was
 
 
-def computed():
-    """{"FUNCTION EXPERIMENT CELL ARRAY": values of shape (trials, …)}."""
-    config, numbers = load_config([RELEASE / "every_setting.yaml"]), {}
-    for experiment in config.experiments:
-        experiment = experiment.task.prepare(experiment, Digests(RELEASE / "results"))
-        for place, cell in enumerate(experiment.cells()):
+def config_in(folder):
+    shutil.copytree(FIXTURE, folder, dirs_exist_ok=True)
+    write_inputs(folder)
+    return load_config([folder / "every_setting.yaml"])
+
+
+def sweeps_of(config):
+    return expand(config, Source(), Digests(config.experiments[0].folder / "results"))
+
+
+def steps_of(sweep):
+    """Each cell's name, with the key and the step of each of its stages."""
+    axes, cells = sweep.experiment.axes, zip(sweep.cells, sweep.keys, strict=True)
+    for cell, key in cells:
+        name = ",".join([sweep.experiment.name, *(f"{axis}={getattr(cell, axis)}" for axis in sorted(axes))])
+        keys = sweep.steps["train"][key].upstream | {"train": key}
+        yield name, {stage: (key, sweep.steps[stage][key]) for stage, key in keys.items()}
+
+
+def unit_keys(sweeps):
+    """{"CELL STAGE": key}."""
+    return {
+        f"{cell} {stage}": key
+        for sweep in sweeps
+        for cell, steps in steps_of(sweep)
+        for stage, (key, _) in steps.items()
+    }
+
+
+def code_of(sweeps):
+    """{"CELL STAGE": the references of our code that are in its key, without the earlier stages'}."""
+    return {
+        f"{cell} {stage}": {
+            reference
+            for reference in (step.recipe.function, *step.recipe.uses.values())
+            if reference.startswith("selftrain.")
+        }
+        for sweep in sweeps
+        for cell, steps in steps_of(sweep)
+        for stage, (_, step) in steps.items()
+    }
+
+
+def computed(sweeps, only=""):
+    """{"CELL STAGE": {name: values of shape (trials, …)}}, for the cells whose names begin with `only`."""
+    numbers = {}
+    for sweep in sweeps:
+        trials = range(sweep.experiment.trials)
+        for cell, steps in steps_of(sweep):
+            if not cell.startswith(only):
+                continue
             upstream = {}
-            for stage, recipe in experiment.task.recipes(cell, experiment).items():
+            for stage, (_, step) in steps.items():
+                recipe = step.recipe
                 shared, cells = {**recipe.shared, **recipe.unkeyed}, [Cell(recipe.own, dict(upstream))]
-                batch = Batch(config.seed, range(experiment.trials), "cpu", shared, cells)
-                upstream[stage] = {
-                    name: array[0] for name, array in load(recipe.function)(batch).arrays.items()
-                }
-                for name in upstream[stage].keys() - SERIALIZED:
-                    numbers[f"{recipe.function} {experiment.name} {place} {name}"] = upstream[stage][name]
+                with watching.watched(sweep.experiment.code_folder):
+                    upstream[stage] = _arrays(
+                        recipe.function, Batch(sweep.seed, trials, "cpu", shared, cells)
+                    )
+                numbers[f"{cell} {stage}"] = _comparable(upstream[stage])
     return numbers
 
 
-def differing(numbers):
-    """The entries of the release that `numbers` lacks, or does not match to rounding."""
-    with np.load(RELEASE / "numbers.npz") as released:
-        entries = {
-            name.replace("selftrain.", "selftrain.tasks."): values for name, values in released.items()
-        }
-    return [name for name, values in entries.items() if not _alike(numbers.get(name), values, name)]
+def _arrays(function, batch):
+    """What the stage stores. A classifier's probabilities go with that."""
+    stage, units, run_units = load(function), [], classification.units
+    with patch.object(classification, "units", lambda batch: units.extend(run_units(batch)) or units):
+        arrays = {name: array[0] for name, array in stage(batch).arrays.items()}
+    models = [(unit.model, unit.rows) for unit in units]
+    if stage is initialize.initialize and arrays["size"].any():
+        models = list(_stored_models(batch, arrays))
+    if models:
+        scores = [model.scores(trial.test.x[:SHOWN_ROWS]) for model, trial in models]
+        arrays["probabilities"] = np.exp(scores).astype(np.float32)
+    return arrays
 
 
-def _alike(ours, theirs, name):
+def _stored_models(batch, arrays):
+    choice = Choice.of(batch)
+    for position, (dump, size) in enumerate(zip(arrays["model"], arrays["size"], strict=True)):
+        trial = draw_trial(batch, position, 0, keep_images=choice.is_neural)
+        yield choice.learner(trial).load(dump[:size].tobytes()), trial
+
+
+def _comparable(arrays):
+    if "pickle" in arrays:
+        return {"value": np.array([pickle.loads(dump) for dump in arrays["pickle"]])}
+    return {name: values for name, values in arrays.items() if name not in SERIALIZED}
+
+
+def recorded():
+    """The keys and the numbers, as `unit_keys` and `computed` give them."""
+    numbers = {}
+    with np.load(RECORD) as stored:
+        keys = json.loads(stored["keys"].item())
+        for entry in set(stored) - {"keys"}:
+            unit, _, name = entry.rpartition(" ")
+            numbers.setdefault(unit, {})[name] = stored[entry]
+    return keys, numbers
+
+
+def differing(numbers, record):
+    """The units of both that lack an array of the record's, or do not match it to rounding."""
+    return [
+        unit
+        for unit in numbers.keys() & record.keys()
+        if not all(_alike(numbers[unit].get(name), record[unit][name], unit, name) for name in record[unit])
+    ]
+
+
+def _alike(ours, theirs, unit, name):
     if ours is None or ours.shape != theirs.shape:
         return False
     if theirs.dtype.kind != "f":
         return np.array_equal(ours, theirs)
     # Other instruction sets move the entries by up to 1e-6, and after a tensor start by up to 5e-4.
-    tolerance = 5e-3 if " tensor" in name else 5e-5
+    tolerance = 5e-3 if unit.startswith("tensor") or name == "probabilities" else 5e-5
     return np.allclose(ours, theirs, rtol=tolerance, atol=tolerance / 10, equal_nan=True)
 
 
-def keyed_code():
-    """All the code that the fixture's units use, with the "FUNCTION EXPERIMENT"s that show its numbers."""
-    uses = {}
-    for sweep in expand(
-        load_config([RELEASE / "every_setting.yaml"]), Source(), Digests(RELEASE / "results")
-    ):
-        for recipe in (step.recipe for steps in sweep.steps.values() for step in steps.values()):
-            for reference in (recipe.function, *recipe.uses.values()):
-                uses.setdefault(reference, set()).add(f"{recipe.function} {sweep.experiment.name}")
-    return uses
+def renewed_keys(table, digests, code, changed):
+    """Code keeps its key, unless it was edited and a unit that it computes has other numbers."""
+    suspects = {reference for unit in changed for reference in code[unit]}
+    renewed = {}
+    for reference, digest in digests.items():
+        entry = table.get(reference, {"digest": digest, "key": digest})
+        is_new = entry["digest"] != digest and reference in suspects
+        renewed[reference] = {"digest": digest, "key": digest if is_new else entry["key"]}
+    return renewed
 
 
-def renew_keys():
-    """`make keys`: enter each stage's code. It keeps its key only if it gives the fixture's numbers."""
-    path = PACKAGE.parent / KEPT_KEYS
-    table, source = json.loads(path.read_text()), Source()
-    changed = {" ".join(name.split()[:2]) for name in differing(computed())}
-    for function, shown_by in sorted(keyed_code().items()):
-        digest = source.closure_digest(function)
-        entry = table.setdefault(function, {"digest": digest, "key": digest})
-        if entry["digest"] != digest:
-            table[function] = {"digest": digest, "key": digest if shown_by & changed else entry["key"]}
-            print(f"{function}: {'other numbers, so a NEW KEY' if shown_by & changed else 'keeps its key'}")
-    path.write_text(json.dumps(table, indent=2, sort_keys=True) + "\n")
+def renew(folder):
+    """`make keys`: renew the table of kept keys, and then the record of each unit whose key is new."""
+    config, path = config_in(folder), PACKAGE.parent / KEPT_KEYS
+    sweeps, (old_keys, record), table = sweeps_of(config), recorded(), json.loads(path.read_text())
+    numbers, code, source = computed(sweeps), code_of(sweeps), Source()
+    digests = {reference: source.closure_digest(reference) for reference in set().union(*code.values())}
+
+    changed = differing(numbers, record)
+    renewed = renewed_keys(table, digests, code, changed)
+    path.write_text(json.dumps(renewed, indent=2, sort_keys=True) + "\n")
+    keys = unit_keys(sweeps_of(config))
+    for reference, entry in sorted(renewed.items()):
+        if reference in table and entry != table[reference]:
+            kept = entry["key"] == table[reference]["key"]
+            print(f"{reference}: {'keeps its key' if kept else 'other numbers, so a NEW KEY'}")
+    if stale := sorted(unit for unit in changed if keys[unit] == old_keys[unit]):
+        path.write_text(json.dumps(table, indent=2, sort_keys=True) + "\n")
+        sys.exit(f"Something that is in no key has changed the numbers of: {', '.join(stale)}")
+
+    # A unit that keeps its key keeps its first numbers, so that small changes cannot add up.
+    kept = {unit: numbers[unit] | record[unit] for unit in keys if keys[unit] == old_keys.get(unit)}
+    print(f"{len(kept)} units keep their keys, and {len(keys) - len(kept)} are recorded anew.")
+    arrays = {f"{unit} {name}": values for unit in keys for name, values in (numbers | kept)[unit].items()}
+    if keys != old_keys or any(kept[unit].keys() != record[unit].keys() for unit in kept):
+        np.savez_compressed(RECORD, keys=json.dumps(keys).encode(), **arrays)
 
 
 if __name__ == "__main__":
-    renew_keys()
+    with tempfile.TemporaryDirectory() as scratch:
+        renew(Path(scratch))

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import bagit
+import exporting
 import in_process
 import pandas as pd
 import pytest
@@ -107,3 +108,23 @@ def test_the_commands_redraw_a_format_1_archive(tmp_path):
     project.selftrain("report")
     assert list(project.results.glob("tiny/figures/*.png"))
     assert "--force" in project.selftrain("restore", ARCHIVE, ok=False).text
+
+
+@pytest.mark.parametrize("name", ["plain", "blend", "network"])
+def test_a_format_2_export_predicts_what_it_did(tmp_path, name):
+    shutil.unpack_archive(FIXTURES / "format-2" / "exports.zip", tmp_path)
+    released = pd.read_csv(tmp_path / f"{name}.csv")
+    predicted = exporting.predict(tmp_path / name, tmp_path / "visits.csv")
+    pd.testing.assert_frame_equal(predicted[released.columns], released, check_dtype=False, atol=1e-5)
+
+
+def test_format_2_cubes_of_classifiers_restore_report_and_export(tmp_path):
+    shutil.unpack_archive(FIXTURES / "format-2" / "exports.zip", tmp_path)
+    in_process.command(tmp_path, "restore", FIXTURES / "format-2" / "archive.zip")
+    assert "expect 86.1% accuracy" in in_process.command(tmp_path, "report")
+    with open_cube(tmp_path / "results/plain/cube.nc") as cube:
+        xr.testing.assert_identical(cube.load(), xr.load_dataset(tmp_path / "results/plain/cube.nc"))
+        assert cube.format_version == 2 and cube.recall["class"].values.tolist() == ["ill", "well"]
+    in_process.command(tmp_path, "export", "network", "again", "--at", "M=20")
+    released, again = (pd.read_csv(tmp_path / name / "predictions.csv") for name in ("network", "again"))
+    pd.testing.assert_frame_equal(again[["id", "label"]], released[["id", "label"]])

@@ -5,7 +5,6 @@ import re
 import interface
 import pytest
 from project import ROOT
-from stage_numbers import RELEASE
 
 from selftrain.pipeline.config.locations import PACKAGE, studies
 from selftrain.pipeline.config.parsing import parse_config
@@ -13,7 +12,9 @@ from selftrain.pipeline.config.tasks import built_in
 
 
 def test_every_released_export_parameter_flag_and_setting_remains_with_its_default():
-    released = set((RELEASE / "interface.txt").read_text(encoding="utf-8").splitlines())
+    released = set(
+        (ROOT / "tests/fixtures/release-0.1.0/interface.txt").read_text(encoding="utf-8").splitlines()
+    )
     assert len(released) > 300
     assert released - set(interface.lines(built_in())) == set()
 

@@ -1,18 +1,18 @@
-"""An upgrade changes no number, and costs no stored teacher–student unit."""
+"""An upgrade loses nothing that a release stored, and costs no teacher–student unit."""
 
 import json
 import shutil
+from pathlib import Path
 
 import in_process
 import pandas as pd
 import pytest
-import stage_numbers
 import xarray as xr
 from project import TINY, Project, units
 
 import selftrain
-from selftrain.pipeline.planning.source import KEPT_KEYS, Source
 
+RELEASE = Path(__file__).parent / "fixtures" / "release-0.1.0"
 PLANTS = {
     "task": "classification",
     "dataset": "plants.csv",
@@ -23,25 +23,8 @@ PLANTS = {
 }
 
 
-def test_every_stage_gives_the_first_releases_numbers_over_every_setting():
-    numbers = stage_numbers.computed()
-    assert stage_numbers.differing(numbers) == []
-    name = "selftrain.tasks.teacher_student.train:train plain 1 error"
-    assert stage_numbers.differing(numbers | {name: 1.01 * numbers[name]}) == [name]
-
-
-def test_the_table_of_kept_keys_knows_todays_code():
-    source = Source()
-    table = json.loads(source.files[KEPT_KEYS])
-    assert table.keys() == stage_numbers.keyed_code().keys(), "Run `make keys`."
-    stale = [
-        function for function, entry in table.items() if entry["digest"] != source.closure_digest(function)
-    ]
-    assert not stale, "Run `make keys`."
-
-
 def test_neither_a_reworded_message_nor_an_added_setting_retrains_anything(project):
-    shutil.copy(stage_numbers.RELEASE / "plants.csv", project.folder)
+    shutil.copy(RELEASE / "plants.csv", project.folder)
     experiments = {"a": TINY, "plants": PLANTS}
     in_process.run(project.folder, experiments)
     package = project.with_own_code().write(experiments).checkout / "scripts/selftrain"
@@ -64,12 +47,12 @@ def test_neither_a_reworded_message_nor_an_added_setting_retrains_anything(proje
 def test_what_the_release_made_reports_exports_replays_and_keeps_its_teacher_student_units(
     tmp_path, archived
 ):
-    shutil.unpack_archive(stage_numbers.RELEASE / "project.zip", tmp_path)
+    shutil.unpack_archive(RELEASE / "project.zip", tmp_path)
     exported = pd.read_csv(tmp_path / "model/predictions.csv")
     if archived:
         shutil.rmtree(tmp_path / "results")
         (tmp_path / "config.yaml").unlink()
-        in_process.command(tmp_path, "restore", stage_numbers.RELEASE / "archive.zip")
+        in_process.command(tmp_path, "restore", RELEASE / "archive.zip")
     project = Project(tmp_path)
     before = {name: project.cube(name) for name in ("starts", "plants")}
     plan = json.JSONDecoder().raw_decode(in_process.command(tmp_path, "plan", "--json"))[0]
