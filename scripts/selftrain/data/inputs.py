@@ -3,9 +3,12 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from selftrain.core.files import walk
+
+if TYPE_CHECKING:
+    from selftrain.data.tables.sheet import Sheet
 
 IDX_IMAGES = re.compile(r"(?P<part>.*)images(?P<mark>[-._])idx3(?P<rest>[-._]ubyte)?(\.gz)?", re.IGNORECASE)
 CIFAR_BATCH = re.compile(r"(data_batch_\d+|test_batch)(\.bin)?")
@@ -41,7 +44,7 @@ TABLES = ("text", "parquet", "xlsx")
 class Reading:
     """The settings that decide how data is read."""
 
-    dataset: Path | Literal["digits"] = "digits"
+    dataset: "Path | Sheet | Literal['digits']" = "digits"
     unlabeled: Path | None = None
     test: Path | None = None
     target: str = "label"
@@ -55,7 +58,7 @@ class Reading:
     types: tuple[tuple[str, str], ...] = ()  # columns, each with one of KINDS
     groups: str | None = None  # a column that is read for the split, and is no feature
     time: str | None = None  # likewise, unless `types` names it
-    free_text: bool = False  # whether columns of prose are features without being named in `types`
+    merge_labels: bool = False  # whether labels that differ only in spelling are one class, however common
 
     @classmethod
     def of(cls, settings: dict[str, Any]) -> Self:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +18,8 @@ from selftrain.data.schema import Schema
 if TYPE_CHECKING:
     import pandas as pd
 
+    from selftrain.data.tables.sheet import Sheet
+
 
 @contextmanager
 def within_memory(source: object) -> Iterator[None]:
@@ -31,6 +33,8 @@ def within_memory(source: object) -> Iterator[None]:
 
 def read_parts(reading: Reading, log: Log) -> tuple[Schema, pd.DataFrame | np.ndarray, list[Part]]:
     """The features of all rows of `dataset`, `unlabeled` and `test`, and each source's labels as stored."""
+    if not isinstance(reading.dataset, Path | str):
+        return _table_parts({"dataset": reading.dataset}, reading, log)
     named: dict[Role, Path | str | None] = {
         "dataset": reading.dataset,
         "unlabeled": reading.unlabeled,
@@ -46,12 +50,18 @@ def read_parts(reading: Reading, log: Log) -> tuple[Schema, pd.DataFrame | np.nd
             )
 
     if tabular:
-        from selftrain.data.tables.assembly import read_tables
-
-        x, parts, table = read_tables(paths, reading, log)
-        return Schema("table", table=table), x, parts
+        return _table_parts(paths, reading, log)
     parts, schema = _array_parts(paths, reading, log)
     return schema, _stacked(parts, schema, parts[0].source), parts
+
+
+def _table_parts(
+    tables: Mapping[Role, Path | Sheet], reading: Reading, log: Log
+) -> tuple[Schema, pd.DataFrame, list[Part]]:
+    from selftrain.data.tables.assembly import read_tables
+
+    x, parts, table = read_tables(tables, reading, log)
+    return Schema("table", table=table), x, parts
 
 
 def read_new(

@@ -10,6 +10,7 @@ import pandas as pd
 from selftrain.data.columns.cells import Cells
 from selftrain.data.columns.column import Column, Misfit
 from selftrain.data.columns.spellings import PANDAS_MISSING, by_position, matched
+from selftrain.data.columns.vectors import as_matrix, entry_names
 
 _UNLIKELY = 0.01
 _AS_TEXT = "Read the file with dtype=str and keep_default_na=False."
@@ -58,6 +59,10 @@ class Table:
                 names = [*names[1:], "#"]
             elif self.overhang and len(frame) >= self.rows:  # pandas has made the first column its index
                 columns = [frame.index.to_series(), *columns[:-1]]
+        for name, cells in list(zip(names, columns, strict=True)):
+            if name not in self.names and f"{name}_0" in self.names and cells.dtype.kind == "O":
+                entries = _spread(name, cells)
+                names, columns = [*names, *entries], [*columns, *entries.values()]
         pairs = matched(self.names, names)
         if not pairs and (not self.headed or list(frame) == list(range(len(names)))):
             pairs = by_position(self.names, names, self.target)
@@ -88,6 +93,15 @@ class Cleaner:
 
     def __repr__(self) -> str:
         return "Cleaner()"
+
+
+def _spread(name: str, cells: pd.Series) -> dict[str, pd.Series]:
+    """A column of vectors, as one column for each entry."""
+    try:
+        matrix = as_matrix(cells.tolist())
+    except Misfit as error:
+        raise ValueError(f"Column {name!r}, row {error.row + 1}: the cell {error}.") from None
+    return dict(zip(entry_names(name, matrix.shape[1]), map(pd.Series, matrix.T), strict=True))
 
 
 def _check_thousands(column: Column, numbers: np.ndarray) -> None:

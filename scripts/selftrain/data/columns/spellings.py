@@ -30,6 +30,8 @@ PANDAS_MISSING = frozenset("None NA N/A n/a NaN nan -NaN -nan NULL null #N/A #NA
 TRUTHS = dict.fromkeys(["true", "yes", "wahr", "vrai"], 1.0) | dict.fromkeys(
     ["false", "no", "falsch", "faux"], 0.0
 )
+# Scripts without spaces between words: Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese.
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f"
 INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff\x1a"
 NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # from full-width letters and digits
 _UNSEEN = dict.fromkeys(map(ord, INVISIBLE))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -23,26 +23,30 @@ from selftrain.data.tables.layout import SPARSE
 from selftrain.data.tables.pieces import Piece
 from selftrain.data.tables.sheet import Sheet
 from selftrain.data.tables.suspects import (
+    GROUP_NAME,
     LIKELY_ID,
+    RESET_INDEX,
     SURE_ID,
     is_ascending,
     is_free_text,
     is_identifier,
     is_prose,
 )
+from selftrain.data.tables.vectors import spread
 
 Values: TypeAlias = np.ndarray | pd.Categorical
 NUMBER_OR_DATE = "number or date"  # the kind of a column whose schema was not kept
 
 
-def open_sheet(path: Path, reading: Reading, log: Log, like: Table | None = None) -> Sheet:
+def open_sheet(path: Path | Sheet, reading: Reading, log: Log, like: Table | None = None) -> Sheet:
     """With the column names of `like`, as far as they can be matched."""
-    kind = format_of(path)
-    if kind == "parquet":
+    if isinstance(path, Sheet):
+        sheet = path
+    elif format_of(path) == "parquet":
         from selftrain.data.tables.parquet import open_parquet
 
         sheet = open_parquet(path, reading, log)
-    elif kind == "xlsx":
+    elif format_of(path) == "xlsx":
         from selftrain.data.tables.workbook import open_workbook
 
         sheet = open_workbook(path, reading, log, like)
@@ -50,6 +54,10 @@ def open_sheet(path: Path, reading: Reading, log: Log, like: Table | None = None
         from selftrain.data.tables.text import open_text
 
         sheet = open_text(path, reading, log, like)
+    if like is not None:  # a column that was left out, or read in another way, need not hold sound vectors
+        wanted = [name for name in sheet.vectors if matched([f"{name}_0"], like.names)]
+        sheet = replace(sheet, vectors=wanted)
+    sheet = spread(sheet, reading, log)
     if like is None:
         return sheet
     pairs = matched(like.names, sheet.names) if sheet.headed else {}
@@ -69,7 +77,7 @@ def open_sheet(path: Path, reading: Reading, log: Log, like: Table | None = None
 
 
 def read_tables(
-    paths: dict[Role, Path], reading: Reading, log: Log
+    paths: Mapping[Role, Path | Sheet], reading: Reading, log: Log
 ) -> tuple[pd.DataFrame, list[Part], Table]:
     """The features of all rows, each file's labels and IDs, and the schema under which all were read."""
     main = open_sheet(paths["dataset"], reading, log)
@@ -111,6 +119,7 @@ def read_tables(
     features: dict[str, Values] = {}
     labels: dict[Role, np.ndarray] = {}
     ids: dict[Role, np.ndarray] = {}
+    left_out: dict[str, np.ndarray] = {}
     spilled = np.zeros(main.rows, bool)
     for name, pieces in _columns(sheets, [name for name in main.names if name not in ignored]):
         may_name_rows = id_name is None and name not in kinds
@@ -124,10 +133,17 @@ def read_tables(
             _check_present(name, sheets, pieces)
             table.columns.append(read[0])
             features[name] = read[1]
-        elif name == id_name or (may_name_rows and _names_rows(pieces["dataset"])):
-            id_name, ids = name, {role: _ids(piece) for role, piece in pieces.items()}
-            if may_name_rows:
-                log.notes.append(f"Predictions are named by the column {name!r}; `id` chooses another.")
+        else:
+            left_out |= _repeating(pieces["dataset"])
+            if name == id_name or (may_name_rows and _names_rows(pieces["dataset"])):
+                id_name, ids = name, {role: _ids(piece) for role, piece in pieces.items()}
+                if may_name_rows:
+                    log.notes.append(f"Predictions are named by the column {name!r}; `id` chooses another.")
+    # Leaving out a patient's number does not make the patient's rows unlike each other.
+    for name in sorted(ignored & set(main.names) - {groups_name, time_name}):
+        if GROUP_NAME.fullmatch(name):
+            with suppress(UserError):
+                left_out |= _repeating(Piece(main, name, next(main.columns([name]))))
 
     if spilled.any():
         log.cautions.append(
@@ -135,9 +151,9 @@ def read_tables(
             "spilled into columns without a name, perhaps at a delimiter outside quotes. Those cells are "
             "left out."
         )
-    expected = {*main.names, *ignored}
     for role, sheet in sheets.items():
-        if extra := [n for n in sheet.names if n not in expected and not _is_incidental(n)]:
+        known = {*main.names, *ignored, *sheet.index}
+        if extra := [n for n in sheet.names if n not in known and not _is_incidental(n)]:
             raise UserError(
                 f"{sheet.source} (`{role}`) has columns that {main.source} lacks: {listed(extra)}."
                 f"{suggestion(extra[0], main.names)} Rename them, or add them to `ignore`."
@@ -157,6 +173,7 @@ def read_tables(
             sheet.place,
             groups=groups.get(role),
             times=times.get(role),
+            left_out=left_out if role == "dataset" else {},
         )
         for role, sheet in sheets.items()
     ]
@@ -168,7 +185,7 @@ def read_tables(
     )
 
 
-def read_like(path: Path, table: Table, reading: Reading, log: Log) -> tuple[pd.DataFrame, np.ndarray]:
+def read_like(path: Path | Sheet, table: Table, reading: Reading, log: Log) -> tuple[pd.DataFrame, np.ndarray]:
     """The features of a table under an earlier one's schema, and the IDs of its rows."""
     sheet, columns = open_sheet(path, reading, log, table), {column.name: column for column in table.columns}
     if lacking := sorted(columns.keys() - set(sheet.names)):
@@ -254,12 +271,16 @@ def _feature(
     """The column over all files, or None if it is left out. One whose `kind` is given never is."""
     name, sheet = pieces[0].name, pieces[0].sheet
     identifier = f"The column {name!r} looks like an ID, so it is left out; `types` makes it a feature."
+    if not kind and (name in sheet.index or (RESET_INDEX.fullmatch(name) and pieces[0].is_dated())):
+        log.notes.append(f"The column {name!r} is an index, so it is left out; `types` makes it a feature.")
+        return None
     # An ID may mix numbers and text, which would be refused in a feature.
     if not kind and SURE_ID.fullmatch(name) and _names_rows(pieces[0]):
         log.notes.append(identifier)
         return None
     said = Log()
-    column, values = infer(pieces, kind, reading, said)
+    is_coded = name in sheet.categorical and "string" not in str(pieces[0].array.type)
+    column, values = infer(pieces, kind or ("category" if is_coded else None), reading, said)
     own = values[: sheet.rows]
     if kind:
         pass
@@ -272,7 +293,7 @@ def _feature(
             identifier
         )
         return None
-    elif reading.free_text and is_prose(values):
+    elif is_prose(values):
         log.notes.append(f"The column {name!r} is read as free text; `ignore` leaves it out.")
         return _feature(pieces, "text", may_name_rows, reading, log)
     elif is_free_text(values):
@@ -338,6 +359,11 @@ def _names_rows(piece: Piece) -> bool:
     """Whether the values are distinct, and short enough to be IDs."""
     first = piece.strings[:100].drop_null().to_pylist()
     return all(len(text.split()) == 1 for text in first) and len(piece.array.unique()) == len(piece.array)
+
+
+def _repeating(piece: Piece) -> dict[str, np.ndarray]:
+    """The column by its name, unless all its cells differ."""
+    return {piece.name: _ids(piece)} if len(piece.array.unique()) < len(piece.array) else {}
 
 
 def _ids(piece: Piece) -> np.ndarray:

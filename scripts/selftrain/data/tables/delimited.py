@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice, takewhile
+from itertools import islice, takewhile, zip_longest
 from typing import IO, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from selftrain.core.errors import UserError
 from selftrain.data import limits
 from selftrain.data.columns.frames import Table
 from selftrain.data.columns.spellings import as_number, tidy
+from selftrain.data.columns.vectors import are_vectors
 from selftrain.data.inputs import Reading
 from selftrain.data.parts import Log, counted, listed
 from selftrain.data.tables.layout import ALIGNED, decimal_mark, find_layout
@@ -102,6 +103,7 @@ class TextTable:
 
         comments = list(self.records.mended.get("comment", {}).values())[:100]
         skipped = {tidy(cell) for row in (layout.units, comments, *footers) for cell in row}
+        sample = zip_longest(*layout.sample[:100], fillvalue="")
         return Sheet(
             self.source,
             self.names,
@@ -114,6 +116,8 @@ class TextTable:
             self.encoding,
             layout.overhang,
             sorted(text for text in skipped if text and as_number(text) is None),
+            vectors=[name for name, cells in zip(self.names, sample, strict=False) if are_vectors(cells)],
+            index=[*takewhile(lambda name: name.startswith("Unnamed: "), self.names[:-2])],
         )
 
     def _tell(self, log: Log, empty: int, footers: list[list[str]], decimal: str | None) -> None:
@@ -131,12 +135,11 @@ class TextTable:
             skipped = f"skipped {counted(len(layout.titles), 'line')} above the table, as a title"
             (cautions if may_be_data else notes).append(skipped)
         if layout.units:
-            cautions.append(
-                f"skipped 1 row below the header, as units: {listed(filter(None, layout.units), 4)}"
-            )
+            cautions.append("skipped 1 row below the header, as units")
         if empty:
             notes.append(f"skipped {counted(empty, 'empty or repeated header row')}")
-        cautions += [f"skipped {cells[0]!r} at the end, as a total or a footnote" for cells in footers]
+        if footers:
+            cautions.append(f"skipped {counted(len(footers), 'row')} at the end, as a total or a footnote")
         if decimal == ",":
             notes.append("numbers have decimal commas")
         log.notes += [f"{self.source}: {note}." for note in notes]

@@ -15,7 +15,7 @@ from selftrain.data.columns.cells import Cells
 from selftrain.data.columns.column import Column
 from selftrain.data.columns.spellings import NO_CATEGORY, PANDAS_MISSING, TRUTHS, as_number, category_key
 from selftrain.data.inputs import Reading
-from selftrain.data.parts import Log, counted, listed
+from selftrain.data.parts import Log, counted
 from selftrain.data.tables.pieces import Piece
 from selftrain.data.tables.sheet import Sheet
 
@@ -180,7 +180,7 @@ def _categories(
     if merged := [texts for texts in groups.values() if len(texts) > 1]:
         count = sum(everywhere[text] for texts in merged for text in texts[1:])
         log.cautions.append(
-            f"In {name!r}, spellings such as {listed(merged[0], 3)} are taken as one, which changes "
+            f"In {name!r}, words that differ only in case or a final full stop are taken as one, which changes "
             f"{counted(count, 'cell')}. The kind `category` in `types` keeps them apart."
         )
     hidden: Counter[str] = Counter()

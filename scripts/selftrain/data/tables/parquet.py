@@ -5,73 +5,76 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from selftrain.core.errors import UserError
 from selftrain.core.messages import first_line
 from selftrain.data import limits
+from selftrain.data.columns.vectors import are_vectors
 from selftrain.data.inputs import Reading, parquet_parts
 from selftrain.data.parts import Log, counted
 from selftrain.data.tables.sheet import Sheet, column_names
 
+SAMPLE = 100  # rows, which show whether a column of text holds vectors
+
 
 def open_parquet(path: Path, reading: Reading, log: Log) -> Sheet:
-    """A column of equally long lists of numbers, such as embeddings, becomes one column for each entry."""
     with _undamaged(path):
         data, rows = _dataset(path)
-    if rows == 0 or not (schema := data.schema).names:
-        raise UserError(f"{path}: the table has no rows.")
     if path.is_dir():
         log.notes.append(f"{path}: read {counted(len(data.files), 'Parquet part')}.")
+    return open_arrow(data, rows, str(path), reading.decimal)
 
-    @lru_cache(maxsize=1)
-    def load(stored: str) -> pa.Array:
-        with _undamaged(path):
-            column = data.to_table(columns=[stored], use_threads=False)[stored].combine_chunks()
-            column.validate(full=True)
-            if len(column) != rows:
-                raise pa.ArrowInvalid(f"it has {len(column):,} of its {rows:,} rows")
-        return column
 
-    origins: dict[str, tuple[str, int | None]] = {}
-    for name, field in zip(column_names(schema.names, str(path)), schema, strict=True):
-        is_vector = field.type.num_fields == 1 and pa.types.is_floating(field.type.field(0).type)
-        if not is_vector or pa.types.is_struct(field.type) or name in reading.ignore:
-            origins[name] = field.name, None
-            continue
-        with _undamaged(path):
-            width = len(pc.list_flatten(data.head(1, columns=[field.name], batch_size=1)[0]))
-        limits.COLUMNS.check(len(origins) + width, path)
-        limits.CELLS.check(rows * (len(origins) + width), path)
-        lengths = np.asarray(pc.list_value_length(load(field.name)).fill_null(0))
-        if (uneven := lengths != lengths[0]).any():
-            raise UserError(
-                f"{path}, row {uneven.argmax() + 1}, column {name!r}: the list has {lengths[uneven][0]} "
-                f"entries, but the first has {lengths[0]}. Mend it, or add the column to `ignore`."
-            )
-        origins |= {f"{name}_{entry}": (field.name, entry) for entry in range(lengths[0])}
-        log.notes.append(f"{path}: the lists in {name!r} are read as {lengths[0]} columns.")
+def open_arrow(data: ds.Dataset, rows: int, source: str, decimal: str = "auto") -> Sheet:
+    """Of files, or of a table in memory."""
+    if rows == 0 or not data.schema.names:
+        raise UserError(f"{source}: the table has no rows.")
+    fields = dict(zip(column_names(data.schema.names, source), data.schema, strict=True))
 
     def columns(names: list[str]) -> Iterator[pa.Array]:
         for name in names:
-            stored, entry = origins[name]
-            column = load(stored) if entry is None else pc.list_element(load(stored), entry)
-            if pa.types.is_nested(column.type) or "binary" in str(column.type):
+            field = fields[name]
+            if name not in vectors and (pa.types.is_nested(field.type) or "binary" in str(field.type)):
                 raise UserError(
-                    f"{path}: the column {name!r} holds {column.type}, not numbers, text or dates. "
+                    f"{source}: the column {name!r} holds {field.type}, not numbers, text or dates. "
                     "Add it to `ignore`."
                 )
+            with _undamaged(source):
+                column = data.to_table(columns=[field.name], use_threads=False)[field.name].combine_chunks()
+                column.validate(full=True)
+                if len(column) != rows:
+                    raise pa.ArrowInvalid(f"it has {len(column):,} of its {rows:,} rows")
             yield column
 
-    decimal = None if reading.decimal == "auto" else reading.decimal
-    return Sheet(str(path), list(origins), rows, columns, decimal=decimal)
+    with _undamaged(source):
+        vectors = [name for name, field in fields.items() if _holds_vectors(data, field)]
+        from_pandas = data.schema.pandas_metadata or {}
+    coded = {c["field_name"] for c in from_pandas.get("columns", ()) if c["pandas_type"] == "categorical"}
+    return Sheet(
+        source,
+        list(fields),
+        rows,
+        columns,
+        decimal=None if decimal == "auto" else decimal,
+        vectors=vectors,
+        index=[name for name, field in fields.items() if field.name in from_pandas.get("index_columns", ())],
+        categorical=[name for name, field in fields.items() if field.name in coded],
+    )
+
+
+def _holds_vectors(data: ds.Dataset, field: pa.Field) -> bool:
+    if pa.types.is_nested(field.type):
+        entry = getattr(field.type, "value_type", pa.null())
+        return pa.types.is_floating(entry) or pa.types.is_integer(entry)
+    if "string" not in str(field.type):
+        return False
+    first = data.head(SAMPLE, columns=[field.name], batch_size=SAMPLE, use_threads=False)[0]
+    return are_vectors(filter(None, first.to_pylist()))
 
 
 def _dataset(path: Path) -> tuple[ds.Dataset, int]:
@@ -104,11 +107,11 @@ def _dataset(path: Path) -> tuple[ds.Dataset, int]:
     fields = [field.with_type(coded) if field.name in texts else field for field in schema]
     options = {"partitioning": ds.partitioning(folders, flavor="hive"), "partition_base_dir": str(path)}
     form = ds.ParquetFileFormat(dictionary_columns=texts, pre_buffer=False)
-    return ds.dataset(files, pa.schema([*fields, *folders]), form, **options), rows
+    return ds.dataset(files, pa.schema([*fields, *folders], schema.metadata), form, **options), rows
 
 
 @contextmanager
-def _undamaged(path: Path) -> Iterator[None]:
+def _undamaged(path: Path | str) -> Iterator[None]:
     try:
         yield
     except MemoryError:

@@ -28,6 +28,10 @@ class Piece:
     def __init__(self, sheet: Sheet, name: str, array: pa.Array) -> None:
         if pa.types.is_dictionary(array.type) and not pa.types.is_string(array.type.value_type):
             array = array.dictionary_decode()
+        if pa.types.is_large_string(array.type):
+            array = array.cast(pa.string())
+        if pa.types.is_nested(array.type):
+            raise UserError(f"{sheet.source}: the column {name!r} holds lists, which can only be features.")
         self.sheet, self.name, self.array = sheet, name, array
         self._mark = sheet.decimal or (None if sheet.delimiter == ";" else ".")  # that plain numbers have
 

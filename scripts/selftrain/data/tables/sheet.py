@@ -27,6 +27,12 @@ class Sheet:
     encoding: str = "utf-8"
     overhang: bool = False  # as in `Table`, like `skipped`
     skipped: list[str] = field(default_factory=list)
+    vectors: list[str] = field(default_factory=list)  # the columns whose cells are lists of numbers
+    index: list[str] = field(default_factory=list)  # those that were a DataFrame's index
+    categorical: list[str] = field(default_factory=list)  # and those that it held as categories
+
+    def __str__(self) -> str:
+        return self.source
 
     @property
     def headed(self) -> bool:

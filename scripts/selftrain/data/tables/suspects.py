@@ -7,6 +7,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from selftrain.data.columns.spellings import UNSPACED
+
 SURE_ID = re.compile(
     r"id|uu?id|guid|#|row[ _.]?(id|number|no)|unnamed: 0(\.\d+)*|__(index_level_\d+|null_dask_index)__",
     re.IGNORECASE,
@@ -14,13 +16,22 @@ SURE_ID = re.compile(
 LIKELY_ID = re.compile(
     r"(?i:(.*[ _.-])?(id|key|index|idx|row|no|nr|number|code)\.?|id[ _.-].*|unnamed: \d+)|.*[a-z]I[dD]"
 )
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\s\u0e00-\u0eff\u3040-\u9fff]+")
+_OWNERS = "patient|subject|participant|person|user|customer|client|speaker|author|writer|household|session"
+GROUP_NAME = re.compile(
+    rf"(?i:({_OWNERS}|group)s?([ _.-]?(id|no|nr|num|number|code|name))?|(.*[ _.-])?(uu)?id|id[ _.-].*)"
+    r"|.*[a-z]I[dD]"
+)
+_UNNAMED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__(index_level_\d+|null_dask_index)__")
+RESET_INDEX = re.compile(r"index|level_\d")  # as `DataFrame.reset_index` names it
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 ENOUGH_ROWS = 20  # below this, distinct or telling values may be chance
 
 
 def is_identifier(name: str, column: np.ndarray | pd.Categorical) -> bool:
     """Named like an ID, with values that hardly repeat; or a running number under any name."""
     values = column[~pd.isna(column)]
+    if _UNNAMED_INDEX.fullmatch(name):
+        return True
     if isinstance(values, np.ndarray) and (values != np.round(values)).any():
         return False
     if SURE_ID.fullmatch(name):
@@ -40,15 +51,14 @@ def is_free_text(column: np.ndarray | pd.Categorical) -> bool:
 
 
 def is_prose(column: np.ndarray | pd.Categorical) -> bool:
-    """Free text of several words, as IDs are not. Scripts without spaces count by their characters."""
-    if isinstance(column, np.ndarray) or not is_free_text(column):
+    """Many different texts of several words, as IDs are not, however often each occurs.
+
+    In scripts without spaces, two characters count as a word.
+    """
+    if isinstance(column, np.ndarray) or not (len(column.categories) > ENOUGH_ROWS or is_free_text(column)):
         return False
-    return bool(
-        np.median(
-            [len(_WORD.findall(text)) for text in column.categories[:: -(-len(column.categories) // 500)]]
-        )
-        >= 3
-    )
+    sample = column.categories[:: -(-len(column.categories) // 500)]
+    return bool(np.mean([len(_WORD.findall(text)) for text in sample]) >= 2.5)
 
 
 def is_ascending(column: np.ndarray | pd.Categorical) -> bool:

@@ -106,17 +106,11 @@ def difference(data: Dataset) -> str:
     """Sentences on how the pool differs from the labeled rows, or nothing."""
     if np.count_nonzero(data.y == UNLABELED) < FEWEST or not (sides := Sides(data)).differ():
         return ""
-    columns, ids = sides.columns(), data.ids[sides.strangest(5, outliers_only=False)].tolist()
-    where = (
-        f", most in {listed(columns, 5)}"
-        if columns
-        else ""
-        if data.kind != "table"
-        else ", though no single column does"
-    )
+    where = ", though no single column does" if data.kind == "table" else ""
+    if columns := sides.columns():
+        where = f", most in {listed(columns, 5)}"
     return (
         f"The unlabeled rows differ from the labeled ones{where}. Scores are measured on labeled rows, so "
-        "they "
-        "may not hold there, and the pool may have classes of its own. Its strangest rows have the ids "
-        f"{listed(ids)}."
+        "they may not hold there, and the pool may have classes of its own. An export's label_next.csv lists "
+        "its strangest rows."
     )

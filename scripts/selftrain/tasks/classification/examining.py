@@ -4,25 +4,19 @@ import numpy as np
 
 from selftrain.core.streams import stream_key
 from selftrain.data.parts import counted
-from selftrain.tasks.classification import drift, kinship
+from selftrain.tasks.classification import kinship
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
-from selftrain.tasks.classification.source import Source
 from selftrain.tasks.classification.split import split_of
 
 
-def examined(data: Dataset, source: Source) -> tuple[dict[str, str], list[str]]:
-    """The answer's warnings by name, and cautions. Data that cannot be split is refused."""
+def split_cautions(data: Dataset) -> list[str]:
+    """What the user should know of how the rows are split. Data that cannot be split is refused."""
     held_out, labeled, cautions = int(not data.is_test.any()), data.y != UNLABELED, []
     rows = split_of(data, stream_key(0, 0, "split"), held_out=held_out, N=len(data.y))
     if data.ties is None and (count := kinship.repeated(data)):
         cautions.append(
-            f"Duplicates: {counted(count, 'labeled row')} have the features of another. Where one is trained "
-            "on and its copy tested, scores are too high; "
-            + (
-                "too few rows differ to keep them apart."
-                if source.apart
-                else "`algorithm: auto` keeps them on one side."
-            )
+            f"Duplicates: {counted(count, 'labeled row')} have the features of another, and too few rows "
+            "differ to keep them apart. The score holds only for rows that repeat them as often."
         )
     if data.ties is not None and not held_out and (count := len(data.y) - sum(map(len, rows))):
         cautions.append(f"Left out {counted(count, 'row')} with a duplicate or their group in the test set.")
@@ -36,12 +30,4 @@ def examined(data: Dataset, source: Source) -> tuple[dict[str, str], list[str]]:
         cautions.append(
             "No row of previous_export's label_next.csv has a label yet. Label them in `dataset`."
         )
-    warnings = {"pool_differs": drift.difference(data)}
-    if name := kinship.likely_groups(data):
-        warnings["groups"] = (
-            f"The column {name!r} looks like a group, such as a patient, with several rows each. Then the "
-            "score "
-            "is that on groups which the model has seen. For the score on new ones, set `groups` to "
-            f"{name!r}."
-        )
-    return {name: words for name, words in warnings.items() if words}, cautions
+    return cautions

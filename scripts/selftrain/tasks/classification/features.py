@@ -1,5 +1,6 @@
 """Turns rows into what a model takes. Only scikit-learn's classes are used, so an export needs no more."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,10 +12,13 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from selftrain.data.columns.spellings import UNSPACED
 from selftrain.tasks.classification.dataset import Dataset
-from selftrain.tasks.classification.sizes import MOST_CATEGORIES, MOST_WORDS
+from selftrain.tasks.classification.sizes import MOST_CATEGORIES, MOST_WORDS, WIDE
 
 CHUNK = 2**22  # values at a time
+_MARKS = "\u0300-\u036f\u0900-\u0dff"  # accents and Indic vowel signs, which are no word characters to `re`
+_TOKEN = rf"(?:[^\W{UNSPACED}]|[{_MARKS}])+|\S"
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,11 @@ def fit_features(data: Dataset, rows: np.ndarray, *, keep_images: bool) -> Featu
     """Fit on `rows`, whose labels play no part."""
     if not isinstance(data.x, np.ndarray):
         blocks = list(data.embedded.values())
-        transformer = _for_table(data.x, data.texts, blocks).fit(_raw(data, rows))
+        table = _raw(data, rows)
+        transformer = _for_table(table, data.texts, blocks).fit(table)
+        _, numbers, names = transformer.transformers_[0]
+        if len(names) > WIDE and share_a_unit(np.nan_to_num((table[names].max() - table[names].min()).to_numpy())):
+            numbers[-1].scale_[:] = np.sqrt(numbers[-1].var_.mean()) or 1
         for index, block in enumerate(blocks):  # one scale each; beside other columns it counts as a few
             embedding = transformer.named_transformers_[f"embedding {index}"]
             worth = len(block) if len(block) * len(blocks) == data.x.shape[1] else min(len(block), 30)
@@ -68,18 +76,33 @@ def _for_table(table: Any, texts: list[str], blocks: list[list[str]]) -> ColumnT
         sparse_output=False,
         dtype=np.float32,
     )
-    words = TfidfVectorizer(
-        token_pattern=r"\w+|[^\w\s]", max_features=MOST_WORDS, sublinear_tf=True, dtype=np.float32
-    )
     return ColumnTransformer(
         [
             ("numeric", make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler()), numeric),
             ("categorical", make_pipeline(one_hot, StandardScaler(with_std=False)), categorical),
-            *((f"text {index}", words, name) for index, name in enumerate(texts)),
+            *((f"text {index}", _words(table[name]), name) for index, name in enumerate(texts)),
             *((f"embedding {index}", StandardScaler(), block) for index, block in enumerate(blocks)),
         ],
         sparse_threshold=0,
     )
+
+
+def _words(texts: Any) -> TfidfVectorizer:
+    """Where a script has no spaces, its characters and their pairs stand for words."""
+    sample = "".join(texts.cat.categories[:: -(-len(texts.cat.categories) // 500)])
+    is_unspaced = len(re.findall(f"[{UNSPACED}]", sample)) > len(sample) / 10
+    return TfidfVectorizer(
+        token_pattern=_TOKEN,
+        ngram_range=(1, 2 if is_unspaced else 1),
+        max_features=MOST_WORDS,
+        sublinear_tf=True,
+        dtype=np.float32,
+    )
+
+
+def share_a_unit(ranges: np.ndarray) -> bool:
+    """Whether columns with these ranges are so many and so alike as to be pixels or an embedding."""
+    return len(ranges) > WIDE and bool(ranges.max() <= 4 * np.median(ranges))
 
 
 def _raw(data: Dataset, rows: np.ndarray) -> Any:

@@ -1,10 +1,10 @@
-"""Finds the columns that alone tell the label."""
+"""Finds the columns that alone tell the label, or that came with it."""
 
 import numpy as np
 import pandas as pd
 
 from selftrain.data.tables.suspects import ENOUGH_ROWS
-from selftrain.tasks.classification.dataset import UNLABELED
+from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 
 
 def giveaways(x: pd.DataFrame, y: np.ndarray) -> list[str]:
@@ -21,6 +21,20 @@ def giveaways(x: pd.DataFrame, y: np.ndarray) -> list[str]:
         for name in x
         if _tells(x[name].iloc[rows], labels)
     ]
+
+
+def filled_with_the_label(data: Dataset) -> list[str]:
+    """The columns that unlabeled rows leave empty and labeled ones do not, such as who gave the label."""
+    is_labeled, names = data.y != UNLABELED, []
+    unlabeled = np.count_nonzero(~is_labeled)
+    for column in data.schema.table.columns if data.schema.table and unlabeled else ():
+        cells = data.x[column.name]
+        is_filled = (cells.notna() & ~cells.isin(["" if column.fill is None else column.fill])).to_numpy()
+        with_label, without = is_filled[is_labeled].mean(), is_filled[~is_labeled].mean()
+        is_no_chance = (1 - with_label) ** unlabeled < 1e-3 and unlabeled >= 3
+        if is_no_chance and (without == 0 or (without <= 0.02 and with_label >= 0.9)):
+            names.append(column.name)
+    return names
 
 
 def _tells(column: pd.Series, labels: np.ndarray) -> bool:

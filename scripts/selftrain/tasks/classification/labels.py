@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from selftrain.core.errors import UserError
-from selftrain.data.columns.spellings import ERRORS, MISSING, PERHAPS_MISSING, caseless, tidy
+from selftrain.data.columns.spellings import tidy
 from selftrain.data.inputs import Reading
 from selftrain.data.parts import Log, Part, counted, listed
+from selftrain.tasks.classification import label_words
 from selftrain.tasks.classification.dataset import UNLABELED
+from selftrain.tasks.classification.label_words import NUMBER, is_no_label, may_be_no_label, plain, unpunctuated
 
-NUMBER = re.compile(r"[+-]?(\d{1,30}[.,]?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?")
 INTEGER = re.compile(r"-?(0|[1-9]\d{0,17})")
-NO_LABEL = MISSING | {"unlabeled", "unlabelled"}
 WRAPPED = ("255", "65535", "4294967295")  # −1, as an unsigned integer
 
 
@@ -43,11 +41,13 @@ def encode(parts: list[Part], reading: Reading, kind: str | None, log: Log) -> L
     first: dict[str, str] = {}
     spellings: dict[str, list[str]] = {}
     for text, _ in (+written).most_common():
-        name = text if as_written else first.setdefault(_key(text), _plain(text))
+        name = text if as_written else first.setdefault(label_words.key(text), plain(text))
         spellings.setdefault(name, []).append(text)
     counts = Counter({name: sum(written[text] for text in texts) for name, texts in spellings.items()})
     blank = {""} if kind == "text" else _blank(counts, reading, log)
     found = {name: count for name, count in counts.items() if name not in blank}
+    if kind is None and not reading.merge_labels:
+        _check_spellings([spellings[name] for name in found], written, reading)
     merged = _merged([spellings[name] for name in found], written)
     if merged and len(found) == 1:
         raise UserError(f"{source}: only one class is left. {merged}")
@@ -78,7 +78,7 @@ def _distinct(part: Part, log: Log) -> tuple[np.ndarray, list[str]]:
         texts = [*map(_written, values), ""]
         if part.role != "unlabeled":
             return codes % len(texts), texts
-        given = np.array([_plain(text) != "-1" and text.casefold() not in NO_LABEL for text in texts])
+        given = np.array([plain(text) != "-1" and not is_no_label(text) for text in texts])
         if count := int(given[codes].sum()):
             log.cautions.append(
                 f"{part.source} is given as `unlabeled`, so the labels of {counted(count, 'row')} are not "
@@ -91,24 +91,8 @@ def _written(value: object) -> str:
     text = tidy(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
     # Nobody chose the spelling of a stored float, or of one that numpy.savetxt wrote.
     return (
-        _plain(text) if isinstance(value, float | np.floating) or re.search(r"\.\d{6,}e[+-]", text) else text
+        plain(text) if isinstance(value, float | np.floating) or re.search(r"\.\d{6,}e[+-]", text) else text
     )
-
-
-def _plain(text: str) -> str:
-    """One spelling for 1, 1.0 and +1, and one for TRUE and True."""
-    if NUMBER.fullmatch(number := text.replace("−", "-")):
-        return f"{Decimal(number.replace(',', '.')).normalize() + 0:f}"
-    return text.lower() if text.lower() in ("true", "false") else text
-
-
-def _key(text: str) -> str:
-    return caseless(_plain(text))
-
-
-def _unpunctuated(text: str) -> str:
-    letters = "".join(c for c in text if unicodedata.category(c)[0] not in "PZ")
-    return _key(text) if NUMBER.fullmatch(text) or not letters else caseless(letters)
 
 
 def _grouped(texts: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
@@ -122,10 +106,10 @@ def _positions(
     part: Part, codes: np.ndarray, texts: list[str], position: dict[str, int], classes: list[str], log: Log
 ) -> np.ndarray:
     """A test label that the dataset lacks is the one class that it resembles."""
-    alike = [(key, _grouped(position, key)) for key in (_key, _unpunctuated)] if part.role == "test" else []
+    alike = [(key, _grouped(position, key)) for key in (label_words.key, unpunctuated)] if part.role == "test" else []
     places = [position.get(text, UNLABELED) for text in texts]
     for code, text in enumerate(texts):
-        if text in position or text.casefold() in NO_LABEL:
+        if text in position or is_no_label(text):
             continue
         matches = ({position[other] for other in groups.get(key(text), ())} for key, groups in alike)
         if len(options := next(filter(None, matches), set())) != 1:
@@ -141,6 +125,21 @@ def _positions(
                 f"as {classes[places[code]]!r}."
             )
     return np.array(places, np.int32)[codes]
+
+
+def _check_spellings(classes: list[list[str]], written: Counter[str], reading: Reading) -> None:
+    """Refuse to merge spellings that might be classes of their own. Each class has its commonest first."""
+    doubtful = [
+        [usual, *others]
+        for usual, *others in classes
+        if not all(label_words.is_slip(text, usual, written) for text in others)
+    ]
+    if doubtful:
+        raise UserError(
+            f"{reading.dataset}: some labels differ only in case, or in how a number is written: "
+            f"{_shown(doubtful, written)}. If they are one class, set `merge_labels: true`. If they are "
+            f"different classes, set `types: {{{reading.target}: category}}`."
+        )
 
 
 def _merged(classes: list[list[str]], written: Counter[str]) -> str:
@@ -161,8 +160,10 @@ def _shown(groups: list[list[str]], counts: Mapping[str, int]) -> str:
 
 def _blank(counts: Counter[str], reading: Reading, log: Log) -> set[str]:
     """The labels that stand for an unlabeled row."""
-    blank = {name for name in counts if name.casefold() in NO_LABEL}
-    doubtful = {name for name in counts if name.casefold() in PERHAPS_MISSING}
+    blank, doubtful = set(filter(is_no_label, counts)), set(filter(may_be_no_label, counts))
+    is_coded = all(re.fullmatch("[A-Z]{2,4}", name) for name in counts.keys() - blank)
+    if is_coded and {"", "NA"} <= blank:  # as North America is, where empty cells mark the unlabeled rows
+        blank, doubtful = blank - {"NA"}, doubtful | {"NA"}
     others = counts.keys() - blank - doubtful - {"-1"}
     numeric = all(map(NUMBER.fullmatch, others))
     if numeric and len(others | ({"-1"} & counts.keys())) > 1:
@@ -174,7 +175,7 @@ def _blank(counts: Counter[str], reading: Reading, log: Log) -> set[str]:
         )
     for name in sorted(blank - {""}):
         sentence = f"The label {name!r} ({counted(counts[name], 'row')}) is taken as unlabeled."
-        if name.casefold() in ERRORS:
+        if label_words.is_error(name):
             log.cautions.append(f"{sentence} It is a spreadsheet's error.")
         elif name in doubtful or (name == "NA" and not numeric):
             log.cautions.append(f"{sentence} If it is a class, give the target the kind `text` in `types`.")
@@ -183,7 +184,7 @@ def _blank(counts: Counter[str], reading: Reading, log: Log) -> set[str]:
 
     meaning = reading.minus_one
     for name in others & {*WRAPPED, "999", "9999", "-999", "-9999"} if numeric else ():
-        if all(abs(float(_plain(other))) < abs(int(name)) / 2 for other in others - {name}):
+        if all(abs(float(plain(other))) < abs(int(name)) / 2 for other in others - {name}):
             sentence = (
                 f"The label {name} ({counted(counts[name], 'row')}) lies far from the others, and is taken as"
             )
@@ -226,7 +227,12 @@ def _check_classes(counts: dict[str, int], source: str, target: str, kind: str |
     if words and kind == "number":
         raise UserError(f"{source}: `types` makes the target a number, but it holds {listed(words, 4)}.")
     fractional = not words and any("." in name for name in names)
-    sparse = len(names) > 20 and np.median(list(counts.values())) < 3
+    # Classes that are numbered from 0 or 1, or named, may have few rows each. Free text has one a value.
+    is_numbering = all(map(INTEGER.fullmatch, names)) and {"0", "1"} & {*names} and max(map(int, names)) < 1.5 * len(names)
+    if words or is_numbering:
+        sparse = len(names) > max(20, 0.8 * rows)
+    else:
+        sparse = len(names) > 20 and np.median(list(counts.values())) < 3
     if kind is None and (sparse or (fractional and len(names) > min(10, rows / 2))):
         looks = "names or free text" if words else "a continuous target"
         raise UserError(
@@ -239,7 +245,13 @@ def _check_classes(counts: dict[str, int], source: str, target: str, kind: str |
             f"The labels are {len(names):,} different numbers, some of them rare. Each is taken as a class; "
             "if they are a continuous quantity, group them first."
         )
-    alike = [texts for texts in _grouped(names, _unpunctuated).values() if len(texts) > 1]
+    if kind is None and (several := label_words.joined(names)):
+        raise UserError(
+            f"{source}: {listed(several, 4)} look like several labels on one row, and a row can have only "
+            "one. Keep one label in those rows, or empty them. If each is a class, give the target the kind "
+            "`category` in `types`."
+        )
+    alike = [texts for texts in _grouped(names, unpunctuated).values() if len(texts) > 1]
     if alike and kind is None:
         log.cautions.append(
             f"Labels that differ only in punctuation stay different classes: {_shown(alike, counts)}."

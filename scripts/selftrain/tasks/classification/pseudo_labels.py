@@ -22,13 +22,18 @@ def assign(scores: np.ndarray, shares: np.ndarray | None, threshold: float = 0.0
     return labels if confident.all() else surest(scores, labels, confident.mean())
 
 
+def margins(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """By how much each row's label beats the best other class."""
+    is_label = labels[:, None] == np.arange(scores.shape[1])
+    return scores[is_label] - np.where(is_label, -np.inf, scores).max(axis=1)
+
+
 def surest(scores: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:
     """With −1 for all but this share of each class."""
-    kept = labels.copy()
+    kept, margin = labels.copy(), margins(scores, labels)
     for label in range(scores.shape[1]):
         members = np.flatnonzero(labels == label)
-        others = np.delete(scores[members], label, axis=1).max(axis=1)
-        surest_first = members[np.argsort(others - scores[members, label], kind="stable")]
+        surest_first = members[np.argsort(-margin[members], kind="stable")]
         kept[surest_first[round(share * len(members)) :]] = -1
     return kept
 
@@ -57,16 +62,18 @@ def _shifts(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     quotas = np.diff(np.round(np.append(0, np.cumsum(shares)) * rows)).astype(int)
     shifted, shifts = scores.T.copy(), np.zeros(len(shares))
     for _ in range(SWEEPS):
+        # A class's best rival is the best of those before it, which are shifted anew, or of those after it.
+        best_before, best_from = np.full(rows, -np.inf), np.maximum.accumulate(shifted[::-1])[::-1]
         for label, quota in enumerate(quotas):
-            own = shifted[label].copy()
-            shifted[label] = -np.inf
-            deficit = shifted.max(axis=0) - own
+            best_after = best_from[label + 1] if label + 1 < len(quotas) else -np.inf
+            deficit = np.maximum(best_before, best_after) - shifted[label]
             if 0 < quota < rows:
                 shift = np.partition(deficit, [quota - 1, quota])[quota - 1 : quota + 1].mean()
             else:
                 shift = deficit.max() + 1 if quota else deficit.min() - 1
-            shifted[label] = own + shift
+            shifted[label] += shift
             shifts[label] += shift
+            best_before = np.maximum(best_before, shifted[label])
         labels = shifted.argmax(axis=0)
         if np.abs(np.bincount(labels, minlength=len(quotas)) - quotas).max() <= rows // 1000:
             break

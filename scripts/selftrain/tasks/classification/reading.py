@@ -13,12 +13,13 @@ from selftrain.core.batch import Batch
 from selftrain.core.errors import UserError
 from selftrain.core.memos import once
 from selftrain.core.streams import stream_key
+from selftrain.data.columns.spellings import matched
 from selftrain.data.inputs import TABLES, Reading, format_of
-from selftrain.data.parts import Log, counted
+from selftrain.data.parts import Log, counted, listed
 from selftrain.data.reader import read_parts, row_ids, within_memory
 from selftrain.tasks.classification import kinship
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
-from selftrain.tasks.classification.giveaways import giveaways
+from selftrain.tasks.classification.giveaways import filled_with_the_label, giveaways
 from selftrain.tasks.classification.labels import encode
 from selftrain.tasks.classification.requests import Request
 from selftrain.tasks.classification.source import Source
@@ -26,7 +27,50 @@ from selftrain.tasks.classification.split import split_of
 
 
 def read(reading: Reading) -> Dataset:
-    """All rows of `dataset`, `unlabeled` and `test`. A fault in a file raises `UserError`."""
+    """All rows of `dataset`, `unlabeled` and `test`. A fault in a file raises `UserError`.
+
+    Two kinds of column show only beside the labels, and a table that has one is read again.
+    """
+    finds_groups = reading.groups == "auto"
+    if reading.groups in ("auto", "none"):
+        reading = replace(reading, groups=None)
+    data, left_out = _read(reading)
+    cautions = []
+
+    given = matched(list(dict(reading.types)), list(data.x)).values() if data.schema.table else ()
+    bookkeeping = [name for name in filled_with_the_label(data) if name not in given]
+    if 0 < len(bookkeeping) < data.x.shape[1]:
+        reading = replace(reading, ignore=(*reading.ignore, *bookkeeping))
+        data, left_out = _read(reading)
+        cautions.append(
+            f"Left out {listed(bookkeeping)}, which only rows with a label have filled in; `types` makes a "
+            "column a feature."
+        )
+
+    left_out = {name: cells for name, cells in left_out.items() if name not in bookkeeping}
+    if finds_groups and (name := kinship.likely_groups(data, left_out)):
+        grouped = _grouped(reading, name)
+        data = grouped or data
+        cautions.append(
+            f"The column {name!r} looks like a group, such as a patient, so it is no feature, and each one's "
+            "rows stay on one side of a split. If new rows will come from the same groups, set `groups: none`."
+            if grouped
+            else f"The column {name!r} looks like a group, such as a patient, but too little would be left to "
+            "learn from if its groups were kept apart. So the score is that on groups which the model has seen."
+        )
+    return replace(data, cautions=(*data.cautions, *cautions))
+
+
+def _grouped(reading: Reading, name: str) -> Dataset | None:
+    try:
+        data = _read(replace(reading, groups=name))[0]
+    except UserError:  # no other column is a feature
+        return None
+    return data if _can_be_split(data) else None
+
+
+def _read(reading: Reading) -> tuple[Dataset, dict[str, np.ndarray]]:
+    """With the dataset's columns that are no features, and might be groups."""
     log = Log()
     with within_memory(reading.dataset):
         schema, x, parts = read_parts(reading, log)
@@ -56,16 +100,15 @@ def read(reading: Reading) -> Dataset:
         x = x.reset_index(drop=True)
         log.cautions += giveaways(x, np.where(is_test, UNLABELED, y))
     data = Dataset(schema, x, y, classes, spellings, is_test, ids, groups=groups, times=times, files=files)
-    if isinstance(reading, Source):
-        data = replace(data, ties=kinship.ties(x, groups) if reading.apart else None)
-        if data.ties is not None and groups is None and not _can_be_split(data):
-            data = replace(data, ties=None)
-        if reading.previous_export:
-            request = Request.of(reading.previous_export)
-            picked = np.isin(np.arange(len(y)), request.located(data, log)) & (y != UNLABELED) & ~is_test
-            data = replace(data, picked=picked, request=request.digest)
+    data = replace(data, ties=kinship.ties(data))
+    if data.ties is not groups and not _can_be_split(data):  # few rows differ, so new ones will repeat them too
+        data = replace(data, ties=groups)
+    if isinstance(reading, Source) and reading.previous_export:
+        request = Request.of(reading.previous_export)
+        picked = np.isin(np.arange(len(y)), request.located(data, log)) & (y != UNLABELED) & ~is_test
+        data = replace(data, picked=picked, request=request.digest)
     notes, cautions = (tuple(dict.fromkeys(sentences)) for sentences in (log.notes, log.cautions))
-    return replace(data, notes=notes, cautions=cautions)
+    return replace(data, notes=notes, cautions=cautions), parts[0].left_out
 
 
 def _can_be_split(data: Dataset) -> bool:

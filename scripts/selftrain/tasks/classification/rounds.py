@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,13 +31,20 @@ class Setting:
     def k(self) -> int:
         return len(self.trial.classes)
 
-    @property
+    @cached_property
     def shares(self) -> np.ndarray | None:
         """The proportions that pseudo-labels must keep, if any."""
-        y, features, split = self.trial.labeled.y, self.trial.features, self.trial.split
-        if features and split and features.data.picked is not None:  # those are no random sample
-            y = y[~features.data.picked[split.labeled]]
-        return np.bincount(y, minlength=self.k) / len(y) if self.cell["class_shares"] == "labeled" else None
+        rule = self.cell["class_shares"]
+        if rule == "free":
+            return None
+        if not isinstance(rule, str):
+            return np.array(rule)
+        x, y = self.trial.sampled
+        if rule == "labeled":
+            return np.bincount(y, minlength=self.k) / len(y)
+        from selftrain.tasks.classification.shares import estimated_shares
+
+        return estimated_shares(x, y, self.trial.pool.x[: self.cell["M"]], self.k)
 
     def pseudo_labels(self, model: Fitted, pool: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """A class for each row of the pool, or −1. Without shares to keep, the model's own rule decides."""

@@ -1,47 +1,56 @@
 """Self-training as a scikit-learn classifier."""
 
 import operator
+import warnings
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow.dataset as ds
 from pydantic import ValidationError
-from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.utils import check_consistent_length, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from selftrain.core.errors import UserError
-from selftrain.data.columns.column import Column
 from selftrain.data.columns.frames import Table
+from selftrain.data.inputs import Reading
+from selftrain.data.parts import Log
 from selftrain.data.schema import Schema
-from selftrain.data.tables.in_memory import inferred, read_as
-from selftrain.tasks.classification import algorithms
+from selftrain.data.tables.assembly import read_like
+from selftrain.data.tables.in_memory import arrow_table
+from selftrain.data.tables.parquet import open_arrow
+from selftrain.data.tables.sheet import Sheet
+from selftrain.tasks.classification import algorithms, kinship, targets
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
-from selftrain.tasks.classification.features import CHUNK
+from selftrain.tasks.classification.features import CHUNK, share_a_unit
 from selftrain.tasks.classification.models import names
-from selftrain.tasks.classification.models.blending import WIDE
 from selftrain.tasks.classification.models.choice import Choice
+from selftrain.tasks.classification.models.class_options import shares_in_order
 from selftrain.tasks.classification.models.learner import predicted
+from selftrain.tasks.classification.reading import read
 from selftrain.tasks.classification.refitting import Refit
 from selftrain.tasks.classification.settings import ClassificationSettings
 
 ALGORITHMS = ("auto", "weighted", "graph")
 METRICS = {"accuracy": accuracy_score, "balanced_accuracy": balanced_accuracy_score}
+_TARGET = "(y)"  # the column in which the reader finds the labels
 
 
 class SelfTrainer(ClassifierMixin, BaseEstimator):
     """Learns from the rows with a label and from those without, as `selftrain export` does.
 
-    In `y`, None, NaN and −1 mark the unlabeled rows; only beside a single other label is −1 a class. `X` is
-    an array, or a DataFrame that may hold categories, dates, free text and missing values.
+    In `y`, None, NaN, "" and −1 mean unlabeled, unless y has just two values, such as −1 and 1. `X` is an
+    array of numbers, a list of texts, or a DataFrame, which is read as a file is.
 
     `algorithm` is "auto", "weighted" or "graph". "auto" trains for `metric`, "accuracy" or
-    "balanced_accuracy", which `score` also gives. The other parameters mean what they do in a config, and
-    `model`, `model_options`, `lam`, `threshold` and `max_iterations` have no effect on "auto".
+    "balanced_accuracy", which `score` also gives. `model` is a name or a scikit-learn classifier. The other
+    parameters mean what they do in a config, and `model`, `model_options`, `lam`, `threshold` and
+    `max_iterations` have no effect on "auto".
+
+    Once it is fitted, `notes_` has sentences on how a DataFrame was read.
     """
 
     def __init__(
@@ -49,17 +58,27 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
         algorithm: str = "auto",
         metric: str = "accuracy",
         *,
-        model: str = "logistic",
+        model: Any = "logistic",
         model_options: dict[str, Any] | None = None,
-        class_shares: str = "labeled",
+        class_shares: str | dict[Any, float] = "estimated",
         lam: float | str = "proportional",
         threshold: float = 0.0,
         max_iterations: int = 10,
+        groups: str | None = "auto",
+        types: str | dict[str, str] = "auto",
         random_state: Any = 0,
     ) -> None:
-        self.algorithm, self.metric, self.model, self.model_options = algorithm, metric, model, model_options
-        self.class_shares, self.lam, self.threshold = class_shares, lam, threshold
-        self.max_iterations, self.random_state = max_iterations, random_state
+        self.algorithm = algorithm
+        self.metric = metric
+        self.model = model
+        self.model_options = model_options
+        self.class_shares = class_shares
+        self.lam = lam
+        self.threshold = threshold
+        self.max_iterations = max_iterations
+        self.groups = groups
+        self.types = types
+        self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -70,104 +89,98 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
         cell = self._settings()
         if y is None:
             raise UserError("SelfTrainer requires y to be passed, but the target y is None.")
-        x = self._rows(X, reset=True)
-        codes = self._encoded(y)
-        check_consistent_length(x, codes)
-        k, table = len(self.classes_), Table([], "", columns=self._columns or [])
-        schema = Schema("vectors", x.shape[1:]) if isinstance(x, np.ndarray) else Schema("table", table=table)
-        data = Dataset(schema, x, codes, list(range(k)), [], np.zeros(len(x), bool), np.arange(len(x)))
-        name, options = self.model, self.model_options or {}
+        X = self._checked(X, reset=True)
+        self.classes_, codes = targets.encoded(y)
+        check_consistent_length(X, codes)
+        data = self._from_frame(X, codes, cell) if isinstance(X, pd.DataFrame) else _from_array(X, codes)
+        data = replace(data, classes=self.classes_.tolist())  # for options that name classes
+        self._schema, self._is_frame = data.schema, isinstance(X, pd.DataFrame)
+        self.notes_ = [*data.notes, *data.cautions]
+
+        cell["M"] = int((codes == UNLABELED).sum())
+        if cell["lam"] == "proportional" or not cell["M"]:
+            cell["lam"] = None
+        if isinstance(cell["class_shares"], dict):
+            cell["class_shares"] = shares_in_order(cell["class_shares"], data.classes)
+        model, options = self.model, self.model_options or {}
         if self.algorithm == "auto":
-            name, options = names.BLEND, {"balanced": self.metric == "balanced_accuracy"}
-        elif name in names.CLASSICAL or ":" in name:
-            data = replace(data, classes=self.classes_.tolist())  # for options that name classes
-        seed = self.random_state
-        seed = (
-            operator.index(seed)
-            if hasattr(seed, "__index__")
-            else int(check_random_state(seed).randint(2**31))
-        )
-        M = int((codes == UNLABELED).sum())
-        cell |= {"M": M, "lam": None if cell["lam"] == "proportional" or not M else cell["lam"]}
-        algorithms.named(self.algorithm).check(cell | {"model": name})
-        refit = Refit(data, Choice(name, options, x.shape[1:], k), cell, seed)
+            model, options = names.BLEND, {"balanced": self.metric == "balanced_accuracy"}
+        choice = Choice(model, options, data.x.shape[1:], len(data.classes))
+        algorithms.named(self.algorithm).check(cell | {"model": choice.name})
+
+        refit = Refit(data, choice, cell, self._seed())
+        targets.check_not_measured(self.classes_, *refit.trial.labeled)
         ending = refit.self_trained()
-        self._transformer, self._model, self.n_iter_ = (
-            refit.features.transformer,
-            ending.model,
-            ending.iterations,
-        )
+        self._transformer, self._is_neural = refit.features.transformer, choice.is_neural
+        self._model, self._calibration = ending.model, refit.calibration(ending.model)
+        self.n_iter_ = ending.iterations
         return self
 
     def _settings(self) -> dict[str, Any]:
-        models = [*names.CLASSICAL, "mlp", *([self.model] if ":" in str(self.model) else [])]
-        for name, allowed in {"algorithm": ALGORITHMS, "metric": METRICS, "model": models}.items():
+        choices: dict[str, Any] = {"algorithm": ALGORITHMS, "metric": METRICS}
+        if isinstance(self.model, str) and ":" not in self.model:
+            choices["model"] = [*names.CLASSICAL, "mlp"]
+        for name, allowed in choices.items():
             if getattr(self, name) not in list(allowed):
                 raise UserError(f"{name} = {getattr(self, name)!r} should be one of: {', '.join(allowed)}.")
-        given = {
-            name: getattr(self, name)
-            for name in ("algorithm", "class_shares", "lam", "threshold", "max_iterations")
-        }
+        shared = ("algorithm", "class_shares", "lam", "threshold", "max_iterations", "groups", "types")
+        given = {name: getattr(self, name) for name in shared}
         try:
             return dict(ClassificationSettings.model_validate(given | {"dataset": "X"}))
         except ValidationError as error:
             fault = error.errors()[0]
             raise UserError(f"{fault['loc'][0]} = {fault['input']!r}: {fault['msg']}.") from None
 
-    def _encoded(self, y: Any) -> np.ndarray:
-        """Sets `classes_`, and returns each row's position in it."""
-        labels = _labels(y)
-        known, minus_one = ~pd.isna(labels), pd.Series(labels).isin([-1, "-1"]).to_numpy()
-        if len(pd.unique(labels[known & ~minus_one])) > 1:
-            known &= ~minus_one
-        present = np.array(labels[known].tolist()) if labels.dtype == object else labels[known]
-        if len(present):
-            check_classification_targets(present)
-        self.classes_, positions = np.unique(present, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise UserError(
-                f"y has {'one class' if len(self.classes_) else 'no label'}, and at least two classes are "
-                "needed."
-            )
-        codes = np.full(len(labels), UNLABELED, np.int32)
-        codes[known] = positions
-        return codes
+    def _seed(self) -> int:
+        if hasattr(self.random_state, "__index__"):
+            return operator.index(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
 
-    def _rows(self, X: Any, *, reset: bool) -> pd.DataFrame | np.ndarray:
-        """As a `Dataset` holds them."""
+    def _checked(self, X: Any, *, reset: bool) -> pd.DataFrame | np.ndarray:
+        """A DataFrame with the columns' names at fitting, or an array of float32."""
         if not hasattr(X, "shape"):
             X = np.asarray(X, object if isinstance(X, list | tuple) else None)
-        if reset:
-            self._columns: list[Column] | None = None
-        if (_has_words(X) if reset else self._columns is not None) and not hasattr(X, "tocsr"):
-            frame = pd.DataFrame(X)
-            validate_data(self, frame, reset=reset, skip_check_array=True)
-            frame = frame.set_axis([str(place) for place in range(frame.shape[1])], axis=1)
-            self._columns = self._columns or inferred(
-                frame, getattr(self, "feature_names_in_", frame.columns)
-            )
-            return read_as(self._columns, frame, getattr(self, "feature_names_in_", frame.columns))
-        x = validate_data(
-            self, X, reset=reset, dtype=np.float32, ensure_all_finite="allow-nan", accept_sparse="csr"
-        )
-        x = x if isinstance(x, np.ndarray) else x.toarray()
-        if reset:  # Many columns are pixels or an embedding, and share one scale.
-            self._is_wide = x.shape[1] > WIDE and not np.isnan(x).any()
-        if not self._is_wide:
-            return pd.DataFrame(x, columns=[str(place) for place in range(x.shape[1])], copy=False)
-        return np.where(np.isnan(x), self._transformer.mean_.astype(np.float32), x) if not reset else x
+        if hasattr(X, "tocsr") or not (_is_table(X) if reset else self._is_frame):
+            x = validate_data(self, X, reset=reset, dtype=np.float32, ensure_all_finite="allow-nan", accept_sparse="csr")
+            return x if isinstance(x, np.ndarray) else x.toarray()
+        frame = pd.DataFrame(X)
+        validate_data(self, frame, reset=reset, skip_check_array=True)
+        return frame.set_axis(getattr(self, "feature_names_in_", range(frame.shape[1])), axis=1)
+
+    def _from_frame(self, frame: pd.DataFrame, codes: np.ndarray, cell: dict[str, Any]) -> Dataset:
+        types = {_TARGET: "text"} | ({} if cell["types"] == "auto" else cell["types"])
+        if frame.shape[1] == 1 and pd.api.types.infer_dtype(frame.iloc[:, 0]) == "string":
+            types.setdefault(str(frame.columns[0]), "text")
+        labels = np.where(codes == UNLABELED, "", codes.astype(str))
+        sheet = _sheet(frame.assign(**{_TARGET: labels}))
+        data = read(Reading.of({"dataset": sheet, "target": _TARGET, "types": types, "groups": cell["groups"]}))
+        return replace(data, y=codes)
+
+    def _features(self, X: Any) -> pd.DataFrame | np.ndarray:
+        """As the `Dataset` of the fit held them."""
+        X = self._checked(X, reset=False)
+        if self._is_frame and self._schema.table:
+            frame = read_like(_sheet(pd.DataFrame(X)), self._schema.table, Reading(), log := Log())[0]
+            for caution in log.cautions:
+                warnings.warn(caution, stacklevel=4)
+            return frame
+        if self._schema.table:
+            return pd.DataFrame(X, columns=self._schema.table.names, copy=False)
+        return np.where(np.isnan(X), self._transformer.mean_.astype(np.float32), X)
 
     def _predicted(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's position in `classes_`, and its probabilities."""
         check_is_fitted(self, "n_iter_")
-        rows = self._rows(X, reset=False)
-        size, scores, classes = CHUNK // self._transformer.transform(rows[:1]).shape[1] + 1, [], []
+        rows, classes, probabilities = self._features(X), [], []
+        size = CHUNK // max(self._transformer.transform(rows[:1]).shape[1], len(self.classes_)) + 1
         for start in range(0, len(rows), size):
-            # In float64, where a row's result does not depend on which others come with it.
-            x = self._transformer.transform(rows[start : start + size]).astype(np.float32).astype(np.float64)
-            scores.append(self._model.scores(x if self.model != "mlp" else x.astype(np.float32)))
-            own_rule = self.algorithm != "auto" and self.model != "mlp"
-            classes.append(predicted(self._model, x, scores[-1]) if own_rule else scores[-1].argmax(axis=1))
-        return np.concatenate(classes), softmax(np.concatenate(scores), axis=1)
+            x = self._transformer.transform(rows[start : start + size]).astype(np.float32)
+            if not self._is_neural:  # In float64, a row's result does not depend on which others come with it.
+                x = x.astype(np.float64)
+            scores = self._model.scores(x)
+            classes.append(predicted(self._model, x, scores))
+            probabilities.append(self._calibration.probabilities(scores))
+        return np.concatenate(classes), np.concatenate(probabilities)
 
     def predict(self, X: Any) -> np.ndarray:
         classes = self._predicted(X)[0]
@@ -178,26 +191,38 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """`metric`, on the rows that have a label."""
-        predictions, labels = self.predict(X), _labels(y)
-        marks = [mark for mark in (-1, "-1") if mark not in self.classes_.tolist()]
-        known = ~pd.isna(labels) & ~pd.Series(labels).isin(marks).to_numpy()
-        if not known.any():
+        predictions, labels = self.predict(X), targets.as_labels(y)
+        has_label = ~targets.is_missing(labels)
+        if not targets.is_minus_one(self.classes_).any():
+            has_label &= ~targets.is_minus_one(labels)
+        if not has_label.any():
             raise UserError("y has no label to score on. Shuffle or stratify the folds.")
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(
-            METRICS[self.metric](np.array(labels[known].tolist()), predictions[known], sample_weight=weights)
-        )
+        weights = None if sample_weight is None else np.asarray(sample_weight)[has_label]
+        truth = np.array(labels[has_label].tolist())
+        return float(METRICS[self.metric](truth, predictions[has_label], sample_weight=weights))
 
 
-def _labels(y: Any) -> np.ndarray:
-    labels = np.asarray(y, object if isinstance(y, list | tuple) or hasattr(y, "isna") else None)
-    return labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
-
-
-def _has_words(X: Any) -> bool:
+def _is_table(X: Any) -> bool:
+    """Whether X is a DataFrame, or holds more than numbers."""
     if isinstance(X, pd.DataFrame):
-        return not all(map(pd.api.types.is_numeric_dtype, X.dtypes))
-    values = np.asarray(X) if not hasattr(X, "tocsr") else np.empty(0)
-    return values.dtype.kind in "US" or (
-        values.dtype == object and any(isinstance(v, str) for v in values.flat)
-    )
+        return True
+    values = np.asarray(X)
+    if values.dtype == object:
+        return any(isinstance(value, str | list | np.ndarray) for value in values.flat)
+    return values.dtype.kind in "US"
+
+
+def _sheet(frame: pd.DataFrame) -> Sheet:
+    return open_arrow(ds.dataset(arrow_table(frame, "X")), len(frame), "X")
+
+
+def _from_array(x: np.ndarray, codes: np.ndarray) -> Dataset:
+    """Every column is a feature. Pixels and embeddings stay an array, which is quicker than a table."""
+    rows: pd.DataFrame | np.ndarray = x
+    schema = Schema("vectors", x.shape[1:])
+    if np.isnan(x).any() or not share_a_unit(np.ptp(x, axis=0)):
+        columns = [str(place) for place in range(x.shape[1])]
+        rows, schema = pd.DataFrame(x, columns=columns, copy=False), Schema("table", table=Table(columns, ""))
+    is_test, ids = np.zeros(len(x), bool), np.arange(len(x))
+    data = Dataset(schema, rows, codes, classes=[], spellings=[], is_test=is_test, ids=ids)
+    return replace(data, ties=kinship.ties(data))

@@ -1,12 +1,13 @@
 """The settings of one classification cell."""
 
 import json
+import math
 import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from selftrain.core.fields import Count, Names, NonNegative, Positive, PositiveCount, Settings, Share, Text
+from selftrain.core.fields import Count, Names, NonNegative, Positive, PositiveCount, Settings, Share, Text, is_number
 from selftrain.data.inputs import KINDS
 
 BUILT_IN = ("digits", "two_gaussians")
@@ -50,6 +51,17 @@ def _types(value: Any) -> Any:
     return value or "auto"
 
 
+def _shares(value: Any) -> Any:
+    if isinstance(value, dict) and value:
+        if not all(is_number(str(share)) and 0 <= float(share) < math.inf for share in value.values()):
+            raise ValueError("should give each class a number from 0 up")
+        return {str(name): float(share) for name, share in sorted(value.items(), key=str)}
+    if value not in ("estimated", "labeled", "free"):
+        raise ValueError("should be estimated, labeled, free, or a mapping such as {fraud: 0.07, ok: 0.93}")
+    return value
+
+
+Shares = dict[str, float]
 Options = Annotated[dict[str, Any], AfterValidator(_plain)]
 
 
@@ -61,13 +73,14 @@ class ClassificationSettings(Settings):
     unlabeled: Text | None = None
     test: Text | None = None
     minus_one: Literal["auto", "unlabeled", "class"] = "auto"
+    merge_labels: bool = False
     decimal: Literal["auto", ".", ","] = "auto"
     encoding: Text = "auto"
     header: Annotated[bool | Literal["auto"], BeforeValidator(_header)] = "auto"
     date_order: Annotated[str, BeforeValidator(_date_order)] = "auto"
     types: Annotated[dict[str, str] | Literal["auto"], BeforeValidator(_types)] = "auto"
     encoder: Text | None = None
-    groups: Text | None = None
+    groups: Text | None = "auto"
     time: Text | None = None
     previous_export: Text | None = None
     test_size: Annotated[Positive, AfterValidator(_share_or_count)] = 0.25
@@ -77,7 +90,9 @@ class ClassificationSettings(Settings):
     delta_tilde: Positive = 1.0
     model: Text = "auto"
     model_options: Options = Field(default={})
-    class_shares: Literal["labeled", "free"] = "labeled"
+    class_shares: Annotated[Literal["estimated", "labeled", "free"] | Shares, BeforeValidator(_shares)] = (
+        "estimated"
+    )
     threshold: Annotated[NonNegative, Field(le=1)] = 0.0
     algorithm: Text = "weighted"
     algorithm_options: Options = Field(default={})

@@ -8,5 +8,4 @@ from selftrain.data.inputs import Reading
 
 @dataclass(frozen=True)
 class Source(Reading):
-    apart: bool = False  # whether duplicates stay on one side of a split
     previous_export: Path | None = None

@@ -28,6 +28,14 @@ class Trial:
     features: Features | None = None  # None for `two_gaussians`, like `split`
     split: Split | None = None
 
+    @property
+    def sampled(self) -> Rows:
+        """The labeled rows, without those that an export asked for."""
+        if self.features is None or self.split is None or self.features.data.picked is None:
+            return self.labeled
+        is_sampled = ~self.features.data.picked[self.split.labeled]
+        return Rows(self.labeled.x[is_sampled], self.labeled.y[is_sampled])
+
 
 _READER = "selftrain.tasks.classification.reading:dataset_of"  # by name, which keeps the readers out of keys
 

@@ -26,7 +26,7 @@ def graph(setting: Setting, teacher: Fitted) -> Ending:
     model = Neighbours(index, as_shares(F), np.ones(len(present)))
     scores = np.log(model.predict_proba(pool))
     if setting.shares is not None:
-        shifts = shifts_for(scores, setting.shares[present])
+        shifts = shifts_for(scores, setting.shares[present] / setting.shares[present].sum())
         model.factors, scores = np.exp(shifts - shifts.max()), scores + shifts
     return Ending(
         Estimated("graph", model, present, setting.k), 1, Status.CONVERGED, present[scores.argmax(1)]

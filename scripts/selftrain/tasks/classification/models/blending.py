@@ -3,11 +3,12 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
@@ -18,14 +19,16 @@ from sklearn.svm import SVC
 from selftrain.tasks.classification.models.classical import Estimated
 from selftrain.tasks.classification.models.committees import Committee, probabilities
 from selftrain.tasks.classification.models.learner import TrainingSet
+from selftrain.tasks.classification.sizes import WIDE
 
 FOLDS = 5
+FOLD_TREES = 20  # in a model that is only there to be judged
 TRUST = 0.3  # a member's weight falls by e for every 1/TRUST of summed squared error on held-out rows
 MOST_JUDGED = 1000  # labeled rows in cross-validation
 MOST_KERNEL_ROWS = 4000  # of an SVM, whose cost grows with their square
-WIDE = 300  # features, beyond which only the trees see them all
 COMPONENTS = 64
-BOOSTED_FROM = 200  # labeled rows
+MOST_KERNEL_CLASSES = 30  # of an SVM, which has a boundary for each pair of them
+BOOSTED_FROM, BOOSTED_FROM_EACH = 200, 20  # labeled rows, in all and for each class
 
 
 class Member(NamedTuple):
@@ -42,6 +45,32 @@ class Blend(Estimated):
     judged: np.ndarray  # rows
     folds: np.ndarray  # of those
     seed: int
+    balanced: bool  # whether it is trained for balanced accuracy
+
+    def refitted(self, rows: TrainingSet, is_kept: np.ndarray) -> "Blend":
+        """The same blend of members that have seen only some of `rows`, which spares judging them again."""
+        present, y = np.unique(rows.y[is_kept], return_inverse=True)
+        columns, is_judged = np.searchsorted(self.present, present), is_kept[self.judged]
+        with quietly():
+            members = [
+                Member(_refitted(model, rows.x[is_kept], y), prior, held_out[is_judged][:, columns])
+                for model, prior, held_out in self.members
+            ]
+        committee = Committee(
+            [member.model for member in members], self.estimator.weights, self.estimator.factors[columns]
+        )
+        judged = (np.cumsum(is_kept) - 1)[self.judged[is_judged]]
+        folds = self.folds[is_judged]
+        return replace(self, estimator=committee, present=present, members=members, judged=judged, folds=folds)
+
+
+def _refitted(model: Any, x: np.ndarray, y: np.ndarray) -> Any:
+    if isinstance(model, Pipeline):
+        smooth, few = model[0], some_rows(y, MOST_KERNEL_ROWS, 0)
+        return make_pipeline(smooth, clone(model[1]).fit(smooth.transform(x[few]), y[few]))
+    if isinstance(model, ExtraTreesClassifier):
+        return clone(model).set_params(n_estimators=FOLD_TREES).fit(x, y)
+    return clone(model).fit(x, y)
 
 
 @dataclass(frozen=True)
@@ -80,18 +109,18 @@ class BlendLearner:
             )
 
         with quietly():
-            members = [member(2, lambda: trees(20, len(judged), seed), x, trees(120, len(y), seed).fit(x, y))]
+            members = [member(2, lambda: trees(FOLD_TREES, len(judged), seed), x, trees(120, len(y), seed).fit(x, y))]
             if len(y) > k > 1 and z.any():
                 members.append(member(1, lda, z, make_pipeline(smooth, lda().fit(z, y))))
-                members.append(
-                    member(1, lambda: SVC(C=3), z, make_pipeline(smooth, SVC(C=3).fit(z[few], y[few])))
-                )
-            if len(y) >= BOOSTED_FROM and x.shape[1] <= WIDE and k > 1:
+            if len(y) > k > 1 and z.any() and k <= MOST_KERNEL_CLASSES:
+                svm = make_pipeline(smooth, SVC(C=3).fit(z[few], y[few]))
+                members.append(member(1, lambda: SVC(C=3), z, svm))
+            if len(y) >= max(BOOSTED_FROM, BOOSTED_FROM_EACH * k) and x.shape[1] <= WIDE and k > 1:
                 members.append(member(1, boosting, x, boosting().fit(x, y)))
         factors = len(y) / np.bincount(y) if self.balanced else np.ones(k)
         weights = trusted([(m.prior, m.held_out) for m in members], y[judged], factors)
         committee = Committee([m.model for m in members], weights, factors)
-        return Blend("auto", committee, present, len(self.classes), members, judged, folds, seed)
+        return Blend("auto", committee, present, len(self.classes), members, judged, folds, seed, self.balanced)
 
     def load(self, dumped: bytes) -> Blend:
         raise NotImplementedError  # it is fitted again
@@ -104,7 +133,7 @@ def trees(count: int, rows: int, seed: int, leaf: int = 1) -> ExtraTreesClassifi
 
 def trusted(members: list[tuple[float, np.ndarray]], y: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """Weights that add up to 1, from each member's prior and its held-out probabilities."""
-    truth, importance = np.eye(len(factors))[y], factors[y] / factors[y].mean()
+    truth, importance = y[:, None] == np.arange(len(factors)), factors[y] / factors[y].mean()
     errors = np.array([importance @ ((held_out - truth) ** 2).sum(axis=1) for _, held_out in members])
     # Past a hundred rows the best member need not take all, since a blend's errors partly cancel.
     weights = np.array([prior for prior, _ in members]) * np.exp(

@@ -21,14 +21,16 @@ from selftrain.tasks.classification.trials import Trial
 
 class Choice:
     def __init__(
-        self, name: str, options: dict[str, Any], shape: tuple[int, ...], classes: int, device: str = "cpu"
+        self, given: Any, options: dict[str, Any], shape: tuple[int, ...], classes: int, device: str = "cpu"
     ) -> None:
-        self.name, self.options, self.device = name, options, device
+        """`given` is a model's name, or an estimator."""
+        self.name = given if isinstance(given, str) else type(given).__name__
+        self.options, self.device = options, device
         self.is_neural = self.name in names.NEURAL
-        if not self.is_neural and name != names.BLEND:
+        if not self.is_neural and self.name != names.BLEND:
             reference, defaults = names.CLASSICAL.get(self.name, (self.name, {}))
             self.options = defaults | self.options
-            self.factory = own_code.load(reference)
+            self.factory = own_code.load(reference) if isinstance(given, str) else lambda: deepcopy(given)
             model = self._bound(shape, classes)[0]()
             self.is_neural = "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
             is_estimator = hasattr(model, "get_params") and hasattr(model, "fit")

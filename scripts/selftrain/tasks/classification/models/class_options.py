@@ -25,6 +25,14 @@ def recoded(parameters: dict[str, Any], classes: Sequence[Any], present: list[in
     return changed
 
 
+def shares_in_order(shares: dict[str, float], classes: Sequence[Any]) -> list[float]:
+    """The setting `class_shares` as one share for each class. Counts or percentages will do."""
+    given = dict(zip(_positions("class_shares", list(shares), classes), shares.values(), strict=True))
+    if lacking := [name for position, name in enumerate(classes) if not given.get(position)]:
+        raise UserError(f"class_shares gives no share above 0 to the class {lacking[0]!r}. Add it.")
+    return [given[position] / sum(given.values()) for position in range(len(classes))]
+
+
 def _positions(option: str, keys: list[Any], classes: Sequence[Any]) -> list[int]:
     """The keys are all names of classes, or else all their numbers from 0, in sorted order."""
     names, texts = [str(name) for name in classes], [tidy(str(key)) for key in keys]

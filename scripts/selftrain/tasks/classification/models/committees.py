@@ -9,6 +9,7 @@ from scipy.special import softmax
 from selftrain.tasks.classification.models.estimators import logits
 
 SHARPNESS = 2  # turns an SVM's margins into rough probabilities
+CHUNK = 10_000  # rows
 
 
 def probabilities(estimator: Any, x: np.ndarray, k: int) -> np.ndarray:
@@ -17,7 +18,9 @@ def probabilities(estimator: Any, x: np.ndarray, k: int) -> np.ndarray:
     if hasattr(estimator, "predict_proba"):
         shares[:, estimator.classes_] = estimator.predict_proba(x)
     else:
-        shares[:, estimator.classes_] = softmax(SHARPNESS * _margins(estimator, x), axis=1)
+        for start in range(0, len(x), CHUNK):  # an SVM holds a margin for each row and pair of classes
+            margins = _margins(estimator, x[start : start + CHUNK])
+            shares[start : start + CHUNK, estimator.classes_] = softmax(SHARPNESS * margins, axis=1)
     return shares
 
 
@@ -60,7 +63,7 @@ class Committee(_Scored):
 
     def raw(self, x: np.ndarray) -> np.ndarray:
         pairs = zip(self.members, self.weights, strict=True)
-        return np.sum([w * probabilities(member, x, len(self.factors)) for member, w in pairs], axis=0)
+        return np.asarray(sum(w * probabilities(member, x, len(self.factors)) for member, w in pairs))
 
 
 @dataclass
@@ -74,4 +77,6 @@ class Neighbours(_Scored):
     def raw(self, x: np.ndarray) -> np.ndarray:
         distances, nearest = self.index.kneighbors(x)
         weights = closeness(distances)
-        return np.einsum("rn,rnk->rk", weights / weights.sum(axis=1, keepdims=True), self.values[nearest])
+        weights /= weights.sum(axis=1, keepdims=True)
+        ranks = range(nearest.shape[1])
+        return np.asarray(sum(weights[:, rank, None] * self.values[nearest[:, rank]] for rank in ranks))

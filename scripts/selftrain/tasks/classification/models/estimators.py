@@ -1,9 +1,9 @@
 """Any scikit-learn classifier, seen in one way. An exported model carries this file's source."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
 
@@ -36,11 +36,25 @@ def predictions(estimator: Any, x: np.ndarray) -> np.ndarray:
     return np.asarray(estimator.classes_)[log_probabilities(estimator, x).argmax(axis=1)]
 
 
-class Named(ClassifierMixin, BaseEstimator):
-    """An `estimator` that was fitted on 0, 1, …, and answers with `names`. Its attributes show through."""
+class Calibration(NamedTuple):
+    """Raises probabilities to a `power`, and spreads the share `doubt` evenly. Their order stays as it is."""
 
-    def __init__(self, estimator: Any, names: list[Any]) -> None:
-        self.estimator, self.names = estimator, names
+    power: float = 1.0
+    doubt: float = 0.0
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """From log-probabilities (rows, classes)."""
+        return (1 - self.doubt) * softmax(self.power * scores, axis=1) + self.doubt / scores.shape[1]
+
+
+class Named(ClassifierMixin, BaseEstimator):
+    """An `estimator` that was fitted on 0, 1, …, and answers with `names`. Its attributes show through.
+
+    Its probabilities are calibrated by `power` and `doubt`.
+    """
+
+    def __init__(self, estimator: Any, names: list[Any], power: float, doubt: float) -> None:
+        self.estimator, self.names, self.power, self.doubt = estimator, names, power, doubt
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "estimator":
@@ -64,4 +78,7 @@ class Named(ClassifierMixin, BaseEstimator):
         return self.classes_[predictions(self.estimator, x).astype(int)]
 
     def predict_proba(self, x: np.ndarray) -> np.ndarray:
-        return np.exp(log_probabilities(self.estimator, x))
+        return Calibration(self.power, self.doubt).probabilities(log_probabilities(self.estimator, x))
+
+    def predict_log_proba(self, x: np.ndarray) -> np.ndarray:
+        return np.log(self.predict_proba(x))

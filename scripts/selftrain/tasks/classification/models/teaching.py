@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax, softmax
+from scipy.stats import mode
+from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -15,15 +17,18 @@ from selftrain.tasks.classification.models.blending import FOLDS, MOST_KERNEL_RO
 from selftrain.tasks.classification.models.committees import Committee, Neighbours, probabilities
 from selftrain.tasks.classification.models.estimators import logits
 from selftrain.tasks.classification.models.spreading import as_shares, sources, spread
-from selftrain.tasks.classification.pseudo_labels import assign, surest
+from selftrain.tasks.classification.pseudo_labels import assign, margins, surest
+from selftrain.tasks.classification.sizes import WIDE
 
 MOST_NODES = 5000  # of the pool in a graph; its other rows take their neighbours' mean
-KEPT = 0.75  # of each class's pseudo-labels, the surest
+KEPT = 0.7  # of each class's pseudo-labels, the surest
 LABELED_WEIGHT = 5  # a true label against a pseudo-label
-STUDENTS = (2, 1, 1)  # the weights of trees, the SVM and logistic regression in the final model
-REFINED = 10  # and of linear discriminant analysis, on an embedding
-ROUNDS = 3  # in which that relabels the pool
+TREES, SVM, LOGISTIC = 2, 1, 1  # the students' weights in the final model
+REFINED = 10  # and of linear discriminant analysis, which takes the trees' place on an embedding
 BASELINE = 3  # and of the labeled-only blend, at least
+ROUNDS = 3  # in which discriminant analysis relabels the pool
+DROPPED = 0.15  # of the pool in each of those, the least sure
+MOST_REFINED = 512  # features, beyond which it sees their principal components
 
 Opinion = tuple[float, np.ndarray, np.ndarray]  # a prior weight; probabilities on the pool, and held out
 
@@ -34,7 +39,8 @@ def self_trained(
     """The final model, and the pool's labels with −1 for those left out. `y` counts the classes present."""
     baseline, k, both = blend.estimator, len(blend.present), np.concatenate([x, pool])
     smooth = blending.smoothing(both, blend.seed)
-    z, prior = smooth.transform(both), np.bincount(y) / len(y) if shares is None else shares
+    z, labeled = smooth.transform(both), np.bincount(y) / len(y)
+    prior = labeled if shares is None else shares
     opinions = [(m.prior, probabilities(m.model, pool, k), m.held_out) for m in blend.members]
     opinions += [_graph(weight, view, y, blend) for weight, view in _views(z, y, blend)]
     opinions = [_on_one_scale(opinion, prior) for opinion in opinions]
@@ -42,48 +48,69 @@ def self_trained(
         [(w, held_out) for w, _, held_out in opinions], y[blend.judged], baseline.factors
     )
     scores = np.log(np.einsum("m,mrk->rk", weights, np.array([on_pool for _, on_pool, _ in opinions])) + 1e-9)
-    labels = surest(scores, assign(scores, shares), KEPT)
-    refined = []
-    if _is_embedding(both):
-        lda, labels = _refined(both, y, labels, shares)
-        refined.append(lda)
-
-    targets = np.concatenate([y, labels])
+    labels, is_embedding = assign(scores, shares), _is_embedding(both)
+    if is_embedding:
+        lda, scores, labels = _refined(both, y, scores, labels, shares, blend.seed)
+    targets = np.concatenate([y, surest(scores, labels, KEPT)])
     rows = np.flatnonzero(targets >= 0)
-    heavy = np.where(np.arange(len(targets)) < len(y), LABELED_WEIGHT, 1)
+    sample_weight = np.where(np.arange(len(targets)) < len(y), LABELED_WEIGHT, 1)
     few = np.union1d(some_rows(y, MOST_KERNEL_ROWS // 2, blend.seed), rows[len(y) :][: MOST_KERNEL_ROWS // 2])
     with quietly():
-        students = [
-            blending.trees(60, len(rows), blend.seed, leaf=2).fit(both[rows], targets[rows], heavy[rows]),
-            make_pipeline(smooth, SVC().fit(z[few], targets[few], heavy[few])),
-            make_pipeline(smooth, LogisticRegression(C=0.3).fit(z[rows], targets[rows], heavy[rows])),
-        ]
+        if is_embedding:
+            students = [(REFINED, lda)]
+        else:
+            trees = blending.trees(60, len(rows), blend.seed, leaf=2)
+            students = [(TREES, trees.fit(both[rows], targets[rows], sample_weight[rows]))]
+        logistic = LogisticRegression(C=0.3).fit(z[rows], targets[rows], sample_weight[rows])
+        students.append((LOGISTIC, make_pipeline(smooth, logistic)))
+        if k <= blending.MOST_KERNEL_CLASSES:
+            svm = SVC().fit(z[few], targets[few], sample_weight[few])
+            students.append((SVM, make_pipeline(smooth, svm)))
+    # The students have learnt the pool's shares. The labeled-only blend has half learnt the labels'.
+    shifted = Committee(baseline.members, baseline.weights, np.sqrt(prior / labeled))
     # The more labels there are, the less the students can know that the labeled-only blend does not.
-    kept = BASELINE * max(1, len(y) / (50 * k))
-    final = np.concatenate([STUDENTS, [REFINED] * len(refined), kept * baseline.weights])
-    return Committee(students + refined + baseline.members, final / final.sum(), baseline.factors), labels
+    students.append((BASELINE * max(1, len(y) / (50 * k)), shifted))
+    weights = np.array([weight for weight, _ in students])
+    factors = 1 / prior if blend.balanced else np.ones(k)
+    return Committee([model for _, model in students], weights / weights.sum(), factors), targets[len(y) :]
 
 
 def _is_embedding(x: np.ndarray) -> bool:
-    """Many features that never repeat a value, as pixels and counts of words do."""
-    sample = np.unique(x[:: -(-len(x) // 1000), -blending.WIDE :], axis=0)
-    distinct = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0)
-    return blending.WIDE < x.shape[1] <= 4096 and bool(np.median(distinct) > 0.97 * len(sample))
+    """Many features, each without a usual value. Counts of words have one, and so do most pixels."""
+    if x.shape[1] <= WIDE:
+        return False
+    sample = np.unique(x[:: -(-len(x) // 1000), -WIDE:], axis=0)
+    return bool(np.median(mode(sample, axis=0).count) <= max(1, len(sample) / 10))
 
 
 def _refined(
-    both: np.ndarray, y: np.ndarray, labels: np.ndarray, shares: np.ndarray | None
-) -> tuple[Any, np.ndarray]:
-    """An encoder's classes are close to Gaussians of one covariance, which the pool can show."""
+    both: np.ndarray,
+    y: np.ndarray,
+    scores: np.ndarray,
+    labels: np.ndarray,
+    shares: np.ndarray | None,
+    seed: int,
+) -> tuple[Any, np.ndarray, np.ndarray]:
+    """An encoder's classes are close to Gaussians of one covariance, which the pool can show.
+
+    Returns that model, and its scores and labels on the pool.
+    """
+    narrow: Any = "passthrough"
+    if both.shape[1] > MOST_REFINED:  # solving for the covariance takes the cube of the features
+        sample = both[:: -(-len(both) // MOST_KERNEL_ROWS)]
+        narrow = PCA(min(WIDE, len(sample)), svd_solver="randomized", random_state=seed).fit(sample)
+        both = narrow.transform(both)
     for _ in range(ROUNDS):
-        targets = np.concatenate([y, labels])
+        # A class that was given too many rows holds the least sure ones, so classes do not lose equal parts.
+        margin = margins(scores, labels)
+        is_kept = (margin >= np.quantile(margin, DROPPED)) | (surest(scores, labels, 0.5) >= 0)
+        rows = np.append(np.repeat(np.arange(len(y)), LABELED_WEIGHT), len(y) + np.flatnonzero(is_kept))
         with quietly():
-            lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5).fit(
-                both[targets >= 0], targets[targets >= 0]
-            )
+            lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5)
+            lda.fit(both[rows], np.append(y, labels)[rows])
         scores = log_softmax(logits(lda.decision_function(both[len(y) :])), axis=1)
         labels = assign(scores, shares)
-    return lda, surest(scores, labels, KEPT)
+    return make_pipeline(narrow, lda), scores, labels
 
 
 def _views(z: np.ndarray, y: np.ndarray, blend: Blend) -> Iterator[tuple[float, np.ndarray]]:
