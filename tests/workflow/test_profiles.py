@@ -6,6 +6,7 @@ import shutil
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from project import ROOT
 
@@ -46,6 +47,14 @@ def test_the_profile_and_the_device_decide_on_gpus(project, profile, device, gpu
     asked = resources(project.write(device=device).selftrain("run", "--profile", profile, "-n").text)
     assert asked.pop("train")["gpu"] == gpu
     assert asked and all(others.get("gpu", "0") == "0" for others in asked.values())
+
+
+def test_the_job_that_embeds_asks_for_a_gpu(project):
+    encoder = str(ROOT / "tests/fixtures/numbers/sight")
+    np.savez(project.folder / "x.npz", x=np.zeros((20, 8, 8, 3), np.uint8), y=np.arange(20) % 2)
+    photos = {"task": "classification", "dataset": "x.npz", "encoder": encoder, "N": 6, "trials": 1}
+    dry_run = project.write({"a": photos}, device="cuda").selftrain("run", "--profile", "slurm-gpu", "-n")
+    assert resources(dry_run.text)["generate"]["gpu"] == "1"
 
 
 def test_gpu_jobs_have_their_own_partition_and_model(project):

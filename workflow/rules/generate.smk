@@ -2,7 +2,7 @@ GENERATE = RUN.rule("generate")
 
 
 rule generate:
-    """Each trial's teacher and random streams, or its split of the data."""
+    """Each trial's teacher and random streams, or its split of the data and an encoder's vectors."""
     input:
         GENERATE.inputs,
     output:
@@ -14,10 +14,11 @@ rule generate:
     conda:
         "../../envs/selftrain.yaml"
     priority: GENERATE.priority
-    threads: 1
+    threads: GENERATE.threads
     resources:
         mem_mb=GENERATE.mem_mb,
         runtime=GENERATE.runtime,
+        gpu=GENERATE.gpu,
         **GENERATE.placement,
     params:
         command=GENERATE.command,

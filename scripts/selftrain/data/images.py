@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps
+from PIL import ExifTags, Image, ImageFile
 
 from selftrain.core.errors import UserError
 from selftrain.data import limits
 from selftrain.data.folders import image_files, sorted_into_roles
 from selftrain.data.parts import Log, Part, Role, counted
+from selftrain.data.pictures import picture
 from selftrain.data.schema import Schema
 
 LONGEST_SIDE = 64
@@ -124,21 +125,8 @@ def _header(path: Path) -> _Header:
 
 
 def _pixels(path: Path, shape: tuple[int, ...], bits: int) -> np.ndarray:
-    image = picture(path, bits, 2 * max(shape), "RGB" if shape[2] == 3 else "L")
-    return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.LANCZOS)).reshape(shape)
-
-
-def picture(path: Path | np.ndarray, bits: int, side: int, mode: str = "RGB") -> Image.Image:
-    """Upright, with eight bits, and no smaller than `side` unless it was."""
-    if isinstance(path, np.ndarray):
-        return Image.fromarray(path[..., 0] if path.shape[2] == 1 else path).convert(mode)
     with _opened(path) as stored:
+        side = 2 * max(shape)
         stored.draft(None, (side, side))  # a JPEG decodes several times faster at a reduced size
-        image = ImageOps.exif_transpose(stored)
-        if image.mode == "F":
-            raise ValueError("its pixels are floating-point numbers, whose range is unknown")
-        if image.mode.startswith("I"):  # Pillow would clip them at 255.
-            image = Image.fromarray((np.asarray(image) >> (bits - 8)).clip(0, 255).astype(np.uint8))
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return image.convert(mode)
+        image = picture(stored, bits, "RGB" if shape[2] == 3 else "L")
+    return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.LANCZOS)).reshape(shape)

@@ -1,33 +1,32 @@
 """Text and photos, through tiny encoders with random weights."""
 
 import io
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
 
+import exporting
 import in_process
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from tiny_encoders import SMALL, edit, picture_encoder, text_encoder, with_modules
 
 from selftrain.core.errors import UserError
+from selftrain.pipeline.config.parsing import parse_config
+from selftrain.pipeline.planning.jobs import job_table
+from selftrain.pipeline.planning.plan import make_plan
+from selftrain.pipeline.planning.site import cluster_site
+from selftrain.pipeline.running import job
+from selftrain.pipeline.running.launch import Launch
+from selftrain.tasks.classification import preparation
 from selftrain.tasks.classification.encoders import network
+from selftrain.tasks.classification.encoders.finding import found
 
-WORDS = ["a", "very", "dull", "great", "film", *map(str, range(80))]
-SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 TEXT = {"task": "classification", "dataset": "t.csv", "encoder": "words", "trials": 2}
-
-
-def text_encoder(folder, seed=0):
-    import torch
-    import transformers
-
-    torch.manual_seed(seed)
-    vocabulary = {word: place for place, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *WORDS])}
-    transformers.BertTokenizer(vocabulary).save_pretrained(folder)
-    transformers.BertModel(
-        transformers.BertConfig(vocab_size=100, intermediate_size=16, **SMALL)
-    ).save_pretrained(folder)
-    network._loaded.cache_clear()
 
 
 @pytest.fixture
@@ -77,23 +76,77 @@ def test_text_is_embedded_once_and_the_export_takes_it_raw(tmp_path, embedded):
         predicted(tmp_path, "t.csv")
 
 
-def test_padding_changes_no_vector(tmp_path):
-    text_encoder(tmp_path)
-    together, alone = (
-        network.embed(tmp_path, ["a film", "a very very dull film"]),
-        network.embed(tmp_path, ["a film"]),
+def test_recomputing_generate_embeds_again(tmp_path, embedded):
+    text_encoder(tmp_path / "words")
+    with_modules(tmp_path / "words")
+    reviews(tmp_path)
+    cube = in_process.cube(tmp_path, TEXT | {"M": 0})
+    (kept,) = (tmp_path / "results/store/embeddings").iterdir()
+    assert kept.name.startswith(cube.encoder) and cube.encoder_source == "words"
+    (other := kept.with_name("another-encoder")).mkdir()
+    for stage, total in (("train", 80), ("generate", 160)):
+        plan = in_process.plan(tmp_path, {"a": TEXT | {"M": 0}}, recompute=stage)
+        launch = Launch(replace(plan, site=replace(plan.site, warm=False)))
+        launch.open(launch.jobs)
+        job.run(launch.work / f"{stage}-0.done")
+        launch.close()
+        assert len(embedded) == total and other.exists()
+
+
+@pytest.mark.parametrize(("device", "seconds", "gpu"), [("cuda", 0, 1), ("auto", 10, 1), ("auto", 0.001, 0)])
+def test_on_a_cluster_the_job_that_embeds_gets_a_gpu_if_that_helps(
+    tmp_path, monkeypatch, device, seconds, gpu
+):
+    text_encoder(tmp_path / "words")
+    reviews(tmp_path)
+    monkeypatch.setattr(preparation, "found", lambda *given: found(*given) | {"seconds": seconds})
+    config = parse_config({"experiments": {"a": TEXT}}, source="config.yaml", folder=tmp_path)
+    jobs = job_table(make_plan(config, tmp_path / "results", cluster_site(device, 100, 8)))
+    assert (jobs["generate-0"].gpu, jobs["train-0"].gpu) == (gpu, False)
+
+
+def test_the_bare_model_sees_pictures_as_predict_does(tmp_path):
+    import transformers
+
+    config = transformers.ViTConfig(image_size=16, patch_size=8, initializer_range=0.3, **SMALL)
+    picture_encoder(tmp_path / "eyes", transformers.ViTModel(config))
+    random = np.random.default_rng(0)
+    for number in range(18):
+        path = tmp_path / "photos" / "ab"[number % 2] / f"{number:02}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if number % 3:
+            Image.fromarray(random.integers(0, 255, (16, 16, 4), np.uint8)).save(path)
+        else:
+            Image.fromarray(random.integers(0, 4096, (16, 16), np.uint16)).save(path)
+    model = exporting.export(tmp_path, "photos", encoder="eyes", model="logistic", N=6)
+    table, bare = exporting.predict(model, tmp_path / "photos"), joblib.load(model / "model.joblib")
+    paths = [tmp_path / "photos" / name for name in table["id"]]
+    images = [Image.open(path).copy() for path in paths]
+    for rows in (paths, images, [*map(np.asarray, images)]):
+        assert bare.predict_proba(rows) == pytest.approx(table.iloc[:, 3:].to_numpy(), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("text", "reviews.csv"), ("pictures", "photos"), ("arrays", "arrays.npz")]
+)
+def test_a_format_2_export_predicts_what_it_did(tmp_path, name, data):
+    shutil.unpack_archive(Path(__file__).parents[2] / "fixtures/format-2/encoder-exports.zip", tmp_path)
+    schema = tmp_path / name / "schema.json"
+    encoder = json.loads(schema.read_text())["encoder"]
+    edit(schema, encoder=encoder | {"name": str(tmp_path / Path(encoder["name"]).name)})
+    released, table = (
+        pd.read_csv(tmp_path / f"{name}.csv"),
+        exporting.predict(tmp_path / name, tmp_path / data),
     )
-    assert together[0] == pytest.approx(alone[0], abs=1e-5) and np.linalg.norm(alone) == pytest.approx(1)
+    chances = [column for column in released if column.startswith("p_")]
+    assert table[chances].to_numpy() == pytest.approx(released[chances].to_numpy(), abs=1e-4)
 
 
 def test_photos_reach_the_encoder_at_their_own_size(tmp_path, embedded):
     import transformers
 
-    transformers.ViTModel(
-        transformers.ViTConfig(image_size=96, intermediate_size=16, **SMALL)
-    ).save_pretrained(tmp_path / "eyes")
-    (tmp_path / "eyes/preprocessor_config.json").write_text(
-        '{"image_processor_type": "ViTImageProcessor", "size": 96}'
+    picture_encoder(
+        tmp_path / "eyes", transformers.ViTModel(transformers.ViTConfig(image_size=96, **SMALL)), 96
     )
     for number in range(24):
         colour = ("red", "blue")[number % 2]

@@ -83,6 +83,9 @@ def _for_the_card(
             continue
         cpu = max(sum(unit.seconds for unit in here) / cores, max(unit.cost.seconds for unit in here))
         wave = 0 if site.cluster else max(unit.cost.seconds * unit.cost.lanes for unit in there)
-        if (gain := cpu - max(sum(unit.seconds for unit in there) / cards, wave)) > 0:
+        gpu = max(sum(unit.seconds for unit in there) / cards, wave)
+        # An encoder's work belongs to no trial, and is all in the opening.
+        sooner = max(unit.cost.opening for unit in here) - max(unit.cost.opening for unit in there)
+        if (gain := cpu - gpu + sooner) > 0:
             saved[name], start = gain, max(start, there[0].cost.runtime.seconds)
     return list(saved) if site.cluster or sum(saved.values()) > start else []

@@ -14,7 +14,7 @@ from selftrain.pipeline.planning.jobs import job_table
 from selftrain.pipeline.planning.plan import Plan
 from selftrain.pipeline.running.warm import WarmStart
 from selftrain.pipeline.running.worklists import write_work
-from selftrain.pipeline.store.index import scan
+from selftrain.pipeline.store.index import KEPT, scan
 from selftrain.pipeline.store.lock import locked
 
 _KILLED = (
@@ -45,9 +45,18 @@ class Launch:
         self.say(self.plan.announcement(jobs))
         for notice in self.plan.notices():
             self.say(f"warning: {notice}")
+        if "generate" in self.plan.replaced:
+            self._drop_embeddings()
         write_work(self.plan, {name: self.jobs[name] for name in self.jobs if name in jobs}, self.work)
         if self.plan.site.warm:
             self.warm_start = WarmStart(self.work / "code", {self.jobs[name].preload for name in jobs})
+
+    def _drop_embeddings(self) -> None:
+        """Remove the vectors of the config's encoders. Their folders' names begin with the digest."""
+        for layout in self.plan.cubes.values():
+            if digest := layout["attrs"].get("encoder"):
+                for folder in (self.plan.results / "store" / KEPT).glob(f"{digest}*"):
+                    shutil.rmtree(folder)
 
     def is_due(self, job: str) -> bool:
         """Whether the plan has this job, and it has not been done."""

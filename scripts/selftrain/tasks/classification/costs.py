@@ -25,7 +25,8 @@ _NEURAL = Runtime(
 
 def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
     if stage == "generate" and "encoder" in settings:
-        seconds = 5 + settings["rows"] * settings["encoder"]["seconds"] / (50 if gpu else 1)
+        embedding = settings["rows"] * settings["encoder"]["seconds"]
+        seconds = 10 + embedding / 50 if gpu else 5 + embedding  # starting CUDA takes time too
         return Cost(
             1e-4, 100, 64, gpu, overhead=2e9, opening=seconds, runtime=Runtime(timed=False, alone=True)
         )

@@ -225,15 +225,7 @@ class Classification(Task[Cell]):
             metrics,
             labels,
             constants,
-            {
-                "reading": reading,
-                "pools": json.dumps(pools),
-                **(
-                    {"encoder": encoder["digest"]}
-                    if (encoder := experiment.facts["encoder"].get("encoder"))
-                    else {}
-                ),
-            },
+            {"reading": reading, "pools": json.dumps(pools), **_encoder_attributes(experiment)},
         )
 
     def replay(self, batch: Batch) -> Any:
@@ -241,6 +233,14 @@ class Classification(Task[Cell]):
 
         (unit,) = units(batch)
         return unit
+
+
+def _encoder_attributes(experiment: Experiment[Cell]) -> dict[str, str]:
+    """`encoder_source` is the value of `encoder` that gives this very model again."""
+    if not (encoder := experiment.facts["encoder"].get("encoder")):
+        return {}
+    source = f"{encoder['name']}@{encoder['revision']}" if encoder["revision"] else experiment.base.encoder
+    return {"encoder": encoder["digest"], "encoder_source": str(source)}
 
 
 def _settled(cell: Cell) -> dict[str, Any]:

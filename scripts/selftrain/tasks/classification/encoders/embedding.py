@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,28 +18,30 @@ from selftrain.core.errors import UserError
 from selftrain.core.files import file_digest, fingerprint, write_bytes
 from selftrain.core.memos import once
 from selftrain.core.messages import first_line
-from selftrain.data.images import picture
+from selftrain.data import pictures
 from selftrain.data.schema import Schema
 from selftrain.tasks.classification.dataset import Dataset
-from selftrain.tasks.classification.encoders import network
+from selftrain.tasks.classification.encoders import network, sentences, vision
+from selftrain.tasks.classification.encoders.finding import INSTALL
 from selftrain.tasks.classification.encoders.hub import folder_of
 
 CHUNK = {"table": 512, "images": 64}  # items stored at a time, and so at most lost to an interrupt
-LARGEST_SIDE = 512  # at which a JPEG is decoded, at least
 
 
 class Embedding:
-    """`encoder` is what `finding.found` gives. `progress` hears the estimated seconds of the work done."""
+    """`encoder` is what `finding.found` gives, and `embed` runs it on a list of texts or pictures.
+
+    Vectors are kept in `folder`. `progress` hears the estimated seconds of the work done.
+    """
 
     def __init__(
         self,
         encoder: dict[str, Any],
-        kept: Path | None = None,
-        device: str = "cpu",
+        embed: Callable[[list[Any]], np.ndarray],
+        folder: Path | None = None,
         progress: Callable[[float], None] | None = None,
     ) -> None:
-        self.encoder, self.device, self.progress = encoder, device, progress
-        self.folder = kept and kept / fingerprint([encoder["digest"], file_digest(network.__file__)])
+        self.encoder, self.embed, self.folder, self.progress = encoder, embed, folder, progress
 
     def rows(self, x: Any, schema: Schema, files: np.ndarray | None) -> Any:
         """A table with vectors in place of its text, or the vectors of pictures, from any `files`."""
@@ -54,7 +56,7 @@ class Embedding:
             for item in items
         ]
         keys = [_digest(f"{key} {schema.bits}".encode()) for key in keys]
-        return self._vectors(keys, items, partial(picture, bits=schema.bits or 16, side=LARGEST_SIDE))
+        return self._vectors(keys, items, partial(pictures.picture, bits=schema.bits or 16))
 
     def _of_texts(self, column: Any) -> np.ndarray:
         texts = sorted(column.cat.categories, key=len)  # so that a batch needs little padding
@@ -80,13 +82,18 @@ class Embedding:
         return np.stack([known[key] for key in keys])
 
     def _embedded(self, items: list[Any]) -> np.ndarray:
+        place = f"encoder = {self.encoder['name']}"
         try:
-            return network.embed(
-                folder_of(self.encoder["name"], self.encoder["revision"]), items, self.device
-            )
-        except (ValueError, TypeError, AttributeError, ImportError) as error:
+            return self.embed(items)
+        except UserError as error:
+            raise UserError(f"{place}: {error}") from error
+        except ImportError as error:
             raise UserError(
-                f"encoder = {self.encoder['name']} could not be run: {first_line(error)}"
+                f"{place} needs a package ({first_line(error)}). Install it. All encoders need: {INSTALL}"
+            ) from error
+        except (ValueError, TypeError, AttributeError, LookupError) as error:
+            raise UserError(
+                f"{place} could not be run: {first_line(error)}\nChoose a model that is made for embeddings."
             ) from error
 
     def _stored(self, wanted: set[str]) -> dict[str, np.ndarray]:
@@ -109,10 +116,21 @@ def _digest(content: bytes) -> str:
 
 def encoded(data: Dataset, batch: Batch) -> Dataset:
     encoder = batch.shared["encoder"]
-    embed = partial(
-        Embedding(encoder, batch.kept, batch.device, batch.progress).rows, data.x, data.schema, data.files
+    model_folder = cache(partial(folder_of, encoder["name"], encoder["revision"]))
+
+    def embed(items: list[Any]) -> np.ndarray:
+        return network.embed(model_folder(), items, batch.device)
+
+    # The name begins with the encoder's digest, by which `prune` and `--recompute` find the folder.
+    code = fingerprint(
+        [file_digest(str(module.__file__)) for module in (network, sentences, vision, pictures)]
     )
-    x = once(batch.memo, f"{batch.shared['content']}-encoded", embed)
+    embedding = Embedding(
+        encoder, embed, batch.kept and batch.kept / f"{encoder['digest']}-{code}", batch.progress
+    )
+    rows = partial(embedding.rows, data.x, data.schema, data.files)
+    x = once(batch.memo, f"{batch.shared['content']}-encoded", rows)
     if data.schema.table is None:
         return replace(data, x=x, schema=Schema("vectors", x.shape[1:]))
-    return replace(data, x=x, embedded={name: network.entries(name, encoder["width"]) for name in data.texts})
+    width = 1 + (x.shape[1] - data.x.shape[1]) // len(data.texts)
+    return replace(data, x=x, embedded={name: network.entries(name, width) for name in data.texts})

@@ -1,42 +1,40 @@
-"""Finds an encoder's files. Planning imports this, and an exported model carries its source."""
+"""Fetches an encoder from the Hugging Face Hub."""
 
 import sys
 from contextlib import suppress
-from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
-# No pickles and no code: loading these runs nothing of the publisher's.
-FILES = ("*.json", "*.txt", "*.model", "model*.safetensors")
-OTHER_FORMATS = ("onnx/*", "openvino/*")
+from selftrain.tasks.classification.encoders.folder import FILES
+
+OTHER_COPIES = ("onnx/*", "openvino/*", "checkpoint*/*")  # of the model, which some repositories also hold
 
 
 def folder_of(name: str, revision: str | None = None) -> Path:
-    """A folder as it is; or a model of the Hugging Face Hub, which is downloaded unless it is cached."""
+    """A folder as it is; or a model of the Hub, which is downloaded unless all of it is cached."""
     if Path(name).is_absolute():
         return Path(name)
     from huggingface_hub import snapshot_download
 
-    with suppress(OSError):
-        cached = Path(
-            snapshot_download(
-                name,
-                revision=revision,
-                local_files_only=True,
-                allow_patterns=list(FILES),
-                ignore_patterns=list(OTHER_FORMATS),
-            )
-        )
-        if any(cached.glob("*.safetensors")):
-            return cached
-    print(f"Downloading the encoder {name} from the Hugging Face Hub.", file=sys.stderr)
-    return Path(
-        snapshot_download(
-            name, revision=revision, allow_patterns=list(FILES), ignore_patterns=list(OTHER_FORMATS)
-        )
-    )
+    wanted: dict[str, Any] = {
+        "revision": revision,
+        "allow_patterns": [*FILES, *(f"*/{pattern}" for pattern in FILES)],
+        "ignore_patterns": list(OTHER_COPIES),
+    }
+    if is_listed(name, revision):
+        with suppress(OSError):  # some of its files are not cached
+            return Path(snapshot_download(name, local_files_only=True, **wanted))
+    print(f"Looking for the encoder {name} on the Hugging Face Hub.", file=sys.stderr)
+    return Path(snapshot_download(name, **wanted))  # without a connection, this gives what is cached
 
 
-def files_in(folder: Path) -> list[Path]:
-    """Those that decide the vectors."""
-    paths = sorted([*folder.glob("*"), *folder.glob("1_Pooling/*")])
-    return [path for path in paths if path.is_file() and any(fnmatch(path.name, kind) for kind in FILES)]
+def is_listed(name: str, revision: str | None) -> bool:
+    """Whether the cache has the list of the model's files. Without it, a part looks like the whole."""
+    from huggingface_hub import get_cached_repo_tree
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError
+
+    try:
+        get_cached_repo_tree(name, revision=revision)
+    except CachedRepoTreeNotFoundError:
+        return False
+    return True

@@ -1,6 +1,5 @@
-"""Runs a pretrained encoder. An exported model carries this file's source."""
+"""Runs a pretrained encoder. An exported model carries this file's source, and that of its imports."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,58 +9,43 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from selftrain.core.errors import UserError
+from selftrain.core.messages import first_line
+from selftrain.data.pictures import picture
+from selftrain.tasks.classification.encoders.folder import check_folder, files_in, takes_pictures
 from selftrain.tasks.classification.encoders.hub import folder_of
-
-BATCH = 32
-
-
-@lru_cache(maxsize=1)
-def _loaded(folder: Path, device: str) -> tuple[Any, Any]:
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    sees = (folder / "preprocessor_config.json").exists()
-    if sees:  # Not the lazy export, which insists on torchvision though Pillow will do.
-        from transformers.models.auto.image_processing_auto import AutoImageProcessor
-
-    prepare = (
-        AutoImageProcessor.from_pretrained(folder, backend="pil")
-        if sees
-        else transformers.AutoTokenizer.from_pretrained(folder)
-    )
-    return prepare, transformers.AutoModel.from_pretrained(folder, use_safetensors=True, dtype="float32").to(
-        device
-    ).eval()
-
-
-def _setting(path: Path, name: str) -> Any:
-    return json.loads(path.read_bytes()).get(name) if path.exists() else None
+from selftrain.tasks.classification.encoders.sentences import SentenceEncoder
+from selftrain.tasks.classification.encoders.vision import BATCH_PICTURES, VisionEncoder
 
 
 def embed(folder: Path, items: Sequence[Any], device: str = "cpu") -> np.ndarray:
     """Unit vectors (items, width), of texts or of Pillow's RGB images."""
-    import torch
+    encoder = _loaded(folder, tuple(path.stat().st_ctime_ns for path in files_in(folder)))
+    vectors = encoder(list(items), device)
+    if not np.isfinite(vectors).all():
+        raise UserError("it gives vectors that are not finite. Choose another model.")
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
-    (prepare, model), vectors = _loaded(folder, device), []
-    for start in range(0, len(items), BATCH):
-        some = list(items[start : start + BATCH])
-        with torch.inference_mode():
-            if isinstance(some[0], str):
-                most = _setting(folder / "sentence_bert_config.json", "max_seq_length") or min(
-                    512, prepare.model_max_length
-                )
-                tokens = prepare(
-                    some, padding=True, truncation=True, max_length=most, return_tensors="pt"
-                ).to(device)
-                states, mask = model(**tokens).last_hidden_state, tokens["attention_mask"][..., None]
-                first = _setting(folder / "1_Pooling" / "config.json", "pooling_mode_cls_token")
-                pooled = states[:, 0] if first else (states * mask).sum(1)
-            else:
-                states = model(**prepare(some, return_tensors="pt").to(device)).last_hidden_state
-                pooled = states[:, 0] if states.ndim == 3 else states.mean((2, 3))
-        vectors.append(torch.nn.functional.normalize(pooled, dim=1).cpu().numpy())
-    return np.concatenate(vectors)
+
+@lru_cache(maxsize=1)
+def _loaded(folder: Path, dates: tuple[int, ...]) -> SentenceEncoder | VisionEncoder:
+    """`dates` keep a model that has changed from being taken for the one in memory."""
+    check_folder(folder)
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        if takes_pictures(folder) and not (folder / "modules.json").exists():
+            return VisionEncoder(folder)
+        return SentenceEncoder(folder)
+    except (UserError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # A model's files can make its loader raise nearly anything.
+        raise UserError(
+            f"it cannot be loaded ({type(error).__name__}: {first_line(error)}). Check that its files are "
+            "whole and belong together, or choose another model."
+        ) from error
 
 
 def with_vectors(frame: pd.DataFrame, blocks: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -83,19 +67,14 @@ class Embedder:
     name: str
     revision: str | None
     columns: list[str]
+    bits: int  # the range of deep grey pictures
 
     def __call__(self, rows: Any) -> Any:
         folder = folder_of(self.name, self.revision)
         if self.columns:
             return with_vectors(rows, {name: embed(folder, list(rows[name])) for name in self.columns})
-        return np.concatenate(
-            [embed(folder, [*map(_picture, rows[at : at + BATCH])]) for at in range(0, len(rows), BATCH)]
-        )
-
-
-def _picture(item: Any) -> Any:
-    from PIL import Image, ImageOps
-
-    if isinstance(item, np.ndarray):
-        item = Image.fromarray(item[..., 0] if item.shape[-1] == 1 else item)
-    return ImageOps.exif_transpose(item if isinstance(item, Image.Image) else Image.open(item)).convert("RGB")
+        vectors = []
+        for start in range(0, len(rows), BATCH_PICTURES):
+            pictures = [picture(item, self.bits) for item in rows[start : start + BATCH_PICTURES]]
+            vectors.append(embed(folder, pictures))
+        return np.concatenate(vectors)

@@ -3,9 +3,9 @@
 from selftrain.core.batch import Batch, Output
 from selftrain.core.code import load
 from selftrain.tasks.classification import generate as plain
-from selftrain.tasks.classification.encoders import hub, network
+from selftrain.tasks.classification.encoders import network
 
-KEYED = (hub, network)  # imported so that their code is in the units' keys
+KEYED = network  # imported so that its code is in the units' keys
 
 
 def generate(batch: Batch) -> Output:

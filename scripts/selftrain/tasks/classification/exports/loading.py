@@ -88,6 +88,7 @@ class Export:
         self._transformer = steps[-1] if isinstance(steps, Pipeline) else steps
         self.spellings: list[str] = record.get("spellings") or [*map(str, self.classes)]
         self.encoder: dict[str, Any] | None = record.get("encoder")
+        self.embedder = steps[-2].func if self.encoder and steps is not None else None
         self.id: str | None = record.get("id")
         if record:
             table = record["table"] and Table.of(record["table"])

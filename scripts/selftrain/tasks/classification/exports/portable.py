@@ -32,6 +32,11 @@ def carried(kind: type, **attributes: Any) -> Any:
     return names[kind.__name__](**attributes)
 
 
+def source_names(instance: Any) -> dict[str, Any]:
+    """All that the source in a `carried` instance defines, as it was when the instance was saved."""
+    return instance.__reduce__.__globals__
+
+
 def statements(module: str, seen: set[str]) -> Iterator[str]:
     """A module's source, with that of each of our modules in place of its import."""
     seen.add(module)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ import pyarrow.parquet as pq
 
 from selftrain.core.errors import UserError
 from selftrain.core.files import file_digest, replacing
+from selftrain.core.messages import first_line
 from selftrain.data.inputs import Reading, format_of
 from selftrain.data.parts import Log, counted, listed
 from selftrain.data.reader import read_new, within_memory
 from selftrain.report.tables import write_csv
 from selftrain.tasks.classification.exports.loading import Export
+from selftrain.tasks.classification.exports.portable import source_names
 
 
 def predict(model: Path, data: Path, reading: Reading, log: Log) -> pd.DataFrame:
@@ -29,21 +32,35 @@ def predict(model: Path, data: Path, reading: Reading, log: Log) -> pd.DataFrame
 
 
 def _embedded(export: Export, x: Any, ids: np.ndarray, data: Path) -> Any:
+    """By the code that the export carries, since its model has learnt from that code's vectors."""
     from selftrain.core.devices import on_device
     from selftrain.tasks.classification.encoders.embedding import Embedding
-    from selftrain.tasks.classification.encoders.finding import found
+    from selftrain.tasks.classification.encoders.finding import INSTALL, digest_of
 
-    assert export.encoder is not None
-    encoder = found(export.encoder["name"], Path(), file_digest, export.encoder["revision"])
-    if encoder["digest"] != export.encoder["digest"]:
-        raise UserError(
-            f"The encoder {encoder['name']} has changed since the export. Restore it, or export again."
-        )
+    encoder, carried = export.encoder, source_names(export.embedder)
+    assert encoder is not None
+    place = f"The export's encoder {encoder['name']}"
+    try:
+        model = carried["folder_of"](encoder["name"], encoder["revision"])
+        digest = digest_of(model, carried["files_in"](model), file_digest)
+    except ImportError:
+        raise UserError(f"{place} needs packages that are missing. Run: {INSTALL}") from None
+    except Exception as error:  # the Hub's client passes on whatever its connection meets
+        raise UserError(f"{place} is not to be had ({first_line(error)}). Fetch or restore it.") from None
+    if not model.is_dir():
+        raise UserError(f"{place} is missing. Restore that folder, or export again.")
+    if digest != encoder["digest"]:
+        raise UserError(f"{place} has changed since the export. Restore it, or export again.")
     folder = data if data.is_dir() else data.parent
     files = np.array([folder / name for name in ids], object) if format_of(data) == "images" else None
-    return on_device(
-        "auto", lambda device, _: Embedding(encoder, device=device).rows(x, export.schema, files)
-    )
+    if "picture" not in carried and isinstance(x, np.ndarray) and x.shape[-1] in (2, 4):
+        x = x[..., :-1]  # an export from before `picture` was carried ignores an array's transparency
+
+    def work(device: str, or_cpu: bool) -> Any:
+        embed = partial(carried["embed"], model, device=device)
+        return Embedding(encoder, embed).rows(x, export.schema, files)
+
+    return on_device("auto", work)
 
 
 def table_of(

@@ -42,6 +42,8 @@ def usage(schema: Schema, *, neural: bool, preprocessed: bool, encoder: str | No
         "pandas": schema.table,
         "torch": neural or encoder,
         "transformers": encoder,
+        "sentence-transformers": encoder,
+        "pillow": encoder,
     }
     libraries = [f"{name} {version(name)}" for name, used in needed.items() if used]
     return [

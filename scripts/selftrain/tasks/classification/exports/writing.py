@@ -102,9 +102,8 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
     transformer, is_whole = refit.features.transformer, True
     steps = [portable.carried(Cleaner, record=asdict(schema.table))] if schema.table else []
     if encoder:
-        steps.append(
-            portable.carried(Embedder, name=encoder["name"], revision=encoder["revision"], columns=data.texts)
-        )
+        source = {"name": encoder["name"], "revision": encoder["revision"]}
+        steps.append(portable.carried(Embedder, **source, columns=data.texts, bits=schema.bits or 16))
     if steps:
         transformer = make_pipeline(*map(FunctionTransformer, steps), transformer)
     if not choice.is_neural:
