@@ -16,13 +16,14 @@ dependencies:
   - pandas >=2.2
   - pillow >=10.1
   - psutil >=5.9
-  - pyarrow >=15.0
+  - pyarrow >=16
   - pydantic >=2.8
   - pypdfium2 >=5
   - pytorch >=2.11
   - pyyaml >=6.0
+  - rich >=13.7
   - ruamel.yaml >=0.19
-  - scikit-learn >=1.5
+  - scikit-learn >=1.6
   - scipy >=1.13
   - simpleeval >=1.0
   - threadpoolctl >=3.5
