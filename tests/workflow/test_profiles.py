@@ -1,14 +1,16 @@
 """What the profiles ask of SLURM, seen by an `sbatch` that records its arguments and refuses the job."""
 
+import json
 import os
 import re
 import shutil
 import sys
 from types import SimpleNamespace
 
+import in_process
 import numpy as np
 import pytest
-from project import ROOT
+from project import ROOT, TINY, units
 
 from selftrain.core.errors import UserError
 from selftrain.pipeline.snakemake import cluster
@@ -79,6 +81,24 @@ def test_the_users_own_profile_wins(project, tmp_path):
     (own / "config.yaml").write_text("executor: slurm\njobs: 3\ndefault-resources: {slurm_partition: mine}")
     asked = resources(project.write().selftrain("run", "--profile=slurm", "-n").text)
     assert asked["train"]["slurm_partition"] == "mine"
+
+
+@pytest.mark.parametrize("given", [["--profile", "site"], []])
+def test_plan_takes_the_config_and_the_folder_that_a_profile_names(project, monkeypatch, given):
+    project.write({"omega": TINY})
+    (project.folder / "config.yaml").rename(project.folder / "other.yaml")
+    for name in ("site", "work"):
+        (project.write({"alpha": TINY}).folder / name).mkdir()
+    in_process.run(project.folder / "work", {"omega": TINY}, seed=7, only="generate")
+    (project.folder / "site/config.yaml").write_text(
+        "configfile: other.yaml\nconfig: [seed=7]\ndirectory: work"
+    )
+    if not given:
+        monkeypatch.setenv("SNAKEMAKE_PROFILE", "site")
+    said = in_process.command(project.folder, "plan", "--json", *given)
+    assert json.JSONDecoder().raw_decode(said[said.index("{") :])[0]["experiments"] == {
+        "omega": units(initialize=3, train=6)
+    }
 
 
 def test_retries_double_the_resources_and_no_job_is_given_the_config(project, submissions):

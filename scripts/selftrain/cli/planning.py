@@ -2,6 +2,9 @@
 
 import json
 import sys
+from argparse import Namespace
+from contextlib import chdir
+from pathlib import Path
 
 from selftrain.core.messages import duration, size
 from selftrain.core.task import STAGES
@@ -12,13 +15,32 @@ from selftrain.pipeline.planning.jobs import START_SECONDS, can_be_timed, job_ta
 from selftrain.pipeline.planning.plan import Plan, make_plan
 from selftrain.pipeline.planning.reasons import reasons
 from selftrain.pipeline.planning.site import Site, cluster_site, local_site
+from selftrain.pipeline.snakemake import invoking
+from selftrain.pipeline.snakemake.cluster import is_cluster
 
 
 def show_plan(
     name: str | None, *, as_json: bool, cores: int | None, profiles: list[str], recompute: str | None
 ) -> None:
-    config = load_config([find_config(name)])
-    plan = make_plan(config, RESULTS, _site(config, cores, profiles), recompute)
+    if not profiles and not invoking.has_default_profile():
+        config = load_config([find_config(name)])
+        # A plan is often made on a login node, so the lack of a GPU here is no error.
+        site = local_site(config.device, cores or available_cores(), hypothetical=True)
+        return _show(make_plan(config, RESULTS, site, recompute), as_json)
+    # A profile may name config files, settings and a working folder, which a run would use.
+    options = invoking.parsed([word for profile in profiles for word in ("--profile", profile)])[1]
+    directory, paths = Path(options.directory or "."), [*map(Path, options.configfile or ())]
+    if name or not paths:
+        paths.insert(0, find_config(name, directory))
+    if options.directory:
+        paths = [path.absolute() for path in paths]
+    working, results = (directory, RESULTS) if directory.is_dir() else (Path(), directory / RESULTS)
+    with chdir(working):
+        config = load_config(paths, invoking.config_overrides(options))
+        _show(make_plan(config, results, _site(config, cores, options), recompute), as_json)
+
+
+def _show(plan: Plan, as_json: bool) -> None:
     why = reasons(plan)
     for notice in plan.notices():
         print(f"warning: {notice}", file=sys.stderr)
@@ -44,19 +66,12 @@ def show_plan(
     print(f"Disk: about {size(plan.disk)} more in the store.")
 
 
-def _site(config: Config, cores: int | None, profiles: list[str]) -> Site:
-    gpus = None
-    if profiles:
-        from selftrain.pipeline.snakemake.cluster import is_cluster
-        from selftrain.pipeline.snakemake.invoking import parsed
-
-        options = parsed([word for profile in profiles for word in ("--profile", profile)])[1]
-        gpus = getattr((options.resources or {}).get("gpu"), "value", None)
-        if is_cluster(options.jobs, options):
-            return cluster_site(config.device, options.jobs, gpus)
-        cores = cores or options.cores or options.jobs
-    # A plan is often made on a login node, so the lack of a GPU here is no error.
-    return local_site(config.device, cores or available_cores(), gpus, hypothetical=True)
+def _site(config: Config, cores: int | None, options: Namespace) -> Site:
+    gpus = getattr((options.resources or {}).get("gpu"), "value", None)
+    if is_cluster(options.jobs, options):
+        return cluster_site(config.device, options.jobs, gpus)
+    cores = cores or options.cores or options.jobs or available_cores()
+    return local_site(config.device, min(cores, options.jobs or cores), gpus, hypothetical=True)
 
 
 def _table(plan: Plan) -> str:

@@ -14,7 +14,7 @@ from rich.console import Console
 from selftrain.cli.conclusion import conclude
 from selftrain.cli.progress import Watcher
 from selftrain.core.threads import available_cores
-from selftrain.pipeline.config.locations import PROJECT, RESULTS, find_config, studies
+from selftrain.pipeline.config.locations import RESULTS, find_config, studies
 from selftrain.pipeline.config.parsing import load_config
 from selftrain.pipeline.planning.plan import make_plan
 from selftrain.pipeline.planning.site import local_site
@@ -23,8 +23,6 @@ from selftrain.pipeline.running.launch import Launch
 from selftrain.pipeline.snakemake import invoking
 from selftrain.pipeline.snakemake.events import Events
 from selftrain.pipeline.snakemake.workflow import Request, Run
-
-_DEFAULT_PROFILES = ("default", "profiles/default", f"{PROJECT}/profiles/default")
 
 
 def run_pipeline(arguments: list[str], recompute: str | None) -> int:
@@ -81,7 +79,7 @@ def run_pipeline(arguments: list[str], recompute: str | None) -> int:
 def _launched_early(config: Path | None, words: list[str], recompute: str | None) -> Launch | None:
     """Plan a plain local run before Snakemake has loaded, so that the jobs' libraries load beside it."""
     plain = re.fullmatch(r"((--cores[ =]|-c ?)(all|(?P<cores>[1-9]\d*)))?", " ".join(words))
-    if not plain or "SNAKEMAKE_PROFILE" in os.environ or any(map(os.path.exists, _DEFAULT_PROFILES)):
+    if not plain or invoking.has_default_profile():
         return None
     loaded = load_config([config or find_config(None)])
     site = local_site(loaded.device, int(plain["cores"] or available_cores()), warm=warm.AVAILABLE)

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from selftrain.core.errors import UserError
 from selftrain.core.files import check_writable
@@ -54,6 +54,22 @@ def parsed(words: list[str]) -> tuple[ArgumentParser, Namespace]:
     for path in options.configfile or ():  # Snakemake's own reader has no limits, and ends in a traceback
         reading.read(Path(path))
     return parser, options
+
+
+def has_default_profile() -> bool:
+    """Whether Snakemake may apply a profile that the command line does not name."""
+    places = ("default", "profiles/default", f"{PROJECT}/profiles/default")
+    return "SNAKEMAKE_PROFILE" in os.environ or any(map(os.path.exists, places))
+
+
+def config_overrides(options: Namespace) -> dict[str, Any]:
+    """What `--config`, or a profile's `config`, sets."""
+    from snakemake.cli import parse_config
+
+    try:
+        return parse_config(options.config)
+    except ValueError as error:
+        raise UserError(f"config = {' '.join(options.config)}: {error}") from None
 
 
 def is_verbatim(options: Namespace) -> bool:
