@@ -9,7 +9,7 @@ import xarray as xr
 
 from selftrain.core.devices import on_device
 from selftrain.core.errors import UserError
-from selftrain.core.files import staged
+from selftrain.core.files import remove_abandoned, staged
 from selftrain.pipeline.config.locations import RESULTS
 from selftrain.pipeline.config.parsing import respelled
 from selftrain.pipeline.config.reading import scalar
@@ -46,6 +46,7 @@ def export_model(
     for doubt in doubts:
         print(f"Warning: {doubt}", file=sys.stderr)
     print(reason, flush=True)
+    remove_abandoned(out.absolute().parent)  # where an export has its files until `out` exists
     with staged(out if out.is_dir() else out.absolute().parent) as staging:
 
         def work(place: str, or_cpu: bool) -> list[str]:

@@ -1,5 +1,6 @@
 """Atomic writes, and content digests that are remembered while a file is untouched."""
 
+import fnmatch
 import hashlib
 import json
 import os
@@ -8,10 +9,12 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 TEMPORARY = ".tmp-" + "[0-9a-f]" * 32  # a glob pattern
+ABANDONED_AFTER = 7 * 86400  # seconds
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
@@ -41,7 +44,49 @@ def walk(top: Path | str, skipped: Callable[[str], None] = lambda link: None) ->
 
 
 def temporary_beside(path: Path) -> Path:
-    return path.with_name(f".tmp-{uuid.uuid4().hex}")
+    """A hidden name: 12 digits for the machine, 8 for the process that owns it, and 12 at random."""
+    remove_abandoned(path.parent)
+    return path.with_name(f".tmp-{_machine()}{os.getpid():08x}{uuid.uuid4().hex[:12]}")
+
+
+@cache
+def _machine() -> str:
+    """The same for all processes that know each other by the same ids."""
+    try:
+        marks = [Path("/proc/sys/kernel/random/boot_id").read_text(), os.readlink("/proc/self/ns/pid")]
+    except OSError:
+        marks = [os.uname().nodename]
+    return fingerprint(marks)[:12]
+
+
+def is_in_use(temporary: Path) -> bool:
+    """Whether the process that named it is still running, on this machine."""
+    import psutil
+
+    machine, process = temporary.name[5:17], int(temporary.name[17:25], 16)
+    if machine != _machine():
+        return False
+    try:
+        return psutil.Process(process).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return psutil.pid_exists(process)  # another user's may be hidden
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove the temporaries that killed processes have left. Another machine's are judged by their age."""
+    from selftrain.core import watching  # which imports this module
+
+    with suppress(OSError), watching.paused():  # or the folder would count as an input of the user's code
+        for name in fnmatch.filter(os.listdir(folder), TEMPORARY):
+            path = folder / name
+            if name.startswith(f".tmp-{_machine()}"):
+                is_abandoned = not is_in_use(path)
+            else:
+                is_abandoned = time.time() - path.lstat().st_mtime > ABANDONED_AFTER
+            if is_abandoned and path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            elif is_abandoned:
+                path.unlink(missing_ok=True)
 
 
 @contextmanager

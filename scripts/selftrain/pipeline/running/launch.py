@@ -1,6 +1,7 @@
 """One run's hold on the results folder: its lock, its work lists, its warm processes and its failures."""
 
 import shutil
+import subprocess
 import sys
 import time
 import uuid
@@ -13,6 +14,7 @@ from selftrain.core.task import STAGES
 from selftrain.pipeline.planning.jobs import job_table
 from selftrain.pipeline.planning.plan import Plan
 from selftrain.pipeline.running.warm import WarmStart
+from selftrain.pipeline.running.watchdog import MARK, start_watchdog
 from selftrain.pipeline.running.worklists import write_work
 from selftrain.pipeline.store.index import KEPT, scan
 from selftrain.pipeline.store.lock import locked
@@ -35,6 +37,7 @@ class Launch:
         self.said: set[str] = set()  # the jobs' notices
         self.held: ExitStack | None = None  # the lock, once it is open
         self.warm_start: WarmStart | None = None
+        self.watchdog: subprocess.Popen[bytes] | None = None
 
     def open(self, jobs: Collection[str]) -> None:
         """Take the folder, write the work lists, and start loading what these of the jobs need."""
@@ -48,8 +51,11 @@ class Launch:
         if "generate" in self.plan.replaced:
             self._drop_embeddings()
         write_work(self.plan, {name: self.jobs[name] for name in self.jobs if name in jobs}, self.work)
+        if not self.plan.site.cluster:  # whose jobs are the scheduler's
+            self.watchdog = start_watchdog(self.name)
         if self.plan.site.warm:
-            self.warm_start = WarmStart(self.work / "code", {self.jobs[name].preload for name in jobs})
+            preloads = {self.jobs[name].preload for name in jobs}
+            self.warm_start = WarmStart(self.work / "code", preloads, {MARK: self.name})
 
     def _drop_embeddings(self) -> None:
         """Remove the vectors of the config's encoders. Their folders' names begin with the digest."""
@@ -93,6 +99,11 @@ class Launch:
         """Note which parts exist, so that the next plan need not read them and can name any that vanish."""
         if self.warm_start:
             self.warm_start.stop()
+        if self.watchdog:
+            if not any(self.work.glob("*.progress")):  # every job has come to its own end
+                self.watchdog.kill()
+            self.watchdog.communicate()
+            self.watchdog = None
         if self.held:
             with self.held:
                 self.pass_on_notices()

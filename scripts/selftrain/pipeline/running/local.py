@@ -13,6 +13,7 @@ from contextlib import suppress
 from selftrain.pipeline.planning.jobs import REPORT_JOB
 from selftrain.pipeline.running.job import MODULE
 from selftrain.pipeline.running.launch import Launch
+from selftrain.pipeline.running.watchdog import MARK
 
 _POOLS = ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")
 
@@ -56,6 +57,7 @@ def _started(launch: Launch, name: str) -> subprocess.Popen[bytes]:
     if launch.warm_start:
         words = shlex.split(launch.warm_start.command(job.preload))
     environment = {f"{pool}_NUM_THREADS": str(max(job.threads, 1)) for pool in _POOLS}
+    environment[MARK] = launch.name
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [code, os.environ.get("PYTHONPATH")]))
     with (launch.logs / f"{name}.log").open("wb") as log:
         return subprocess.Popen(

@@ -32,6 +32,7 @@ from selftrain.pipeline.publishing.stamps import CUBE, FIGURES, REPORT
 from selftrain.pipeline.running import warm
 from selftrain.pipeline.running.job import MODULE
 from selftrain.pipeline.running.launch import Launch
+from selftrain.pipeline.running.watchdog import MARK
 from selftrain.pipeline.snakemake.cluster import check_submission, command_line, is_cluster, placement
 from selftrain.pipeline.snakemake.events import Events
 from selftrain.pipeline.snakemake.outputs import take_charge
@@ -149,7 +150,8 @@ class Run:
         start = f"{'python -s' if in_conda else shlex.quote(sys.executable)} -P -m {MODULE}"
         if self.launch and self.launch.warm_start:
             start = self.launch.warm_start.command(self.jobs[job].preload)
-        return f'PYTHONPATH={self.work}/code"${{PYTHONPATH:+:$PYTHONPATH}}" {start} {self.work}/{job}.done'
+        environment = f'{MARK}={self.work.name} PYTHONPATH={self.work}/code"${{PYTHONPATH:+:$PYTHONPATH}}"'
+        return f"{environment} {start} {self.work}/{job}.done"
 
     def targets(self) -> list[str]:
         """The published files, and any shard that none waits for, as when only an early stage was lost."""

@@ -12,7 +12,7 @@ import socket
 import subprocess
 import sys
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -24,7 +24,9 @@ _ONE_THREAD["JE_ARROW_MALLOC_CONF"] = "background_thread:false"  # pandas loads 
 class WarmStart:
     """Listeners that run the copy of the package in `code`. They end with `stop`, or with this process."""
 
-    def __init__(self, code: Path, preloads: Iterable[tuple[str, ...]]) -> None:
+    def __init__(
+        self, code: Path, preloads: Iterable[tuple[str, ...]], environment: Mapping[str, str] = {}
+    ) -> None:
         self._code = code
         self._addresses = {preload: f"selftrain-{uuid.uuid4().hex}" for preload in preloads}
         self._server: subprocess.Popen[bytes] | None = None
@@ -38,7 +40,7 @@ class WarmStart:
                 orders[listener.fileno()] = preload
             self._server = subprocess.Popen(
                 [sys.executable, "-P", self._script("server"), code.absolute(), json.dumps(orders)],
-                env=os.environ | _ONE_THREAD | {"HDF5_USE_FILE_LOCKING": "FALSE"},
+                env=os.environ | _ONE_THREAD | {"HDF5_USE_FILE_LOCKING": "FALSE", **environment},
                 pass_fds=list(orders),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
