@@ -41,6 +41,11 @@ def axes(cube: xr.Dataset) -> list[str]:
     return [str(name) for name in cube["status"].dims if name != "trial"]
 
 
+def setting_of(cube: xr.Dataset | xr.DataArray, axis: str) -> str:
+    """What the config calls an axis, which tables may know by another name."""
+    return str(cube[axis].attrs.get("setting", axis))
+
+
 def swept_axes(cube: xr.Dataset) -> list[str]:
     return [name for name in axes(cube) if cube.sizes[name] > 1]
 
@@ -82,6 +87,11 @@ def of_cell(cube: xr.Dataset, name: str, default: float) -> xr.DataArray:
     """A variable with one value a cell, or `default` where the cube has no such variable."""
     per_cell = name in cube.variables and "trial" not in cube[name].dims and name not in cube.dims
     return cube[name].compute() if per_cell else xr.DataArray(default)
+
+
+def shares_rows(cube: xr.Dataset) -> bool:
+    """Whether the task's trials draw on one set of rows. A user's `test_ratio` says nothing of that."""
+    return "test_ratio" in cell_variables(cube)
 
 
 def trial_variables(cube: xr.Dataset) -> list[str]:

@@ -1,8 +1,8 @@
 """Everything that is said and drawn about one cube."""
 
 import json
-import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,26 +10,21 @@ import xarray as xr
 
 from selftrain.report import cubes, general, views
 from selftrain.report.accounts import Account
+from selftrain.report.clashes import set_apart, without_clashes
 from selftrain.report.curves import curves
 from selftrain.report.distributions import distributions
 from selftrain.report.heat_maps import heat_map
 from selftrain.report.histories import history
 from selftrain.report.previews import Previews
-from selftrain.report.saving import Drawing, save_all
+from selftrain.report.saving import Drawing, Plot, save_all
 from selftrain.report.style import styled
-from selftrain.report.summary import STATISTICS, as_table, summarize
+from selftrain.report.summary import as_table, summarize
 from selftrain.report.tables import write_csv
 from selftrain.report.typefaces import provide_for
 
 MOST_METRICS = 6
 SMALL = 20e6  # bytes; a larger cube is read a variable at a time, whenever one is needed
-# Columns and figures of the report's own, which a user's setting or result may also be called.
-_COLUMNS = re.compile(
-    r"mean|sd|median|min|max|count|q[27]5|centre|trials(_computed|_diverged|_blown_up)?|"
-    r"gain|ci_(low|high)|pairs|lost|same_step|value"
-    r"|intercept|slope|r_squared|exponent|best_lam|band_(low|high)|index|at_edge|(share|control|self_trained)_\w+"
-)
-_FIGURES = ("gain", "tuned_gain", "scaling", "best_lam")
+_ANALYSES = ("gain", "tuned_gain", "scaling", "best_lam")  # figures, whose names a result may also have
 
 
 def describe(
@@ -40,7 +35,7 @@ def describe(
     previews: Previews | None = None,
 ) -> list[str]:
     """Write the tables and figures/ into the existing `folder`, and return the findings."""
-    opened, cube = cube, _without_clashes(cubes.given(cube))
+    opened, cube = cube, without_clashes(cubes.given(cube))
     cube = cube.compute() if cube.nbytes < SMALL else cube
     summary = summarize(cube)
     write_csv(as_table(summary), folder / "summary.csv")
@@ -60,24 +55,20 @@ def describe(
     return said.findings + lacking
 
 
-def _without_clashes(cube: xr.Dataset) -> xr.Dataset:
-    """An axis named like one of the report's columns, or a metric like one of its figures, gets a final _."""
-    statistics = {f"{name}_{kind}" for name in cubes.trial_variables(cube) for kind in STATISTICS}
-    taken = [axis for axis in cubes.axes(cube) if _COLUMNS.fullmatch(axis) or axis in statistics]
-    taken += [name for name in cubes.metrics(cube) if name in _FIGURES and {"M", "lam"} & set(cube.dims)]
-    metrics = " ".join(f"{name}_" if name in taken else name for name in cubes.metrics(cube))
-    return cube.rename({name: f"{name}_" for name in taken}).assign_attrs(metrics=metrics) if taken else cube
-
-
 def plots(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Drawing]:
     """The figures that suit the swept axes, most important first."""
     metrics = cubes.metrics(cube)[:MOST_METRICS]
     # The headline metric is drawn even without values, because its figure says why there are none.
     metrics[1:] = [metric for metric in metrics[1:] if summary[f"{metric}_count"].any()]
     swept = cubes.swept_axes(cube)
+    ours = {f"{metrics[0]}_heat_map", *(_ANALYSES if {"M", "lam"} & set(cube.dims) else ())}
+
+    def curves_of(metric: str) -> Plot:
+        name = set_apart(metric, {*ours, *metrics}) if metric in ours else metric
+        return replace(curves(cube, summary, views.curve_view(cube, summary), metric), name=name)
+
     if swept:
-        view = views.curve_view(cube, summary)
-        yield partial(curves, cube, summary, view, metrics[0])
+        yield partial(curves_of, metrics[0])
     else:
         yield partial(distributions, cube, summary, metrics)
     if squares := views.heat_map_view(cube, summary):
@@ -87,4 +78,4 @@ def plots(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[Drawing]:
             yield partial(history, cube, summary, views.history_view(cube, summary), name)
     if swept:
         for metric in metrics[1:]:
-            yield partial(curves, cube, summary, view, metric)
+            yield partial(curves_of, metric)

@@ -21,7 +21,7 @@ _GAIN = ("gain", "ci_low", "ci_high")
 
 def tuned(cube: xr.Dataset, summary: xr.Dataset) -> Account:
     """With each arm at its own best setting."""
-    if not (over := tuned_axes(cube)):
+    if not (over := [cubes.setting_of(cube, axis) for axis in tuned_axes(cube)]):
         return Account()
     metric = cubes.metrics(cube)[0]
     gain, words = tuned_gain(cube), cubes.words(cube, metric)

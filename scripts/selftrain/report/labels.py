@@ -33,7 +33,7 @@ def symbol(cube: xr.Dataset, name: str) -> str:
     """For titles and legends. A single letter is spelled in Unicode, since mathtext is slow."""
     mark = str(cube[name].attrs.get("symbol", ""))
     if name[:3] not in mark:  # only a symbol that spells the config's name, as λ does, can stand alone
-        return literal(name)
+        return literal(cubes.setting_of(cube, name))
     if simple := _LETTER.fullmatch(mark):
         with suppress(ValueError):
             return chr(get_unicode_index(simple[1]))

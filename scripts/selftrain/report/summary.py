@@ -9,7 +9,6 @@ from selftrain.core.status import Status
 from selftrain.report import cubes, outcomes
 from selftrain.report.effects import effects
 
-STATISTICS = ("mean", "sd", "median", "ci_low", "ci_high", "min", "max", "count", "q25", "q75")
 _COUNTS = ("trials", "trials_computed", "trials_diverged", "trials_blown_up")
 
 
@@ -19,7 +18,7 @@ def overlap(cube: xr.Dataset) -> xr.DataArray:
 
 
 def statistics(values: xr.DataArray, test_ratio: xr.DataArray | float = 0.0) -> xr.Dataset:
-    """The `STATISTICS` over `trial`, of which `ci_low` to `ci_high` is a 95% t interval.
+    """The `clashes.STATISTICS` over `trial`, of which `ci_low` to `ci_high` is a 95% t interval.
 
     NaNs are left out, and a statistic that has too few values is NaN. The mean's variance is taken as
     s²(1/count + `test_ratio`) (Nadeau and Bengio, 2003).

@@ -14,9 +14,11 @@ from selftrain.core.status import Status
 from selftrain.report import cubes, outcomes
 from selftrain.report.analysis import baselines, fits
 from selftrain.report.analysis.resampling import MOST_DIVERGED, interval, resampled_means, widened
+from selftrain.report.clashes import for_any_axes
 from selftrain.report.summary import overlap, ruled, statistics
 
 
+@for_any_axes
 def paired_gain(cube: cubes.Cube, metric: str | None = None, *, comparisons: int = 1) -> xr.Dataset:
     """How much better each M > 0 is than its control, trial by trial, with a 95% interval.
 
@@ -74,6 +76,7 @@ def _over_control(cube: xr.Dataset, metric: str, comparisons: int) -> xr.Dataset
     return found.assign(lost=(diverged | control(diverged)).isel(treated).sum("trial"), same_step=same_step)
 
 
+@for_any_axes
 def scaling_fit(cube: cubes.Cube, metric: str | None = None) -> xr.Dataset:
     """Fit the mean over M > 0 by `intercept` + `slope`/√M, and by a + b·M^−`exponent`.
 
@@ -96,6 +99,7 @@ def scaling_fit(cube: cubes.Cube, metric: str | None = None) -> xr.Dataset:
     return along(cube, dependable(cube, metric), "M", fit).assign_attrs(metric=metric)
 
 
+@for_any_axes
 def best_lam(cube: cubes.Cube, metric: str | None = None) -> xr.Dataset:
     """The λ with the best mean, and that mean as `value`, which is optimistic as the best of several.
 

@@ -11,10 +11,12 @@ from selftrain.core.errors import UserError
 from selftrain.core.experiment import TUNED
 from selftrain.report import cubes, outcomes
 from selftrain.report.analysis import sweeps
+from selftrain.report.clashes import for_any_axes, set_apart
 
 _ONE_IS_A_LIMIT = ("lam", "threshold", "steps", "max_iterations")  # as 0 is for any setting
 
 
+@for_any_axes
 def tuned_gain(
     cube: cubes.Cube, metric: str | None = None, *, over: str | Sequence[str] | None = None
 ) -> xr.Dataset:
@@ -31,7 +33,7 @@ def tuned_gain(
     """
     cube = cubes.given(cube)
     metric = sweeps.checked_metric(cube, metric)
-    if "test_ratio" in cube:
+    if cubes.shares_rows(cube):
         raise UserError(
             "The tuned gain needs independent trials, and these share their rows. "
             "Use paired_gain, whose `comparisons` widens its interval for the choice of a cell."
@@ -47,14 +49,16 @@ def tuned_gain(
         result[name] = cubes.direction(cube, metric) * result[name]
     result = sweeps.with_numbers(result, cube.isel(M=treated))
     order = [axis for axis in cubes.axes(cube) if axis not in over]
-    return result.transpose(*order).assign_attrs(metric=metric, over=" ".join(over))
+    return result.transpose(*order).assign_attrs(
+        metric=metric, over=" ".join(cubes.setting_of(cube, axis) for axis in over)
+    )
 
 
 def tuned_axes(cube: xr.Dataset) -> list[str]:
     """The swept axes that the cube's config tunes."""
     named = cubes.settings(cube).get("tune", TUNED) if "config" in cube.attrs else TUNED
-    swept = [] if "test_ratio" in cube else cubes.swept_axes(cube)
-    return [axis for axis in swept if axis in named or axis.removesuffix("_") in named]
+    swept = [] if cubes.shares_rows(cube) else cubes.swept_axes(cube)
+    return [axis for axis in swept if cubes.setting_of(cube, axis) in named]
 
 
 def _checked(cube: xr.Dataset, over: str | Sequence[str] | None) -> list[str]:
@@ -105,8 +109,9 @@ def compared(control: xr.DataArray, treated: xr.DataArray, over: Sequence[str]) 
     edges = np.full(frame.shape, "", object)
     for name, losses, arm in zip(("control", "self_trained"), both, arms, strict=True):
         for axis, best, at_edge in _best(arm.means, [losses[axis] for axis in over if axis in losses.dims]):
-            columns[f"{name}_{axis}"] = best
-            edges = np.where(at_edge, edges + f" {name}_{axis}", edges)
+            column = f"{name}_{cubes.setting_of(losses, axis)}"
+            columns[set_apart(column, columns)] = best
+            edges = np.where(at_edge, edges + f" {column}", edges)
     columns["at_edge"] = np.char.strip(np.asarray(edges, str))
     return xr.Dataset({name: (cells, values) for name, values in columns.items()}, frame.coords)
 

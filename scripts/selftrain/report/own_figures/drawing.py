@@ -20,7 +20,7 @@ from matplotlib.ticker import MaxNLocator
 from selftrain.core.errors import Notice, UserError
 from selftrain.report import cubes, labels, scales, style
 from selftrain.report.own_figures.latex import tabular
-from selftrain.report.own_figures.points import Points, points
+from selftrain.report.own_figures.points import Points, points, under_users_names
 from selftrain.report.own_figures.spec import EXPERIMENT, GAIN, FigureSpec, text_of
 from selftrain.report.saving import Plot, save
 from selftrain.report.typefaces import provide_for
@@ -49,7 +49,7 @@ def draw(name: str, spec: FigureSpec, named: Mapping[str, xr.Dataset], folder: P
         for note in provide_for("".join(filter(None, texts))):
             warnings.warn(note, Notice, stacklevel=1)
         figure = _figure(spec, shown, named)
-        save(lambda: Plot(name, shown.caption, figure, shown.table), folder)
+        save(lambda: Plot(name, shown.caption, figure, under_users_names(spec, shown.table)), folder)
     (folder / f"{name}.tex").write_text(tabular(spec, shown, named), encoding="utf-8")
     return shown.caption
 
@@ -76,7 +76,11 @@ def _figure(spec: FigureSpec, shown: Points, named: Mapping[str, xr.Dataset]) ->
 
     def setting(role: str, level: str) -> str:
         name = spec.roles[role]
-        return labels.level(level) if name == EXPERIMENT else labels.setting(owner(name), name, level)
+        return (
+            labels.level(level)
+            if name == EXPERIMENT and level in named
+            else labels.setting(owner(name), name, level)
+        )
 
     key = [Line2D([], [], label=setting("hue", hue), **looks[hue]) for hue in hues if spec.hue]
     size = FontProperties(size=matplotlib.rcParams["legend.fontsize"]).get_size_in_points()
@@ -123,11 +127,11 @@ def _typed(text: str | None, default: str) -> str:
 
 
 def _placed(spec: FigureSpec, shown: Points) -> pd.DataFrame:
-    """Add the levels as `_hue`, `_col` and `_row`, and the horizontal `_place`."""
-    texts = {f"_{role}": shown.table[name].map(text_of) for role, name in spec.roles.items()}
+    """With each role's levels as text, and the horizontal `_place`."""
+    texts = {f"_{role}": shown.table[f"_{role}"].map(text_of) for role in spec.roles}
     table = shown.table.assign(_hue="", _col="", _row="").assign(**texts)
     if shown.places:
-        place = table[shown.places].astype(float)
+        place = shown.table[shown.places].astype(float)
     else:
         hues = shown.levels.get("hue", [""])
         place = table["_x"].map(shown.levels["x"].index) + 0.6 * (

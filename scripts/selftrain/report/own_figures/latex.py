@@ -26,13 +26,11 @@ def tabular(spec: FigureSpec, shown: Points, named: Mapping[str, xr.Dataset]) ->
 
     roles, hues = [role for role in ("row", "col", "x") if role in spec.roles], shown.levels.get("hue", [""])
     cells = {
-        tuple(
-            text_of(point[spec.roles[role]]) if role in spec.roles else "" for role in (*roles, "hue")
-        ): point
+        tuple(text_of(point[f"_{role}"]) if role in spec.roles else "" for role in (*roles, "hue")): point
         for point in shown.table.to_dict("records")
     }
     if spec.hue:
-        prefix = "" if spec.hue == EXPERIMENT else f"{heading(spec.hue)} = "
+        prefix = "" if spec.hue == EXPERIMENT and hues[0] in named else f"{heading(spec.hue)} = "
         series = [prefix + _text(hue) for hue in hues]
     else:
         series = ["gain" if spec.y == GAIN else heading(shown.metric)]

@@ -10,6 +10,7 @@ import xarray as xr
 from selftrain.core.status import Status
 from selftrain.report import cubes, outcomes
 from selftrain.report.analysis import tuning
+from selftrain.report.clashes import new_names, set_apart, without_clashes
 from selftrain.report.own_figures.spec import EXPERIMENT, GAIN, FigureSpec, Outline, Slice, sliced, text_of
 from selftrain.report.summary import overlap, statistics
 
@@ -22,7 +23,9 @@ BANDS = {
 
 
 class Points(NamedTuple):
-    table: pd.DataFrame  # the roles' settings, then `centre`, `band_low`, `band_high` and what they rest on
+    # `_experiment`, each role's value as `_x` and so on, and a rule's number as `_used`, since no setting
+    # begins with _. Then `centre`, `band_low`, `band_high` and what they rest on.
+    table: pd.DataFrame
     levels: dict[str, list[str]]  # by role, as `text_of` gives them
     places: str | None  # the column that has the numbers along x, unless x is a list of names
     metric: str
@@ -37,7 +40,7 @@ def _outline(cube: xr.Dataset) -> Outline:
         if "trial" in variable.dims and name != "status"
     }
     levels = {str(dim): cube[dim].to_numpy().tolist() for dim in cube.dims if dim != "trial"}
-    tuned = None if "test_ratio" in cube else tuning.tuned_axes(cube)
+    tuned = None if cubes.shares_rows(cube) else tuning.tuned_axes(cube)
     swept = {axis: levels.pop(axis) for axis in axes}
     return Outline(cubes.settings(cube), swept, levels, variables, cubes.metrics(cube)[0], tuned)
 
@@ -46,40 +49,52 @@ def points(spec: FigureSpec, named: Mapping[str, xr.Dataset]) -> Points:
     metric, slices = sliced(spec, {name: _outline(cube) for name, cube in named.items()})
     assert metric is not None
     tables = [
-        _of_cube(spec, named[name], metric, part).assign(**{EXPERIMENT: name})
-        for name, part in slices.items()
+        _of_cube(spec, named[name], metric, part).assign(_experiment=name) for name, part in slices.items()
     ]
-    used = f"{spec.x}_used"
-    if any(used in table for table in tables):
-        tables = [table if used in table else table.assign(**{used: table[spec.x]}) for table in tables]
-    table = pd.concat(
-        [table.astype(dict.fromkeys(spec.roles.values(), object)) for table in tables], ignore_index=True
-    )
-    first = [name for name in dict.fromkeys([EXPERIMENT, *spec.roles.values(), used]) if name in table]
-    table = table[first + [name for name in table if name not in first]]
+    if any("_used" in table for table in tables):
+        tables = [table if "_used" in table else table.assign(_used=table["_x"]) for table in tables]
+    roles = [f"_{role}" for role in spec.roles]
+    table = pd.concat([table.astype(dict.fromkeys(roles, object)) for table in tables], ignore_index=True)
 
     def numeric(name: str) -> bool:
         return all(type(value) in (int, float) and abs(value) < 1e100 for value in table[name].tolist())
 
     levels = {}
-    for role, name in spec.roles.items():
-        values = table[name].tolist()
-        levels[role] = list(dict.fromkeys(map(text_of, sorted(values) if numeric(name) else values)))
-    places = used if used in table else spec.x if numeric(spec.x) else None
+    for role in spec.roles:
+        values = table[f"_{role}"].tolist()
+        levels[role] = list(dict.fromkeys(map(text_of, sorted(values) if numeric(f"_{role}") else values)))
+    places = "_used" if "_used" in table else "_x" if numeric("_x") else None
     return Points(table, levels, places, metric, _caption(spec, named, slices, metric, table))
 
 
+def under_users_names(spec: FigureSpec, table: pd.DataFrame) -> pd.DataFrame:
+    """The points for the CSV, settings first. One that is named like another column gets a final _."""
+    ours = [name for name in table if not name.startswith("_")]
+    columns = {EXPERIMENT: table["_experiment"]}
+    settings = {f"_{role}": name for role, name in spec.roles.items()} | {"_used": f"{spec.x}_used"}
+    for column, name in settings.items():
+        is_experiment = name == EXPERIMENT and (table[column] == table["_experiment"]).all()
+        if column in table and not is_experiment:
+            others = {*settings.values()} - {name}
+            columns[set_apart(name, {*ours, *columns, *others})] = table[column]
+    return pd.concat([pd.DataFrame(columns), table[ours]], axis=1)
+
+
 def _of_cube(spec: FigureSpec, cube: xr.Dataset, metric: str, part: Slice) -> pd.DataFrame:
-    shown = cube.isel(part.positions)
+    names = new_names(cube)
+    positions = {names.get(dim, dim): kept for dim, kept in part.positions.items()}
+    tuned = [names.get(dim, dim) for dim in part.tuned]
+    cube = without_clashes(cube)
+    shown = cube.isel(positions)
     if spec.y == GAIN:
-        control = outcomes.losses(cube.isel(part.positions | {"M": [cubes.arms(cube)[0]]}), metric)
-        cells = tuning.compared(control.isel(M=0, drop=True), outcomes.losses(shown, metric), part.tuned)
+        control = outcomes.losses(cube.isel(positions | {"M": [cubes.arms(cube)[0]]}), metric)
+        cells = tuning.compared(control.isel(M=0, drop=True), outcomes.losses(shown, metric), tuned)
         cells = cells[["gain", "ci_low", "ci_high", "pairs", "trials_diverged"]].rename(pairs="count")
         centre, ends = cells["gain"], (cells["ci_low"], cells["ci_high"])
     else:
         values, diverged = cubes.measured(shown, metric), shown["status"] == Status.DIVERGED
-        if part.tuned:
-            values, diverged = tuning.cross_fitted(outcomes.losses(shown, metric), part.tuned)
+        if tuned:
+            values, diverged = tuning.cross_fitted(outcomes.losses(shown, metric), tuned)
             values = cubes.direction(cube, metric) * values
         cells = statistics(values, overlap(shown)).drop_vars(["min", "max"])
         cells["trials_diverged"] = diverged.sum("trial")
@@ -91,10 +106,13 @@ def _of_cube(spec: FigureSpec, cube: xr.Dataset, metric: str, part: Slice) -> pd
     low, high = (end * np.nan for end in ends) if spec.band == "none" else ends
     columns = xr.Dataset({"centre": centre, "band_low": low, "band_high": high}).assign(cells.data_vars)
     if spec.x in shown.dims and (scale := cubes.scale_of(shown, spec.x)) != spec.x:
-        columns[scale] = shown[scale].isel(dict.fromkeys(part.tuned, 0), drop=True)
+        columns["_used"] = shown[scale].isel(dict.fromkeys(tuned, 0), drop=True)
     table = columns.expand_dims("_").to_dataframe().reset_index()
-    held = ["_", *(dim for dim in columns.dims if dim not in spec.roles.values())]
-    return table.drop(columns=held).assign(**part.constant)
+    roles = {
+        f"_{role}": part.constant[name] if name in part.constant else table[names.get(name, name)]
+        for role, name in spec.roles.items()
+    }
+    return table.drop(columns=["_", *columns.dims]).assign(**roles)
 
 
 def _caption(

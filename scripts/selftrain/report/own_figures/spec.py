@@ -95,7 +95,8 @@ def sliced(spec: FigureSpec, outlines: Mapping[str, Outline]) -> tuple[str | Non
                 raise UserError(
                     f"where.{name} = {text_of(value)} is none of its values: {', '.join(present)}."
                 )
-    slices = {name: _slice(spec, name, outline, y) for name, outline in outlines.items()}
+    is_setting = any(EXPERIMENT in outline.axes for outline in outlines.values())
+    slices = {name: _slice(spec, name, outline, y, is_setting) for name, outline in outlines.items()}
     _check_points(spec, outlines, slices)
     return y, slices
 
@@ -105,7 +106,9 @@ def _levels(outline: Outline, name: str) -> list[Any]:
     return dimensions.get(name, [outline.settings[name]] if name in outline.settings else [])
 
 
-def _slice(spec: FigureSpec, name: str, outline: Outline, y: str | None) -> Slice:
+def _slice(
+    spec: FigureSpec, name: str, outline: Outline, y: str | None, experiment_is_setting: bool
+) -> Slice:
     if outline.variables is not None and y not in outline.variables:
         raise UserError(f"y = {y} is not a result of {name}, which has: {', '.join(outline.variables)}.")
     further = (outline.variables or {}).get(y or "", [])
@@ -124,7 +127,7 @@ def _slice(spec: FigureSpec, name: str, outline: Outline, y: str | None) -> Slic
                 positions[key] = kept
     constant = {}
     for role, key in spec.roles.items():
-        if key == EXPERIMENT and key not in dimensions:
+        if key == EXPERIMENT and not (experiment_is_setting and key in outline.settings):
             constant[key] = name
         elif key not in dimensions:
             if key not in outline.settings or isinstance(outline.settings[key], dict | list):
@@ -194,7 +197,7 @@ def check_style(style: Mapping[str, Any]) -> None:
         if key == "font.family":
             try:
                 font_manager.findfont(
-                    font_manager.FontProperties(checked.get("font.family")), fallback_to_default=False
+                    font_manager.FontProperties(family=checked.get("font.family")), fallback_to_default=False
                 )
             except ValueError:
                 raise UserError(f"style.{key} = {value} is not installed. Try serif or sans-serif.") from None
