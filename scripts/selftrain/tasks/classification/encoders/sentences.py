@@ -12,6 +12,7 @@ from selftrain.tasks.classification.encoders.folder import BACKBONES, modules_in
 from selftrain.tasks.classification.encoders.weights import ONLY_OWN_FILES, with_weights
 
 UNSTATED_WINDOW = 512  # tokens, for a model that names no limit
+FILLED = 0.8  # the share of the window that a piece aims at, so that few must be cut again
 BATCH_TOKENS = 32 * 512
 
 
@@ -65,7 +66,8 @@ class SentenceEncoder:
         read = self._tokens(text)
         if tokens <= read or len(text) < 2:
             return [(text, tokens)]
-        return [piece for part in _cut(text, math.ceil(tokens / read)) for piece in self._pieces(part)]
+        parts = _cut(text, math.ceil(tokens / (FILLED * read)))
+        return [piece for part in parts for piece in self._pieces(part)]
 
     def _tokens(self, text: str, **options: Any) -> int:
         """As the model would get them, with its prompt and its special tokens."""
