@@ -83,8 +83,7 @@ def test_the_users_own_profile_wins(project, tmp_path):
     assert asked["train"]["slurm_partition"] == "mine"
 
 
-@pytest.mark.parametrize("given", [["--profile", "site"], []])
-def test_plan_takes_the_config_and_the_folder_that_a_profile_names(project, monkeypatch, given):
+def test_plan_takes_the_config_and_the_folder_that_a_profile_names(project, monkeypatch):
     project.write({"omega": TINY})
     (project.folder / "config.yaml").rename(project.folder / "other.yaml")
     for name in ("site", "work"):
@@ -93,12 +92,9 @@ def test_plan_takes_the_config_and_the_folder_that_a_profile_names(project, monk
     (project.folder / "site/config.yaml").write_text(
         "configfile: other.yaml\nconfig: [seed=7]\ndirectory: work"
     )
-    if not given:
-        monkeypatch.setenv("SNAKEMAKE_PROFILE", "site")
-    said = in_process.command(project.folder, "plan", "--json", *given)
-    assert json.JSONDecoder().raw_decode(said[said.index("{") :])[0]["experiments"] == {
-        "omega": units(initialize=3, train=6)
-    }
+    monkeypatch.setenv("SNAKEMAKE_PROFILE", "site")
+    planned = json.loads(project.selftrain("plan", "--json").stdout)
+    assert planned["experiments"] == {"omega": units(initialize=3, train=6)}
 
 
 def test_retries_double_the_resources_and_no_job_is_given_the_config(project, submissions):

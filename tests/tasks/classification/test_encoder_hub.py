@@ -94,7 +94,7 @@ def test_offline_what_another_library_cached_is_used_unless_it_is_known_to_be_a_
         found(NAME, tmp_path, file_digest)
 
 
-def test_a_revision_can_be_pinned_and_the_cube_records_it(hub, commits, tmp_path):
+def test_a_revision_can_be_pinned_and_the_cube_records_it(hub, commits, tmp_path, alike_pools):
     texts = [f"a {kind} film {number}" for number, kind in enumerate(["dull", "great"] * 20)]
     pd.DataFrame({"text": texts, "label": ["x", "y"] * 15 + [""] * 10}).to_csv(
         tmp_path / "t.csv", index=False

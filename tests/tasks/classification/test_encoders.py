@@ -26,6 +26,7 @@ from selftrain.tasks.classification import preparation
 from selftrain.tasks.classification.encoders import network
 from selftrain.tasks.classification.encoders.finding import found
 
+pytestmark = pytest.mark.usefixtures("alike_pools")
 TEXT = {"task": "classification", "dataset": "t.csv", "encoder": "words", "trials": 2}
 
 
