@@ -29,8 +29,10 @@ TABLE = task("data.npz", N=20, M=50, trials=2)
 @pytest.fixture
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = "import os\ndef trial(seed, N, M=0):\n    return {'risk': N + M + len(os.getenv('LIBRARY', ''))}"
-    Path("mine.py").write_text(code)
+    library = "len(os.popen('printf %s $LIBRARY').read())"  # which is in no key
+    Path("mine.py").write_text(
+        f"import os\ndef trial(seed, N, M=0):\n    return {{'risk': N + M + {library}}}"
+    )
     np.savez("data.npz", *blobs())
     return tmp_path
 

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from selftrain.core.errors import UserError
+from selftrain.core.paths import portable
 
 _IGNORED_FIELDS = {"kind", "type_comment", "type_ignores", "ctx"}
 
@@ -16,6 +17,16 @@ class Module(NamedTuple):
     file: str  # relative to its import root
     digest: str  # of its syntax tree, without docstrings and the wording of errors
     imports: list[str]  # the dotted names that it may import, lazy imports included
+
+
+class Words(NamedTuple):
+    """What a module says when it is imported. An f-string gives its pieces, with {} for a value after one."""
+
+    strings: frozenset[str] = frozenset()  # without docstrings and the wording of errors
+    names: frozenset[str] = frozenset()  # of the variables and attributes that it uses or imports
+
+    def joined(self, other: "Words") -> "Words":
+        return Words(self.strings | other.strings, self.names | other.names)
 
 
 def load(reference: str) -> Any:
@@ -45,6 +56,48 @@ def closure(module: str, parse: Callable[[str], Module | None]) -> dict[str, str
 @lru_cache(maxsize=1024)
 def parsed(text: bytes, file: str, without: tuple[str, ...] = ()) -> Module:
     """`without` names methods, as "Class.method", that are left out unless the class itself calls them."""
+    tree = _tree(text, file, without)
+    imports = _imports(tree.body, file.rpartition("/")[0].replace("/", "."))
+    return Module(file, hashlib.sha256(_canonical(tree).encode()).hexdigest(), sorted(set(imports)))
+
+
+@lru_cache(maxsize=1024)
+def words(text: bytes, file: str, without: tuple[str, ...] = ()) -> Words:
+    """`without` is as for `parsed`."""
+    strings: set[str] = set()
+    names: set[str] = set()
+    waiting: list[ast.AST] = [_tree(text, file, without)]
+    while waiting:
+        node = waiting.pop()
+        if _is_docstring(node) or isinstance(node, ast.Raise):
+            continue
+        children = list(ast.iter_child_nodes(node))
+        match node:
+            case ast.If(test=ast.Compare(left=ast.Name("__name__"), ops=[ast.Eq()])):
+                children = list(node.orelse)
+            case ast.JoinedStr(pieces):
+                strings.update(_pieces(pieces))
+                children = [piece for piece in pieces if not isinstance(piece, ast.Constant)]
+            case ast.BinOp(left, ast.Add(), right):
+                strings.update(_pieces([left, right]))
+                children = [piece for piece in (left, right) if not isinstance(piece, ast.Constant)]
+            case ast.Constant(str(value)):
+                strings.add(value)
+            case ast.Name(name) | ast.Attribute(attr=name) | ast.alias(name):
+                names.add(name)
+        waiting += children
+    return Words(frozenset(strings), frozenset(names))
+
+
+def _pieces(nodes: list[ast.expr]) -> Iterator[str]:
+    """The fixed parts of a string that is put together. Only the first can begin an absolute path."""
+    for position, node in enumerate(nodes):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            text = node.value.removeprefix("/") if position else node.value
+            yield text if node is nodes[-1] else text + "{}"
+
+
+def _tree(text: bytes, file: str, without: tuple[str, ...]) -> ast.Module:
     try:
         tree = ast.parse(text, file)
     except (SyntaxError, ValueError) as error:
@@ -55,8 +108,7 @@ def parsed(text: bytes, file: str, without: tuple[str, ...] = ()) -> Module:
                 tree, node.name
             )
             node.body = [member for member in node.body if getattr(member, "name", None) not in names]
-    imports = _imports(tree.body, file.rpartition("/")[0].replace("/", "."))
-    return Module(file, hashlib.sha256(_canonical(tree).encode()).hexdigest(), sorted(set(imports)))
+    return tree
 
 
 def _own_attributes(tree: ast.AST, name: str) -> set[str]:
@@ -72,7 +124,7 @@ def _canonical(node: Any) -> str:
     if isinstance(node, list):
         return f"[{','.join(_canonical(item) for item in node if not _is_docstring(item))}]"
     if not isinstance(node, ast.AST):
-        return ascii(node)
+        return ascii(portable(node) if isinstance(node, str) else node)
     if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
         node.exc.args = [argument for argument in node.exc.args if not _is_message(argument)]
     fields = [

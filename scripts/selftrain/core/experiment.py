@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
+from selftrain.core.mappings import to_json
+
 if TYPE_CHECKING:
     from selftrain.core.task import Task
 
@@ -27,7 +29,18 @@ def coordinate_labels(values: list[Any]) -> list[Any]:
         kinds <= {int, float} and not any(type(v) is int and abs(v) >> 63 for v in values)
     ):
         return values
-    return [value if isinstance(value, str) else json.dumps(value, sort_keys=True) for value in values]
+    labels = [_label(value, sort_keys=True) for value in values]
+    if len(set(labels)) < len(labels):  # mappings may differ only in their order
+        return [_label(value, sort_keys=False) for value in values]
+    return labels
+
+
+def _label(value: Any, *, sort_keys: bool) -> str:
+    if isinstance(value, str):
+        return value
+    if sort_keys:
+        return json.dumps(json.loads(json.dumps(value)), sort_keys=True)  # as text, all keys can be compared
+    return json.dumps(to_json(value))
 
 
 def in_order(values: list[Any]) -> list[Any]:
@@ -89,6 +102,7 @@ class Experiment(Generic[S]):
             yield self.cell(dict(zip(dimensions, values, strict=True)))
 
     def resolved(self) -> dict[str, Any]:
-        """The experiment as a config would give it, with every default filled in."""
-        settings = self.base.model_dump(mode="json") | self.axes | self.common
+        """The experiment as a config in JSON would give it, with every default filled in."""
+        mappings = {name: value for name, value in self.base if isinstance(value, dict)}
+        settings = self.base.model_dump(mode="json") | to_json(mappings | self.axes) | self.common
         return {"task": self.task.name, "title": self.title, "trials": self.trials, **settings}

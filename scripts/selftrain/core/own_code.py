@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from selftrain.core import code, watching
 from selftrain.core.errors import UserError
 from selftrain.core.files import fingerprint
+from selftrain.core.seeds import seed_libraries as seed_libraries
 from selftrain.core.task import STAGES
 
 REFERENCE = re.compile(r"\w+(\.\w+)*:\w+")
@@ -23,10 +24,20 @@ class OwnCode(NamedTuple):
     key: str
     files: dict[str, Path]  # the user's own, by their names as modules; none for an installed package
     imports: set[str]  # top-level names
+    words: code.Words  # of `files`
 
 
 def is_own(reference: str) -> bool:
     return re.split("[.:]", reference)[0] not in ("selftrain", *_UNKEYED)
+
+
+def references(settings: Mapping[str, Any]) -> list[str]:
+    """The values of an experiment's settings and axes that have the form `module:name`."""
+    values = []
+    for name, given in settings.items():
+        if name != "title":
+            values += given if isinstance(given, list) else [given]
+    return [value for value in values if isinstance(value, str) and REFERENCE.fullmatch(value)]
 
 
 def find(reference: str, folder: Path) -> OwnCode:
@@ -41,24 +52,28 @@ def find(reference: str, folder: Path) -> OwnCode:
     local = [root for root in roots if watching.is_users(f"{root}/")]
     paths: dict[str, Path] = {}
     imports: set[str] = set()
+    words = code.Words()
 
     def parse(name: str) -> code.Module | None:
+        nonlocal words
         imports.add(package := name.partition(".")[0])
         if not name or not is_own(name):
             return None
         for root in roots if package == top else local:
             for file in code.files_of(name):
                 if os.path.isfile(root / file):
-                    paths[file] = root / file
-                    parsed = code.parsed(paths[file].read_bytes(), file, later if name == module else ())
+                    text, without = (root / file).read_bytes(), later if name == module else ()
+                    if watching.is_users(str(root / file)):
+                        paths[file] = root / file
+                        words = words.joined(code.words(text, file, without))
+                    parsed = code.parsed(text, file, without)
                     return parsed._replace(imports=[*parsed.imports, name.rpartition(".")[0]])
         return None
 
     digests = code.closure(module, parse)
     if not any(os.path.isfile(root / file) for root in roots for file in code.files_of(module)):
         raise UserError(f"there is no module {module} beside the config, or installed.")
-    own = {file: path for file, path in paths.items() if watching.is_users(str(path))}
-    return OwnCode(fingerprint([reference, digests]), own, imports)
+    return OwnCode(fingerprint([reference, digests]), paths, imports, words)
 
 
 def load(reference: str) -> Any:
@@ -101,16 +116,10 @@ def parameters(function: Callable[..., Any], required: Sequence[str] = ()) -> di
     return named
 
 
-def seed_libraries(seed: int) -> None:
-    """Seed the global generators, which forked jobs would otherwise all find in one state."""
-    for module, function in (("random", "seed"), ("numpy.random", "seed"), ("torch", "manual_seed")):
-        if module != "torch" or module in sys.modules:
-            code.load(f"{module}:{function}")(seed)
-
-
 @contextmanager
 def at_unit(settings: dict[str, Any], trial: int) -> Iterator[None]:
-    """Note on any exception which unit raised it."""
+    """Around one call of a user's code. Notes on any exception which unit raised it."""
+    watching.begin_call()
     try:
         yield
     except (Exception, SystemExit) as error:

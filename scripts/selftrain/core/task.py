@@ -12,7 +12,10 @@ STAGES = ("generate", "initialize", "train")
 
 
 class Recipe(NamedTuple):
-    """How one stage of one cell is computed. With the code and the earlier stages, it is the unit's key."""
+    """How one stage of one cell is computed. With the code and the earlier stages, it is the unit's key.
+
+    Where it `uses` a user's code, each mapping in `shared` and `own` holds arguments of that code, by name.
+    """
 
     function: str  # "module:name" of a Callable[[Batch], Output]; its import closure is the stage's code
     shared: dict[str, Any]  # cells that agree in these can go in one batch
@@ -102,6 +105,7 @@ class Task(Generic[S]):
     always_axes: tuple[str, ...] = ()  # the cube's last dimensions before `trial`, even with one value
     rules: tuple[str, ...] = ()  # the settings whose axes may hold both numbers and rules
     tunable = True  # whether trials are independent, as tuning on some and scoring on the others needs
+    uses_gpu = True  # whether any of its units can
     paths: tuple[str, ...] = ()  # the settings that may name input files
     added: ClassVar[Mapping[str, Any]] = {}  # later settings, each with the value that is left out of keys
     account = "selftrain.report.general:account"  # (cube, summary) -> its findings, tables and figures

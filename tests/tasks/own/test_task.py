@@ -1,6 +1,8 @@
 """`task: module:function` and `task: module:Class`."""
 
+import json
 import os
+import sys
 from pathlib import Path
 from textwrap import dedent
 
@@ -8,9 +10,14 @@ import in_process
 import numpy as np
 import pytest
 from project import units
+from samples import blobs, task
 
 import selftrain
+from selftrain.core import seeds
 from selftrain.core.errors import UserError
+from selftrain.pipeline.config.objects import plain
+from selftrain.pipeline.config.reading import read
+from selftrain.pipeline.planning.reasons import reasons
 from selftrain.pipeline.running.job import cause
 
 TRIAL = """
@@ -30,11 +37,6 @@ class Study:
         return {"risk": start + M, "rows": len(data)}
 """
 MINE = {"task": "mine:trial", "N": [1, 2], "trials": 3}
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def write(text, name="mine.py"):
@@ -93,6 +95,76 @@ def test_global_generators_are_seeded_for_each_unit():
     write("import numpy as np\ndef trial(seed, N):\n    return {'risk': np.random.rand()}")
     risks = cube().risk.to_numpy()
     assert (risks[0] == risks[1]).all() and len(set(risks[0])) == 3
+
+
+def test_draws_at_import_in_init_and_from_a_library_that_is_imported_late_are_seeded(monkeypatch):
+    # This process has torch already, so a new library stands for it.
+    library = "import random\nrandom.random()\nown = random.Random()\n"
+    write(library + "seed, get, put = own.seed, own.getstate, own.setstate", "site-packages/late.py")
+    monkeypatch.syspath_prepend("site-packages")
+    monkeypatch.setitem(seeds._FUNCTIONS, "late", ("seed", "get", "put"))
+    write("import random\nW = random.random()", "helper.py")
+    write(
+        """
+        import random
+        class Study:
+            def __init__(self):
+                self.drawn = random.random()
+            def generate(self):
+                return self.drawn
+            def train(self, data, N):
+                import helper, late
+                drawn = {"init": self.drawn, "late": late.own.random(), "after": random.random()}
+                return drawn | {"module": helper.W, "shift": data - self.drawn}
+        """
+    )
+    settings = MINE | {"task": "mine:Study"}
+    first = cube(settings)
+    del sys.modules["late"]
+    assert first.equals(cube(settings, recompute="generate")) and not first["shift"].any()
+    del sys.modules["late"]
+    for name in ("init", "late", "after"):
+        assert (first[name].sel(N=1) == first[name].sel(N=2)).all() and len(np.unique(first[name])) == 3
+    assert not (first.init == first.after).any()
+
+
+def test_a_mapping_arrives_as_written_from_a_file_from_python_and_from_the_cube():
+    expected = {"b": {2: 0, "1": 0, None: 0, 0.5: [{True: 0}]}, "a": 0}
+    write(f"def trial(seed, steps):\n    return {{'same': repr(steps) == {repr(expected)!r}}}")
+    write("task: mine:trial\nsteps: {b: {2: 0, '1': 0, null: 0, .5: [{true: 0}]}, a: 0}", "a.yaml")
+    made = cube(read(Path("a.yaml")))
+    assert made.same.all() and selftrain.replay(made, trial=0) == {"same": 1}
+    settings = {"task": "mine:trial", "steps": expected}
+    for again in (plain(settings, Path("results")), json.loads(made.config)["experiments"]["a"]):
+        assert pending(again) == units()
+    reordered = dict(reversed(expected.items()))
+    planned = in_process.plan(Path.cwd(), {"a": settings | {"steps": reordered}})
+    assert planned.totals == units(train=10) and "a changed setting, steps" in reasons(planned)["a"][0]
+    assert sorted(cube(settings | {"steps": [expected, reordered]}).same.sum("trial").values) == [0, 10]
+
+
+def test_the_options_of_an_own_algorithm_arrive_as_written():
+    write(
+        "def same(pool, fit, teacher, weights):\n    assert list(weights) == [1, 'a', 0]\n    return teacher"
+    )
+    np.savez("data.npz", *blobs())
+    options = {"algorithm_options": {"weights": {1: 2, "a": 1, 0: 1}}}
+    settings = plain(task("data.npz", N=20, trials=1, algorithm="mine:same") | options, Path("results"))
+    made = cube(settings)
+    assert selftrain.replay(made, trial=0).accuracy == made.accuracy.item()
+
+
+def test_a_gpu_is_said_to_be_ignored():
+    write(TRIAL)
+    assert "device = cuda is ignored" in in_process.plan(Path.cwd(), {"a": MINE}, device="cuda").notices()[0]
+    assert not in_process.plan(Path.cwd(), {"a": MINE}).notices()
+
+
+@pytest.mark.parametrize(("axis", "result"), [("units", "loss"), ("N", "units")])
+def test_a_setting_or_result_may_be_called_units(axis, result):
+    write(f"def trial(seed, {axis}):\n    return {{'{result}': 1 / {axis}}}")
+    assert cube({"task": "mine:trial", axis: [2, 4]})[result][:, 0].values.tolist() == [0.5, 0.25]
+    assert "Nothing to prune" in in_process.command(".", "prune")
 
 
 def test_a_headline_that_is_not_finite_counts_as_diverged():

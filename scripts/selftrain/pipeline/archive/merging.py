@@ -109,10 +109,11 @@ def _is_whole(group: Group, part: Part) -> bool:
 
 
 def _add(theirs: Index, ours: Index, stage: Path, merged: Merged) -> None:
-    # Units count as the same only if they were computed from the same files of the user's.
+    added: list[Group] = []
     for loaded in {str(group.loaded): group.loaded for group in theirs.groups}.values():
-        alike = Index([group for group in ours.groups if group.loaded == loaded])
-        stored, sums = alike.coverage(), {part.checksum for group in alike.groups for part in group.parts}
+        alike = Index(_compatible(ours.groups, loaded))
+        stored = Index(alike.groups + _compatible(added, loaded)).coverage()
+        sums = {part.checksum for group in alike.groups for part in group.parts}
         for group in (group for group in theirs.groups if group.loaded == loaded):
             for part in group.parts:
                 trials, rows = trial_set(part.start, part.stop), dict[range, list[int]]()
@@ -125,6 +126,14 @@ def _add(theirs: Index, ours: Index, stage: Path, merged: Merged) -> None:
                 if stage.name == "train" and part.checksum not in sums:
                     merged.differing += len(set(_differing(group, part, alike)))
                 copy_units(group, part, rows, stage)
+            added.append(group)
+
+
+def _compatible(groups: list[Group], loaded: dict[str, str]) -> list[Group]:
+    """Those that could be current along with units that loaded these files: no file differs between them."""
+    return [
+        group for group in groups if all(loaded.get(name, was) == was for name, was in group.loaded.items())
+    ]
 
 
 def _differing(group: Group, part: Part, ours: Index) -> Iterator[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """A config that is made of Python objects, as the values that a file would give."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,9 +11,8 @@ import pandas as pd
 
 from selftrain.core.errors import UserError
 from selftrain.core.files import write_bytes
-from selftrain.pipeline.config.reading import MAX_DEPTH, MAX_VALUES
-
-DATA = "_data"  # in the results folder: the DataFrames that configs held
+from selftrain.pipeline.config.reading import MAX_DEPTH, MAX_VALUES, Unquoted
+from selftrain.pipeline.publishing.stamps import DATA
 
 
 def plain(value: Any, results: Path, place: tuple[str, ...] = ()) -> Any:
@@ -29,7 +29,13 @@ def plain(value: Any, results: Path, place: tuple[str, ...] = ()) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Mapping):
-        return {str(key): plain(item, results, (*place, str(key))) for key, item in value.items()}
+        mapping = {}
+        for key, item in value.items():
+            name = _key(plain(key, results, place), where)
+            if name in mapping:
+                raise UserError(f"{where} has the key {name} both as text and as a value. Keep one.")
+            mapping[name] = plain(item, results, (*place, name))
+        return mapping
     if isinstance(value, Iterable) and getattr(value, "ndim", 1) == 1 and not isinstance(value, bytes):
         items = [item for item, _ in zip(value, range(MAX_VALUES + 1), strict=False)]
         if len(items) > MAX_VALUES:
@@ -39,6 +45,12 @@ def plain(value: Any, results: Path, place: tuple[str, ...] = ()) -> Any:
     if callable(value):
         advice = "Jobs are other processes, so put it in a file such as my_code.py, and give 'my_code:name'."
     raise UserError(f"{where} is of type {type(value).__name__}, which a config cannot hold. {advice}")
+
+
+def _key(key: Any, where: str) -> str:
+    if isinstance(key, list | dict):
+        raise UserError(f"{where} has the key {key}, which a config cannot hold. Use text or a number.")
+    return key if isinstance(key, str) else Unquoted(json.dumps(key))
 
 
 def _stored(frame: pd.DataFrame, results: Path, where: str) -> str:

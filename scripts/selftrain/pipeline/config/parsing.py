@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
+from selftrain.core import own_code
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import COMMON, Experiment, coordinate_labels, in_order
 from selftrain.core.fields import Names, Positive, PositiveCount, Settings, Text, Whole
@@ -113,7 +114,7 @@ def _figures(entries: Any, experiments: list[str], where: str) -> dict[str, Figu
 def _typed(value: Any) -> Any:
     """`--config` passes nested values as strings."""
     if isinstance(value, Mapping):
-        return {key: _typed(item) for key, item in value.items()}
+        return {reading.Unquoted(key): _typed(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_typed(item) for item in value]
     return reading.scalar(value) if isinstance(value, str) else value
@@ -189,6 +190,7 @@ def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[A
     place, entry = f"{where}.", dict(entry)
     common = _validated(_Common, {key: entry.pop(key) for key in COMMON if key in entry}, place)
     code_folder = folder / Path(common.code_folder or "").expanduser()
+    references = own_code.references(entry | {"task": common.task})
     try:
         task = get_task(common.task, code_folder, entry)
     except UserError as error:
@@ -198,6 +200,14 @@ def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[A
     mappings = [key for key, info in fields.items() if info.default == {}]
     nested = {key: entry.pop(key) for key in list(entry) if "." in key and key.split(".")[0] in mappings}
     _refuse_unknown(entry, [*COMMON, *fields], place)
+    options = {}
+    if common.task in references:
+        entry = _as_written(entry, place)
+    elif any(map(own_code.is_own, references)):
+        nested = _as_written(nested, place)
+        for key in mappings:
+            if isinstance(entry.get(key), dict):
+                options[key] = _as_written(dict(sorted(entry[key].items())), f"{place}{key}.")
 
     lists = {
         key: value
@@ -208,7 +218,7 @@ def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[A
         if not items:
             raise UserError(f"{place}{key} = [] is empty. Give at least one value.")
     first = entry | {key: items[0] for key, items in lists.items() if key in entry}
-    base = _validated(task.settings, first, place)
+    base = _validated(task.settings, first, place).model_copy(update=options)
     for key, items in lists.items():
         if key in entry:
             lists[key] = [
@@ -229,6 +239,16 @@ def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[A
     fixed = {key: value for key, value in nested.items() if key not in axes}
     lowest = {key: values[0] for key, values in axes.items() if key in entry}
     return replace(experiment, base=experiment.cell(fixed | lowest))
+
+
+def _as_written(arguments: dict[str, Any], place: str) -> dict[str, Any]:
+    written = {}
+    for name, value in arguments.items():
+        try:
+            written[str(name)] = reading.as_written(value)
+        except UserError as error:
+            raise UserError(f"{place}{name} {error}") from None
+    return written
 
 
 def _check_tuning(names: list[str], task: Task[Any], axes: Collection[str], place: str) -> None:

@@ -1,4 +1,4 @@
-"""Reads a config file, as YAML 1.2 with plain values only: no dates, no hexadecimal, and text for keys."""
+"""Reads a config file, as YAML 1.2 with plain values only: no dates and no hexadecimal."""
 
 import re
 from pathlib import Path
@@ -12,6 +12,7 @@ from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.tag import Tag
 
 from selftrain.core.errors import UserError
+from selftrain.core.mappings import from_pairs
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 1_000_000  # once aliases are expanded
@@ -32,6 +33,27 @@ def scalar(text: str) -> Any:
     return float(text) if _FLOAT.fullmatch(text) else text
 
 
+class Unquoted(str):
+    """A key that was written without quotes. To selftrain it is a name, and to a user's code a value."""
+
+    __slots__ = ()
+
+
+def as_written(value: Any) -> Any:
+    """A setting for a user's code, in whose mappings a key such as 0 is a number."""
+    if isinstance(value, list):
+        return [as_written(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    mapping = {}
+    for key, item in value.items():
+        typed = scalar(str(key)) if isinstance(key, Unquoted) else key
+        if typed in mapping:
+            raise UserError(f"has the key {key} twice, in two spellings. Keep one.")
+        mapping[typed] = as_written(item)
+    return from_pairs(mapping)
+
+
 class _Resolver(VersionedResolver):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         return (
@@ -48,6 +70,7 @@ class _Constructor(SafeConstructor):
 
 
 _Constructor.add_constructor("!plain", lambda _, node: scalar(node.value))
+_Constructor.add_constructor("!key", lambda _, node: Unquoted(node.value))
 # JSON writes a character beyond the first 65,536 as two escapes.
 _Constructor.add_constructor(
     f"{_TAG}str", lambda _, n: n.value.encode("utf-16", "surrogatepass").decode("utf-16")
@@ -69,7 +92,10 @@ def _checked_size(node: Node, sizes: dict[Node, int]) -> int:
             for key, _ in node.value:
                 if not isinstance(key, ScalarNode):
                     raise ValueError(f"{line}: a key must be plain text")
-                key.tag = _TAG + ("merge" if key.value == "<<" else "str")
+                if key.value == "<<":
+                    key.tag = f"{_TAG}merge"
+                else:
+                    key.tag = "!key" if str(key.tag) in ("!plain", "!key") else f"{_TAG}str"
         sizes[node] = 1 + len(node.value) // 100 + sum(_checked_size(each, sizes) for each in inner)
     if sizes[node] > MAX_VALUES:
         raise ValueError(

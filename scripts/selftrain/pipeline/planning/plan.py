@@ -94,6 +94,12 @@ class Plan:
                 lines.append(f"The GPU kernel is not usable, so training will be slow: {survey.triton}")
         for sweep in self.sweeps:
             lines += [f"{sweep.experiment.name}: {caution}" for caution in list(sweep.cautions)[:3]]
+            task = sweep.experiment.task
+            if self.config.device == "cuda" and not task.uses_gpu:
+                lines.append(
+                    f"{sweep.experiment.name}: device = cuda is ignored for task = {task.name}. "
+                    "Its jobs ask for no GPU, and any that it uses is up to your code."
+                )
         return lines
 
 
@@ -103,7 +109,7 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
         raise UserError(f"--recompute {recompute} is not a stage. Choose from: {', '.join(RECOMPUTABLE)}.")
     replaced = RECOMPUTABLE[RECOMPUTABLE.index(recompute) :] if recompute else ()
     source, digests = Source(known=read_record(results / PARSED)), Digests(results)
-    sweeps = expand(config, source, digests)
+    sweeps = expand(config, source, digests, results)
     indexes = {stage: scan(results / "store", stage, digests) for stage in STAGES}
 
     @cache
@@ -182,11 +188,25 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
 
 
 def _lacking(sweep: Sweep, stored: Callable[[str, Path], dict[str, int]]) -> Lacking:
-    wanted, folder = trial_set(0, sweep.experiment.trials), sweep.experiment.code_folder
-    return {
-        stage: {key: trials for key in steps if (trials := wanted & ~stored(stage, folder).get(key, 0))}
-        for stage, steps in sweep.steps.items()
-    }
+    """What a user's code gives an early stage may be a pickle, which archives leave out.
+
+    So such a unit is lacking only if a later one waits for it.
+    """
+    every_trial, folder = trial_set(0, sweep.experiment.trials), sweep.experiment.code_folder
+    lacking: Lacking = {stage: {} for stage in sweep.steps}
+    awaited: dict[str, int] = {}
+    for stage, steps in reversed(sweep.steps.items()):
+        for key, step in steps.items():
+            wanted = every_trial
+            if stage != "train" and any(
+                not name.startswith("selftrain.") for name in step.recipe.uses.values()
+            ):
+                wanted = awaited.get(key, 0)
+            if trials := wanted & ~stored(stage, folder).get(key, 0):
+                lacking[stage][key] = trials
+                for earlier in step.upstream.values():
+                    awaited[earlier] = awaited.get(earlier, 0) | trials
+    return lacking
 
 
 def _check_memory(unit: Missing, config: Config, site: Site) -> None:

@@ -4,12 +4,14 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from selftrain.core.mappings import to_json
 from selftrain.pipeline.planning.plan import Plan
 from selftrain.pipeline.planning.units import Sweep
 from selftrain.pipeline.publishing.changes import changes
-from selftrain.pipeline.publishing.stamps import CUBE, PENDING, Stamp
+from selftrain.pipeline.publishing.stamps import CUBE, PENDING, RESTORED, Stamp
 
 _LOST = "stored units are missing or damaged"
+_NOT_ARCHIVED = "the cube was restored from an archive without a store, so a run computes its units anew"
 
 
 def reasons(plan: Plan) -> dict[str, list[str]]:
@@ -50,10 +52,17 @@ def _why(plan: Plan, sweep: Sweep) -> list[str]:
     if attrs["partial"] or (plan.results / name / PENDING).exists():
         return ["an earlier run did not finish"]
     if plan.pending[name]["train"]:
-        return [_LOST]
+        is_restored = (
+            (plan.results / RESTORED).is_dir() and not plan.lost and not plan.indexes["train"].damaged
+        )
+        return [_NOT_ARCHIVED if is_restored and not _has_units(plan, sweep) else _LOST]
     if not Stamp(plan.results / name, "cube").is_intact(plan.digests):
         return ["the cube was edited or damaged"]
     return ["its stored units, or the code that describes and writes the cube, have changed"]
+
+
+def _has_units(plan: Plan, sweep: Sweep) -> bool:
+    return bool(plan.indexes["train"].holding(sweep.keys, sweep.experiment.trials).groups)
 
 
 def _config_changes(sweep: Sweep, attrs: dict[str, Any]) -> Iterator[str]:
@@ -61,12 +70,17 @@ def _config_changes(sweep: Sweep, attrs: dict[str, Any]) -> Iterator[str]:
         {"seed": config["seed"], **next(iter(config["experiments"].values()))}
         for config in (json.loads(attrs["config"]), json.loads(json.dumps(sweep.config())))
     )
-    defaults = {name: field.default for name, field in sweep.experiment.task.settings.model_fields.items()}
+    defaults = {
+        name: to_json(field.default) for name, field in sweep.experiment.task.settings.model_fields.items()
+    }
     old = {
         name: value for name, value in new.items() if value == defaults.get(name)
     } | old  # of later releases
-    for setting in (name for name in new | old if old.get(name) != new.get(name)):
+    for setting in new | old:
         before, after = old.get(setting), new.get(setting)
+        is_reordered = bool(sweep.own) and json.dumps(before) != json.dumps(after)  # which its code can tell
+        if before == after and not is_reordered:
+            continue
         was, now = (value if isinstance(value, list) else [value] for value in (before, after))
         added, removed = [v for v in now if v not in was], [v for v in was if v not in now]
         if setting == "trials":

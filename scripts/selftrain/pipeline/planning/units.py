@@ -1,5 +1,6 @@
 """From experiments to the keys of their units."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,8 +9,12 @@ from selftrain.core import own_code
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import Experiment
 from selftrain.core.files import Digests, fingerprint
+from selftrain.core.mappings import texts_in, to_json, with_texts
+from selftrain.core.paths import portable
 from selftrain.core.task import STAGES, Recipe
+from selftrain.pipeline.config.locations import RESULTS
 from selftrain.pipeline.config.parsing import Config
+from selftrain.pipeline.planning.mentions import Mentions
 from selftrain.pipeline.planning.source import Source
 
 
@@ -34,6 +39,7 @@ class Sweep:
     keys: list[str] = field(default_factory=list)  # each cell's `train` key
     code: dict[str, str] = field(default_factory=dict)  # the keys of our code, by its reference
     own: dict[str, own_code.OwnCode] = field(default_factory=dict)  # the user's code, likewise
+    mentions: dict[str, Mentions] = field(default_factory=dict)  # what it names, likewise
     cautions: dict[str, None] = field(default_factory=dict)  # an ordered set
 
     def config(self) -> dict[str, Any]:
@@ -46,21 +52,31 @@ class Sweep:
     def own_files(self) -> dict[str, Path]:
         return {name: path for code in self.own.values() for name, path in code.files.items()}
 
+    def own_inputs(self) -> dict[str, str]:
+        """The digests of the files, folders and variables that the user's code and its settings name."""
+        return {name: digest for named in self.mentions.values() for name, digest in named.inputs().items()}
 
-def expand(config: Config, source: Source, digests: Digests) -> list[Sweep]:
+
+def expand(config: Config, source: Source, digests: Digests, results: Path = RESULTS) -> list[Sweep]:
     """Check every cell of a config, and derive its keys."""
     sweeps = []
     for experiment in config.experiments:
         try:
-            sweeps.append(_sweep(experiment, config.seed, source, digests))
+            sweeps.append(_sweep(experiment, config.seed, source, digests, results))
         except UserError as error:
             raise UserError(f"{config.source}: experiments.{experiment.name}.{error}") from None
     return sweeps
 
 
-def _sweep(experiment: Experiment[Any], seed: int, source: Source, digests: Digests) -> Sweep:
+def _sweep(experiment: Experiment[Any], seed: int, source: Source, digests: Digests, results: Path) -> Sweep:
     task = experiment.task
     experiment = task.prepare(experiment, digests)
+    for name, path in experiment.files.items():
+        if results.resolve().is_relative_to(path.resolve()):
+            raise UserError(
+                f"{' or '.join(_naming(experiment, name))} = {name} holds the results, which every run "
+                "changes. Name the files or folders in it."
+            )
     inputs = {name: digests(path) for name, path in experiment.files.items()}
     sweep = Sweep(experiment, seed, list(experiment.cells()), inputs)
 
@@ -68,12 +84,24 @@ def _sweep(experiment: Experiment[Any], seed: int, source: Source, digests: Dige
         if reference.startswith("selftrain."):
             return sweep.code.setdefault(reference, source.key(reference))
         if own_code.is_own(reference) and reference not in sweep.own:
-            sweep.own[reference] = own_code.find(reference, experiment.code_folder)
+            sweep.own[reference] = own = own_code.find(reference, experiment.code_folder)
+            sweep.mentions[reference] = Mentions(reference, own, experiment, results, digests)
         return sweep.own[reference].key if reference in sweep.own else ""
 
-    def keyed(settings: dict[str, Any]) -> dict[str, Any]:
-        return {name: v for name, v in settings.items() if name not in task.added or task.added[name] != v}
+    def keyed(settings: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
+        kept = {name: v for name, v in settings.items() if name not in task.added or task.added[name] != v}
+        if not sweep.own.keys().isdisjoint(recipe.uses.values()):
+            return kept | {name: _keyed_arguments(v) for name, v in kept.items() if isinstance(v, dict)}
+        return to_json(kept) if has_own_code else kept
 
+    def mentioned(recipe: Recipe) -> list[dict[str, str]]:
+        all_named = [sweep.mentions[name] for name in recipe.uses.values() if name in sweep.mentions]
+        if not all_named:
+            return []
+        given = [list(v.values()) for v in (recipe.shared | recipe.own).values() if isinstance(v, dict)]
+        return [digests for named in all_named if (digests := named.keyed(given))]
+
+    has_own_code = any(map(own_code.is_own, own_code.references(experiment.resolved())))
     # Neighbouring cells mostly share their families and earlier stages, which need no second hash.
     latest: dict[str, tuple[str, Step]] = {}
     for cell in sweep.cells:
@@ -84,19 +112,37 @@ def _sweep(experiment: Experiment[Any], seed: int, source: Source, digests: Dige
             if step is None or not _same_family(step.recipe, recipe):
                 uses = {role: code_key(reference) for role, reference in recipe.uses.items()}
                 family, step = (
-                    fingerprint([stage, seed, code_key(recipe.function), keyed(recipe.shared), uses]),
+                    fingerprint([stage, seed, code_key(recipe.function), keyed(recipe.shared, recipe), uses]),
                     None,
                 )
             else:
                 family = step.family
             if step is None or step.upstream != upstream or repr(step.recipe.own) != repr(recipe.own):
-                key = fingerprint([family, keyed(recipe.own), list(upstream.values())])
+                key = fingerprint(
+                    [family, keyed(recipe.own, recipe), list(upstream.values()), *mentioned(recipe)]
+                )
                 step = Step(recipe, family, upstream, sweep)
             latest[stage] = key, step
             sweep.steps[stage][key] = step
             upstream = upstream | {stage: key}
         sweep.keys.append(upstream["train"])
+    for named in sweep.mentions.values():
+        sweep.cautions.update(dict.fromkeys(named.cautions))
     return sweep
+
+
+def _naming(experiment: Experiment[Any], file: str) -> list[str]:
+    return [name for name in experiment.task.paths if file in texts_in(experiment.values(name))]
+
+
+def _keyed_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Arguments of a user's code, to which the order of a mapping and the types of its keys matter."""
+    keyed = {}
+    for name, value in arguments.items():
+        value = to_json(with_texts(value, portable))
+        text = json.dumps(value)
+        keyed[name] = value if text == json.dumps(value, sort_keys=True) else {"!ordered": text}
+    return keyed
 
 
 def _same_family(a: Recipe, b: Recipe) -> bool:

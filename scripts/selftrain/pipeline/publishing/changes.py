@@ -6,6 +6,7 @@ from typing import Any
 
 from selftrain.core import watching
 from selftrain.core.files import Digests
+from selftrain.core.mappings import texts_in
 from selftrain.pipeline.planning.units import Sweep
 
 
@@ -32,5 +33,17 @@ def changes(sweep: Sweep, attrs: Mapping[str, Any], digests: Digests) -> list[st
     files += watching.changed(
         json.loads(attrs.get("user_files", "{}")), sweep.experiment.code_folder, digests
     )
+    now, then = (
+        {name.removeprefix("./"): digest for name, digest in inputs.items()}
+        for inputs in (sweep.own_inputs(), json.loads(attrs.get("user_inputs", "{}")))
+    )
+    # Other code or settings name other files, and are the better reason.
+    (settings,) = json.loads(attrs["config"])["experiments"].values()
+    edited_texts = set(texts_in(settings)) ^ set(texts_in(sweep.experiment.resolved()))
+    named = now.keys() & then.keys() if code else (now.keys() | then.keys()) - edited_texts
+    files += sorted(name for name in named if now.get(name) != then.get(name))
     phrases = [f"changed code: {', '.join(code)}"] if code else []
-    return phrases + [f"a changed file: {name.removeprefix('./')}" for name in files]
+    for name in dict.fromkeys(name.removeprefix("./") for name in files):
+        is_variable = name.startswith("$")
+        phrases.append(f"a changed variable: {name[1:]}" if is_variable else f"a changed file: {name}")
+    return phrases

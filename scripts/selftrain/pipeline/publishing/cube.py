@@ -102,7 +102,8 @@ def write_cube(path: Path, layout: dict[str, Any], index: Index, *, partial: boo
                 for k, v in attrs.items()
             }
         )
-        units = file.createGroup(UNITS_GROUP)
+        # A user's setting or result may have the name, which a group cannot share.
+        units = file.createGroup(f"_{UNITS_GROUP}" if UNITS_GROUP in file.variables else UNITS_GROUP)
         for stage, keys in layout["units"].items():
             units.setncattr(stage, " ".join(keys))
     return absent
@@ -179,5 +180,5 @@ def _provenance(records: list[dict[str, Any]], notes: list[str]) -> dict[str, st
 def unit_keys(path: Path) -> dict[str, list[str]]:
     """The keys, by stage, of the units from which a cube was made."""
     with CubeFile(path) as file:
-        units = file.groups[UNITS_GROUP]
+        units = file.groups.get(UNITS_GROUP) or file.groups[f"_{UNITS_GROUP}"]
         return {stage: units.getncattr(stage).split() for stage in units.ncattrs()}

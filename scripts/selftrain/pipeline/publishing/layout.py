@@ -60,6 +60,7 @@ def cube_layout(sweep: Sweep, config: Config, project: Path) -> dict[str, Any]:
             else ".",
             "code_keys": json.dumps(sweep.code, sort_keys=True),
             "user_code": json.dumps(sweep.own_keys(), sort_keys=True),
+            "user_inputs": json.dumps(sweep.own_inputs(), sort_keys=True),
             "inputs": json.dumps(sweep.inputs, sort_keys=True),
             **contents.attrs,
         },

@@ -17,7 +17,9 @@ PARTIAL = "partial"  # the folder for a partial cube where the experiment has a 
 PENDING = ".pending.json"  # the layout of a cube that a run has set out to make
 SNAPSHOTS = "_source"  # our code, as it made each cube
 OWN_CODE = "_code"  # the user's, likewise
+DATA = "_data"  # the DataFrames that configs held
 FIGURES = "_figures"  # the config's own, and a folder for each study's
+RESTORED = "_archive"  # the README and source of an archive that was restored here
 REPLACED = "_replaced"  # what was in our way, and not ours
 
 Digest = Callable[[Path], str]

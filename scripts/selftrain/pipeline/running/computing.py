@@ -6,7 +6,7 @@ import platform
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, chdir, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,11 +20,14 @@ from selftrain.core.code import load
 from selftrain.core.devices import failure_of_card, overlapped, resolve_device, sharing
 from selftrain.core.errors import Notice, UserError
 from selftrain.core.files import Digests
+from selftrain.core.mappings import from_pairs
 from selftrain.core.task import STAGES
+from selftrain.pipeline.running.edits import EditGuard, changed_under_run
 from selftrain.pipeline.store.index import KEPT, scan, trial_set
 from selftrain.pipeline.store.parts import gather, write_part
 
-_RECORDED = ("numpy", "scipy", "numba", "torch", "triton", "sklearn", "pandas")
+_RECORDED = {name: name for name in ("numpy", "scipy", "numba", "torch", "triton", "sklearn", "pandas")}
+_RECORDED |= {"transformers": "transformers", "sentence-transformers": "sentence_transformers"}
 
 
 def compute(
@@ -43,7 +46,7 @@ def compute(
         if shard["device"] != "cpu":
             worker.take(stack, stack.enter_context(_claimed(shard["cards"], work)))
         if shard["own_code"]:
-            worker.loaded = stack.enter_context(watching.watched(worker.code_folder, worker.own_files()))
+            worker.watch(stack)
         print(f"{stage}: {len(shard['batches'])} batches on {worker.device_name}", flush=True)
         calls = [partial(worker.run, *entry) for entry in shard["batches"]]
         if worker.device == "cuda" and shard["in_flight"] > 1:
@@ -66,6 +69,7 @@ class _Worker:
         }
         self.stored = self.indexes[stage].coverage()  # by an earlier attempt at this job
         self.loaded: dict[str, str] = {}  # by the user's code, so far
+        self.guard: EditGuard | None = None
         self.device = self.device_name = "cpu"
         self.fallback: tuple[str, ...] = ()  # why the card was left
         self.said: set[str] = set()
@@ -83,6 +87,15 @@ class _Worker:
             stack.enter_context(sharing(self.work / f"card-{card}.turn"))
         self.device, self.device_name = "cuda", f"cuda ({cuda.get_device_name()})"
 
+    def watch(self, stack: ExitStack) -> None:
+        """Have what the user's code loads recorded, and its inputs guarded."""
+        record = stack.enter_context(watching.watched(self.code_folder, self.own_files()))
+        references = self.shard["own_code"]
+        lists = {self.work / "mentions" / f"{name.partition(':')[0]}.json" for name in references}
+        ours = [f"{self.shard['experiment']} {name}" for name in references]
+        with watching.paused():
+            self.loaded, self.guard = record.loaded, EditGuard(sorted(lists), ours, record, self.digests)
+
     def own_files(self) -> list[Path]:
         """The user's modules that are in the units' keys, which must still be as they were planned."""
         paths: list[Path] = []
@@ -95,9 +108,7 @@ class _Worker:
     def _check_files(self, bundle: dict[str, Any]) -> None:
         for path, digest in bundle["files"].items():
             if not os.path.exists(path) or self.digests(path) != digest:
-                raise UserError(
-                    f"{path}: has changed since this run was planned. Run again to use it as it is now."
-                )
+                raise changed_under_run(path)
         self.own_files()
 
     def _leave_card(self, reason: str) -> None:
@@ -107,16 +118,14 @@ class _Worker:
 
     def run(self, name: str, start: int, stop: int, seconds: float) -> float:
         with watching.paused():
-            bundle = json.loads((self.work / "bundles" / f"{name}.json").read_text())
+            bundle = json.loads((self.work / "bundles" / f"{name}.json").read_text(), object_hook=from_pairs)
             if not any(trial_set(start, stop) & ~self.stored.get(key, 0) for key in bundle["keys"]):
                 return seconds
             self._check_files(bundle)
             batch, loaded = self._batch(bundle, range(start, stop))
             batch = replace(batch, kept=self.store / KEPT, progress=self.progress)
-        with (
-            chdir(".") if self.shard["own_code"] else ExitStack()
-        ):  # which comes back, wherever that code goes
-            batch, output = self._computed(bundle["function"], batch)
+        compute = partial(self._computed, bundle["function"], batch)
+        batch, output = self.guard.computed(compute, bundle["files"]) if self.guard else compute()
         with watching.paused():
             self._check_files(bundle)
             if not self.work.is_dir():
@@ -216,7 +225,11 @@ def _claimed(cards: list[int], work: Path) -> Iterator[int]:
 
 
 def _record(output: Output, device: str) -> dict[str, Any]:
-    versions = {name: str(sys.modules[name].__version__) for name in _RECORDED if name in sys.modules}
+    versions = {
+        name: str(sys.modules[module].__version__)
+        for name, module in _RECORDED.items()
+        if module in sys.modules
+    }
     return {
         "labels": output.labels,
         "backend": output.backend,

@@ -84,7 +84,7 @@ def sweep_of(cube: xr.Dataset, folder: Path | str | None) -> tuple[Sweep, list[s
         (at / f"{m}{end}").exists() for at in places for m in modules for end in ("", ".py")
     ):
         settings["code_folder"] = str(kept.absolute())  # as after `restore`
-    (sweep,) = expand(parse_config(document, source="cube", folder=folder), Source(), digests)
+    (sweep,) = expand(parse_config(document, source="cube", folder=folder), Source(), digests, results)
 
     changed = changes(sweep, cube.attrs, digests)
     if sweep.own and "user_code" not in cube.attrs:
@@ -144,7 +144,11 @@ def _cell(experiment: Experiment[Any], coordinates: dict[str, Any]) -> Any:
     for name, values in dimensions.items():
         labels = coordinate_labels(values)
         if name not in given and len(values) > 1:
-            raise UserError(f"{name} is an axis of the cube, so the cell needs one of its values: {labels}.")
+            # `replay` has parameters of these names.
+            how = f" Choose it with cube.sel({name}=…)." if name in ("cube", "device", "folder") else ""
+            raise UserError(
+                f"{name} is an axis of the cube, so the cell needs one of its values: {labels}.{how}"
+            )
         if (label := given.get(name, labels[0])) in values:  # a number in an axis of rules
             label = labels[values.index(label)]
         if label not in labels:

@@ -3,6 +3,7 @@
 results/.work/RUN/jobs.json           every job's inputs and resources
 results/.work/RUN/JOB.json            what the job does; then come JOB.progress, and JOB.done or JOB.failed
 results/.work/RUN/bundles/            the cells that the batches hold
+results/.work/RUN/mentions/           the files that each module of the user's names
 results/.work/RUN/code/selftrain/     the code that was planned for, from which the jobs run
 """
 
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from selftrain.core.files import TEMPORARY, write_json
+from selftrain.core.mappings import to_json
 from selftrain.core.task import STAGES
 from selftrain.pipeline.config.locations import workflow_files
 from selftrain.pipeline.planning.jobs import REPORT_JOB, Job
@@ -43,6 +45,7 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
     (work / "bundles").mkdir()
     for bundle in {chunk.bundle for shard in plan.shards for chunk in shard.chunks}:
         (work / "bundles" / f"{bundle.name}.json").write_text(json.dumps(_described(bundle)))
+    _write_mentions(plan, work)
     site = plan.site
     lists: dict[str, Any] = {REPORT_JOB: {"first": [sweep.experiment.name for sweep in plan.sweeps]}}
     lists |= {f"figure-{name}": {"spec": spec} for name, spec in plan.own_figures.items()}
@@ -51,6 +54,7 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
         sweep = shard.chunks[0].bundle.members[0].step.sweep
         used = {name for chunk in shard.chunks for name in chunk.bundle.members[0].step.recipe.uses.values()}
         lists[shard.name] = {
+            "experiment": sweep.experiment.name,
             "code_folder": str(sweep.experiment.code_folder),
             "own_code": {name: code.key for name, code in sweep.own.items() if name in used},
             "seed": plan.config.seed,
@@ -76,6 +80,22 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
         common = {"cores": 0 if site.cluster else site.workers, "yields": beside_card and not job.gpu}
         (work / f"{name}.json").write_text(json.dumps(common | lists.get(name, {})))
     write_json(work / "jobs.json", jobs)
+
+
+def _write_mentions(plan: Plan, work: Path) -> None:
+    """What one stage or experiment writes is no input of any other from the same module."""
+    by_module: dict[str, dict[str, Any]] = {}
+    for sweep in plan.sweeps:
+        for reference, named in sweep.mentions.items():
+            by_module.setdefault(named.module, {})[f"{sweep.experiment.name} {reference}"] = {
+                "outputs": str(named.outputs.folder.absolute()),
+                "names": sorted(named.names),
+                "planned_at": named.planned_at,
+                "variables": list(named.variables),
+                "mentions": [mention for mention in named.by_text.values() if mention.paths],
+            }
+    for module, entries in by_module.items():
+        write_json(work / "mentions" / f"{module}.json", entries)
 
 
 def _clear_leftovers(plan: Plan, work: Path) -> None:
@@ -118,7 +138,7 @@ def _drop_parts(plan: Plan) -> None:
 
 def _described(bundle: Bundle) -> dict[str, Any]:
     recipe, _, _, sweep = bundle.members[0].step
-    return {
+    described = {
         "function": recipe.function,
         "shared": {**recipe.shared, **recipe.unkeyed},
         "uses": list(recipe.uses.values()),
@@ -127,3 +147,4 @@ def _described(bundle: Bundle) -> dict[str, Any]:
         "own": [unit.step.recipe.own for unit in bundle.members],
         "upstream": [unit.step.upstream for unit in bundle.members],
     }
+    return to_json(described) if sweep.own else described

@@ -132,7 +132,7 @@ def _in_use(results: Path, configs: Sequence[Config], digests: Digests) -> _Uses
     uses, source = _Uses(), Source()
     for config in configs:
         uses.snapshots.add(source.digest())
-        for sweep in expand(config, source, digests):
+        for sweep in expand(config, source, digests, results):
             uses.add(sweep.steps.values(), sweep.experiment.trials, sweep.experiment.code_folder)
             uses.snapshots.add(sweep.experiment.code_folder.name)
     for pending in results.glob(f"*/{PENDING}"):

@@ -6,6 +6,8 @@ import sys
 import xarray as xr
 import yaml
 
+from selftrain.core.mappings import from_pairs
+
 PLAIN = {"devices": "Devices", "backends": "Backends", "source": "Source snapshot"}
 MAPPINGS = {"versions": "Versions", "code_keys": "Code keys", "inputs": "Input hashes"}
 
@@ -23,7 +25,7 @@ def config_yaml(cube: xr.Dataset) -> str:
     """The resolved config; empty if the cube has none."""
     if "config" not in cube.attrs:
         return ""
-    config = json.loads(cube.attrs["config"])
+    config = json.loads(cube.attrs["config"], object_hook=from_pairs)
     return yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)
 
 

@@ -1,6 +1,5 @@
 """Calls the user's code once a unit, and checks what it returns."""
 
-import os
 import pickle
 import re
 from collections.abc import Iterator, Mapping
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from selftrain.core import own_code, watching
+from selftrain.core import own_code
 from selftrain.core.batch import HUGE, Batch, Output
 from selftrain.core.errors import UserError
 from selftrain.core.status import Status
@@ -56,10 +55,8 @@ def train(batch: Batch) -> Output:
 def _results(batch: Batch, stage: str, convert: Any) -> Iterator[Any]:
     for cell in batch.cells:
         settings = (batch.shared | cell.settings)["settings"]
-        for path in settings.values():
-            if isinstance(path, str) and os.path.isfile(path):
-                watching.note(path)
         for position, trial in enumerate(batch.trials):
+            own_code.seed_libraries(trial_seed(batch.seed, trial, "instance"))  # alike in all its stages
             function, seed = own_code.load(batch.shared["code"]), trial_seed(batch.seed, trial, stage)
             handed = {
                 name: seed if what == "seed" else pickle.loads(cell.upstream[what]["pickle"][position])

@@ -2,8 +2,10 @@
 
 import inspect
 import math
+import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,20 +16,21 @@ from selftrain.core import own_code
 from selftrain.core.batch import Batch
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import COMMON, Experiment
-from selftrain.core.fields import Names, Positive, Real, Settings, Whole
+from selftrain.core.fields import Names, Positive, Real, Settings, Text, Whole, listed
 from selftrain.core.task import STAGES, Contents, Cost, Recipe, Runtime, Task, Variable
 
 _STAGES = "selftrain.tasks.own.stages"
 _RUNTIME = Runtime((_STAGES,), 0.2, timed=False, alone=True)
 _HANDED = {"generate": "data", "initialize": "start"}  # the parameter that gets a stage's result
 _OURS: dict[str, Any] = {"higher_is_better": (Names, ()), "unit_seconds": (Positive, 1.0)}
+_DEPENDS_ON: Any = (Annotated[tuple[Text, ...], BeforeValidator(listed)], ())
 _TAKEN = (*COMMON, *_OURS, "trial", "status")
 _TYPES: dict[str, Any] = {"int": Whole, "float": Real, "bool": bool, "str": str}
 
 
 class OwnTask(Task[Any]):
     trials = 10
-    never_axes = frozenset(_OURS)
+    uses_gpu = False
 
     def __init__(self, reference: str, folder: Path, given: Collection[str]) -> None:
         """`given` names the settings that the config has."""
@@ -44,6 +47,9 @@ class OwnTask(Task[Any]):
                     s: (name, own_code.parameters(own_code.load(name))) for s, name in methods.items()
                 }
         named = {name for _, parameters in signatures.values() for name in parameters}
+        self.paths = () if "depends_on" in named else ("depends_on",)
+        ours = _OURS | dict.fromkeys(self.paths, _DEPENDS_ON)
+        self.never_axes = frozenset(ours)
         fields: dict[str, Any] = {}
         for stage, (code, parameters) in signatures.items():
             offered = {"seed": "seed"} | {_HANDED[earlier]: earlier for earlier in self.stages}
@@ -52,7 +58,7 @@ class OwnTask(Task[Any]):
                 parameters |= {
                     name: Parameter(name, Parameter.KEYWORD_ONLY)
                     for name in given
-                    if name not in {*named, *_TAKEN} and name.isidentifier()
+                    if name not in {*named, *ours, *_TAKEN} and name.isidentifier()
                 }
             own = {
                 name: _field(parameter)
@@ -65,7 +71,20 @@ class OwnTask(Task[Any]):
             fields |= own
             self.stages[stage] = code, list(own), handed
         with warnings.catch_warnings(action="ignore"):  # that a name such as `copy` hides one of pydantic's
-            self.settings = create_model("OwnSettings", __base__=Settings, **fields, **_OURS)
+            self.settings = create_model("OwnSettings", __base__=Settings, **fields, **ours)
+
+    def prepare(self, experiment: Experiment[Any], digest: Callable[[Path], str]) -> Experiment[Any]:
+        files = {}
+        for name in experiment.base.depends_on if self.paths else ():
+            files[name] = path = experiment.folder / os.path.expanduser(name)
+            if not path.exists():
+                raise UserError(
+                    f"depends_on = {name}: there is no file or folder {path}. "
+                    "Put it there, or remove the name."
+                )
+        # Where they lie is in no key, so that an archive can move them.
+        by_name = sorted(files.values(), key=lambda path: path.name)
+        return replace(experiment, files=files, facts={"depends_on": list(map(digest, by_name))})
 
     def recipes(self, cell: Any, experiment: Experiment[Any]) -> dict[str, Recipe]:
         recipes = {}
@@ -73,6 +92,8 @@ class OwnTask(Task[Any]):
             settings = {"settings": {name: getattr(cell, name) for name in names}}
             # Results of the earlier stages may be large, and of any size, so each cell has its own parts.
             shared, own = ({}, settings) if stage == "train" else (settings, {})
+            if experiment.files:
+                shared = shared | {"depends_on": experiment.facts["depends_on"]}
             hints = {"code": code, "handed": handed, "seconds": cell.unit_seconds}
             recipes[stage] = Recipe(f"{_STAGES}:{stage}", shared, own, {"code": code}, hints)
         return recipes
