@@ -31,7 +31,7 @@ def test_the_function_runs_with_a_rule_of_its_own_and_again_from_an_archive(tmp_
     assert not pd.read_csv(project.folder / "worst.csv").equals(worst)
 
     elsewhere = Project(tmp_path / "elsewhere")
-    in_process.command(elsewhere.folder, "restore", project.folder / "kept.zip")
+    in_process.command(elsewhere.folder, "restore", project.folder / "kept.zip", "--trust")
     assert elsewhere.pending() == units()
     elsewhere.selftrain("run", "--recompute", "train", "--until", "aggregate")
     xr.testing.assert_equal(elsewhere.cube("gaussians"), cube)

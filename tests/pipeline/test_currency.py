@@ -110,14 +110,14 @@ def test_export_deletes_none_of_the_users_files(here):
     assert {b"my own README.md", b"my own classes.json"} <= set(files("model").values())
 
 
-def test_an_archive_leaves_out_the_tables_of_an_earlier_cube_and_keeps_the_users_folders(here):
+def test_an_archive_leaves_out_the_tables_of_an_earlier_cube_and_the_users_folders(here):
     run(here, {"a": MINE}, only=WHOLE)
     Path("results/notes").mkdir()
     Path("results/notes/plan.txt").write_text("mine")
     run(here, {"a": MINE | {"N": [2]}})
     assert "of an earlier cube" in command(here, "archive", "kept.zip")
     names = [Path(name).name for name in zipfile.ZipFile("kept.zip").namelist()]
-    assert {"cube.nc", "plan.txt", "mine.py"} <= set(names) and not {"summary.csv", "report.html"} & set(
+    assert {"cube.nc", "mine.py"} <= set(names) and not {"plan.txt", "summary.csv", "report.html"} & set(
         names
     )
 

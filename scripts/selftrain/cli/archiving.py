@@ -1,11 +1,13 @@
 """The commands `archive`, `verify`, `restore` and `merge`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from selftrain.core.files import read_record
 from selftrain.core.messages import size
 
 ArchiveFile = Annotated[Path, typer.Argument(metavar="FILE", help="A zip that `selftrain archive` wrote.")]
@@ -45,14 +47,32 @@ def restore(
     force: Annotated[
         bool, typer.Option("--force", help="Replace files that exist. Those not by selftrain are set aside.")
     ] = False,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Let the archive's own Python run, also after an earlier restore.")
+    ] = False,
 ) -> None:
     """Check an archive, then unpack it into ./results, with config.yaml beside it."""
-    from selftrain.pipeline.archive.bag import KEPT
-    from selftrain.pipeline.archive.restoring import restore_archive
+    from selftrain.pipeline.archive.contents import some_of
+    from selftrain.pipeline.archive.restoring import restore_archive, untrusted_record
+    from selftrain.pipeline.publishing.stamps import RESTORED
 
-    configs = restore_archive(file, to, force=force)
+    if trust and not force and (record := untrusted_record(file, to)):
+        record.unlink()
+        print(f"{file} is restored already, and its code may now run.")
+        return
+    configs = restore_archive(file, to, force=force, trust=trust)
     print(f"Restored {', '.join(map(str, [to / 'results', *configs]))}.")
-    print(f"{to / 'results' / KEPT / 'README.md'} says how to redraw, check and extend these results.")
+    inputs = read_record(to / "results" / RESTORED / "inputs.json").values()
+    paths = sorted(
+        {to / os.path.expanduser(name) for files in inputs if isinstance(files, dict) for name in files}
+    )
+    if absent := [str(path) for path in paths if not os.path.exists(path)]:
+        print(f"To compute or export, first put the data back: {some_of(absent)}.")
+    if untrusted_record(file, to):
+        print(
+            "The archive holds or names code, which will not run until you repeat this command with --trust."
+        )
+    print(f"{to / 'results' / RESTORED / 'README.md'} says how to redraw, check and extend these results.")
 
 
 def merge(

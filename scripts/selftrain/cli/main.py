@@ -194,7 +194,9 @@ def predict(
     """Apply an exported model to raw data, which is read as its training data was."""
     from selftrain.cli.predicting import predict_rows
     from selftrain.data.inputs import Reading
+    from selftrain.pipeline.config.trust import check_path
 
+    check_path(model, f"The model {model} is a pickle, which")
     predict_rows(model, data, out, Reading.of(_reading(decimal, encoding, header, date_order, id)))
 
 
@@ -218,7 +220,7 @@ def prune(
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Delete them.")] = False,
 ) -> None:
-    """List the stored parts that no cube, no unfinished sweep and no named config uses."""
+    """List the stored files that no cube, no unfinished sweep and no named config uses."""
     from selftrain.cli.pruning import prune_store
 
     prune_store(configs or [], delete=yes)

@@ -31,6 +31,17 @@ def is_own(reference: str) -> bool:
     return re.split("[.:]", reference)[0] not in ("selftrain", *_UNKEYED)
 
 
+def is_plain_model(reference: str) -> bool:
+    """Whether it is one of scikit-learn's classifiers, whose options cannot make it run other code."""
+    module, _, name = reference.partition(":")
+    if module.partition(".")[0] != "sklearn":
+        return False
+    from sklearn.utils import all_estimators
+
+    found = dict(all_estimators(type_filter="classifier")).get(name)
+    return found is not None and f"{found.__module__}.".startswith(f"{module}.")
+
+
 def references(settings: Mapping[str, Any]) -> list[str]:
     """The values of an experiment's settings and axes that have the form `module:name`."""
     values = []

@@ -26,6 +26,7 @@ from selftrain.pipeline.config.parsing import load_config
 from selftrain.pipeline.planning.plan import make_plan
 from selftrain.pipeline.planning.site import Site
 from selftrain.pipeline.planning.source import Source
+from selftrain.pipeline.publishing.stamps import Stamp
 from selftrain.pipeline.store.lock import locked
 
 SEED = 2**100
@@ -66,7 +67,7 @@ def below(files, prefix):
 
 
 def test_the_unzipped_archive_is_a_valid_bag(results, out, tmp_path):
-    put(results, "a/figures/été 100%.png")
+    (results / "c").rename(results / "été 100%")
     assert write_archive(results, out, store=True) == (["010", "a", "c"], [], ["logs and working files"])
     shutil.unpack_archive(out, tmp_path / "bag")
     bag = bagit.Bag(str(tmp_path / "bag"))
@@ -75,26 +76,19 @@ def test_the_unzipped_archive_is_a_valid_bag(results, out, tmp_path):
     assert not any(str(tmp_path).encode() in content for content in members(out).values())
 
 
-def test_published_files_go_in_and_working_files_do_not(results, out):
-    wanted = [
-        "report.html",
-        "claims.csv",
-        ".report.json",
-        "_figures/f.png",
-        "a/summary.csv",
-        "a/figures/g.pdf",
-    ]
-    put(results, *wanted, "logs/r/x.log", ".tmp-1", "a/.tmp-2/f.png", "older.zip", "store/checkpoints/k")
-    write_archive(results, out)
+def test_only_what_selftrain_published_goes_in_and_the_rest_is_named(results, out):
+    strays = ["_replaced/x/summary.csv", "a/notes.csv", "model/predictions.csv", "older.zip"]
+    put(results, *strays, "logs/r/x.log", ".tmp-1", "a/.tmp-2/f.png", "store/checkpoints/k")
+    os.mkfifo(results / "a" / "pipe")
+    left_out = write_archive(results, out).left_out[1].replace(f"{results}/", "")
+    assert left_out.endswith(": _replaced, a/notes.csv, a/pipe, model, older.zip")
     cubes = [f"{name}/{file}" for name in ("a", "010", "c") for file in ("cube.nc", ".cube.json")]
-    assert set(below(members(out), "data/results/")) == {*wanted, *cubes}
+    assert set(below(members(out), "data/results/")) == set(cubes)
 
 
 def test_files_that_a_bag_cannot_hold_are_named(results, out):
-    put(results, "a/two\nlines")
-    os.mkfifo(results / "a" / "pipe")
-    first, second = write_archive(results, out).warnings
-    assert "pipe" in first and r"two\nlines" in second
+    (results / "a").rename(results / "two\nlines")
+    assert r"two\nlines/cube.nc" in write_archive(results, out).warnings[1]
 
 
 def test_a_damaged_part_is_named_and_left_out(results, out):
@@ -228,6 +222,7 @@ def test_a_newer_cube_is_refused(results, out):
 def test_large_files_are_streamed(results, out, tmp_path):
     with (results / "a" / "large.bin").open("wb") as file:
         file.truncate(80_000_000)
+    Stamp(results / "a", "figures").adopt(["large.bin"])
     tracemalloc.start()
     try:
         write_archive(results, out)

@@ -16,9 +16,6 @@ MANIFEST = "manifest-sha256.txt"
 TAG_MANIFEST = "tagmanifest-sha256.txt"
 TAG_FILES = (DECLARATION, INFO, MANIFEST, TAG_MANIFEST)
 
-# The folder of results/ that receives an archive's README and source. No experiment can have this name.
-KEPT = "_archive"
-
 _DECLARED = "BagIt-Version: 0.97\nTag-File-Character-Encoding: UTF-8\n"
 # Backslashes and drive letters leave the folder on Windows; the rest would not survive a manifest's lines.
 _UNSAFE = re.compile(r"[\\\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]|%0[AD]|^[A-Za-z]:|\s$")

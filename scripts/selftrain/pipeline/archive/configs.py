@@ -1,10 +1,12 @@
 """Rebuilds config files from the cubes, whatever has become of the files that the user ran."""
 
+import json
 from itertools import count
 from typing import Any
 
 import yaml
 
+from selftrain.core.mappings import from_pairs
 from selftrain.pipeline.archive.provenance import Provenance
 from selftrain.pipeline.config import reading
 
@@ -38,7 +40,9 @@ def config_files(
             warnings.append(
                 f"{cube.name} and {newest} differ only in case, so the config calls the first {name}."
             )
-        by_seed.setdefault(cube.seed, {})[name] = settings[cube.folder]
+        by_seed.setdefault(cube.seed, {})[name] = json.loads(
+            json.dumps(settings[cube.folder]), object_hook=from_pairs
+        )
     files = {}
     for rank, seed in enumerate(sorted(by_seed, key=lambda seed: (-len(by_seed[seed]), seed))):
         document = {"seed": seed, "experiments": by_seed[seed]}

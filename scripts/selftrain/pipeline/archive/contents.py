@@ -2,54 +2,75 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from selftrain.core.files import Digests
 from selftrain.core.task import STAGES
-from selftrain.pipeline.archive.bag import KEPT, is_safe, shown
+from selftrain.pipeline.archive.bag import is_safe, shown
+from selftrain.pipeline.config.trust import UNTRUSTED
 from selftrain.pipeline.publishing import stamps
 from selftrain.pipeline.publishing.stamps import Stamp
-from selftrain.pipeline.store.index import KEYS, LOADED, scan
+from selftrain.pipeline.store.index import Group, scan
+from selftrain.pipeline.store.outputs import OUTPUTS
+from selftrain.pipeline.store.parts import may_hold_pickles
 
-_STAMP = re.compile(r"\.(cube|figures|figure-[\w-]+|study|report|export)\.json")
+MOST_NAMED = 10
 _WORKING = re.compile(rf"\.tmp-.*|{re.escape(stamps.PENDING)}|\.gitkeep")
-_ELSEWHERE = (".work", "logs", "store", KEPT, stamps.SNAPSHOTS, stamps.OWN_CODE)  # or of no lasting use
+# These are archived in another way, or are of no lasting use.
+_ELSEWHERE = (".work", "logs", "store", UNTRUSTED, stamps.RESTORED, stamps.SNAPSHOTS, stamps.OWN_CODE)
+
+
+def some_of(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(map(shown, names[:MOST_NAMED])) + more
 
 
 @dataclass
 class Contents:
     paths: list[Path] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)  # of the store
     warnings: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # by rule, and so without a warning
 
-    def add_published(self, results: Path, data: Collection[Path]) -> None:
-        """All that is current or the user's own, but for the `data` files and folders."""
-        stale = self._stale(results)
-        for path in self._below(results, {path.resolve() for path in data}, top=True):
-            if not path.is_file():
-                self.warnings.append(f"{shown(str(path))} is left out, because it is not a plain file.")
-            elif not is_safe(f"data/{path.relative_to(results).as_posix()}"):
+    def add_published(self, results: Path) -> None:
+        """The cubes, and all that is current and as selftrain wrote it. Any other file may hold data."""
+        folders = stamps.cube_folders(results)
+        products = [Stamp(folder, product) for folder in folders for product in ("cube", "figures")]
+        products += [*stamps.own_figures(results).values(), Stamp(results, "report")]
+        ours = {folder / stamps.CUBE for folder in folders}
+        ours.update(path for stamp in products for path in (*stamp.ours(), stamp.path) if path.is_file())
+        for path in sorted(ours - self._stale(results)):
+            if is_safe(f"data/{path.relative_to(results).as_posix()}"):
+                self.paths.append(path)
+            else:
                 self.warnings.append(
                     f"{shown(str(path))} is left out, because a bag cannot hold its name. Rename it."
                 )
-            elif path not in stale:
-                self.paths.append(path)
+        known = {*ours, *(results / name for name in _ELSEWHERE)}
+        if others := list(_others(results, known, {above for path in ours for above in path.parents})):
+            self.left_out.append(f"what is no result of selftrain's: {some_of(others)}")
 
-    def add_store(self, results: Path) -> bool:
-        """Every sound part, with its group's keys. Returns whether there is any."""
-        before, digests = len(self.paths), Digests(results)
+    def add_store(self, results: Path) -> None:
+        """Every sound part that holds only numbers."""
+        digests, has_pickles = Digests(results), False
         for stage in STAGES:
             index = scan(results / "store", stage, digests)
             self.warnings += [f"{path} is damaged, and is left out." for path in index.damaged]
-            for group in (group for group in index.groups if group.parts):
-                self.paths += [group.folder / KEYS, *(Path(part.path) for part in group.parts)]
-                if group.loaded:
-                    self.paths.append(group.folder / LOADED)
-        if len(self.paths) == before:
+            for group in index.groups:
+                parts = [part for part in group.parts if not may_hold_pickles(part.path)]
+                has_pickles |= parts != group.parts
+                if parts:
+                    self.groups.append(group._replace(parts=parts))
+        if has_pickles:
+            self.left_out.append(
+                "pickles, which may hold rows, and are computed again when a new unit needs one"
+            )
+        if self.groups:
+            self.paths += sorted(results.glob(f"store/{OUTPUTS}/*/*/[!.]*"))
+        else:
             self.warnings.append(f"{results / 'store'} holds no parts, so the archive has no store.")
-        return len(self.paths) > before
 
     def _stale(self, results: Path) -> set[Path]:
         """Our files that describe other cubes than those that are there now."""
@@ -64,7 +85,8 @@ class Contents:
                 p.relative_to(folder).as_posix() for p in figures.ours()
             }:
                 self.warnings.append(
-                    f"{folder}: edited or deleted since it was published: {', '.join(sorted(edited))}."
+                    f"{folder}: edited or deleted since it was published, and left out: "
+                    f"{', '.join(sorted(edited))}."
                 )
         for figure in stamps.own_figures(results).values():
             if fault := stamps.stale_figure(figure, digests):
@@ -77,15 +99,12 @@ class Contents:
             stale.append(report)
         return {path for stamp in stale for path in (*stamp.ours(), stamp.path)}
 
-    def _below(self, folder: Path, data: set[Path], *, top: bool = False) -> Iterator[Path]:
-        for name in sorted(os.listdir(folder)):
-            path = folder / name
-            if (top and name in _ELSEWHERE) or _WORKING.fullmatch(name) or path.resolve() in data:
-                continue
-            # A zip at the top is an earlier archive, and each would otherwise hold all those before it.
-            if (name.startswith(".") and not _STAMP.fullmatch(name)) or (top and path.suffix == ".zip"):
-                self.left_out.append(shown(str(path)))
-            elif path.is_dir() and not path.is_symlink():
-                yield from self._below(path, data)
-            else:
-                yield path
+
+def _others(folder: Path, known: set[Path], with_ours: set[Path]) -> Iterator[str]:
+    """What is not `known`. A folder that holds nothing of ours is named whole."""
+    for name in sorted(os.listdir(folder)):
+        path = folder / name
+        if path in with_ours:
+            yield from _others(path, known, with_ours)
+        elif path not in known and not _WORKING.fullmatch(name):
+            yield str(path)

@@ -19,7 +19,7 @@ from selftrain.pipeline.archive.verifying import check
 from selftrain.pipeline.config.parsing import MAX_UNITS
 from selftrain.pipeline.store.index import Group, Index, Part, scan, trial_ranges, trial_set
 from selftrain.pipeline.store.lock import locked
-from selftrain.pipeline.store.parts import copy_units, pieces, read_part
+from selftrain.pipeline.store.parts import copy_units, may_hold_pickles, pieces, read_part
 
 _MEMBER = re.compile(rf"data/results/(store/({'|'.join(STAGES)})/[0-9a-f]{{32}}/[^/]+)")
 _RECORD = {"labels": dict, "backend": str, "notes": list, "device": str, "versions": dict}
@@ -46,6 +46,8 @@ def merge(results: Path, sources: Sequence[Path]) -> list[Merged]:
         for indexes, merged in zip(theirs, counts, strict=True):
             for stage, index in indexes.items():
                 ours = scan(results / "store", stage, digests)
+                if not merged.source.is_dir():
+                    index = _without_pickles(index)
                 _add(index, ours, results / "store" / stage, merged)
         return counts
 
@@ -106,6 +108,14 @@ def _is_whole(group: Group, part: Part) -> bool:
         )
     except (zipfile.BadZipFile, ValueError, LookupError, TypeError, AttributeError, EOFError, MemoryError):
         return False
+
+
+def _without_pickles(index: Index) -> Index:
+    """An archive's code never runs untrusted, and such a part is computed again when it is needed."""
+    groups = []
+    for group in index.groups:
+        groups.append(group._replace(parts=[part for part in group.parts if not may_hold_pickles(part.path)]))
+    return Index(groups)
 
 
 def _add(theirs: Index, ours: Index, stage: Path, merged: Merged) -> None:

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import stat
+import tempfile
 import time
 import zipfile
 from contextlib import ExitStack
@@ -14,9 +15,10 @@ from typing import IO, NamedTuple
 
 from selftrain.core.errors import UserError
 from selftrain.core.files import replacing
+from selftrain.pipeline.archive import copies
 from selftrain.pipeline.archive.bag import tag_files
 from selftrain.pipeline.archive.configs import config_files
-from selftrain.pipeline.archive.contents import Contents
+from selftrain.pipeline.archive.contents import Contents, some_of
 from selftrain.pipeline.archive.own_files import own_files
 from selftrain.pipeline.archive.provenance import Provenance, read_provenance
 from selftrain.pipeline.archive.readme import readme
@@ -50,10 +52,8 @@ def write_archive(results: Path, out: Path, *, store: bool = False, force: bool 
             if error.errno not in (errno.EACCES, errno.EROFS):  # results that are read-only can be archived
                 raise
         cubes, contents = read_provenance(results), Contents()
-        payload = _payload(results, cubes, contents, store)
-        for path in contents.paths:
-            if not (out.exists() and path.samefile(out)):
-                payload[f"results/{path.relative_to(results).as_posix()}"] = path
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="selftrain-")))
+        payload = _payload(results, cubes, contents, store, scratch / "results")
         try:
             with replacing(out, os.replace if force else _rename_unless_taken) as new, new.open("xb") as file:
                 _write_bag(file, payload)
@@ -67,31 +67,36 @@ def write_archive(results: Path, out: Path, *, store: bool = False, force: bool 
 
 
 def _payload(
-    results: Path, cubes: list[Provenance], contents: Contents, store: bool
+    results: Path, cubes: list[Provenance], contents: Contents, store: bool, copy: Path
 ) -> dict[str, Path | bytes]:
-    """Fill in `contents`, and return all that accompanies them."""
+    """Fill in `contents`, and return the archive's files. Those that are made anew go below `copy`."""
     warnings = contents.warnings
     warnings += [
         f"{c.folder}: the cube is partial; some of its trials are not computed yet."
         for c in cubes
         if c.partial
     ]
-    own = {cube.folder: own_files(results, cube, warnings) for cube in cubes}
-    data = sorted({name for files in own.values() for name in files.data})
-    contents.left_out += [*(f"the data in {name}" for name in data), "logs and working files"]
-    contents.add_published(results, [results.parent / Path(name).expanduser() for name in data])
-    if not (store := store and contents.add_store(results)):
+    own, redaction = own_files(results, cubes, warnings)
+    if data := sorted({name for files in own.values() for name in files.data}):
+        contents.left_out.append(f"the data, which a restored config looks for in {some_of(data)}")
+    contents.left_out.append("logs and working files")
+    contents.add_published(results)
+    if store:
+        contents.add_store(results)
+    if not contents.groups:
         contents.left_out.append("the store")
     codes = find_code(results, cubes, warnings)
     sources = {folder: f"source/{code.digest}" for folder, code in codes.items()}
     figures = {
-        name: stamp.read()["spec"] for name, stamp in own_figures(results).items() if not stale_figure(stamp)
+        name: redaction.value(stamp.read()["spec"])
+        for name, stamp in own_figures(results).items()
+        if not stale_figure(stamp)
     }
     configs = config_files(
         cubes, {folder: files.settings for folder, files in own.items()}, figures, warnings
     )
     texts = configs | {
-        "README.md": readme(cubes, sources, list(configs), store, contents),
+        "README.md": redaction.text(readme(cubes, sources, list(configs), contents)),
         "requirements.txt": pinned_requirements(cubes),
         "inputs.json": json.dumps({folder: files.data for folder, files in own.items()}, indent=2) + "\n",
     }
@@ -102,6 +107,10 @@ def _payload(
         payload |= {f"{sources[folder]}/{name}": content for name, content in code.files.items()}
     for files in own.values():
         payload |= files.code
+    copied: dict[str, Path | bytes] = {**copies.published(results, contents.paths, own, redaction, copy)}
+    for group in contents.groups:
+        copied |= copies.stored(group, redaction, copy)
+    payload |= {f"results/{name}": content for name, content in copied.items()}
     return payload
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from selftrain.core.errors import UserError
-from selftrain.core.own_code import REFERENCE, is_own
+from selftrain.core.own_code import is_own, references
 from selftrain.pipeline.publishing.stamps import CUBE, cube_folders
 from selftrain.report.cube_file import open_cube
 
@@ -28,6 +28,7 @@ class Provenance:
     config_folder: str
     user_code: dict[str, str]  # keys by reference, or "" where they are not recorded
     user_files: dict[str, str]
+    user_inputs: dict[str, str]
     user_source: str
     written: float  # the file's date
 
@@ -39,13 +40,7 @@ def read_provenance(results: Path) -> list[Provenance]:
 
 def _references(settings: dict[str, Any]) -> dict[str, str]:
     """Release 0.1.0 recorded only the names of the user's code."""
-    values = (
-        value
-        for name, given in settings.items()
-        if name != "title"
-        for value in (given if isinstance(given, list) else [given])
-    )
-    return {value: "" for value in map(str, values) if REFERENCE.fullmatch(value) and is_own(value)}
+    return dict.fromkeys(filter(is_own, references(settings)), "")
 
 
 def _of_cube(folder: Path, relative: Path) -> Provenance:
@@ -70,6 +65,7 @@ def _of_cube(folder: Path, relative: Path) -> Provenance:
             config_folder=attrs.get("config_folder", "."),
             user_code=json.loads(attrs["user_code"]) if "user_code" in attrs else _references(settings),
             user_files=json.loads(attrs.get("user_files", "{}")),
+            user_inputs=json.loads(attrs.get("user_inputs", "{}")),
             user_source=attrs.get("user_source", ""),
             written=(folder / CUBE).stat().st_mtime,
         )

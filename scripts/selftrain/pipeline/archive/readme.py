@@ -12,8 +12,9 @@ _TEXT = """\
 {rows}
 
 Each `results/EXPERIMENT/cube.nc` is NetCDF-4, and opens with `xarray.open_dataset` alone.
-`inputs.json` gives the SHA-256 sums of any data files, under the paths where a restored config needs them.
-Any code of the user's own is in `results/_code/`, where the config's `code_folder` names it.
+The archive holds no data. `inputs.json` says where to put any files back, from the folder of the restored
+config, and gives their digests. One in `results/_data/` was a DataFrame, which `to_parquet` writes again.
+Any code of the user's own is in `results/_code/`, and runs only if `restore` is given `--trust`.
 
 Left out: {left_out}.
 
@@ -31,7 +32,7 @@ In an empty folder, where ARCHIVE.zip is the archive's path:
     selftrain restore ARCHIVE.zip    # writes results/ and {configs}
     selftrain report                 # redraws the figures from the cubes
 
-To compute one trial again, first put any input files where the config names them. Then, in Python:
+To compute one trial again, first put any data back. Then, in Python:
 
     import selftrain, xarray
     cube = xarray.open_dataset("results/{first}/cube.nc")
@@ -46,9 +47,7 @@ _WITH_STORE = (
 _WITHOUT_STORE = "The store is not included, so `selftrain run` would compute every trial again."
 
 
-def readme(
-    cubes: list[Provenance], sources: dict[str, str], configs: list[str], store: bool, contents: Contents
-) -> str:
+def readme(cubes: list[Provenance], sources: dict[str, str], configs: list[str], contents: Contents) -> str:
     """`sources` gives the source's folder for each cube's folder."""
     rows = [f"| {cube.folder} | {cube.seed} | {sources.get(cube.folder, 'missing')} |" for cube in cubes]
     text = _TEXT.format(
@@ -58,7 +57,7 @@ def readme(
         source=f" ./{next(iter(sources.values()))}" if sources else "",
         configs=", ".join(configs),
         first=cubes[0].folder,
-        store=_WITH_STORE if store else _WITHOUT_STORE,
+        store=_WITH_STORE if contents.groups else _WITHOUT_STORE,
     )
     if contents.warnings:
         text += "\n## Warnings when it was written\n\n" + "".join(f"- {line}\n" for line in contents.warnings)

@@ -3,27 +3,33 @@
 import os
 import re
 import shutil
+import warnings
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import bagit
 
-from selftrain.core.errors import UserError
-from selftrain.core.files import file_digest, temporary_beside
+from selftrain.core.errors import Notice, UserError
+from selftrain.core.files import file_digest, temporary_beside, write_json
 from selftrain.core.messages import size
-from selftrain.pipeline.archive.bag import KEPT, TAG_FILES, shown
+from selftrain.pipeline.archive.bag import MANIFEST, TAG_FILES, shown
+from selftrain.pipeline.archive.inspection import runnable
 from selftrain.pipeline.archive.reading import Archive, open_archive
 from selftrain.pipeline.archive.verifying import check
+from selftrain.pipeline.config.trust import UNTRUSTED
 from selftrain.pipeline.publishing.stamps import (
     CUBE,
     PARTIAL,
     PENDING,
+    RESTORED,
     Stamp,
     cube_folders,
     own_figures,
     set_aside,
 )
+from selftrain.pipeline.store.index import checksum
 from selftrain.pipeline.store.lock import locked
+from selftrain.pipeline.store.parts import may_hold_pickles
 from selftrain.report.cube_file import open_cube
 
 _CONFIG = re.compile(r"config(-seed-\d+)?\.yaml")
@@ -31,15 +37,18 @@ _LOCK = Path("results", ".work", "lock")
 _DISK_BLOCK = 4096
 
 
-def restore_archive(path: Path, target: Path, *, force: bool = False) -> list[Path]:
-    """Write `target`/results and the configs beside it, and return the configs' paths."""
+def restore_archive(path: Path, target: Path, *, force: bool = False, trust: bool = False) -> list[Path]:
+    """Write `target`/results and the configs beside it, and return the configs' paths.
+
+    Without `trust`, a record there keeps the archive's code from running, and its pickles are left out.
+    """
     with open_archive(path) as archive:
         check_space(archive, target)  # first, because checking a huge archive takes long
         check(archive)
         places = {name: _place(archive, name) for name in archive.members if name.startswith("data/")}
-        _check_target(target, list(places.values()), force)
+        _check_target(target, [*places.values(), _record_of(archive)], force)
         try:
-            _unpack(archive, target, places, force)
+            _unpack(archive, target, places, force, trust)
         except OSError as error:
             raise UserError(
                 f"{path}: cannot be restored into {target.absolute()}: {error.strerror or error}. "
@@ -48,14 +57,26 @@ def restore_archive(path: Path, target: Path, *, force: bool = False) -> list[Pa
     return [target / place for place in places.values() if len(place.parts) == 1]
 
 
+def untrusted_record(path: Path, target: Path) -> Path | None:
+    """The file that keeps this archive's code from running in `target`, if there is one."""
+    with open_archive(path) as archive:
+        record = target / _record_of(archive)
+    return record if record.is_file() else None
+
+
+def _record_of(archive: Archive) -> Path:
+    return Path("results", UNTRUSTED, f"{checksum(archive.tag_file(MANIFEST) or b'')}.json")
+
+
 def _place(archive: Archive, member: str) -> Path:
     """Where a payload file goes, relative to the target."""
     name = member.removeprefix("data/")
     if _CONFIG.fullmatch(name):
         return Path(name)
     if not name.startswith("results/"):
-        return Path("results", KEPT, name)
-    if name.split("/")[1].lower() in (".work", KEPT):
+        return Path("results", RESTORED, name)
+    parts = name.lower().split("/")
+    if parts[1] in (".work", RESTORED, UNTRUSTED) or parts[-1] == PENDING:
         raise UserError(f"{archive.path}: holds {shown(member)}, which `selftrain archive` never writes.")
     return Path(name)
 
@@ -91,14 +112,14 @@ def _check_target(target: Path, places: list[Path], force: bool) -> None:
             )
     taken = [str(target / place) for place in places if (target / place).exists()]
     if taken and not force:
-        taken.sort(key=lambda name: (KEPT in name, name))
+        taken.sort(key=lambda name: (RESTORED in name, UNTRUSTED in name, name))
         names = ", ".join(taken[:5]) + (f" and {len(taken) - 5:,} more" if len(taken) > 5 else "")
         raise UserError(
             f"Restoring would overwrite {names}.\nChoose another folder with --to, or pass --force."
         )
 
 
-def _unpack(archive: Archive, target: Path, places: dict[str, Path], force: bool) -> None:
+def _unpack(archive: Archive, target: Path, places: dict[str, Path], force: bool, trust: bool) -> None:
     # `tidy` unwinds in any case, but `undo` only on failure. Files go back while the lock is still held.
     with ExitStack() as undo_folders, ExitStack() as tidy, ExitStack() as undo:
         lock = target / _LOCK
@@ -112,6 +133,10 @@ def _unpack(archive: Archive, target: Path, places: dict[str, Path], force: bool
         tidy.callback(shutil.rmtree, staging, ignore_errors=True)
         _stage(archive, staging / "bag")
         _check_target(target, list(places.values()), force)  # it may have changed during a long unpacking
+        record = target / _record_of(archive)
+        if not trust:
+            places = _without_pickles(places, staging / "bag")
+            _distrust(archive, places, staging / "bag", record, undo)
         ours = _superseded(target, list(places.values()))
         for number, path in enumerate(sorted(ours)):
             shutil.move(path, staging / str(number))
@@ -125,8 +150,40 @@ def _unpack(archive: Archive, target: Path, places: dict[str, Path], force: bool
                 undo.callback(_put_back, set_aside(path, target / "results"), path)
             undo.callback(path.unlink, missing_ok=True)
             shutil.move(new, path)
+        if trust:
+            record.unlink(missing_ok=True)
         undo.pop_all()
         undo_folders.pop_all()
+
+
+def _without_pickles(places: dict[str, Path], bag: Path) -> dict[str, Path]:
+    """Only earlier releases archived them. Any code of the user's own could load one from the store."""
+    pickles = [name for name in places if name.endswith(".npz") and may_hold_pickles(bag / name)]
+    if pickles:
+        warnings.warn(
+            f"Without --trust, the store's {len(pickles):,} parts that are pickles are left out. "
+            "They are computed again when a new unit needs one.",
+            Notice,
+            stacklevel=1,
+        )
+    return {name: place for name, place in places.items() if name not in pickles}
+
+
+def _distrust(archive: Archive, places: dict[str, Path], bag: Path, record: Path, undo: ExitStack) -> None:
+    """Write the record, if the archive needs one. It comes first, so no kill leaves code without it."""
+    try:
+        found = runnable(
+            bag / "data", [bag / name for name, place in places.items() if len(place.parts) == 1]
+        )
+    except (UserError, ValueError) as error:
+        raise UserError(
+            f"{archive.path}: cannot be checked for code: {str(error).replace(f'{bag}/', '')}\n"
+            "Nothing was restored. If you trust it, pass --trust."
+        ) from None
+    if found is not None and not record.exists():
+        _make_folders(record.parent, undo)
+        undo.callback(record.unlink, missing_ok=True)
+        write_json(record, {"archive": os.path.abspath(archive.path), **found})
 
 
 def _superseded(target: Path, places: list[Path]) -> set[Path]:
@@ -143,7 +200,7 @@ def _superseded(target: Path, places: list[Path]) -> set[Path]:
     stamps += [stamp for stamp in own_figures(results).values() if stamp.path.relative_to(target) in places]
     paths = {path for stamp in stamps for path in (*stamp.ours(), stamp.path)}
     paths |= {folder / PENDING for folder in folders}
-    paths |= {target / place for place in places if place.parts[1:2] in ((KEPT,), ("store",))}
+    paths |= {target / place for place in places if place.parts[1:2] in ((RESTORED,), ("store",))}
     return {path for path in paths if path.is_file()}
 
 

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from selftrain.core.errors import UserError
-from selftrain.pipeline.archive.bag import KEPT
 from selftrain.pipeline.archive.provenance import Provenance
 from selftrain.pipeline.archive.requirements import project_table
 from selftrain.pipeline.config.locations import PACKAGE, workflow_files
 from selftrain.pipeline.planning.source import KEPT_KEYS, Source, files_below
-from selftrain.pipeline.publishing.stamps import SNAPSHOTS
+from selftrain.pipeline.publishing.stamps import RESTORED, SNAPSHOTS
 
 _PYPROJECT = """\
 [build-system]
@@ -46,7 +45,7 @@ class Code(NamedTuple):
 
 def find_code(results: Path, cubes: list[Provenance], warnings: list[str]) -> dict[str, Code]:
     """The code of each cube, by the cube's folder. A cube whose code is gone has a warning instead."""
-    restored = sorted(path.parent for path in (results / KEPT).glob("source/*/pyproject.toml"))
+    restored = sorted(path.parent for path in (results / RESTORED).glob("source/*/pyproject.toml"))
     # Restored code comes first, because it brings the workflow that it ran with.
     known = [_code(Source(folder / "selftrain"), files_below(folder)) for folder in restored]
     running = _running()

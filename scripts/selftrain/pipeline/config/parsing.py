@@ -16,7 +16,7 @@ from selftrain.core.errors import UserError
 from selftrain.core.experiment import COMMON, Experiment, coordinate_labels, in_order
 from selftrain.core.fields import Names, Positive, PositiveCount, Settings, Text, Whole
 from selftrain.core.task import Task
-from selftrain.pipeline.config import reading
+from selftrain.pipeline.config import reading, trust
 from selftrain.pipeline.config.locations import studies
 from selftrain.pipeline.config.tasks import TASKS, get_task
 from selftrain.report.own_figures.spec import FigureSpec
@@ -191,6 +191,7 @@ def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[A
     common = _validated(_Common, {key: entry.pop(key) for key in COMMON if key in entry}, place)
     code_folder = folder / Path(common.code_folder or "").expanduser()
     references = own_code.references(entry | {"task": common.task})
+    trust.check_references(references, folder, code_folder, where)
     try:
         task = get_task(common.task, code_folder, entry)
     except UserError as error:

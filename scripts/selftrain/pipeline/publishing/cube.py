@@ -3,6 +3,7 @@
 import json
 import math
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +38,18 @@ _STATUS = {
 }
 
 
-def write_cube(path: Path, layout: dict[str, Any], index: Index, *, partial: bool = False) -> int:
-    """Write the cube that `layout` describes, and return how many of its units are not computed yet."""
+def write_cube(
+    path: Path,
+    layout: dict[str, Any],
+    index: Index,
+    earlier: Iterable[dict[str, Any]],
+    *,
+    partial: bool = False,
+) -> int:
+    """Write the cube that `layout` describes, and return how many of its units are not computed yet.
+
+    `earlier` are records of the earlier stages' parts.
+    """
     variables, metrics = layout["variables"], layout["metrics"]
     if layout["open"]:
         variables = _discovered(layout, index)
@@ -94,7 +105,10 @@ def write_cube(path: Path, layout: dict[str, Any], index: Index, *, partial: boo
         attrs = {"format_version": FORMAT_VERSION, **layout["attrs"], "partial": int(absent > 0)}
         if fixed:
             attrs["coordinates"] = " ".join(fixed)
-        attrs |= {"metrics": " ".join(dict.fromkeys(metrics)), **_provenance(list(records.values()), notes)}
+        attrs |= {
+            "metrics": " ".join(dict.fromkeys(metrics)),
+            **_provenance(list(records.values()), earlier, notes),
+        }
         # A path may hold bytes that are not UTF-8.
         file.setncatts(
             {
@@ -160,10 +174,12 @@ def _put(
     variable[...] = (values.astype(object) if text else values).reshape(variable.shape)
 
 
-def _provenance(records: list[dict[str, Any]], notes: list[str]) -> dict[str, str]:
+def _provenance(
+    records: list[dict[str, Any]], earlier: Iterable[dict[str, Any]], notes: list[str]
+) -> dict[str, str]:
     versions: dict[str, set[str]] = {}
-    for record in records:
-        for package, version in record["versions"].items():
+    for record in (*records, *earlier):
+        for package, version in record.get("versions", {}).items():
             versions.setdefault(package, set()).add(version)
     if len({record["device"] for record in records if record.get("bound_to_device")}) > 1:
         notes = [*notes, _MIXED]

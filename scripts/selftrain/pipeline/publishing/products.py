@@ -13,7 +13,7 @@ from selftrain.core import watching
 from selftrain.core.code import load
 from selftrain.core.errors import UserError
 from selftrain.core.files import Digests, file_digest, fingerprint, replacing, staged, write_bytes
-from selftrain.core.task import Study, Task
+from selftrain.core.task import STAGES, Study, Task
 from selftrain.pipeline.config.tasks import built_in
 from selftrain.pipeline.planning.source import Source, digest_of, write_files
 from selftrain.pipeline.publishing import keys
@@ -31,10 +31,12 @@ from selftrain.pipeline.publishing.stamps import (
     figure_stamp,
     own_figures,
     shown,
+    snapshot_name,
     stale_figure,
     state_of,
 )
 from selftrain.pipeline.store.index import scan
+from selftrain.pipeline.store.parts import record_of
 from selftrain.report.claims.ledger import Claim, StudyReport, Verdict
 from selftrain.report.cube_file import open_cube
 from selftrain.report.experiment import describe
@@ -58,13 +60,14 @@ def publish_cube(results: Path, folder: Path, order: dict[str, Any], *, partial:
     modules = {name: text.encode("latin-1") for name, text in order["modules"].items()}
     for name in index.loaded():
         if name.endswith(".py") and (path := watching.path_of(name, code_folder)).is_file():
-            modules["/".join(part for part in name.split("/") if part.strip("."))] = path.read_bytes()
+            modules[snapshot_name(name)] = path.read_bytes()
     if modules:
         attrs["user_source"] = _keep_own_code(results, modules)
     with staged(folder) as staging:
         with replacing(staging / CUBE) as temporary:
+            described = layout | {"attrs": layout["attrs"] | attrs}
             absent = write_cube(
-                temporary, layout | {"attrs": layout["attrs"] | attrs}, index, partial=partial
+                temporary, described, index, _earlier_records(results, layout), partial=partial
             )
         key = "" if partial else order["key"]
         Stamp(folder, "cube").publish(staging, key, results, partial=absent > 0, parts=index.checksum())
@@ -72,6 +75,14 @@ def publish_cube(results: Path, folder: Path, order: dict[str, Any], *, partial:
         for product in ("figures", "cube"):
             Stamp(folder / PARTIAL, product).remove()
         (folder / PENDING).unlink(missing_ok=True)
+
+
+def _earlier_records(results: Path, layout: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """How the stages before `train` were computed. They may use libraries that it does not."""
+    for stage in STAGES[:-1]:
+        index = scan(results / "store", stage).holding(layout["units"].get(stage, ()), layout["trials"])
+        for group in index.groups:
+            yield record_of(group.parts[0])
 
 
 def _keep_own_code(results: Path, modules: dict[str, bytes]) -> str:
@@ -138,10 +149,8 @@ def publish_report(results: Path, source: Source, first: Sequence[str] = (), wor
         staging = stack.enter_context(staged(results))
         if studies:
             write_ledger(studies, staging / LEDGER)
-        sections = [
-            Section(name, cube, Stamp(results / name, "figures").read().get("findings", []))
-            for name, cube in cubes.items()
-        ]
+        sections = [_section(results, name, cube, digests) for name, cube in cubes.items()]
+        warnings = [warning.replace(f"{results}/", f"{results.name}/") for warning in warnings]
         page = render(results, sections, studies, warnings, pictures(results, FIGURES, LARGE, captions))
         write_bytes(staging / REPORT, page.encode(errors="replace"))
         stamps = [Stamp(results / study.figures, "study") for study in studies]
@@ -152,6 +161,13 @@ def publish_report(results: Path, source: Source, first: Sequence[str] = (), wor
         Stamp(results, "report").publish(staging, key, results, also, studies=verdicts, shown=showing)
     discard_unused(results)
     return [line for study in verdicts.values() for line in study["lines"]]
+
+
+def _section(results: Path, name: str, cube: Any, digests: Digests) -> Section:
+    """A table that the user has put beside ours may hold anything, and the page is for others' eyes."""
+    stamp = Stamp(results / name, "figures")
+    others = set(stamp.folder.glob("*.csv")) - set(stamp.ours(digests))
+    return Section(name, cube, stamp.read().get("findings", []), [path.name for path in others])
 
 
 def _studies(cubes: Cubes) -> Iterator[tuple[str, Study, dict[str, str]]]:

@@ -100,6 +100,11 @@ def set_aside(path: Path, top: Path) -> Path:
     return place
 
 
+def snapshot_name(name: str) -> str:
+    """Where a snapshot in `OWN_CODE` has a module that was loaded under this name."""
+    return "/".join(part for part in name.split("/") if part.strip(".~"))
+
+
 def cube_folders(results: Path) -> list[Path]:
     """The folders of all published cubes, partial ones included."""
     cubes = [*results.glob(f"[!._]*/{CUBE}"), *results.glob(f"[!._]*/{PARTIAL}/{CUBE}")]

@@ -18,6 +18,7 @@ from selftrain.core.devices import on_device
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import Experiment, coordinate_labels
 from selftrain.core.files import Digests
+from selftrain.pipeline.config import trust
 from selftrain.pipeline.config.parsing import parse_config, respelled
 from selftrain.pipeline.planning.source import Source
 from selftrain.pipeline.planning.units import Sweep, expand
@@ -72,6 +73,7 @@ def sweep_of(cube: xr.Dataset, folder: Path | str | None) -> tuple[Sweep, list[s
     path = Path(cube.encoding.get("source", "")).absolute()
     above = (up for up in path.parents[:3] if up.name == "results" or (up / SNAPSHOTS).is_dir())
     results = next(above, Path("results"))
+    trust.check_cube(results, cube.attrs["config"])
     folder = Path(folder or _config_folder(cube, results.parent)).absolute()
     document, digests = json.loads(cube.attrs["config"]), Digests(results)
     (settings,) = document["experiments"].values()

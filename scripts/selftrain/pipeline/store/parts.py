@@ -13,10 +13,12 @@ import numpy as np
 
 from selftrain.core.errors import UserError
 from selftrain.core.files import write_bytes
+from selftrain.core.task import STAGES
 from selftrain.pipeline.store.index import KEYS, LOADED, Group, Index, Part, checksum
 
 Arrays = dict[str, np.ndarray]
 _RECORD = "_record"
+_UNREADABLE = (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile)
 GONE = "went from the store, or a file that it loaded changed, during the run. Run again to recompute it."
 
 
@@ -27,14 +29,12 @@ def write_part(
     arrays: Arrays,
     record: dict[str, Any],
     loaded: dict[str, str] | None = None,
-) -> None:
+) -> Path:
     """Store arrays of shape (keys, trials, …), with a record of how they were made."""
     for name, array in arrays.items():
         if array.shape[:2] != (len(keys), len(trials)):
             raise ValueError(f"{name} has shape {array.shape}, for {len(keys)} cells × {len(trials)} trials")
-    heads = {KEYS: "".join(f"{key}\n" for key in keys).encode()}
-    if loaded:
-        heads[LOADED] = json.dumps(loaded, sort_keys=True).encode()
+    heads = heads_of(keys, loaded or {})
     folder = stage / checksum(b"".join(heads.values()))
     for name, head in heads.items():
         if not (folder / name).is_file() or (folder / name).read_bytes() != head:
@@ -46,7 +46,17 @@ def write_part(
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, array, allow_pickle=False)
     content = buffer.getvalue()
-    write_bytes(folder / f"{trials.start}-{trials.stop}.{checksum(content)}.npz", content)
+    path = folder / f"{trials.start}-{trials.stop}.{checksum(content)}.npz"
+    write_bytes(path, content)
+    return path
+
+
+def heads_of(keys: Sequence[str], loaded: dict[str, str]) -> dict[str, bytes]:
+    """The files that describe a group. Their checksum is its name."""
+    heads = {KEYS: "".join(f"{key}\n" for key in keys).encode()}
+    if loaded:
+        heads[LOADED] = json.dumps(loaded, sort_keys=True).encode()
+    return heads
 
 
 def read_part(part: Part) -> tuple[Arrays, dict[str, Any]]:
@@ -58,6 +68,29 @@ def read_part(part: Part) -> tuple[Arrays, dict[str, Any]]:
     with np.load(io.BytesIO(content), allow_pickle=False) as file:
         arrays = dict(file)
     return arrays, json.loads(arrays.pop(_RECORD).tobytes())
+
+
+def record_of(part: Part) -> dict[str, Any]:
+    """A part's record, without reading its arrays; empty if the part is damaged."""
+    with suppress(*_UNREADABLE), np.load(part.path, allow_pickle=False) as file:
+        return json.loads(file[_RECORD].tobytes())
+    return {}
+
+
+def may_hold_pickles(path: Path | str) -> bool:
+    """Whether a part has objects of a user's code, which can hold any data, and run code when loaded.
+
+    Only the stages before `train` store them, as bytes. Models that are no pickles are zips, or empty.
+    """
+    if Path(path).parent.parent.name not in STAGES[:-1]:
+        return False
+    with suppress(*_UNREADABLE), np.load(path, allow_pickle=False) as file:
+        if "pickle" in file or "model" not in file:
+            return "pickle" in file
+        models = file["model"]
+        starts = {row[:2].tobytes() for row in models.reshape(-1, models.shape[2])}
+        return models.dtype != np.uint8 or not starts <= {b"PK", b"\0", b"\0\0"}
+    return True
 
 
 class Piece(NamedTuple):

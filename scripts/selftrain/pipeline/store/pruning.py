@@ -3,11 +3,11 @@
 import json
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from selftrain.core.files import Digests
 from selftrain.core.task import STAGES
@@ -16,9 +16,10 @@ from selftrain.pipeline.config.parsing import Config
 from selftrain.pipeline.planning.source import Source, digest_of, files_below
 from selftrain.pipeline.planning.units import expand
 from selftrain.pipeline.publishing.cube import unit_keys
+from selftrain.pipeline.publishing.layout import cube_layout
 from selftrain.pipeline.publishing.opening import open_published
-from selftrain.pipeline.publishing.stamps import CUBE, OWN_CODE, PENDING, SNAPSHOTS, Stamp, cube_folders
-from selftrain.pipeline.store.index import Group, Index, Part, scan
+from selftrain.pipeline.publishing.stamps import CUBE, DATA, OWN_CODE, PENDING, SNAPSHOTS, Stamp, cube_folders
+from selftrain.pipeline.store.index import KEPT, Group, Index, Part, scan
 from selftrain.pipeline.store.parts import remove_part, trim
 
 _DIGEST = "[0-9a-f]{32}"
@@ -55,7 +56,7 @@ class _Uses:
     versions: dict[str, list[dict[str, str] | Path]] = field(
         default_factory=dict
     )  # of the user's files, by key
-    snapshots: set[str] = field(default_factory=set)  # of our code and of the user's
+    named: set[str] = field(default_factory=set)  # the digests of snapshots, DataFrames and encoders
 
     def add(self, units: Iterable[Iterable[str]], trials: int, version: dict[str, str] | Path) -> None:
         """`version` has the digests that a cube records, or is the folder where the files are now."""
@@ -85,10 +86,15 @@ def find_waste(results: Path, configs: Sequence[Config], digests: Digests) -> li
                 needed = sum(len(range(part.start, min(part.stop, trials.stop))) for trials in kept)
                 if share := 1 - needed / (len(kept) * (part.stop - part.start)):
                     waste.append(Waste(Path(part.path), share, (group, part, kept)))
-    others = [*results.glob(f"{SNAPSHOTS}/*.zip"), *store.glob("checkpoints/*-*-*")]
+    others = [
+        *results.glob(f"{SNAPSHOTS}/*.zip"),
+        *store.glob("checkpoints/*-*-*"),
+        *store.glob(f"{KEPT}/*/"),
+    ]
+    others += [path for path in results.glob(f"{DATA}/*.parquet") if digests(path).startswith(path.stem)]
     others += [path for path in results.glob(f"{OWN_CODE}/*/") if digest_of(files_below(path)) == path.name]
     unused = (
-        path for path in others if path.name[:32] not in uses.snapshots and path.name[:32] not in uses.trials
+        path for path in others if path.name[:32] not in uses.named and path.name[:32] not in uses.trials
     )
     return waste + [Waste(path) for path in sorted(unused) if re.match(_DIGEST, path.name)]
 
@@ -98,7 +104,7 @@ class _Cube(NamedTuple):
     units: dict[str, list[str]]  # by stage
     trials: int
     loaded: dict[str, str]  # the user's files
-    snapshots: set[str]
+    named: set[str]
 
     def checksum(self, index: Index) -> str:
         groups = index.holding(self.units["train"], self.trials).groups
@@ -109,11 +115,15 @@ def _cubes(results: Path) -> Iterator[_Cube]:
     for folder in cube_folders(results):
         with open_published(folder) as cube:
             attrs, trials = cube.attrs, cube.sizes["trial"]
-        # A restored config names a snapshot as its `code_folder`.
-        snapshots = {attrs["source"], attrs.get("user_source", ""), *re.findall(_DIGEST, attrs["config"])}
+        named = {attrs["source"], attrs.get("user_source", ""), *_named(attrs)}
         yield _Cube(
-            folder, unit_keys(folder / CUBE), trials, json.loads(attrs.get("user_files", "{}")), snapshots
+            folder, unit_keys(folder / CUBE), trials, json.loads(attrs.get("user_files", "{}")), named
         )
+
+
+def _named(attrs: Mapping[str, Any]) -> list[str]:
+    """The digests in a cube's attributes. Its config has those of DataFrames, and perhaps a snapshot's."""
+    return [*re.findall(_DIGEST, attrs["config"]), attrs.get("encoder", "")[:32]]
 
 
 def free(results: Path, waste: Sequence[Waste], digests: Digests) -> None:
@@ -131,16 +141,16 @@ def free(results: Path, waste: Sequence[Waste], digests: Digests) -> None:
 def _in_use(results: Path, configs: Sequence[Config], digests: Digests) -> _Uses:
     uses, source = _Uses(), Source()
     for config in configs:
-        uses.snapshots.add(source.digest())
+        uses.named.add(source.digest())
         for sweep in expand(config, source, digests, results):
             uses.add(sweep.steps.values(), sweep.experiment.trials, sweep.experiment.code_folder)
-            uses.snapshots.add(sweep.experiment.code_folder.name)
+            uses.named.update(_named(cube_layout(sweep, config, results.parent)["attrs"]))
     for pending in results.glob(f"*/{PENDING}"):
         order = json.loads(pending.read_bytes())
         code_folder = results.parent / order["layout"]["code_folder"]
         uses.add(order["layout"]["units"].values(), order["layout"]["trials"], code_folder)
-        uses.snapshots |= {order["source"], code_folder.name}
+        uses.named |= {order["source"], *_named(order["layout"]["attrs"])}
     for cube in _cubes(results):
         uses.add(cube.units.values(), cube.trials, cube.loaded)
-        uses.snapshots |= cube.snapshots
+        uses.named |= cube.named
     return uses

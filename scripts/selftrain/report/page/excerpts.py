@@ -2,6 +2,7 @@
 
 import csv
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -39,9 +40,9 @@ class Excerpt:
     all_columns: int = 0
 
 
-def excerpts(results: Path, folder: str, cube: xr.Dataset) -> list[Excerpt]:
+def excerpts(results: Path, folder: str, cube: xr.Dataset, hidden: Sequence[str]) -> list[Excerpt]:
     """The summary, whether or not it is there, and then the folder's other tables by name."""
-    others = sorted({path.name for path in (results / folder).glob("[!.]*.csv")} - {SUMMARY})
+    others = sorted({path.name for path in (results / folder).glob("[!.]*.csv")} - {SUMMARY, *hidden})
     return [_excerpt(results, f"{folder}/{name}", cube) for name in (SUMMARY, *others)]
 
 

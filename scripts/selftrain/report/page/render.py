@@ -24,6 +24,7 @@ class Section:
     folder: str
     cube: xr.Dataset
     findings: list[str]
+    hidden: Sequence[str] = ()  # tables in the folder that are not to be shown
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def _experiment(results: Path, section: Section, picture_width: int) -> _Experim
         findings=section.findings,
         notes=json.loads(cube.attrs.get("notes", "[]")),
         pictures=pictures(results, f"{section.folder}/figures", picture_width),
-        tables=excerpts(results, section.folder, cube),
+        tables=excerpts(results, section.folder, cube, section.hidden),
         config=origins.config_yaml(cube),
         provenance=origins.provenance(cube),
     )
