@@ -17,7 +17,7 @@ def named_path(text: str) -> str:
 
 
 def portable(text: str) -> str:
-    """A path that leaves the project as inputs/DIGEST/NAME, with a digest of its folder. Other text stays.
+    """A path that leaves the project as _inputs/DIGEST/NAME, with a digest of its folder. Other text stays.
 
     Keys hold this spelling, so units stay valid when an archive moves the path there.
     """
@@ -26,4 +26,4 @@ def portable(text: str) -> str:
     if text == os.path.expanduser("~"):  # its last part is the user's name
         text += "/"
     folder = named_path(text).rpartition("/")[0]
-    return f"inputs/{fingerprint(folder)[:8]}{text[len(folder) :]}"
+    return f"_inputs/{fingerprint(folder)[:8]}{text[len(folder) :]}"
