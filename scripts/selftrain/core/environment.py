@@ -12,9 +12,9 @@ from selftrain.core.files import fingerprint
 READERS = frozenset({"environ", "getenv", "expandvars"})  # code without these names reads none
 # Set by schedulers, shells, Snakemake and libraries. They say where a job runs, and differ between jobs.
 _OF_THE_JOB = re.compile(
-    r"(SLURM|SBATCH|SRUN|PBS|SGE|LSB|LSF|OMPI|PMIX?|OMP|KMP|SNAKEMAKE|SELFTRAIN|SSH)_\w+"
+    r"(SLURM|SBATCH|SRUN|PBS|SGE|LSB|LSF|OMPI|PMIX?|OMP|KMP|SNAKEMAKE|SSH)_\w+"
     r"|\w+_(NUM_THREADS|MAX(IMUM)?_THREADS|VISIBLE_DEVICES)|CUDA_DEVICE_ORDER|GPU_DEVICE_ORDINAL"
-    r"|TMPDIR|TEMPDIR|TMP|TEMP|JOB_ID|JOB_NAME|NSLOTS|NCPUS|HOST|HOSTNAME"
+    r"|TMPDIR|TEMPDIR|TMP|TEMP|JOB_ID|JOB_NAME|NSLOTS|NCPUS|HOSTNAME|SELFTRAIN_RUN"
     r"|PWD|OLDPWD|SHLVL|_|PYTHONPATH|HDF5_USE_FILE_LOCKING|JE_ARROW_MALLOC_CONF"
 )
 _GO_BETWEENS = ("get", "getenv", "__contains__", "setdefault", "pop", "expandvars")

@@ -10,7 +10,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from selftrain.core import code, watching
+from selftrain.core import code, seeds, watching
 from selftrain.core.errors import UserError
 from selftrain.core.files import fingerprint
 from selftrain.core.seeds import seed_libraries as seed_libraries
@@ -105,7 +105,7 @@ def inspected(reference: str, folder: Path) -> Iterator[Any]:
     """The object, loaded afresh for the planner to look at."""
     files, module = find(reference, folder).files, reference.partition(":")[0]
     file = next((file for file in code.files_of(module) if file in files), None)
-    with watching.watched(folder):
+    with watching.watched(folder), seeds.undisturbed():
         if file and module.partition(".")[0] in {*sys.stdlib_module_names, *sys.modules}:
             raise UserError(f"{file} has the name of one of Python's or a library's modules. Rename it.")
         yield load(reference)

@@ -29,7 +29,7 @@ def seed_libraries(seed: int) -> None:
 
 @contextmanager
 def undisturbed() -> Iterator[None]:
-    """For an import, which only a job's first unit meets: it leaves the generators as they were."""
+    """Leaves the generators as they were. An import needs that, as only a job's first unit meets it."""
     global _seed
     seed, states = _seed, {name: generator.get_state() for name, generator in _loaded().items()}
     try:

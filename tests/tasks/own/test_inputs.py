@@ -60,16 +60,14 @@ def plan(settings=MINE, **options):
         ("__import__('helper').value()", {}),
     ],
 )
-def test_an_edit_to_a_file_that_anything_names_computes_again_until_it_is_undone(value, settings):
+def test_a_file_that_anything_names_is_in_the_keys_by_its_content(value, settings):
     put("helper.py", UNSEEN + "def value():\n    return read('data/1.txt')")
-    put("data/1.txt", 1)
     trial(value, parameters="seed, given=None")
-    assert values(MINE | settings) == {1} and not plan(MINE | settings).cubes
-    put("data/1.txt", 2)
-    assert reasons(plan(MINE | settings))["a"][0].startswith("a changed file: data")
-    assert values(MINE | settings) == {2}
-    put("data/1.txt", 1)
-    assert plan(MINE | settings).totals == units()
+    keys = []
+    for content in (1, 2, 1):
+        put("data/1.txt", content)
+        keys += plan(MINE | settings).sweeps[0].keys
+    assert keys[0] == keys[2] != keys[1]
 
 
 def test_a_file_in_a_hidden_folder_and_one_that_appears_are_seen():
@@ -88,7 +86,8 @@ def test_only_the_cell_that_names_an_edited_file_is_computed_again():
     settings = MINE | {"path": ["a.txt", "b.txt"]}
     values(settings)
     put("b.txt", 3)
-    assert plan(settings).totals == units(train=2)
+    assert reasons(plan(settings))["a"] == ["a changed file: b.txt"]
+    assert plan(settings).totals == units(train=2) and values(settings) == {1, 3}
 
 
 def test_models_algorithms_and_samplers_are_keyed_on_the_files_that_they_name():

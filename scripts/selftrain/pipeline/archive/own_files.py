@@ -25,6 +25,7 @@ class OwnFiles(NamedTuple):
     settings: dict[str, Any]
     code: dict[str, bytes]
     data: dict[str, str]  # digests
+    moved: dict[str, str]  # the config's input files, by the names that the archive's cube has for them
     attrs: dict[str, Any]  # the cube's attributes that say where these are, as the archive has them
 
 
@@ -55,15 +56,14 @@ def _of_cube(
     attrs = {"settings": dict(settings), "config_folder": config_folder}
     attrs["user_inputs"] = {redaction.name(name): digest for name, digest in cube.user_inputs.items()}
     attrs["user_files"] = {redaction.name(name): digest for name, digest in cube.user_files.items()}
-
-    def from_project(name: str) -> str:
-        stays = name not in inputs or config_folder == "."
-        return name if stays else os.path.normpath(os.path.join(config_folder, name))
-
+    moved = {
+        name: name if config_folder == "." else os.path.normpath(os.path.join(config_folder, name))
+        for name in inputs
+    }
     task = built_in().get(settings["task"])
     for name in settings.keys() & (task.paths if task else ["depends_on"]):  # an earlier release had fewer
-        settings[name] = with_texts(settings[name], from_project)
-    data = {from_project(name): digest for name, digest in inputs.items()}
+        settings[name] = with_texts(settings[name], lambda text: moved.get(text, text))
+    data = {moved[name]: digest for name, digest in inputs.items()}
 
     redacted = _redacted(cube, modules, redaction, warnings)
     folder = f"results/{OWN_CODE}/{digest_of(redacted)}"
@@ -78,7 +78,9 @@ def _of_cube(
         is_included = name == old and not is_outside(name) and snapshot_name(name) in redacted
         if digest and not name.startswith("$") and not is_included:
             data[os.path.normpath(name if name.startswith(("./", "~/")) else f"{folder}/{name}")] = digest
-    return OwnFiles(settings, {f"{folder}/{name}": text for name, text in redacted.items()}, data, attrs)
+    return OwnFiles(
+        settings, {f"{folder}/{name}": text for name, text in redacted.items()}, data, moved, attrs
+    )
 
 
 def _digests_of_outputs(results: Path, cube: Provenance) -> set[str]:

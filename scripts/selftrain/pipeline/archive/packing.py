@@ -11,15 +11,16 @@ import time
 import zipfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from selftrain.core.errors import UserError
 from selftrain.core.files import replacing
+from selftrain.core.mappings import with_texts
 from selftrain.pipeline.archive import copies
 from selftrain.pipeline.archive.bag import tag_files
 from selftrain.pipeline.archive.configs import config_files
 from selftrain.pipeline.archive.contents import Contents, some_of
-from selftrain.pipeline.archive.own_files import own_files
+from selftrain.pipeline.archive.own_files import OwnFiles, own_files
 from selftrain.pipeline.archive.provenance import Provenance, read_provenance
 from selftrain.pipeline.archive.readme import readme
 from selftrain.pipeline.archive.requirements import pinned_requirements
@@ -88,7 +89,7 @@ def _payload(
     codes = find_code(results, cubes, warnings)
     sources = {folder: f"source/{code.digest}" for folder, code in codes.items()}
     figures = {
-        name: redaction.value(stamp.read()["spec"])
+        name: _restored_figure(redaction.value(stamp.read()["spec"]), own)
         for name, stamp in own_figures(results).items()
         if not stale_figure(stamp)
     }
@@ -112,6 +113,15 @@ def _payload(
         copied |= copies.stored(group, redaction, copy)
     payload |= {f"results/{name}": content for name, content in copied.items()}
     return payload
+
+
+def _restored_figure(spec: dict[str, Any], own: dict[str, OwnFiles]) -> dict[str, Any]:
+    """Where it picks a data set, that is named as the restored config names it."""
+    moved = {old: new for name in spec["experiments"] for old, new in own[name].moved.items()}
+    where = {
+        name: with_texts(v, lambda text: moved.get(text, text)) for name, v in spec.get("where", {}).items()
+    }
+    return spec | {"where": where} if where else spec
 
 
 def _write_bag(file: IO[bytes], payload: dict[str, Path | bytes]) -> None:
