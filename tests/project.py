@@ -37,7 +37,7 @@ class Project:
         """Run from a copy of the checkout, which the test may edit."""
         self.checkout = self.folder / "checkout"
         for name in ("scripts", "workflow", "envs"):
-            shutil.copytree(ROOT / name, self.checkout / name, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(ROOT / name, self.checkout / name)
         shutil.copy(ROOT / "Snakefile", self.checkout)
         return self
 

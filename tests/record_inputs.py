@@ -12,6 +12,8 @@ def write_inputs(folder):
     _spelled_tables(folder, random)
     _visits(folder, random)
     _reviews(folder, random)
+    _picked(folder, random)
+    _overlapping(folder, random)
 
 
 def _arrays(folder, random):
@@ -58,3 +60,22 @@ def _reviews(folder, random):
     texts = [" ".join([kind, *map(str, random.randint(20, size=4))]) for kind in kinds]
     table = pd.DataFrame({"text": texts, "stars": random.normal(size=48).round(2), "label": kinds})
     table.to_csv(folder / "reviews.csv", index=False)
+
+
+def _picked(folder, random):
+    """Twenty labels of each class, and a pool that is mostly one class. Also texts without spaces."""
+    y = np.append(np.arange(60) % 3, random.choice(3, 100, p=[0.7, 0.2, 0.1]))
+    for name, width, spread in (("picked.npz", 5, 1.5), ("picked-wide.npz", 520, 0.3)):
+        x = spread * random.normal(size=(3, width))[y] + random.normal(size=(160, width))
+        np.savez(folder / name, x=x, y=np.where(np.arange(160) < 60, y, -1))
+    words = ["发票", "退款", "今天", "还是", "包裹", "快递"]
+    texts = ["".join(random.choice(words[2 * (row % 2) :][:4], 6)) for row in range(48)]
+    pd.DataFrame({"text": texts, "label": np.arange(48) % 2}).to_csv(folder / "chinese.csv", index=False)
+
+
+def _overlapping(folder, random):
+    """Unequal counts of labels, of classes that a classifier confuses, and a pool with other shares."""
+    y = np.append(np.resize([0, 1, 1, 2, 2], 60), random.choice(3, 200, p=[0.7, 0.2, 0.1]))
+    for name, width, spread in (("overlap.npz", 5, 1.0), ("overlap-wide.npz", 320, 0.22)):
+        x = spread * random.normal(size=(3, width))[y] + random.normal(size=(260, width))
+        np.savez(folder / name, x=x, y=np.where(np.arange(260) < 60, y, -1))

@@ -16,7 +16,8 @@ def test_every_released_export_parameter_flag_and_setting_remains_with_its_defau
         (ROOT / "tests/fixtures/release-0.1.0/interface.txt").read_text(encoding="utf-8").splitlines()
     )
     assert len(released) > 300
-    assert released - set(interface.lines(built_in())) == set()
+    in_the_changelog = {"classification.class_shares: 'labeled'"}
+    assert released - set(interface.lines(built_in())) == in_the_changelog
 
 
 def test_the_released_top_level_keys_and_studies_remain(tmp_path):

@@ -51,6 +51,6 @@ def test_another_machines_temporary_stays_until_it_is_old_and_the_users_files_fo
 
 def test_a_folder_that_we_write_to_is_no_input_of_the_users_code(tmp_path):
     (tmp_path / "checkpoints").mkdir()
-    with watching.watched(tmp_path) as loaded:
+    with watching.watched(tmp_path) as record:
         write_bytes(tmp_path / "checkpoints" / "a", b"")
-    assert not [name for name in loaded if name.endswith("checkpoints")]
+    assert not [name for name in record.loaded if name.endswith("checkpoints")]

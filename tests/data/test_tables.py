@@ -90,7 +90,10 @@ SAVED = {
     "saved index": lambda f: f.to_csv(),
     "running number": lambda f: csv(f.assign(patient=np.random.default_rng(0).permutation(ROWS) + 500)),
     "named id": lambda f: csv(f.assign(CustomerID=np.arange(ROWS) * -7919)),
-    "free text": lambda f: csv(f.assign(remark=[f"seen on\nvisit {i}" for i in range(ROWS)])),
+    "names": lambda f: csv(f.assign(seen_by=[f"Dr.\nNo{i}" for i in range(ROWS)])),
+    "saved times as index": lambda f: f.set_index(pd.date_range("2024", periods=ROWS, freq="h")).to_csv(),
+    "index reset": lambda f: csv(f.set_index(pd.date_range("2024", periods=ROWS, freq="h")).reset_index()),
+    "two levels of index": lambda f: f.set_index([np.arange(ROWS) % 3 / 2, np.arange(ROWS) / 2]).to_csv(),
 }
 
 

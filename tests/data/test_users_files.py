@@ -1,6 +1,7 @@
 """Kinds of files that users bring. Each is read rightly, or what was guessed or lost is counted."""
 
 import gzip
+import re
 import zipfile
 from pathlib import Path
 
@@ -163,11 +164,9 @@ def test_quoted_line_breaks_and_delimiters_stay_in_their_cell(load):
 
 @pytest.mark.parametrize(("name", "rows"), [("sms.csv", 80), ("sms2.csv", 300)])
 def test_cells_that_spill_into_unnamed_columns_are_counted_and_are_no_feature(name, rows):
-    with pytest.raises(UserError, match=r"`text` in `types`.* 2 rows, from line \d+ on, spilled"):
-        case(name, target="v1")
-    data = case(name, target="v1", types={"v2": "text"})
+    data = case(name, target="v1")
     assert (data.x.shape, data.texts) == ((rows, 1), ["v2"])
-    assert "2 rows" in cautions(data)
+    assert re.search(r"2 rows, from line \d+ on, spilled", cautions(data))
 
 
 @pytest.mark.parametrize("name", ["yes_none.csv", "yes_blank.csv"])
@@ -259,11 +258,13 @@ def test_labels_come_back_as_they_are_spelled(load):
 
 
 def test_merged_labels_are_counted_and_types_keeps_them_apart(load):
-    assert "'250.1' (20 rows) and '250.10' (19 rows)" in cautions(case("codes.csv"))
+    with pytest.raises(UserError, match=r"'250.1' \(20 rows\) and '250.10' \(19 rows\).*merge_labels.*types"):
+        case("codes.csv")
+    assert "'250.1' (20 rows) and '250.10' (19 rows)" in cautions(case("codes.csv", merge_labels=True))
     assert case("codes.csv", types={"label": "category"}).classes == ["250.1", "250.10", "401.9"]
-    data = load(pd.DataFrame({"a": 0.5, "label": ["cat", "cat", "Cat", "dog", "dog.", "NA"] * 2}))
+    data = load(pd.DataFrame({"a": 0.5, "label": [*["cat"] * 5, "Cat", "dog", "dog.", "NA"] * 2}))
     assert data.classes == ["cat", "dog", "dog."]
-    assert "'cat' (4 rows) and 'Cat' (2 rows)" in cautions(data)
+    assert "'cat' (10 rows) and 'Cat' (2 rows)" in cautions(data)
     assert "punctuation stay different classes: 'dog' (2 rows) and 'dog.'" in cautions(data)
     assert load("a,label\n1,NA\n2,EU\n3,\n", types={"label": "text"}).y.tolist() == [1, 0, -1]
 

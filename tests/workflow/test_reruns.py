@@ -1,11 +1,13 @@
 """The real `snakemake`, through each kind of edit. Units are counted in the parts that it writes."""
 
+import json
 import os
 import shutil
 
+import in_process
 import pytest
 import xarray as xr
-from project import TINY, units
+from project import ROOT, TINY, units
 
 # Figures take most of a tiny run's time, and the tests that look at them leave this out.
 NO_FIGURES = ("--until", "aggregate")
@@ -16,7 +18,11 @@ def run(project):
     def run(experiments=None, *words):
         if experiments:
             project.write(experiments)
-        promised = project.pending()
+        if project.checkout == ROOT:
+            printed = in_process.command(project.folder, "plan", "--json")
+            promised = json.JSONDecoder().raw_decode(printed)[0]["total"]
+        else:
+            promised = project.pending()
         computed = project.computed(*(words or NO_FIGURES))
         assert computed == promised
         return computed

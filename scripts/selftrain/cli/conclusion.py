@@ -14,7 +14,7 @@ def conclude(launch: Launch) -> None:
         print(f"Nothing to be done{' for these targets' if launch.jobs else ': everything is up to date'}.")
         if plan.digests.bytes_read > _REREAD_BYTES:  # as after a copy; spare the next plan the same work
             plan.digests.save()
-    announced = {caution for sweep in plan.sweeps for caution in sweep.cautions} | launch.said
+    announced = {caution for sweep in plan.sweeps for caution in sweep.announced} | launch.said
     titles = {sweep.experiment.name: sweep.experiment.title for sweep in plan.sweeps}
     behind = [name for name in titles if launch.is_due(f"plot-{name}")]
     has_report = not launch.is_due(REPORT_JOB)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import warnings
 from pathlib import Path
@@ -120,6 +121,12 @@ def init(
     minus_one: Annotated[
         Literal["auto", "unlabeled", "class"], typer.Option(help="What the label −1 means in --data.")
     ] = "auto",
+    merge_labels: Annotated[
+        bool, typer.Option("--merge-labels", help="Take labels that differ only in case for one class.")
+    ] = False,
+    groups: Annotated[
+        str, typer.Option(metavar="COLUMN", help="Keep a column's groups on one side of a split; or none.")
+    ] = "auto",
     decimal: Decimal = "auto",
     encoding: Encoding = "auto",
     header: Header = "auto",
@@ -146,7 +153,12 @@ def init(
     if data is not None:
         from selftrain.tasks.classification.starter import starter_config
 
-        settings = _reading(decimal, encoding, header, date_order, id) | {"minus_one": minus_one}
+        settings = _reading(decimal, encoding, header, date_order, id) | {
+            "minus_one": minus_one,
+            "groups": groups,
+        }
+        if merge_labels:
+            settings["merge_labels"] = True
         text, reading = starter_config(
             data, target, **settings, types=_kinds(types or []), ignore=ignore or []
         )
@@ -190,6 +202,9 @@ def predict(
     header: Header = "auto",
     date_order: DateOrder = "auto",
     id: Id = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace an --out that holds no predictions.")
+    ] = False,
 ) -> None:
     """Apply an exported model to raw data, which is read as its training data was."""
     from selftrain.cli.predicting import predict_rows
@@ -197,7 +212,9 @@ def predict(
     from selftrain.pipeline.config.trust import check_path
 
     check_path(model, f"The model {model} is a pickle, which")
-    predict_rows(model, data, out, Reading.of(_reading(decimal, encoding, header, date_order, id)))
+    predict_rows(
+        model, data, out, Reading.of(_reading(decimal, encoding, header, date_order, id)), force=force
+    )
 
 
 @app.command()
@@ -235,6 +252,7 @@ def main() -> None:
     os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
     # Most objects come from imports and last until the end, so looking for garbage is mostly wasted time.
     gc.set_threshold(100_000)
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that temporaries go
     show = warnings.showwarning
 
     def plainly(message: Any, category: type[Warning], *place: Any) -> None:

@@ -10,11 +10,16 @@ from selftrain.report.tables import write_csv
 from selftrain.tasks.classification.exports import predicting
 
 
-def predict_rows(model: Path, data: Path, out: Path | None, reading: Reading) -> None:
+def predict_rows(model: Path, data: Path, out: Path | None, reading: Reading, *, force: bool) -> None:
     if out and out.is_dir():
         raise UserError(f"--out {out} is a folder. Name a file.")
     if out and out.exists() and data.exists() and out.samefile(data):
         raise UserError(f"--out {out} would overwrite the data. Choose another name.")
+    if out and not force and not predicting.may_replace(out):
+        raise UserError(
+            f"--out {out} exists, and holds something other than predictions. Choose another name, or pass "
+            "--force to replace it."
+        )
     log = Log()
     table = predicting.predict(model, data, reading, log)
     if out:

@@ -40,14 +40,14 @@ def image_files(folder: Path, log: Log) -> list[Path]:
             "IDX files or CIFAR-10 batches."
             + (f" It holds {listed(others, 5)}; to read a table or arrays, name the file." if others else "")
         )
-    for skipped, kind in (
-        (others, "file that is no known kind of image"),
-        (links, "link to a folder already read"),
-    ):
-        if skipped:
-            log.cautions.append(
-                f"{folder}: skipped each {kind}, {len(skipped):,} in all: {listed(skipped, 5)}."
-            )
+    if others:  # by their endings, since a file's name may be a person's
+        endings = sorted({Path(name).suffix.lower() for name in others})
+        log.cautions.append(
+            f"{folder}: skipped {counted(len(others), 'file')} of no known kind of image "
+            f"({listed(endings, 5)})."
+        )
+    if links:
+        log.cautions.append(f"{folder}: skipped {counted(len(links), 'link')} to a folder already read.")
     return sorted(images, key=lambda file: file.parts)
 
 

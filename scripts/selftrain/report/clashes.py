@@ -15,7 +15,7 @@ STATISTICS = ("mean", "sd", "median", "ci_low", "ci_high", "min", "max", "count"
 _COLUMNS = (
     *STATISTICS,
     *("trials", "trials_computed", "trials_diverged", "trials_blown_up"),
-    *("centre", "band_low", "band_high", "index"),
+    *("centre", "band_low", "band_high", "index", "variables", "keys"),
     *("gain", "pairs", "lost", "same_step", "at_edge"),
     r"(intercept|slope|r_squared|exponent|best_lam|value)(_ci_low|_ci_high)?",
     r"(share|control|self_trained)_\w*[^_]",

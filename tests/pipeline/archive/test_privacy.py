@@ -89,7 +89,9 @@ def test_no_path_row_or_stray_file_of_a_table_leaves_and_the_rest_works_elsewher
     xr.testing.assert_equal(after.drop_vars("dataset"), before.drop_vars("dataset"))
     cell = after.isel(dataset=0)
     assert selftrain.replay(cell, trial=1).accuracy == cell.accuracy.sel(trial=1).item()
-    assert "Warning" not in in_process.command(".", "export", "a", "model")
+    assert "Warning" not in in_process.command(
+        ".", "export", "a", "model", "--at", f"dataset={cell.dataset.item()}"
+    )
     assert in_process.plan(Path.cwd(), experiments).totals == units()
     assert in_process.plan(Path.cwd(), {"a": experiments["a"] | {"M": [40, 60]}}).totals == units(0, 4, 4)
 
@@ -145,3 +147,12 @@ def test_data_frames_stay_at_home_and_prune_frees_those_and_the_embeddings_that_
     in_process.command(".", "restore", "x.zip", "--to", "later")
     shutil.copytree("results/_data", "later/results/_data")
     assert "restored from an archive without a store" in in_process.command("later", "plan")
+
+
+def test_the_ids_that_an_earlier_release_quoted_stay_at_home(home):
+    in_process.command(".", "restore", Path(__file__).parents[2] / "fixtures/format-2/archive.zip")
+    assert "'v85'" in xr.load_dataset("results/plain/cube.nc").attrs["pools"]
+    in_process.command(".", "archive", "x.zip")
+    assert holding("v85") == []
+    in_process.command(".", "restore", "x.zip", "--to", "later")
+    assert "pool_differs" in xr.load_dataset("later/results/plain/cube.nc").attrs["pools"]

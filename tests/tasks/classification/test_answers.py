@@ -21,7 +21,7 @@ from selftrain.tasks.classification import drift, kinship
 from selftrain.tasks.classification.dataset import Dataset
 from selftrain.tasks.classification.reading import read
 from selftrain.tasks.classification.requests import mean_interval
-from selftrain.tasks.classification.scoring import gain_errors
+from selftrain.tasks.classification.scoring import gain_error
 from selftrain.tasks.classification.source import Source
 from selftrain.tasks.classification.split import split_of
 
@@ -47,7 +47,10 @@ def test_init_finds_the_groups_and_the_score_falls_to_chance(tmp_path):
     answer = answered(tmp_path, settings)
     assert answer["score"] < 0.75 and answer["warnings"] == []
     del settings["groups"]
-    assert "looks like a group" in " ".join(in_process.plan(tmp_path, {"a": settings}).notices())
+    found = in_process.plan(tmp_path, {"a": settings})
+    assert "looks like a group" in " ".join(found.notices()) and not any(found.pending["a"].values())
+    for off in (None, "none"):
+        assert in_process.plan(tmp_path, {"a": settings | {"groups": off}}).pending["a"]["train"]
 
 
 def test_a_shifted_column_is_named():
@@ -135,7 +138,7 @@ def visits(folder, **columns):
 )
 def test_no_group_duplicate_or_later_row_is_trained_on(tmp_path, setting, trial):
     table = visits(tmp_path)
-    data = read(Source(dataset=tmp_path / "t.csv", apart=True, **{"ignore": ("who",)} | setting))
+    data = read(Source(dataset=tmp_path / "t.csv", **{"ignore": ("who",)} | setting))
     rows = split_of(data, stream_key(0, trial, ""), held_out=30, N=60)
     assert 20 <= len(rows.test) <= 30 and len(rows.labeled) == 60 and "who" not in data.x
     seen, prints = np.concatenate([rows.labeled, rows.pool]), kinship.fingerprints(data.x)
@@ -147,21 +150,36 @@ def test_no_group_duplicate_or_later_row_is_trained_on(tmp_path, setting, trial)
         assert days[seen[seen < 120]].max() < days[rows.test].min()
 
 
-def test_other_configs_keep_their_splits_and_are_cautioned(tmp_path):
+def test_repeated_coin_flips_score_chance_under_the_default_algorithm(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(60, 60))).add_prefix("f").assign(label=rng.choice(["a", "b"], 60))
+    pd.concat([table] * 4).to_csv(tmp_path / "t.csv", index=False)
+    settings = {"task": "classification", "dataset": "t.csv", "N": 160, "M": 0, "trials": 4}
+    assert in_process.cube(tmp_path, settings).accuracy.mean() < 0.7
+
+
+def test_a_split_by_time_is_the_same_in_every_trial(tmp_path):
     visits(tmp_path)
-    settings = {"task": "classification", "dataset": "t.csv", "ignore": ["who", "day"]}
-    assert "Duplicates: " in " ".join(in_process.plan(tmp_path, {"a": settings}).notices())
-    assert "Duplicates" not in " ".join(
-        in_process.plan(tmp_path, {"a": settings | {"algorithm": "auto"}}).notices()
-    )
-    assert in_process.cube(tmp_path, settings | {"time": "day", "trials": 2}).fixed_test.item() == 1
+    settings = {"task": "classification", "dataset": "t.csv", "time": "day", "trials": 2}
+    assert in_process.cube(tmp_path, settings).fixed_test.item() == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "copies"), [({}, 4), ({}, 1.2), ({"ignore": ("patient_id",)}, 4), ({"id": "patient_id"}, 4)]
+)
+def test_a_group_is_found_wherever_its_column_went_and_however_it_is_spelled(tmp_path, settings, copies):
+    rng, who = np.random.default_rng(0), (np.arange(120) / copies).astype(int)
+    spellings = ["P-{:03}", "p{}", " P {} ", "P{:03}"]
+    names = [spellings[row % 4].format(number) for row, number in enumerate(who)]
+    table = pd.DataFrame({"x": rng.normal(size=120), "patient_id": names, "label": rng.integers(2, size=120)})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    data = read(Source(dataset=tmp_path / "t.csv", groups="auto", **settings))
+    assert data.groups.tolist() == who.tolist() and list(data.x) == ["x"]
 
 
 def test_rows_that_err_together_widen_the_error():
     hits, y = np.repeat([True, False] * 5, 20), np.arange(200) % 2
-    alone, together = (
-        gain_errors(hits, hits & False, y, blocks)[0] for blocks in (None, np.arange(200) // 20)
-    )
+    alone, together = (gain_error(hits * 1.0, y, blocks) for blocks in (None, np.arange(200) // 20))
     assert (alone, together) == pytest.approx((0.5 / 199**0.5, 0.5 / 3))
 
 
@@ -188,6 +206,6 @@ def test_a_measurement_or_a_plain_category_is_no_group(tmp_path):
     age = rng.integers(20, 60, 300)
     table = pd.DataFrame({"age": age, "city": rng.choice(list("abcdefghijkl"), 300), "label": age > 40})
     table.to_csv(tmp_path / "t.csv", index=False)
-    assert kinship.likely_groups(read(Source(dataset=tmp_path / "t.csv"))) is None
+    assert read(Source(dataset=tmp_path / "t.csv", groups="auto")).groups is None
     table.assign(batch=rng.permutation(40)[age - 20] * 3).to_csv(tmp_path / "t.csv", index=False)
-    assert kinship.likely_groups(read(Source(dataset=tmp_path / "t.csv"))) == "batch"
+    assert read(Source(dataset=tmp_path / "t.csv", groups="auto")).groups_name == "batch"

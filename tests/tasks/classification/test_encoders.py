@@ -172,10 +172,10 @@ def test_photos_reach_the_encoder_at_their_own_size(tmp_path, embedded):
             in_process.plan(tmp_path, {"a": TEXT | {"encoder": encoder}})
 
 
-def test_without_an_encoder_prose_is_a_feature_only_under_auto(tmp_path):
+def test_without_an_encoder_prose_is_a_feature_under_every_algorithm(tmp_path):
     reviews(tmp_path)
     plain = TEXT | {"encoder": None, "trials": 1}
-    assert "text that hardly repeats" in " ".join(in_process.plan(tmp_path, {"a": plain}).notices())
+    assert in_process.cube(tmp_path, plain).accuracy.item() == 1
     assert in_process.cube(tmp_path, plain | {"algorithm": "auto"}).accuracy.item() == 1
     in_process.command(tmp_path, "export", "a", "model", "--at", "M=40")
     assert predicted(tmp_path, "t.csv").label.tolist() == ["dull", "great"] * 40

@@ -15,7 +15,7 @@ from selftrain import replay
 from selftrain.core.errors import UserError
 from selftrain.tasks.classification.report.answer.verdict import answer
 
-pytestmark = [pytest.mark.usefixtures("alike_pools"), pytest.mark.filterwarnings("ignore")]
+pytestmark = [pytest.mark.usefixtures("alike_pools", "one_fold"), pytest.mark.filterwarnings("ignore")]
 
 MODELS = """
 import numpy as np
@@ -110,7 +110,9 @@ def test_coded_labels_lambdas_and_weights_for_meta_estimators(tmp_path, table, s
 
 def test_a_models_own_rule_gives_the_scores_the_pseudo_labels_and_the_predictions(tmp_path, table):
     scores, predicted = trained_and_exported(tmp_path, table, model="mine:wary", class_shares="free")
-    assert (predicted["label"] == "cat").tolist() == (predicted["p_cat"] >= 0.1).tolist()
+    model = joblib.load(tmp_path / "model/model.joblib")
+    uncalibrated = model[-1].estimator.predict_proba(model[0].transform(table))
+    assert (predicted["label"] == "cat").tolist() == (uncalibrated[:, 0] >= 0.1).tolist()
     assert ((predicted["label"] == "cat") & (predicted["confidence"] < 0.5)).any()
     unit = replay(tmp_path / "results/a/cube.nc", trial=0)
     assert scores["accuracy"].item() == pytest.approx(unit.model.estimator.score(*unit.rows.test))
@@ -135,7 +137,7 @@ def test_class_weight_by_name_or_number(tmp_path, table, classes, settings):
     labeled = table.dropna(subset="label")
     x, y = model[0].transform(labeled), (labeled.label == str(classes[1])).astype(int)
     peer = LogisticRegression(class_weight={1: 9}).fit(x, y)
-    np.testing.assert_allclose(model.predict_proba(labeled), peer.predict_proba(x), atol=2e-3)
+    np.testing.assert_allclose(model[-1].estimator.predict_proba(x), peer.predict_proba(x), atol=2e-3)
     assert np.abs(clone(peer).set_params(class_weight=None).fit(x, y).intercept_ - peer.intercept_) > 0.5
     assert model.classes_.tolist() == classes
 

@@ -73,6 +73,17 @@ def test_an_estimator_that_works_in_place_spoils_no_other_cell(folder):
     np.testing.assert_array_equal(*accuracy.transpose("model_options.copy", ...))
 
 
+def test_an_estimators_global_draws_depend_on_the_trial_alone(folder):
+    (folder / "mine.py").write_text(
+        "import numpy as np\nfrom sklearn.linear_model import LogisticRegression\n"
+        "class Noisy(LogisticRegression):\n"
+        "    def fit(self, x, y): return super().fit(x + np.random.normal(size=x.shape), y)\n"
+        "def make(unused): return Noisy(C=np.random.rand())"
+    )
+    accuracy = cube(folder, DATA | {"model": "mine:make", "model_options.unused": [0, 1]}).accuracy
+    np.testing.assert_array_equal(*accuracy.transpose("model_options.unused", ...))
+
+
 def test_an_edited_model_reruns_and_until_then_export_and_replay_warn(folder):
     settings = DATA | {"model": "selftrain_models:make", "M": 50}
     (module := folder / "selftrain_models.py").write_text(MODEL)

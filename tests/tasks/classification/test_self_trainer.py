@@ -1,12 +1,14 @@
 """`SelfTrainer`, and through it `auto` and `graph`."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_digits, make_moons
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
@@ -14,7 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from selftrain import SelfTrainer
-from selftrain.tasks.classification.models import blending, spreading
+from selftrain.tasks.classification import calibration
+from selftrain.tasks.classification.models import blending, spreading, teaching
 
 
 def hidden(y, labels):
@@ -22,10 +25,12 @@ def hidden(y, labels):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.usefixtures("one_fold")
 def test_it_passes_scikit_learns_checks(monkeypatch):
     trees = blending.trees  # a tenth as many, for speed
     monkeypatch.setattr(blending, "trees", lambda count, *rest, **more: trees(count // 10, *rest, **more))
     monkeypatch.setattr(blending, "BOOSTED_FROM", 1000)
+    monkeypatch.setattr(calibration, "ENOUGH_ROWS", 1)
     results = check_estimator(SelfTrainer(), on_fail=None)
     assert len(results) > 40
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
@@ -76,6 +81,8 @@ def test_an_embedding_gains_from_its_pool():
         ([0, 1, -1], [0, 1], 1),
         ([0, 1, np.nan], [0, 1], 1),
         (["a", "b", None], ["a", "b"], 1),
+        (["a", "b", ""], ["a", "b"], 1),
+        (["a", "Na", " NA "], ["Na", "a"], 1),
         (["a", "b", -1], ["a", "b"], 1),
         (pd.array([True, False, None], "boolean"), [False, True], 1),
         ([1, -1, 1], [-1, 1], 0),
@@ -106,7 +113,7 @@ def test_a_frame_with_text_categories_dates_and_gaps():
     )
     model = pickle.loads(pickle.dumps(SelfTrainer().fit(frame[:90], hidden(y[:90], 30))))
     assert model.score(frame[90:], y[90:]) > 0.9 and model.feature_names_in_.tolist() == list(frame)
-    with pytest.raises(ValueError, match="column 'size', row 1: 'big'"):
+    with pytest.raises(ValueError, match="row 1, column 'size': 'big'"):
         model.predict(frame.assign(size="big"))
     assert SelfTrainer().fit(frame["note"].tolist(), hidden(y, 30)).predict(["a great film"]).tolist() == [1]
 
@@ -131,3 +138,45 @@ def test_the_stronger_learners_bend_where_a_line_cannot(model):
 def test_a_wrong_parameter_is_named(wrong):
     with pytest.raises(ValueError, match=f"^{next(iter(wrong))} = "):
         SelfTrainer(**wrong).fit([[0], [1]], [0, 1])
+
+
+def test_a_classifier_object_is_the_model_and_is_left_unfitted():
+    x, y = make_moons(200, noise=0.1, random_state=0)
+    given = LogisticRegression(max_iter=300)
+    by_object, by_name = (SelfTrainer("weighted", model=m).fit(x, hidden(y, 40)) for m in (given, "logistic"))
+    assert by_object.predict_proba(x) == pytest.approx(by_name.predict_proba(x), abs=1e-3)
+    assert not hasattr(given, "coef_") and by_object.get_params()["model__max_iter"] == 300
+    with pytest.raises(ValueError, match="LinearRegression"):
+        SelfTrainer("weighted", model=LinearRegression()).fit(x, y)
+
+
+def test_a_measurement_is_refused_and_many_small_classes_are_not():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 4))
+    with pytest.raises(ValueError, match="does no regression"):
+        SelfTrainer("graph").fit(x, hidden((50 + 12 * x[:, 0] + rng.normal(size=300)).astype(int), 150))
+    with pytest.warns(UserWarning, match="does no regression"):
+        SelfTrainer("graph").fit(x, hidden(rng.integers(100, 900, 300), 100))
+    y = rng.integers(50, size=300)
+    x = 6 * rng.normal(size=(50, 4))[y] + x
+    assert SelfTrainer("graph").fit(x, hidden(y, 120)).score(x, y) > 0.6
+
+
+def test_memory_grows_no_faster_than_the_classes(monkeypatch):
+    monkeypatch.setattr(calibration, "FOLDS", 2)
+
+    def peak(k):
+        rng, y = np.random.default_rng(0), np.arange(800) % k
+        x = 3 * rng.normal(size=(k, 5))[y] + rng.normal(size=(800, 5))
+        model = SelfTrainer(class_shares="labeled").fit(x, hidden(y, 2 * k))
+        tracemalloc.start()
+        model.predict(x)
+        return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
+
+    assert peak(100)[0] < 3 * peak(40)[0]
+
+
+def test_an_embedding_is_known_however_it_was_rounded():
+    x = 0.05 * np.random.default_rng(0).normal(size=(1000, 320))
+    assert all(teaching._is_embedding(stored) for stored in (x, x.astype(np.float16), x.round(3)))
+    assert not teaching._is_embedding(np.maximum(x, 0))

@@ -35,6 +35,8 @@ def experiment(text):
 def test_the_sweep_fits_the_rows(labeled, unlabeled):
     settings = experiment(starter_config(table(labeled, unlabeled), None)[0])
     N, M, rest = settings["N"], settings["M"], labeled - round(labeled / 4)
+    assert (N == "all") == (labeled == 60)  # so that new labels are used
+    N = rest if N == "all" else N
     assert 3 <= N <= rest
     assert M[-1] == min(unlabeled + rest - N, 20_000) > 0
     assert all(2 <= ratio <= 4 for ratio in np.divide(M[1:], M[:-1]))
@@ -43,7 +45,15 @@ def test_the_sweep_fits_the_rows(labeled, unlabeled):
 
 def test_it_says_how_the_table_was_read():
     said = " ".join(starter_config(table(30, 12), None)[1])
-    for fact in ("'Class' is taken as", "30 labeled", "12 unlabeled", "a (10)", "'sign'", "an ID", "commas"):
+    for fact in (
+        "'Class' is taken as",
+        "30 labeled",
+        "12 unlabeled",
+        "a (10)",
+        "'sign'",
+        "an index",
+        "commas",
+    ):
         assert fact in said
 
 

@@ -69,7 +69,7 @@ def test_an_edit_to_a_users_model_reruns_it_and_a_comment_does_not(tmp_path, mon
     ("settings", "message"),
     [
         ({"N": 91}, "N = 91 is more than the 90 labeled rows"),
-        ({"N": 80, "M": [10, 131]}, "M = 131 is more than the pool"),
+        ({"N": 80, "M": [10, 241]}, "M = 241 is more than the pool"),
         ({"N": 1}, "N = 1 is too few for 2 classes"),
         ({"test_size": 120}, "test_size = 120 leaves 0"),
         ({"target": "height"}, "continuous"),

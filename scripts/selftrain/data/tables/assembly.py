@@ -185,7 +185,9 @@ def read_tables(
     )
 
 
-def read_like(path: Path | Sheet, table: Table, reading: Reading, log: Log) -> tuple[pd.DataFrame, np.ndarray]:
+def read_like(
+    path: Path | Sheet, table: Table, reading: Reading, log: Log
+) -> tuple[pd.DataFrame, np.ndarray]:
     """The features of a table under an earlier one's schema, and the IDs of its rows."""
     sheet, columns = open_sheet(path, reading, log, table), {column.name: column for column in table.columns}
     if lacking := sorted(columns.keys() - set(sheet.names)):
@@ -293,7 +295,7 @@ def _feature(
             identifier
         )
         return None
-    elif is_prose(values):
+    elif is_prose(name, values):
         log.notes.append(f"The column {name!r} is read as free text; `ignore` leaves it out.")
         return _feature(pieces, "text", may_name_rows, reading, log)
     elif is_free_text(values):
@@ -362,8 +364,9 @@ def _names_rows(piece: Piece) -> bool:
 
 
 def _repeating(piece: Piece) -> dict[str, np.ndarray]:
-    """The column by its name, unless all its cells differ."""
-    return {piece.name: _ids(piece)} if len(piece.array.unique()) < len(piece.array) else {}
+    """The column by its name, if its cells repeat, or if its name says that they may, in other spellings."""
+    may_repeat = GROUP_NAME.fullmatch(piece.name) or len(piece.array.unique()) < len(piece.array)
+    return {piece.name: _ids(piece)} if may_repeat else {}
 
 
 def _ids(piece: Piece) -> np.ndarray:

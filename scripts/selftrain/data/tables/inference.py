@@ -180,8 +180,8 @@ def _categories(
     if merged := [texts for texts in groups.values() if len(texts) > 1]:
         count = sum(everywhere[text] for texts in merged for text in texts[1:])
         log.cautions.append(
-            f"In {name!r}, words that differ only in case or a final full stop are taken as one, which changes "
-            f"{counted(count, 'cell')}. The kind `category` in `types` keeps them apart."
+            f"In {name!r}, words that differ only in case or a final full stop are taken as one, which "
+            f"changes {counted(count, 'cell')}. The kind `category` in `types` keeps them apart."
         )
     hidden: Counter[str] = Counter()
     for text, count in counts[0].items():

@@ -23,6 +23,10 @@ GROUP_NAME = re.compile(
 )
 _UNNAMED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__(index_level_\d+|null_dask_index)__")
 RESET_INDEX = re.compile(r"index|level_\d")  # as `DataFrame.reset_index` names it
+_TEXT_NAME = re.compile(
+    r"(.*[ _.-])?(text|sentence|utterance|query|phrase|title|headline|comment|review|message|tweet)s?",
+    re.IGNORECASE,
+)
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 ENOUGH_ROWS = 20  # below this, distinct or telling values may be chance
 
@@ -50,15 +54,16 @@ def is_free_text(column: np.ndarray | pd.Categorical) -> bool:
     return (distinct > ENOUGH_ROWS and distinct > 0.7 * filled) or distinct == filled >= 10
 
 
-def is_prose(column: np.ndarray | pd.Categorical) -> bool:
+def is_prose(name: str, column: np.ndarray | pd.Categorical) -> bool:
     """Many different texts of several words, as IDs are not, however often each occurs.
 
-    In scripts without spaces, two characters count as a word.
+    In scripts without spaces, two characters count as a word. A column that is named as text may be shorter.
     """
     if isinstance(column, np.ndarray) or not (len(column.categories) > ENOUGH_ROWS or is_free_text(column)):
         return False
+    fewest_words = 1 if _TEXT_NAME.fullmatch(name) else 2.5
     sample = column.categories[:: -(-len(column.categories) // 500)]
-    return bool(np.mean([len(_WORD.findall(text)) for text in sample]) >= 2.5)
+    return bool(np.mean([len(_WORD.findall(text)) for text in sample]) >= fewest_words)
 
 
 def is_ascending(column: np.ndarray | pd.Categorical) -> bool:

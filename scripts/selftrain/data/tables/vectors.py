@@ -40,7 +40,9 @@ def spread(sheet: Sheet, reading: Reading, log: Log) -> Sheet:
             continue
         entries = entry_names(name, matrix_of(name).shape[1])
         if taken := set(entries) & set(sheet.names):
-            raise UserError(f"{sheet.source}: an entry of {name!r} would be named {min(taken)!r}, as a column is.")
+            raise UserError(
+                f"{sheet.source}: an entry of {name!r} would be named {min(taken)!r}, as a column is."
+            )
         origins |= {entry: (name, place) for place, entry in enumerate(entries)}
         names += entries
         log.notes.append(f"{sheet.source}: the lists in {name!r} are read as {len(entries)} columns.")

@@ -1,6 +1,7 @@
 """A config that is made of Python objects, as the values that a file would give."""
 
 import hashlib
+import io
 import json
 import os
 from collections.abc import Iterable, Mapping
@@ -54,17 +55,12 @@ def _key(key: Any, where: str) -> str:
 
 
 def _stored(frame: pd.DataFrame, results: Path, where: str) -> str:
-    frame = frame.rename(columns=str)
-    if frame.columns.has_duplicates:
-        raise UserError(
-            f"{where} has two columns named {frame.columns[frame.columns.duplicated()][0]}. Rename one."
-        )
-    # Parquet has one type a column. As text, mixed values are read as a CSV's would be.
-    mixed = [name for name in frame if pd.api.types.infer_dtype(frame[name]) in ("mixed", "mixed-integer")]
-    try:
-        content = frame.astype(dict.fromkeys(mixed, "string")).to_parquet()
-    except (ValueError, TypeError, NotImplementedError) as error:
-        raise UserError(f"{where} cannot be stored as a table: {error}.") from None
+    import pyarrow.parquet as pq
+
+    from selftrain.data.tables.in_memory import arrow_table
+
+    pq.write_table(arrow_table(frame, where), buffer := io.BytesIO())
+    content = buffer.getvalue()
     path = results / DATA / f"{hashlib.sha256(content).hexdigest()[:32]}.parquet"
     if not path.is_file() or path.read_bytes() != content:
         write_bytes(path, content)

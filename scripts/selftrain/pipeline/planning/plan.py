@@ -93,7 +93,7 @@ class Plan:
             elif survey.triton and any(shard.runtime.triton for shard in self.shards):
                 lines.append(f"The GPU kernel is not usable, so training will be slow: {survey.triton}")
         for sweep in self.sweeps:
-            lines += [f"{sweep.experiment.name}: {caution}" for caution in list(sweep.cautions)[:3]]
+            lines += [f"{sweep.experiment.name}: {caution}" for caution in sweep.announced]
             task = sweep.experiment.task
             if self.config.device == "cuda" and not task.uses_gpu:
                 lines.append(

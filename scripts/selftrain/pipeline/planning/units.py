@@ -42,6 +42,11 @@ class Sweep:
     mentions: dict[str, Mentions] = field(default_factory=dict)  # what it names, likewise
     cautions: dict[str, None] = field(default_factory=dict)  # an ordered set
 
+    @property
+    def announced(self) -> list[str]:
+        """The cautions that are printed before a run. The others follow its findings."""
+        return list(self.cautions)[:3]
+
     def config(self) -> dict[str, Any]:
         """A config that holds just this experiment."""
         return {"seed": self.seed, "experiments": {self.experiment.name: self.experiment.resolved()}}

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from selftrain.core.files import TEMPORARY, write_json
+from selftrain.core.files import TEMPORARY, is_in_use, write_json
 from selftrain.core.mappings import to_json
 from selftrain.core.task import STAGES
 from selftrain.pipeline.config.locations import workflow_files
@@ -108,6 +108,8 @@ def _clear_leftovers(plan: Plan, work: Path) -> None:
             shutil.rmtree(folder, ignore_errors=True)
     for place in ("", "*/", "*/*/", "store/*/*/"):
         for path in plan.results.glob(f"{place}{TEMPORARY}"):
+            if is_in_use(path):  # by a command that takes no lock, such as `export`
+                continue
             shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
 
 

@@ -57,7 +57,7 @@ def gain_interval(
 def _one_row(cube: xr.Dataset, metric: str) -> xr.DataArray:
     """At least what one test row is worth: the least step between the scores seen. NaN if there is none."""
     # A row of the rarest class weighs most in a mean over classes.
-    by_class = metric == "balanced_accuracy" and has_baseline(cube, "recall")
+    by_class = metric != "accuracy" and has_baseline(cube, "recall")
     seen = xr.concat(scores(cube, "recall" if by_class else metric), "trial").transpose(..., "trial")
     ends = np.broadcast_to([0.0, 1.0], (*seen.shape[:-1], 2))
     steps = np.diff(np.sort(np.concatenate([seen.to_numpy(), ends], axis=-1)))

@@ -11,6 +11,7 @@ import xarray as xr
 
 from selftrain.core.fields import is_number
 from selftrain.report import cubes
+from selftrain.report.clashes import without_clashes
 from selftrain.report.tables import FORMULA_STARTS
 
 SUMMARY = "summary.csv"
@@ -42,6 +43,7 @@ class Excerpt:
 
 def excerpts(results: Path, folder: str, cube: xr.Dataset, hidden: Sequence[str]) -> list[Excerpt]:
     """The summary, whether or not it is there, and then the folder's other tables by name."""
+    cube = without_clashes(cube)
     others = sorted({path.name for path in (results / folder).glob("[!.]*.csv")} - {SUMMARY, *hidden})
     return [_excerpt(results, f"{folder}/{name}", cube) for name in (SUMMARY, *others)]
 

@@ -18,14 +18,33 @@ def folds_of(y: np.ndarray, ties: np.ndarray) -> np.ndarray:
     return (np.argsort(np.lexsort((first, y[first]))) % FOLDS)[member]
 
 
-def fitted(scores: np.ndarray, guesses: np.ndarray, is_right: np.ndarray, weights: np.ndarray) -> Calibration:
-    """The calibration under which the mean confidence in held-out `guesses` is the share that are right.
+def expected_accuracy(
+    is_right: np.ndarray, weights: np.ndarray, labels_seen: np.ndarray, counts: np.ndarray, shares: np.ndarray
+) -> float:
+    """The final model's accuracy on the pool, from held-out rows with `weights` that add up to 1.
 
-    `scores` are the rows' log-probabilities (rows, classes), and `weights` what each stands for in the pool.
+    A row's fold had `labels_seen` labels of its class. The final model has `counts` of each class, and the
+    pool has `shares`.
     """
-    weights, rows = weights / weights.sum(), np.arange(len(guesses))
     # Half a right row and half a wrong one keep a few rows from showing certainty.
-    accuracy = (len(rows) * weights @ is_right + 0.5) / (len(rows) + 1)
+    accuracy = (len(weights) * weights @ is_right + 0.5) / (len(weights) + 1)
+    # Errors fall about as 1/√labels, but not in a model that has learnt nothing.
+    has_label, chance = counts > 0, 1 / np.count_nonzero(counts)
+    error_ratio = np.average(counts[has_label] ** -0.5, weights=shares[has_label]) / (
+        weights @ labels_seen**-0.5
+    )
+    skill = max(accuracy - chance, 0) / (1 - chance)
+    return float(1 - (1 - accuracy) * error_ratio**skill)
+
+
+def fitted(
+    scores: np.ndarray, guesses: np.ndarray, is_right: np.ndarray, weights: np.ndarray, accuracy: float
+) -> Calibration:
+    """The calibration under which the mean confidence in held-out `guesses` is `accuracy`.
+
+    `scores` are the rows' log-probabilities (rows, classes), and `weights` their shares of the pool.
+    """
+    rows = np.arange(len(guesses))
 
     def excess(power: float, doubt: float) -> float:
         return weights @ Calibration(power, doubt).probabilities(scores)[rows, guesses] - accuracy

@@ -55,9 +55,11 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
     if model in names.UNSTORED:  # `train` fits the labeled-only model
         rounds = 0 if stage == "initialize" else rounds
         baseline = (stage == "train") * (0.5 + 2e-3 * min(settings["N"], 3000))
+    estimating = 0.1 + 1e-5 * min(M, 5000)  # the pool's class shares
     stored = settings["rows"] or rows  # `two_gaussians` draws only the rows that it needs
     preparing = stored * width * (1e-8 if len(shape) == 3 else 1e-7)  # a table is parsed and imputed
     seconds = 0.002 + rounds * (fit + M * a_row) + settings["held_out"] * a_row
+    seconds += estimating * (M > 0 and settings.get("class_shares") == "estimated")
     item = 1 if neural and len(shape) == 3 else 4
     # Trials are run one after another, so their rows count once.
     data = width * (stored * (1.5 if len(shape) == 3 else 16) + 3 * item * rows) + 48 * M * k

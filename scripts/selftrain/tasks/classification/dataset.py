@@ -33,7 +33,8 @@ class Dataset:
     notes: tuple[str, ...] = ()  # plain sentences on how the files were read
     cautions: tuple[str, ...] = ()  # what the user should check
     groups: np.ndarray | None = None  # (rows,) codes of the column `groups`; a row without one is alone
-    ties: np.ndarray | None = None  # codes of the rows that no split may part: groups, and perhaps duplicates
+    groups_name: str | None = None  # of that column, where it was detected
+    ties: np.ndarray | None = None  # codes of the rows that no split may part: groups and duplicates
     times: np.ndarray | None = None  # of the column `time`; NaN where it is missing
     picked: np.ndarray | None = None  # (rows,) bool: labeled at an export's request, and so no random sample
     request: str = ""  # the digest of that request

@@ -38,12 +38,12 @@ class Sides:
         return np.concatenate([x if self.projection is None else x @ self.projection for x in parts])
 
     def differ(self) -> bool:
-        """Whether trees tell the sides apart on rows that they have not seen. Groups count once each.
+        """Whether trees tell the sides apart on rows that they have not seen. Kin counts once.
 
         Each fold is scored by trees from the earlier ones alone, so the folds' rank tests are independent.
         In cross-validation they are not, and false alarms are ten times as common as the level says.
         """
-        kin = self.rows if self.data.groups is None else self.data.groups[self.rows]
+        kin = self.rows if self.data.ties is None else self.data.ties[self.rows]
         table = pd.DataFrame({"kin": kin, "pool": np.arange(len(self.rows)) >= len(self.labeled)})
         firsts = table.drop_duplicates("kin")
         if min(table[table["pool"] == side]["kin"].nunique() for side in (False, True)) < FEWEST:

@@ -27,8 +27,9 @@ class Facts:
     texts: int = 0  # columns of free text
     timed: bool = False  # whether the test rows are the latest, and so the same in all trials
     picked: int = 0  # rows that were labeled at an export's request, and are not in `counts`
-    warnings: dict[str, str] = field(default_factory=dict)  # "pool_differs" and "groups", in words
+    warnings: dict[str, str] = field(default_factory=dict)  # in words, by name
     pool_gain: dict[str, Any] = field(default_factory=dict)  # what the picked rows show
+    independent: float = 1.0  # the share of the labeled rows that are no duplicate or groupmate of another
 
     @property
     def rows(self) -> int:
@@ -57,8 +58,8 @@ def facts_of(reading: Source, files: list[Path], digest: Callable[[Path], str]) 
 def _read(reading: Source) -> Facts:
     import numpy as np
 
-    from selftrain.tasks.classification import requests
-    from selftrain.tasks.classification.examining import examined
+    from selftrain.tasks.classification import drift, requests
+    from selftrain.tasks.classification.examining import split_cautions
     from selftrain.tasks.classification.reading import content, read
     from selftrain.tasks.classification.sizes import MOST_CATEGORIES, MOST_WORDS
 
@@ -72,11 +73,9 @@ def _read(reading: Source) -> Facts:
         )
         shape = [sum(min(width, MOST_CATEGORIES) for width in widths) + MOST_WORDS * len(data.texts)]
     picked = np.zeros(len(data.y), bool) if data.picked is None else data.picked
-    labels, (warnings, cautions) = (
-        data.y[(data.y != UNLABELED) & ~data.is_test & ~picked],
-        examined(data, reading),
-    )
-    earlier = reading.previous_export
+    labels, cautions = data.y[(data.y != UNLABELED) & ~data.is_test & ~picked], split_cautions(data)
+    difference, earlier = drift.difference(data), reading.previous_export
+    kin = np.flatnonzero(data.y != UNLABELED) if data.ties is None else data.ties[data.y != UNLABELED]
     return Facts(
         data.kind,
         shape,
@@ -90,6 +89,7 @@ def _read(reading: Source) -> Facts:
         len(data.texts),
         data.times is not None,
         int(picked.sum()),
-        warnings,
+        {"pool_differs": difference} if difference else {},
         requests.pool_gain(requests.Request.of(earlier), data) if earlier else {},
+        len(np.unique(kin)) / len(kin),
     )

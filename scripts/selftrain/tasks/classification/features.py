@@ -48,7 +48,9 @@ def fit_features(data: Dataset, rows: np.ndarray, *, keep_images: bool) -> Featu
         table = _raw(data, rows)
         transformer = _for_table(table, data.texts, blocks).fit(table)
         _, numbers, names = transformer.transformers_[0]
-        if len(names) > WIDE and share_a_unit(np.nan_to_num((table[names].max() - table[names].min()).to_numpy())):
+        if len(names) > WIDE and share_a_unit(
+            np.nan_to_num((table[names].max() - table[names].min()).to_numpy())
+        ):
             numbers[-1].scale_[:] = np.sqrt(numbers[-1].var_.mean()) or 1
         for index, block in enumerate(blocks):  # one scale each; beside other columns it counts as a few
             embedding = transformer.named_transformers_[f"embedding {index}"]

@@ -52,7 +52,7 @@ def _group_key(name: str) -> str | None:
 
 
 def ties(data: Dataset) -> np.ndarray | None:
-    """Codes that duplicates, rows with the same text and the rows of a group share; None if no two rows do."""
+    """Codes shared by duplicates, by rows with one text and by a group; None if no two rows share one."""
     rows = np.arange(len(data.y))
     alike = [pd.factorize(fingerprints(data.x))[0], *(_same_texts(data.x[name]) for name in data.texts)]
     alike = [codes for codes in alike if np.bincount(codes).max() > 1]
@@ -99,7 +99,9 @@ def likely_groups(data: Dataset, left_out: dict[str, np.ndarray]) -> str | None:
         earlier = pd.Series(np.arange(len(y))).groupby(codes).shift().to_numpy()
         later = np.flatnonzero(~np.isnan(earlier) & (codes >= 0))
         agreeing, chance = (y[later] == y[earlier[later].astype(int)]).mean(), shares @ shares
-        is_pure = agreeing - chance > 0.9 * (1 - chance) and len(later) >= 20 and len(sizes) >= 4 * len(set(y))
+        is_pure = (
+            agreeing - chance > 0.9 * (1 - chance) and len(later) >= 20 and len(sizes) >= 4 * len(set(y))
+        )
         if is_pure and numbers is not None:
             # A measurement that tells the class does so by ranges, and an owner's number does not.
             changes = np.count_nonzero(np.diff(y[np.argsort(numbers, kind="stable")]))

@@ -20,6 +20,16 @@ def is_no_label(text: str) -> bool:
     return text in _CASED or text.casefold() in _ANY_CASE
 
 
+def no_labels(names: Collection[str]) -> set[str]:
+    """Those of a column's labels that stand for none.
+
+    NA does not among other codes, as North America's, if empty cells mark the unlabeled rows.
+    """
+    blank = set(filter(is_no_label, names))
+    is_coded = all(re.fullmatch("[A-Z]{2,4}", name) for name in names if name not in blank)
+    return blank - {"NA"} if is_coded and "" in blank else blank
+
+
 def may_be_no_label(text: str) -> bool:
     """Whether it only resembles a word for a missing value. Among numbers it is one, and else a class."""
     return text.casefold() in MISSING | PERHAPS_MISSING and not is_no_label(text)

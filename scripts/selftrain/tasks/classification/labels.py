@@ -16,7 +16,13 @@ from selftrain.data.inputs import Reading
 from selftrain.data.parts import Log, Part, counted, listed
 from selftrain.tasks.classification import label_words
 from selftrain.tasks.classification.dataset import UNLABELED
-from selftrain.tasks.classification.label_words import NUMBER, is_no_label, may_be_no_label, plain, unpunctuated
+from selftrain.tasks.classification.label_words import (
+    NUMBER,
+    is_no_label,
+    may_be_no_label,
+    plain,
+    unpunctuated,
+)
 
 INTEGER = re.compile(r"-?(0|[1-9]\d{0,17})")
 WRAPPED = ("255", "65535", "4294967295")  # −1, as an unsigned integer
@@ -106,7 +112,11 @@ def _positions(
     part: Part, codes: np.ndarray, texts: list[str], position: dict[str, int], classes: list[str], log: Log
 ) -> np.ndarray:
     """A test label that the dataset lacks is the one class that it resembles."""
-    alike = [(key, _grouped(position, key)) for key in (label_words.key, unpunctuated)] if part.role == "test" else []
+    alike = (
+        [(key, _grouped(position, key)) for key in (label_words.key, unpunctuated)]
+        if part.role == "test"
+        else []
+    )
     places = [position.get(text, UNLABELED) for text in texts]
     for code, text in enumerate(texts):
         if text in position or is_no_label(text):
@@ -160,10 +170,8 @@ def _shown(groups: list[list[str]], counts: Mapping[str, int]) -> str:
 
 def _blank(counts: Counter[str], reading: Reading, log: Log) -> set[str]:
     """The labels that stand for an unlabeled row."""
-    blank, doubtful = set(filter(is_no_label, counts)), set(filter(may_be_no_label, counts))
-    is_coded = all(re.fullmatch("[A-Z]{2,4}", name) for name in counts.keys() - blank)
-    if is_coded and {"", "NA"} <= blank:  # as North America is, where empty cells mark the unlabeled rows
-        blank, doubtful = blank - {"NA"}, doubtful | {"NA"}
+    blank = label_words.no_labels(counts)
+    doubtful = {name for name in counts.keys() - blank if may_be_no_label(name) or is_no_label(name)}
     others = counts.keys() - blank - doubtful - {"-1"}
     numeric = all(map(NUMBER.fullmatch, others))
     if numeric and len(others | ({"-1"} & counts.keys())) > 1:
@@ -228,7 +236,11 @@ def _check_classes(counts: dict[str, int], source: str, target: str, kind: str |
         raise UserError(f"{source}: `types` makes the target a number, but it holds {listed(words, 4)}.")
     fractional = not words and any("." in name for name in names)
     # Classes that are numbered from 0 or 1, or named, may have few rows each. Free text has one a value.
-    is_numbering = all(map(INTEGER.fullmatch, names)) and {"0", "1"} & {*names} and max(map(int, names)) < 1.5 * len(names)
+    is_numbering = (
+        all(map(INTEGER.fullmatch, names))
+        and {"0", "1"} & {*names}
+        and max(map(int, names)) < 1.5 * len(names)
+    )
     if words or is_numbering:
         sparse = len(names) > max(20, 0.8 * rows)
     else:

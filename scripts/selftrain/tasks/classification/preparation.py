@@ -1,6 +1,5 @@
 """Finds an experiment's input files, and settles `all` and `auto` from what they hold."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +23,7 @@ READING = (
     "id",
     "ignore",
     "minus_one",
+    "merge_labels",
     "decimal",
     "encoding",
     "header",
@@ -38,12 +38,7 @@ GAUSSIANS = Facts("vectors", [sizes.GAUSSIAN_INPUTS], [0, 1], [2**30, 2**30], 0,
 def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Experiment[Cell]:
     base, data, paths = experiment.base, {}, {}
     files: dict[str, Path] = {}
-    # One reading serves all of an experiment's cells, so that they stay paired.
-    is_auto = "auto" in experiment.values("algorithm")
-    how = {name: getattr(base, name) for name in READING} | {
-        "free_text": bool(is_auto or base.encoder),
-        "apart": bool(is_auto or base.groups or base.time),
-    }
+    how = {name: getattr(base, name) for name in READING}
     encoder = base.encoder and found(base.encoder, experiment.folder, digest)
     if encoder and encoder["revision"] is None:
         files[str(base.encoder)] = Path(encoder["name"])
@@ -78,6 +73,7 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
         files |= inputs
     known = {
         "data": data,
+        "cautions": [],
         "paths": paths,
         "reading": how,
         "encoder": {"encoder": encoder} if encoder else {},
@@ -147,24 +143,37 @@ def default_model(dataset: str, facts: Facts) -> str:
     )
 
 
+def most_rows(experiment: Experiment[Cell], facts: Facts, N: int | None = None) -> tuple[int, int]:
+    """The most labeled rows that a data set can give every cell, and its pool beside `N` of them."""
+    trainable = min(map(facts.trainable, experiment.values("test_size")))
+    N = trainable if N is None else min(N, trainable)
+    return N, facts.unlabeled + trainable - N
+
+
 def _settled(experiment: Experiment[Cell]) -> Experiment[Cell]:
-    """Where `dataset` or `test_size` is an axis, `all` is as many as every cell has."""
+    """`all` is as many as the largest data set has. A smaller one gives what it has."""
     data: dict[str, Facts] = experiment.facts["data"]
-    splits = list(itertools.product(data.values(), experiment.values("test_size")))
     if experiment.values("N") == ["all"]:
         if lacking := [name for name, facts in data.items() if not facts.unlabeled]:
             raise UserError(
                 f"N is required, since no row of {lacking[0]} is unlabeled.\n"
                 "Set N to the number of labels to use; the other rows join the pool with their labels hidden."
             )
-        experiment = _with(experiment, "N", max(1, min(facts.trainable(size) for facts, size in splits)))
-    if experiment.values("M") == ["all"]:
-        N = max(experiment.values("N"))
-        pools = [
-            sizes.GAUSSIAN_POOL if f is GAUSSIANS else f.unlabeled + f.trainable(size) - N
-            for f, size in splits
-        ]
-        experiment = _with(experiment, "M", max(0, min(pools)))
+        experiment = _with(experiment, "N", max(1, *(most_rows(experiment, f)[0] for f in data.values())))
+    N = max(experiment.values("N"))
+    pool = max(
+        sizes.GAUSSIAN_POOL if f is GAUSSIANS else most_rows(experiment, f, N)[1] for f in data.values()
+    )
+    *smaller, largest = experiment.values("M")
+    if largest == "all":
+        experiment = _with(experiment, "M", pool)
+    elif any(facts.unlabeled and 0 < pool < largest <= facts.rows for facts in data.values()):
+        # Labeling more rows shrinks the pool, and the same config should still run.
+        values = [*(M for M in smaller if pool > M), pool]
+        axes = experiment.axes | ({"M": values} if "M" in experiment.axes else {})
+        cut = f"M = {largest:,} is more than the pool has, so it is taken as {pool:,}."
+        facts = experiment.facts | {"cautions": [cut]}
+        experiment = replace(experiment, base=experiment.cell({"M": values[0]}), axes=axes, facts=facts)
     if (
         experiment.values("model") == ["auto"]
         and experiment.values("algorithm") != ["auto"]

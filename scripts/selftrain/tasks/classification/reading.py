@@ -49,15 +49,18 @@ def read(reading: Reading) -> Dataset:
 
     left_out = {name: cells for name, cells in left_out.items() if name not in bookkeeping}
     if finds_groups and (name := kinship.likely_groups(data, left_out)):
-        grouped = _grouped(reading, name)
-        data = grouped or data
-        cautions.append(
-            f"The column {name!r} looks like a group, such as a patient, so it is no feature, and each one's "
-            "rows stay on one side of a split. If new rows will come from the same groups, set `groups: none`."
-            if grouped
-            else f"The column {name!r} looks like a group, such as a patient, but too little would be left to "
-            "learn from if its groups were kept apart. So the score is that on groups which the model has seen."
-        )
+        if grouped := _grouped(reading, name):
+            data = grouped
+            outcome = (
+                "so it is no feature, and each one's rows stay on one side of a split. If new rows will come "
+                "from the same groups, set `groups: none`"
+            )
+        else:
+            outcome = (
+                "but too little would be left to learn from if its groups were kept apart. So the score is "
+                "that on groups which the model has seen"
+            )
+        cautions.append(f"The column {name!r} looks like a group, such as a patient, {outcome}.")
     return replace(data, cautions=(*data.cautions, *cautions))
 
 
@@ -66,7 +69,7 @@ def _grouped(reading: Reading, name: str) -> Dataset | None:
         data = _read(replace(reading, groups=name))[0]
     except UserError:  # no other column is a feature
         return None
-    return data if _can_be_split(data) else None
+    return replace(data, groups_name=name) if _can_be_split(data) else None
 
 
 def _read(reading: Reading) -> tuple[Dataset, dict[str, np.ndarray]]:
@@ -101,7 +104,9 @@ def _read(reading: Reading) -> tuple[Dataset, dict[str, np.ndarray]]:
         log.cautions += giveaways(x, np.where(is_test, UNLABELED, y))
     data = Dataset(schema, x, y, classes, spellings, is_test, ids, groups=groups, times=times, files=files)
     data = replace(data, ties=kinship.ties(data))
-    if data.ties is not groups and not _can_be_split(data):  # few rows differ, so new ones will repeat them too
+    if data.ties is not groups and not _can_be_split(
+        data
+    ):  # few rows differ, so new ones will repeat them too
         data = replace(data, ties=groups)
     if isinstance(reading, Source) and reading.previous_export:
         request = Request.of(reading.previous_export)

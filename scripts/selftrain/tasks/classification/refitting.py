@@ -12,10 +12,10 @@ from selftrain.core.streams import stream_key
 from selftrain.tasks.classification import algorithms, calibration, shares
 from selftrain.tasks.classification.dataset import Dataset
 from selftrain.tasks.classification.initialize import model_seed
-from selftrain.tasks.classification.models.choice import Choice
-from selftrain.tasks.classification.models.learner import Fitted, TrainingSet, predicted
 from selftrain.tasks.classification.models.blending import Blend
+from selftrain.tasks.classification.models.choice import Choice
 from selftrain.tasks.classification.models.estimators import Calibration
+from selftrain.tasks.classification.models.learner import Fitted, TrainingSet, predicted
 from selftrain.tasks.classification.rounds import Ending, Setting
 from selftrain.tasks.classification.split import split_of
 from selftrain.tasks.classification.trials import Rows, Trial, fitted_on, trial_from
@@ -54,16 +54,19 @@ class Refit:
         return algorithms.named(cell["algorithm"]).run(setting, teacher)[1]
 
     def calibration(self, model: Fitted) -> Calibration:
-        """For the baseline's model or the self-trained one, from labeled rows that a fold's training lacks."""
+        """For the baseline's model or the self-trained one, from the rows that each fold holds out."""
         (x, y), k = self.trial.labeled, len(self.trial.classes)
         ties = self.features.data.ties
         folds = calibration.folds_of(y, np.arange(len(y)) if ties is None else ties[self._rows.labeled])
         scores, guesses, rows = np.empty((0, k)), np.empty(0, int), np.empty(0, int)
+        labels_seen = np.zeros(len(y))  # of each row's class, by the fold that holds it out
         for fold in range(calibration.FOLDS):
             is_kept = folds != fold
-            known = np.unique(y[is_kept])
-            held_out = np.flatnonzero(~is_kept & np.isin(y, known))
-            if len(rows) >= calibration.ENOUGH_ROWS or not len(held_out) or not 1 < len(known) < is_kept.sum():
+            kept_counts = np.bincount(y[is_kept], minlength=k)
+            labels_seen[~is_kept] = kept_counts[y[~is_kept]]
+            held_out = np.flatnonzero(~is_kept & (labels_seen > 0))
+            can_be_fitted = 1 < np.count_nonzero(kept_counts) < is_kept.sum()
+            if len(rows) >= calibration.ENOUGH_ROWS or not len(held_out) or not can_be_fitted:
                 continue
             refitted = self._on_fold(is_kept, self_trained=model is not self.baseline.model)
             latest = refitted.scores(x[held_out])
@@ -72,8 +75,14 @@ class Refit:
                 guesses = np.append(guesses, predicted(refitted, x[held_out], latest))
         if not len(rows):
             return Calibration()
+        is_right = guesses == y[rows]
         weights = self._pool_shares[y[rows]] / np.bincount(y[rows])[y[rows]]
-        return calibration.fitted(scores, guesses, guesses == y[rows], weights)
+        weights /= weights.sum()
+        counts = np.bincount(y, minlength=k)
+        accuracy = calibration.expected_accuracy(
+            is_right, weights, labels_seen[rows], counts, self._pool_shares
+        )
+        return calibration.fitted(scores, guesses, is_right, weights, accuracy)
 
     @cached_property
     def _pool_shares(self) -> np.ndarray:

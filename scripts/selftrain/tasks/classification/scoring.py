@@ -33,27 +33,29 @@ def score(model: Fitted, trial: Trial) -> Score:
     return Score(hits.mean(), float(np.nanmean(recall)), recall, hits)
 
 
-def gain_errors(
-    hits: np.ndarray, baseline_hits: np.ndarray, y: np.ndarray, blocks: np.ndarray | None = None
-) -> tuple[float, float]:
-    """The standard errors, over test rows, of the paired gains in accuracy and in balanced accuracy.
+def with_shares(recall: np.ndarray, shares: np.ndarray) -> float:
+    """The accuracy on rows that have these class shares. A class without test rows is left out."""
+    is_tested = ~np.isnan(recall) & (shares > 0)
+    return float(np.average(recall[is_tested], weights=shares[is_tested])) if is_tested.any() else math.nan
+
+
+def gain_error(
+    change: np.ndarray, y: np.ndarray, blocks: np.ndarray | None, shares: np.ndarray | None = None
+) -> float:
+    """The standard error, over test rows, of the mean `change` in hits. Any `shares` weigh the classes.
 
     Rows of one of the `blocks` may err together. An error is never less than that of independent rows.
     """
-    change = hits.astype(float) - baseline_hits
-    by_class = [change[y == label] for label in np.unique(y)]
-    balanced = math.sqrt(sum(rows.var() / max(len(rows) - 1, 1) for rows in by_class)) / len(by_class)
-    plain = math.sqrt(change.var() / max(len(change) - 1, 1))
+    strata = np.zeros(len(y), int) if shares is None else y
+    sizes = np.bincount(strata)[strata]
+    weights = (1.0 if shares is None else shares[y]) / sizes
+    means = np.bincount(strata, change)[strata] / sizes
+    terms = (change - means) * weights / (weights.sum() or 1)
+    error = math.sqrt(terms**2 @ (sizes / np.maximum(sizes - 1, 1)))
     if blocks is None:
-        return plain, balanced
-    member, sizes = np.unique(blocks, return_inverse=True)[1], np.maximum(np.bincount(y), 1)
-
-    def clustered(terms: np.ndarray) -> float:
-        sums = np.bincount(member, terms)
-        return math.sqrt((sums @ sums) * len(sums) / max(len(sums) - 1, 1))
-
-    within = (change - (np.bincount(y, change) / sizes)[y]) / sizes[y] / len(by_class)
-    return max(plain, clustered((change - change.mean()) / len(y))), max(balanced, clustered(within))
+        return error
+    sums = np.bincount(np.unique(blocks, return_inverse=True)[1], terms)
+    return max(error, math.sqrt((sums @ sums) * len(sums) / max(len(sums) - 1, 1)))
 
 
 def decay_rate(losses: list[float]) -> float:

@@ -141,7 +141,9 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
         if not hasattr(X, "shape"):
             X = np.asarray(X, object if isinstance(X, list | tuple) else None)
         if hasattr(X, "tocsr") or not (_is_table(X) if reset else self._is_frame):
-            x = validate_data(self, X, reset=reset, dtype=np.float32, ensure_all_finite="allow-nan", accept_sparse="csr")
+            x = validate_data(
+                self, X, reset=reset, dtype=np.float32, ensure_all_finite="allow-nan", accept_sparse="csr"
+            )
             return x if isinstance(x, np.ndarray) else x.toarray()
         frame = pd.DataFrame(X)
         validate_data(self, frame, reset=reset, skip_check_array=True)
@@ -153,7 +155,9 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
             types.setdefault(str(frame.columns[0]), "text")
         labels = np.where(codes == UNLABELED, "", codes.astype(str))
         sheet = _sheet(frame.assign(**{_TARGET: labels}))
-        data = read(Reading.of({"dataset": sheet, "target": _TARGET, "types": types, "groups": cell["groups"]}))
+        data = read(
+            Reading.of({"dataset": sheet, "target": _TARGET, "types": types, "groups": cell["groups"]})
+        )
         return replace(data, y=codes)
 
     def _features(self, X: Any) -> pd.DataFrame | np.ndarray:
@@ -175,7 +179,9 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
         size = CHUNK // max(self._transformer.transform(rows[:1]).shape[1], len(self.classes_)) + 1
         for start in range(0, len(rows), size):
             x = self._transformer.transform(rows[start : start + size]).astype(np.float32)
-            if not self._is_neural:  # In float64, a row's result does not depend on which others come with it.
+            if (
+                not self._is_neural
+            ):  # In float64, a row's result does not depend on which others come with it.
                 x = x.astype(np.float64)
             scores = self._model.scores(x)
             classes.append(predicted(self._model, x, scores))
@@ -192,7 +198,7 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """`metric`, on the rows that have a label."""
         predictions, labels = self.predict(X), targets.as_labels(y)
-        has_label = ~targets.is_missing(labels)
+        has_label = ~targets.is_missing(labels) | pd.Series(labels).isin(self.classes_).to_numpy()
         if not targets.is_minus_one(self.classes_).any():
             has_label &= ~targets.is_minus_one(labels)
         if not has_label.any():

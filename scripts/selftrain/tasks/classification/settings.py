@@ -7,7 +7,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from selftrain.core.fields import Count, Names, NonNegative, Positive, PositiveCount, Settings, Share, Text, is_number
+from selftrain.core.fields import (
+    Count,
+    Names,
+    NonNegative,
+    Positive,
+    PositiveCount,
+    Settings,
+    Share,
+    Text,
+    is_number,
+)
 from selftrain.data.inputs import KINDS
 
 BUILT_IN = ("digits", "two_gaussians")

@@ -15,10 +15,10 @@ from selftrain.core.errors import UserError
 from selftrain.data.inputs import TABLES, Reading
 from selftrain.data.parts import Log, counted, listed
 from selftrain.data.reader import checked_format, within_memory
-from selftrain.tasks.classification import kinship
+from selftrain.tasks.classification import drift
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.encoders.finding import INSTALL, SUGGESTED
-from selftrain.tasks.classification.examining import examined
+from selftrain.tasks.classification.examining import split_cautions
 from selftrain.tasks.classification.reading import read
 from selftrain.tasks.classification.source import Source
 
@@ -40,7 +40,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
 
     `chosen` are settings of `Reading`, as a config has them.
     """
-    reading = Source.of({"dataset": path, "free_text": True, "apart": True} | chosen)
+    reading = Source.of({"dataset": path, "groups": "auto"} | chosen)
     sentences = []
     is_table = checked_format(path, "dataset") in TABLES
     if target is None and is_table:
@@ -51,20 +51,11 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
     if target is not None:
         reading = replace(reading, target=target)
     data = read(reading)
-    if name := kinship.likely_groups(data):
-        grouped = replace(reading, groups=name)
-        try:
-            examined(regrouped := read(grouped), grouped)
-            reading, data, chosen = grouped, regrouped, chosen | {"groups": name}
-            sentences.append(
-                f"The column {name!r} looks like a group, such as a patient, so `groups` keeps each one's "
-                "rows on one side of a split. If new rows will come from the same groups, remove that line."
-            )
-        except UserError:  # too few groups, or nothing else to learn from: the run will warn
-            pass
-    N, M = _sweep(data, path)
+    if data.groups_name:
+        chosen = chosen | {"groups": data.groups_name}
+    N, M, uses_all = _sweep(data, path)
     try:
-        warnings, cautions = examined(data, reading)
+        cautions = [*data.cautions, *split_cautions(data), drift.difference(data)]
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 
@@ -79,7 +70,10 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
         (f"{key}: {_flow(value)}", "") for key, value in chosen.items() if value not in ("auto", None, [])
     ]
     settings += [
-        (f"N: {N}", "labeled rows to train on; any others join the pool, their labels hidden"),
+        (
+            f"N: {'all' if uses_all else N}",
+            "labeled rows to train on; any others join the pool, their labels hidden",
+        ),
         (f"M: {M}", "unlabeled rows; a list is swept"),
         (f"trials: {5 if images else 10}", "random splits; more narrow the intervals"),
     ]
@@ -100,7 +94,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
         "types": ("{COLUMN: category}", "also number, date or text"),
     }
     for key, (example, remark) in hints.items():
-        if is_table and not getattr(reading, key):
+        if is_table and chosen.get(key) in ("auto", None, []):
             settings.append((f"# {key}: {example}", remark))
     settings.append(("# unlabeled: FILE", "more rows without labels"))
     lines = [
@@ -114,9 +108,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
     ]
     sentences += _description(data, path)
     sentences.append(f"The sweep trains on {N:,} labeled rows and up to {M[-1]:,} unlabeled ones.")
-    return "\n".join(lines) + "\n", sentences + [
-        f"Caution: {caution}" for caution in (*data.cautions, *cautions, *warnings.values())
-    ]
+    return "\n".join(lines) + "\n", sentences + [f"Caution: {caution}" for caution in cautions if caution]
 
 
 def _guess_target(path: Path, reading: Reading) -> str:
@@ -144,8 +136,8 @@ def _guess_target(path: Path, reading: Reading) -> str:
     )
 
 
-def _sweep(data: Dataset, path: Path) -> tuple[int, list[int]]:
-    """N, and up to four values of M, a factor of three apart."""
+def _sweep(data: Dataset, path: Path) -> tuple[int, list[int], bool]:
+    """N, up to four values of M that are a factor of three apart, and whether N takes every label."""
     unlabeled = int((data.y == UNLABELED).sum())
     labeled = len(data.y) - unlabeled - int(data.is_test.sum())
     available = labeled if data.is_test.any() else labeled - round(TEST_SHARE * labeled)
@@ -163,7 +155,7 @@ def _sweep(data: Dataset, path: Path) -> tuple[int, list[int]]:
     pool = unlabeled + available - N
     largest = min(pool, MOST_UNLABELED[data.kind])
     smaller = {_rounded(largest // factor) for factor in (3, 9, 27)}
-    return N, [*sorted(size for size in smaller if size >= classes), largest]
+    return N, [*sorted(size for size in smaller if size >= classes), largest], available == N
 
 
 def _rounded(count: int) -> int:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import column_or_1d
 
 from selftrain.core.errors import UserError
 from selftrain.tasks.classification.dataset import UNLABELED
-from selftrain.tasks.classification.label_words import is_no_label
+from selftrain.tasks.classification.label_words import no_labels
 
 MANY_CLASSES = 20
 _NO_REGRESSION = (
@@ -30,8 +30,9 @@ def as_labels(y: Any) -> np.ndarray:
 def is_missing(labels: np.ndarray) -> np.ndarray:
     """None and NaN, and the words that a file has for no label."""
     codes, distinct = pd.factorize(labels)
-    is_blank = [isinstance(label, str) and is_no_label(label.strip()) for label in distinct.tolist()]
-    return np.array([*is_blank, True])[codes]
+    words = [str(label).strip() for label in distinct.tolist()]
+    blank = no_labels([*words, ""] if (codes < 0).any() else words)
+    return np.array([*(word in blank for word in words), True])[codes]
 
 
 def is_minus_one(labels: np.ndarray) -> np.ndarray:
@@ -50,7 +51,9 @@ def encoded(y: Any) -> tuple[np.ndarray, np.ndarray]:
             check_classification_targets(present)
     classes, positions = np.unique(present, return_inverse=True)
     if len(classes) < 2:
-        raise UserError(f"y has {'one class' if len(classes) else 'no label'}, and at least two classes are needed.")
+        raise UserError(
+            f"y has {'one class' if len(classes) else 'no label'}, and at least two classes are needed."
+        )
     codes = np.full(len(labels), UNLABELED, np.int32)
     codes[has_label] = positions
     return classes, codes
@@ -67,7 +70,9 @@ def check_not_measured(classes: np.ndarray, x: np.ndarray, y: np.ndarray) -> Non
     # The features predict a quantity at values that no training row has. A class's number they cannot.
     rows = np.arange(0, len(y), -(-len(y) // 2000))
     values, ridge = classes[y[rows]], RidgeCV(np.geomspace(0.1, 1e4, 6))
-    predicted = cross_val_predict(ridge, x[rows], values, groups=values, cv=GroupKFold(min(5, len(set(values)))))
+    predicted = cross_val_predict(
+        ridge, x[rows], values, groups=values, cv=GroupKFold(min(5, len(set(values))))
+    )
     what = f"y has {len(classes):,} different numbers, from {classes[0]:g} to {classes[-1]:g}"
     if r2_score(values, predicted) > 0.5:
         raise UserError(f"{what}, which rise and fall with X as a quantity does. {_NO_REGRESSION}")

@@ -14,6 +14,7 @@ from selftrain.tasks.classification import algorithms, costs, preparation, sizes
 from selftrain.tasks.classification.facts import Facts
 from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.models.checking import check_options
+from selftrain.tasks.classification.models.class_options import shares_in_order
 from selftrain.tasks.classification.models.neural.options import check_shape, resolved
 from selftrain.tasks.classification.settings import ClassificationSettings as Cell
 
@@ -41,6 +42,14 @@ _SCORES = {
 }
 
 
+_ON_THE_POOL = {
+    "pool_accuracy": _score("accuracy on the pool", "baseline_pool_accuracy"),
+    "baseline_pool_accuracy": Variable("labeled-only accuracy on the pool"),
+    "pool_accuracy_gain_se": Variable("standard error of the gain in accuracy on the pool, over test rows"),
+    "share_shift": Variable("χ² divergence of the pool's class shares from the labels'"),
+}
+
+
 def _by_iteration(words: str, **attrs: str) -> Variable:
     return Variable(words, dims=("iteration",), attrs=attrs)
 
@@ -63,15 +72,18 @@ _BOUNDS = {
 }
 _COLLAPSED = (
     "Warning: the class {0!r} collapsed in some trials: it got under a tenth of its share of the "
-    "pseudo-labels. `class_shares: labeled` prevents that."
+    "pseudo-labels. `class_shares: estimated` prevents that."
 )
 _DESCRIBED = {
     **SELF_TRAINING_AXES,
     **_SCORES,
+    **_ON_THE_POOL,
     **_BOUNDS,
     "collapsed": Variable("", dims=("class",), dtype="bool", note=_COLLAPSED),
     "noise_ratio": Variable("noise ratio r", "$r$"),
     "lam_used": SELF_TRAINING_AXES["lam"],
+    "N_used": SELF_TRAINING_AXES["N"],
+    "M_used": SELF_TRAINING_AXES["M"],
     "test_ratio": Variable("Nadeau and Bengio's n_test/n_train"),
     "fixed_test": Variable("whether all trials have the same test rows"),
 }
@@ -98,6 +110,29 @@ def _counts(cell: Cell) -> tuple[int, int]:
     return int(cell.N), int(cell.M)
 
 
+def _within_its_data(cell: Cell, experiment: Experiment[Cell]) -> Cell:
+    """With N and M cut to what its data set has, if a larger one of the experiment has that many."""
+    facts = _facts(cell, experiment)
+    if len(experiment.facts["data"]) == 1 or facts is preparation.GAUSSIANS:
+        return cell
+    largest = max(experiment.values("N"))
+    limits = [
+        preparation.most_rows(experiment, other, largest) for other in experiment.facts["data"].values()
+    ]
+    (N, M), (own_N, own_M) = _counts(cell), preparation.most_rows(experiment, facts, largest)
+    if any(most >= N for most, _ in limits):
+        N = min(N, max(own_N, 1))
+    if any(most >= M for _, most in limits):
+        M = min(M, own_M)
+    return cell.model_copy(update={"N": N, "M": M})
+
+
+def _known_shares(experiment: Experiment[Cell], facts: Facts) -> list[float] | None:
+    """The pool's class shares, if the config gives them in one way."""
+    given = [rule for rule in experiment.values("class_shares") if isinstance(rule, dict)]
+    return shares_in_order(given[0], facts.classes) if len(given) == 1 else None
+
+
 def _held_out(cell: Cell, facts: Facts) -> int:
     if facts is preparation.GAUSSIANS:
         return sizes.GAUSSIAN_TEST if cell.test_size < 1 else int(cell.test_size)
@@ -121,7 +156,7 @@ class Classification(Task[Cell]):
         return preparation.prepare(experiment, digest)
 
     def check(self, cell: Cell, experiment: Experiment[Cell]) -> list[str]:
-        facts = _facts(cell, experiment)
+        facts, asked, cell = _facts(cell, experiment), cell, _within_its_data(cell, experiment)
         _refuse(cell, facts)
         model = _model(cell, facts)
         uses_torch = experiment.facts["uses_torch"].get(model, model in names.NEURAL)
@@ -132,8 +167,12 @@ class Classification(Task[Cell]):
         if cell.model_options and not uses_torch and model != names.BLEND:
             check_options(model, cell.model_options, facts.shape, facts.classes, experiment.code_folder)
         cautions = [_as_configured(caution, experiment) for caution in facts.cautions]
-        if "groups" in facts.warnings:
-            cautions.append(facts.warnings["groups"])
+        cautions += experiment.facts["cautions"]
+        for name in ("N", "M"):
+            if (most := getattr(cell, name)) < getattr(asked, name):
+                cautions.append(
+                    f"{cell.dataset} is smaller than another data set, and its {name} is at most {most:,}."
+                )
         if experiment.values("algorithm") == ["auto"]:
             idle = ("model", "model_options", "lam", "threshold", "max_iterations")
             if given := [name for name in idle if getattr(cell, name) != Cell.model_fields[name].default]:
@@ -150,11 +189,10 @@ class Classification(Task[Cell]):
         return cautions
 
     def recipes(self, cell: Cell, experiment: Experiment[Cell]) -> dict[str, Recipe]:
-        facts, algorithm, settings = (
-            _facts(cell, experiment),
-            algorithms.named(cell.algorithm),
-            _settled(cell),
-        )
+        cell, facts = _within_its_data(cell, experiment), _facts(cell, experiment)
+        algorithm, settings = algorithms.named(cell.algorithm), _settled(cell)
+        if isinstance(cell.class_shares, dict):
+            settings["class_shares"] = shares_in_order(cell.class_shares, facts.classes)
         model = _model(cell, facts)
         data = {"content": facts.content, "held_out": _held_out(cell, facts)}
         options = resolved(model, cell.model_options) if model in names.NEURAL else cell.model_options
@@ -179,7 +217,8 @@ class Classification(Task[Cell]):
         if cell.encoder:
             generate = Recipe(f"{_PACKAGE}.encoders.stage:generate", data, {}, {}, unkeyed)
         # Arrays of one batch must agree in names and shapes, which these two decide.
-        method = {"algorithm": cell.algorithm, "max_iterations": _rounds(cell)}
+        method: dict[str, Any] = {"algorithm": cell.algorithm, "max_iterations": _rounds(cell)}
+        method["known_shares"] = _known_shares(experiment, facts)
         own = {"M": 0} | {name: settings[name] for name in ("teacher_error", *algorithm.reads)}
         fitting = {"model": model} if ":" in model else {}
         if model == names.BLEND:
@@ -206,6 +245,8 @@ class Classification(Task[Cell]):
         classes = [name for facts in data for name in facts.classes]
         kind = str if any(isinstance(name, str) for name in classes) else int
         variables = [*_SCORES, "collapsed"]
+        if any(facts.unlabeled or _known_shares(experiment, facts) for facts in data):
+            variables += _ON_THE_POOL
         labels: dict[str, list[Any]] = {"class": sorted(set(map(kind, classes)))}
         if rounds := [_rounds(cell) for cell in cells if algorithms.named(cell.algorithm).bounds]:
             variables += _BOUNDS
@@ -213,10 +254,15 @@ class Classification(Task[Cell]):
         metrics = ["accuracy", "rate"]
         if _imbalanced(experiment):
             metrics.insert(0, "balanced_accuracy")
-        constants = [_constants(cell, _facts(cell, experiment)) for cell in cells]
+        used = [_within_its_data(cell, experiment) for cell in cells]
+        constants = [_constants(cell, _facts(cell, experiment)) for cell in used]
+        if used != cells:
+            for cell, of_cell in zip(used, constants, strict=True):
+                of_cell["N_used"], of_cell["M_used"] = _counts(cell)
         reading = _as_configured("\n".join(note for facts in data for note in facts.notes), experiment)
+        kept = ("unlabeled", "counts", "test", "independent", "warnings", "pool_gain")
         pools = {
-            name: {"unlabeled": facts.unlabeled, "warnings": facts.warnings, "pool_gain": facts.pool_gain}
+            name: {field: getattr(facts, field) for field in kept}
             for name, facts in experiment.facts["data"].items()
         }
         return Contents(

@@ -12,13 +12,14 @@ from selftrain.core.batch import Batch, Output
 from selftrain.core.own_code import at_unit
 from selftrain.core.status import Status
 from selftrain.core.streams import stream_key
-from selftrain.tasks.classification import algorithms, gaussians
+from selftrain.tasks.classification import algorithms, gaussians, shares
+from selftrain.tasks.classification.dataset import UNLABELED
 from selftrain.tasks.classification.initialize import labeled_only_model, model_seed
 from selftrain.tasks.classification.models.choice import Choice
 from selftrain.tasks.classification.models.classical import Linear
 from selftrain.tasks.classification.models.learner import Fitted, Learner, TrainingSet, predicted
 from selftrain.tasks.classification.rounds import Ending, Setting
-from selftrain.tasks.classification.scoring import Score, decay_rate, gain_errors, score
+from selftrain.tasks.classification.scoring import Score, decay_rate, gain_error, score, with_shares
 from selftrain.tasks.classification.split import blocks_of
 from selftrain.tasks.classification.trials import Trial, draw_trial
 
@@ -34,6 +35,7 @@ class Unit:
     teacher: Fitted
     ending: Ending
     metrics: dict[str, Any]  # the cube's variables, which are also attributes
+    collapsed: np.ndarray  # (classes,) whether each was starved of pseudo-labels
 
     def __getattr__(self, name: str) -> Any:
         if name != "metrics" and name in self.metrics:
@@ -48,7 +50,7 @@ class Unit:
 def train(batch: Batch) -> Output:
     results = []
     for unit in units(batch):
-        results.append(unit.metrics | {"collapsed": _collapsed(unit)})
+        results.append(unit.metrics | {"collapsed": unit.collapsed})
         classes = unit.rows.classes
         del unit  # or two trials' rows would be in memory at once
     arrays = {}
@@ -73,6 +75,7 @@ def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
     learner = choice.learner(trial)
     labeled_only = labeled_only_model(batch, position, learner, trial)
     baseline = score(labeled_only, trial)
+    pool_shares = _pool_shares(trial, batch.shared["known_shares"])
     on_pool = cache(lambda rows: _classes(labeled_only, trial.pool.x[:rows]))
     for index, cell in enumerate(batch.cells):
         number = batch.trials[position]
@@ -85,7 +88,7 @@ def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
         with at_unit(shown | settings.get("options", {}), number):
             run = algorithms.named(settings["algorithm"]).run
             teacher, ending = run(Setting(trial, fit, settings, stream), teacher)
-        metrics = _metrics(trial, ending, baseline)
+        metrics = _metrics(trial, ending, baseline, pool_shares)
         metrics["teacher_accuracy"] = (
             baseline if teacher is labeled_only else score(teacher, trial)
         ).accuracy
@@ -94,7 +97,8 @@ def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
             metrics["disagreement"] = np.mean(_classes(ending.model, trial.pool.x[:rows]) != on_pool(rows))
         if ending.model is labeled_only:
             metrics["rate"] = cell.upstream["initialize"]["rate"][position]
-        yield Unit(trial, teacher, ending, metrics)
+        collapsed = _collapsed(trial, ending) & (settings.get("class_shares") == "free")
+        yield Unit(trial, teacher, ending, metrics, collapsed)
 
 
 def fitter(batch: Batch, cell: int, trial: int, learner: Learner) -> Callable[[TrainingSet, int], Fitted]:
@@ -104,25 +108,45 @@ def fitter(batch: Batch, cell: int, trial: int, learner: Learner) -> Callable[[T
     return fit
 
 
-def _metrics(trial: Trial, ending: Ending, baseline: Score) -> dict[str, Any]:
-    final = score(ending.model, trial)
+def _pool_shares(trial: Trial, known: list[float] | None) -> np.ndarray:
+    """Among the rows that never had a label, which are those that the user wants labeled."""
+    if known is not None:
+        return np.array(known)
+    pool = trial.pool.x[:0]
+    if trial.features is not None:
+        rows = np.flatnonzero(trial.features.data.y == UNLABELED)
+        pool = trial.features.of(np.random.default_rng(0).permutation(rows)[: shares.MOST_POOL])
+    return shares.estimated_shares(*trial.sampled, pool, len(trial.classes))
+
+
+def _metrics(trial: Trial, ending: Ending, baseline: Score, pool_shares: np.ndarray) -> dict[str, Any]:
+    final, y = score(ending.model, trial), trial.test.y
     blocks = blocks_of(trial.features.data, trial.split.test) if trial.features and trial.split else None
-    errors = (0.0, 0.0) if final.exact else gain_errors(final.hits, baseline.hits, trial.test.y, blocks)
+    change = final.hits.astype(float) - baseline.hits
     metrics: dict[str, Any] = {
         "accuracy": final.accuracy,
         "balanced_accuracy": final.balanced_accuracy,
+        "pool_accuracy": with_shares(final.recall, pool_shares),
         "recall": final.recall,
-        "accuracy_gain_se": errors[0],
-        "balanced_accuracy_gain_se": errors[1],
         "rate": decay_rate(ending.model.losses),
     }
+    weightings = {
+        "accuracy": None,
+        "balanced_accuracy": np.ones_like(pool_shares),
+        "pool_accuracy": pool_shares,
+    }
+    for name, weights in weightings.items():
+        metrics[f"{name}_gain_se"] = 0.0 if final.exact else gain_error(change, y, blocks, weights)
     diverged = ending.status == Status.DIVERGED or np.isnan(final.accuracy)
     if diverged:
         metrics = {name: value * np.nan for name, value in metrics.items()}
+    labeled = np.bincount(trial.sampled.y, minlength=len(pool_shares)) / len(trial.sampled.y)
     return metrics | {
         "baseline_accuracy": baseline.accuracy,
         "baseline_balanced_accuracy": baseline.balanced_accuracy,
+        "baseline_pool_accuracy": with_shares(baseline.recall, pool_shares),
         "baseline_recall": baseline.recall,
+        "share_shift": ((pool_shares - labeled)[labeled > 0] ** 2 / labeled[labeled > 0]).sum(),
         "iterations": np.int32(ending.iterations),
         "status": np.int8(Status.DIVERGED if diverged else ending.status),
         **ending.records,
@@ -133,9 +157,8 @@ def _classes(model: Fitted, rows: np.ndarray) -> np.ndarray:
     return predicted(model, rows, model.scores(rows)) if len(rows) else np.empty(0, int)
 
 
-def _collapsed(unit: Unit) -> np.ndarray:
-    """For each class, whether it got far too few of the pseudo-labels."""
-    labels, classes, y = unit.ending.labels, unit.rows.classes, unit.rows.labeled.y
-    labels = labels[labels >= 0]
-    expected = np.bincount(y, minlength=len(classes)) / len(y) * len(labels)
-    return (np.bincount(labels, minlength=len(classes)) < COLLAPSE * expected) & (expected >= 10)
+def _collapsed(trial: Trial, ending: Ending) -> np.ndarray:
+    """For each class, whether it got far fewer of the pseudo-labels than of the labels."""
+    labels, y, k = ending.labels[ending.labels >= 0], trial.labeled.y, len(trial.classes)
+    expected = np.bincount(y, minlength=k) / len(y) * len(labels)
+    return (np.bincount(labels, minlength=k) < COLLAPSE * expected) & (expected >= 10)

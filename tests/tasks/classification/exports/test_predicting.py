@@ -23,7 +23,7 @@ from sklearn.base import clone
 from selftrain.core.errors import UserError
 from selftrain.tasks.classification.exports import portable
 
-pytestmark = pytest.mark.usefixtures("alike_pools")
+pytestmark = pytest.mark.usefixtures("alike_pools", "one_fold")
 
 FIXTURES = Path(__file__).parents[3] / "fixtures"
 FILES = FIXTURES / "files"
@@ -288,3 +288,28 @@ def test_the_modules_that_a_model_carries_share_no_name():
     targets = (target for node in tree.body if isinstance(node, ast.Assign) for target in node.targets)
     names += [node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)]
     assert len(names) == len(set(names)) > 20
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_only_predictions_are_replaced_unless_forced(tmp_path, name):
+    table = write_pets(tmp_path)
+    export(tmp_path, id="tag")
+    path, is_csv = tmp_path / name, name.endswith(".csv")
+
+    def write(frame):
+        frame.to_csv(path, index=False) if is_csv else frame.to_parquet(path)
+
+    def predict_into(*options):
+        command(tmp_path, "predict", "model", "data.csv", "--out", name, *options)
+        return pd.read_csv(path) if is_csv else pd.read_parquet(path)
+
+    predicted = predict_into()
+    assert predict_into().equals(predicted)
+    corrected = predicted.assign(label=predicted.label.mask(predicted.index == 3, "ferret"))
+    for work in (table, corrected, predicted.assign(checked="yes")):
+        write(work)
+        before = path.read_bytes()
+        with pytest.raises(UserError, match="--force"):
+            predict_into()
+        assert path.read_bytes() == before
+    assert predict_into("--force").equals(predicted)

@@ -14,7 +14,7 @@ from sklearn.datasets import load_digits
 from selftrain.cli.exporting import export_model
 from selftrain.core.errors import UserError
 
-pytestmark = [pytest.mark.usefixtures("alike_pools"), pytest.mark.usefixtures("inside")]
+pytestmark = [pytest.mark.usefixtures("alike_pools", "one_fold"), pytest.mark.usefixtures("inside")]
 
 
 @pytest.fixture

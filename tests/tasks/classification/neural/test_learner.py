@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from selftrain.core.errors import UserError
+from selftrain.tasks.classification.models.estimators import Calibration
 from selftrain.tasks.classification.models.learner import Problem, TrainingSet
 from selftrain.tasks.classification.models.neural import checkpoints, residence, training
 from selftrain.tasks.classification.models.neural.costs import estimate
@@ -199,9 +200,9 @@ def test_exports_run_in_plain_torch_on_any_number_of_rows(tmp_path):
     for name, model, shape in (("mlp", "mlp", (5,)), ("cnn", "cnn", IMAGE), ("own", Own, IMAGE)):
         rows = examples(shape)
         fitted = learner(model, shape).fit(rows, 0)
-        fitted.export(tmp_path / f"{name}.pt2")
+        fitted.export(tmp_path / f"{name}.pt2", calibration := Calibration(0.7, 0.05))
         torch.save(torch.tensor(rows.x), tmp_path / f"{name}.x")
-        expected[name] = fitted.scores(rows.x)
+        expected[name] = np.log(calibration.probabilities(fitted.scores(rows.x)))
     code = """
 import sys, torch
 sys.modules["selftrain"] = None

@@ -159,16 +159,16 @@ def test_a_cube_without_a_baseline_is_refused():
 def test_collapsed_and_unfound_classes_are_named_and_an_untested_one_is_not():
     cube = made_up.self_trained(classes=[1, 2, 3, 4], class_shares=["labeled", "free"], lam=[0.5])
     cube["accuracy"].loc[{"class_shares": "labeled"}] += 0.01
-    assert class_warnings(cube, answer(cube)) == []
+    assert class_warnings(cube, answer(cube)) == {}
     cube["recall"].loc[{"class": 1, "class_shares": "free"}] = 0.02
     for name in ("recall", "baseline_recall"):
         cube[name].loc[{"class": 2}] = 0
         cube[name].loc[{"class": 3}] = np.nan
-    unfound, elsewhere = class_warnings(cube, answer(cube))
+    unfound, elsewhere = class_warnings(cube, answer(cube)).values()
     assert "never finds class “2” (baseline 0.0%, self-trained 0.0%)." in unfound
     assert elsewhere.endswith("class “1” (baseline 82.0%, self-trained 2.0%) at class_shares = free.")
     free = cube.isel(class_shares=[1])
-    assert "recall collapses for class “1”" in class_warnings(free, answer(free))[0]
+    assert "recall collapses for class “1”" in class_warnings(free, answer(free))["recall_collapses"]
 
 
 def test_a_recipe_of_one_round_is_not_said_to_have_stopped_early():

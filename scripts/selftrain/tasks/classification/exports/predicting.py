@@ -1,6 +1,5 @@
 """Tables of predictions, and how they are saved."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 
 from selftrain.core.errors import UserError
 from selftrain.core.files import file_digest, replacing
@@ -19,6 +17,8 @@ from selftrain.data.reader import read_new, within_memory
 from selftrain.report.tables import write_csv
 from selftrain.tasks.classification.exports.loading import Export
 from selftrain.tasks.classification.exports.portable import source_names
+
+_FIRST_COLUMNS = ["id", "label", "confidence"]
 
 
 def predict(model: Path, data: Path, reading: Reading, log: Log) -> pd.DataFrame:
@@ -84,8 +84,8 @@ def save(table: pd.DataFrame, path: Path, log: Log) -> None:
             altered = write_csv(table, temporary)
         if not altered:
             return
-        if exact.exists() and not _holds_predictions(exact):
-            exact = path.with_suffix(".exact.parquet")
+        while not may_replace(exact):
+            exact = exact.with_suffix(".exact.parquet")
         log.cautions.append(
             f"{guarded(altered)} {exact.name} is an exact copy of {path.name}, to join with the data."
         )
@@ -93,10 +93,30 @@ def save(table: pd.DataFrame, path: Path, log: Log) -> None:
         table.to_parquet(temporary, index=False)
 
 
-def _holds_predictions(path: Path) -> bool:
-    with suppress(OSError, ValueError):
-        return pq.read_schema(path).names[:3] == ["id", "label", "confidence"]
-    return False
+def may_replace(path: Path) -> bool:
+    """Whether there is no such file, or it holds just predictions as we write them.
+
+    One with a column added, or with a label that was corrected, may hold somebody's work.
+    """
+    if not path.exists() or not path.stat().st_size:
+        return True
+    try:
+        if path.suffix == ".parquet":
+            table = pd.read_parquet(path)
+        elif list(pd.read_csv(path, nrows=0))[:3] == _FIRST_COLUMNS:
+            table = pd.read_csv(path, dtype={"label": str}, keep_default_na=False, na_values=[""])
+        else:
+            return False
+    except (OSError, ValueError):
+        return False
+    if list(table)[:3] != _FIRST_COLUMNS or not all(str(name).startswith("p_") for name in list(table)[3:]):
+        return False
+    for label, rows in table.groupby("label", dropna=False) if table.shape[1] > 3 else ():
+        unguarded = str(label).removeprefix("'")
+        own = rows.get(f"p_{label}", rows.get(f"p_{unguarded}"))
+        if own is None or not own.equals(rows["confidence"]):
+            return False
+    return True
 
 
 def guarded(cells: int) -> str:

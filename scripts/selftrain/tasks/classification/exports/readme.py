@@ -53,5 +53,5 @@ def usage(schema: Schema, *, neural: bool, preprocessed: bool, encoder: str | No
         f"Without selftrain, use this code. `rows` is {rows}.",
         "\n".join(["```python", *code, "```"]),
         f"Saved with Python {platform.python_version()}, {', '.join(libraries)}. "
-        "`confidence` is the model's own probability, which self-training makes too sure of itself.",
+        "`confidence` is the chance that a label is right, as estimated from held-out labels.",
     ]

@@ -16,7 +16,7 @@ from selftrain.core.errors import UserError
 from selftrain.core.own_code import is_own
 from selftrain.core.status import Status
 from selftrain.data.columns.frames import Cleaner
-from selftrain.data.parts import Log
+from selftrain.data.parts import Log, listed
 from selftrain.data.schema import Schema
 from selftrain.report import cubes
 from selftrain.tasks.classification import algorithms, requests
@@ -30,11 +30,12 @@ from selftrain.tasks.classification.initialize import model_seed
 from selftrain.tasks.classification.models.choice import Choice
 from selftrain.tasks.classification.models.classical import ClassicalLearner, Estimated
 from selftrain.tasks.classification.models.committees import Committee, Neighbours
-from selftrain.tasks.classification.models.estimators import Named
+from selftrain.tasks.classification.models.estimators import Calibration, Named
 from selftrain.tasks.classification.models.learner import Fitted
 from selftrain.tasks.classification.reading import as_learnt_from, read, reading_of
 from selftrain.tasks.classification.refitting import Refit
 from selftrain.tasks.classification.report.answer.advice import prefers_self_training
+from selftrain.tasks.classification.report.answer.datasets import by_dataset
 from selftrain.tasks.classification.report.answer.verdict import answer
 
 FILES = (
@@ -46,19 +47,28 @@ FILES = (
 def choose(cube: xr.Dataset, chosen: dict[str, Any], *, measured: bool) -> tuple[dict[str, Any], bool, str]:
     """The cell, whether to use its labeled-only model, and why. Its scores are quoted if still `measured`."""
     without = chosen.get("M") == 0
-    best = answer(
-        cube.sel({axis: [value] for axis, value in chosen.items() if not (without and axis == "M")})
-    )
-    cell = f"the cell {cubes.cell_name(best.cell)}"
+    cube = cube.sel({axis: [value] for axis, value in chosen.items() if not (without and axis == "M")})
+    if cube.sizes.get("dataset", 1) > 1:
+        datasets = cube["dataset"].to_numpy().tolist()
+        raise UserError(
+            f"Each data set has its own model. Add --at dataset=NAME, with one of {listed(datasets)}."
+        )
+    (part,) = by_dataset(cube).values()
+    best = answer(part)
+    cell = best.cell | {
+        axis: cube[axis].to_numpy().tolist()[part.indexes[axis].get_loc(best.cell[axis])]
+        for axis in ("M", "N")
+    }
+    name = f"the cell {cubes.cell_name(cell)}"
     scores = best.sentence if measured else "The cube's scores predate a change, and are not this model's."
     if without:
-        return best.cell, True, f"Exporting the labeled-only model of {cell}, as asked."
-    if not algorithms.named((cubes.settings(cube) | best.cell)["algorithm"]).uses_pool:
-        return best.cell, False, f"Exporting the certified model of {cell}."
-    if "M" in chosen or prefers_self_training(cube, best):
-        return best.cell, False, f"Exporting the model of {cell}. {scores}"
-    way_out = f"To self-train all the same, add --at M={best.cell['M']}."
-    return best.cell, True, f"Exporting the labeled-only model of {cell}. {scores} {way_out}"
+        return cell, True, f"Exporting the labeled-only model of {name}, as asked."
+    if not algorithms.named((cubes.settings(cube) | cell)["algorithm"]).uses_pool:
+        return cell, False, f"Exporting the certified model of {name}."
+    if "M" in chosen or prefers_self_training(part, best):
+        return cell, False, f"Exporting the model of {name}. {scores}"
+    way_out = f"To self-train all the same, add --at M={cell['M']}."
+    return cell, True, f"Exporting the labeled-only model of {name}. {scores} {way_out}"
 
 
 def unstamped_files(folder: Path) -> list[str]:
@@ -90,6 +100,7 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
         )
         raise UserError(f"model = {choice.name} was not exported. {cause}.")
 
+    calibration = refit.calibration(model)
     unlabeled, schema, log = np.flatnonzero(data.y == UNLABELED), _as_learnt(data), Log()
     write_schema(
         folder,
@@ -107,18 +118,19 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
     if steps:
         transformer = make_pipeline(*map(FunctionTransformer, steps), transformer)
     if not choice.is_neural:
-        estimator = _named(model, refit)
+        estimator = _named(model, refit, calibration)
         pipeline = Pipeline([("preprocessing", transformer), ("model", estimator)])
         is_whole = portable.dump(pipeline, folder / "model.joblib")
         x = refit.features.data.x
         x = x[unlabeled] if isinstance(x, np.ndarray) else x.iloc[unlabeled]
         labels, probabilities = Export(folder).apply(x)
     else:
-        model.export(folder / "model.pt2")
+        model.export(folder / "model.pt2", calibration)
         pd.Series(data.classes).to_json(folder / "classes.json", orient="values")
         if transformer is not None:
             portable.dump(transformer, folder / "preprocessing.joblib")
-        probabilities = np.exp(model.scores(refit.features.of(unlabeled)))  # on the card, unlike the export
+        scores = model.scores(refit.features.of(unlabeled))  # on the card, unlike the export
+        probabilities = calibration.probabilities(scores)
         labels = probabilities.argmax(axis=1)
     predictions = predicting.table_of(data.ids[unlabeled], data.spellings, labels, probabilities, log)
     predicting.save(predictions, folder / "predictions.csv", log)
@@ -141,6 +153,9 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
             "wrong labels no worse on training rows than on fresh ones."
         )
     lines += filter(None, [ask(data, refit, student.model if student else None, folder), *log.cautions])
+    lines.append(
+        "Keep this folder as private as the data: a model can hold training rows, words and categories."
+    )
     how = usage(
         schema,
         neural=choice.is_neural,
@@ -156,22 +171,25 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
     return lines
 
 
-def _named(model: Fitted, refit: Refit) -> Any:
+def _named(model: Fitted, refit: Refit, calibration: Calibration) -> Any:
     """The model's estimator, answering with the classes' names. Of a linear one, only weights were kept."""
     classes = refit.trial.classes
     if isinstance(model, Estimated):
-        estimator, names = model.estimator, [classes[position] for position in model.present]
-        if isinstance(estimator, Committee | Neighbours):
-            estimator = portable.carried(type(estimator), **vars(estimator))
+        estimator, labels = _portable(model.estimator), [classes[position] for position in model.present]
     else:
         assert isinstance(refit.learner, ClassicalLearner)
         rows = refit.training_sets[id(model)]
         estimator = refit.learner.estimator(rows, model_seed(refit.seed, 0))
-        names = [classes[position] for position in np.unique(rows.y)]
-        if refit.learner.linear and hasattr(estimator, "predict_proba"):
-            estimator.classes_ = np.array(names)
-            return estimator
-    return portable.carried(Named, estimator=estimator, names=names)
+        labels = [classes[position] for position in np.unique(rows.y)]
+    return portable.carried(Named, estimator=estimator, names=labels, **calibration._asdict())
+
+
+def _portable(estimator: Any) -> Any:
+    if isinstance(estimator, Committee):
+        estimator = replace(estimator, members=[_portable(member) for member in estimator.members])
+    if isinstance(estimator, Committee | Neighbours):
+        return portable.carried(type(estimator), **vars(estimator))
+    return estimator
 
 
 def _as_learnt(data: Dataset) -> Schema:

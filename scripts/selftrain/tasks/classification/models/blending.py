@@ -61,7 +61,9 @@ class Blend(Estimated):
         )
         judged = (np.cumsum(is_kept) - 1)[self.judged[is_judged]]
         folds = self.folds[is_judged]
-        return replace(self, estimator=committee, present=present, members=members, judged=judged, folds=folds)
+        return replace(
+            self, estimator=committee, present=present, members=members, judged=judged, folds=folds
+        )
 
 
 def _refitted(model: Any, x: np.ndarray, y: np.ndarray) -> Any:
@@ -109,7 +111,9 @@ class BlendLearner:
             )
 
         with quietly():
-            members = [member(2, lambda: trees(FOLD_TREES, len(judged), seed), x, trees(120, len(y), seed).fit(x, y))]
+            members = [
+                member(2, lambda: trees(FOLD_TREES, len(judged), seed), x, trees(120, len(y), seed).fit(x, y))
+            ]
             if len(y) > k > 1 and z.any():
                 members.append(member(1, lda, z, make_pipeline(smooth, lda().fit(z, y))))
             if len(y) > k > 1 and z.any() and k <= MOST_KERNEL_CLASSES:
@@ -120,7 +124,9 @@ class BlendLearner:
         factors = len(y) / np.bincount(y) if self.balanced else np.ones(k)
         weights = trusted([(m.prior, m.held_out) for m in members], y[judged], factors)
         committee = Committee([m.model for m in members], weights, factors)
-        return Blend("auto", committee, present, len(self.classes), members, judged, folds, seed, self.balanced)
+        return Blend(
+            "auto", committee, present, len(self.classes), members, judged, folds, seed, self.balanced
+        )
 
     def load(self, dumped: bytes) -> Blend:
         raise NotImplementedError  # it is fitted again

@@ -18,7 +18,7 @@ def check_options(
 ) -> None:
     is_own = model not in names.CLASSICAL
     code = own_code.find(model, folder).key if is_own else ""
-    entry = f"options-{fingerprint([model, options, shape, classes, code, _library()])}"
+    entry = f"options-{fingerprint([model, repr(options), shape, classes, code, _library()])}"
     if caches.read(entry) is None:
         with (
             warnings.catch_warnings(action="ignore"),

@@ -69,6 +69,8 @@ class Choice:
 
     def classical(self, shape: tuple[int, ...], classes: list[Any]) -> ClassicalLearner:
         model, options = self._bound(shape, len(classes))
+        if ":" in self.name and own_code.is_own(self.name):
+            own_code.seed_libraries(0)  # every fit clones this one template
         template = model()
         try:
             template.set_params(**options)

@@ -55,12 +55,13 @@ def self_trained(
     rows = np.flatnonzero(targets >= 0)
     sample_weight = np.where(np.arange(len(targets)) < len(y), LABELED_WEIGHT, 1)
     few = np.union1d(some_rows(y, MOST_KERNEL_ROWS // 2, blend.seed), rows[len(y) :][: MOST_KERNEL_ROWS // 2])
+    students: list[tuple[float, Any]] = []  # each with its weight
     with quietly():
         if is_embedding:
-            students = [(REFINED, lda)]
+            students.append((REFINED, lda))
         else:
             trees = blending.trees(60, len(rows), blend.seed, leaf=2)
-            students = [(TREES, trees.fit(both[rows], targets[rows], sample_weight[rows]))]
+            students.append((TREES, trees.fit(both[rows], targets[rows], sample_weight[rows])))
         logistic = LogisticRegression(C=0.3).fit(z[rows], targets[rows], sample_weight[rows])
         students.append((LOGISTIC, make_pipeline(smooth, logistic)))
         if k <= blending.MOST_KERNEL_CLASSES:

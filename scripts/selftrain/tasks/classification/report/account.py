@@ -1,15 +1,23 @@
 """The findings, tables and figures that open a classifier's report."""
 
+import json
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
 import xarray as xr
 
 from selftrain.core.status import Status
 from selftrain.report import accounts, cubes, findings, general, trends
 from selftrain.report.accounts import Account
 from selftrain.report.analysis import sweeps
-from selftrain.report.summary import as_table
+from selftrain.report.saving import Drawing, Plot
+from selftrain.report.summary import as_table, summarize
 from selftrain.tasks.classification.report.answer.advice import advice
 from selftrain.tasks.classification.report.answer.classes import class_warnings
 from selftrain.tasks.classification.report.answer.context import context
+from selftrain.tasks.classification.report.answer.datasets import by_dataset
 from selftrain.tasks.classification.report.answer.extrapolation import outlook
 from selftrain.tasks.classification.report.answer.figures import answer_plots
 from selftrain.tasks.classification.report.answer.verdict import answer, is_answerable
@@ -21,12 +29,14 @@ from selftrain.tasks.classification.report.bounds import tables
 def account(cube: xr.Dataset, summary: xr.Dataset) -> Account:
     if not is_answerable(cube):
         return general.account(cube, summary)
-    bounded = "risk" in cube
-    said = Account() if bounded and not _asks_about_gain(cube) else _answered(cube, summary)
-    if not said.records:
-        said += Account(records=advice(cube, answer(cube)).records)
+    parts = by_dataset(cube)
+    if len(parts) == 1:
+        (cube,) = parts.values()
+        said = _answered(cube, summary)
+    else:
+        said = _side_by_side(parts)
     said += Account(caveats(cube, summary))
-    if bounded:
+    if "risk" in cube:
         bounds = _bounds(cube.compute(), summary)
         said = Account(leading=bounds.further) + said + Account(bounds.findings, bounds.tables)
     # The answer words and draws these two.
@@ -34,7 +44,9 @@ def account(cube: xr.Dataset, summary: xr.Dataset) -> Account:
         said.tables["gain"] = accounts.table_of(sweeps.paired_gain(cube))
     if positive >= 3:
         said.tables["scaling"] = accounts.table_of(sweeps.scaling_fit(cube))
-    return said + trends.best_weight(cube, summary)
+    said += trends.best_weight(cube, summary)
+    said.records["answer"] = _with_all_that_is_printed(said, json.loads(cube.attrs.get("notes", "[]")))
+    return said
 
 
 def _asks_about_gain(cube: xr.Dataset) -> bool:
@@ -43,13 +55,51 @@ def _asks_about_gain(cube: xr.Dataset) -> bool:
 
 
 def _answered(cube: xr.Dataset, summary: xr.Dataset) -> Account:
+    """For one data set. Its record's `warnings` are sentences, by name."""
     best = answer(cube)
-    ahead = outlook(cube, best)
-    return advice(cube, best) + Account(
-        [*class_warnings(cube, best), *context(cube, best), ahead.sentence],
+    said = advice(cube, best)
+    if "risk" in cube and not _asks_about_gain(cube):
+        return Account(records=said.records)
+    ahead, warnings = outlook(cube, best), class_warnings(cube, best)
+    said.records["answer"]["warnings"] |= warnings
+    return said + Account(
+        [*warnings.values(), *context(cube, best), ahead.sentence],
         {} if ahead.table is None else {"extrapolation": ahead.table},
         leading=list(answer_plots(cube, summary, best, ahead)),
     )
+
+
+def _side_by_side(parts: dict[str, xr.Dataset]) -> Account:
+    """Each data set's findings and figures under its name. Its figures are numbered in the axis's order."""
+    said, extrapolations, records, warnings = Account(), {}, {}, {}
+    for number, (name, part) in enumerate(parts.items(), 1):
+        own = _answered(part.assign_attrs(title=f"{part.attrs['title']}: {name}"), summarize(part))
+        records[name] = _with_all_that_is_printed(own, [])
+        for kind, sentence in own.records["answer"]["warnings"].items():
+            warnings[f"{name}: {kind}"] = f"{name}: {sentence}"
+        findings = [f"{name}: {finding}" for finding in own.findings]
+        said += Account(findings, leading=[partial(_numbered, drawing, number) for drawing in own.leading])
+        if "extrapolation" in own.tables:
+            extrapolations[name] = own.tables["extrapolation"]
+    if extrapolations:
+        said.tables["extrapolation"] = pd.concat(extrapolations, names=["dataset"]).reset_index(0)
+    said.records["answer"] = {"datasets": records, "warnings": warnings}
+    return said
+
+
+def _numbered(drawing: Drawing, number: int) -> Plot | None:
+    plot = drawing()
+    return plot and replace(plot, name=f"{plot.name}_{number}")
+
+
+def _with_all_that_is_printed(said: Account, notes: list[str]) -> dict[str, Any]:
+    """A record for answer.json. `notes` are the cube's cautions on its data and settings."""
+    record = said.records["answer"]
+    return record | {
+        "warnings": [*record["warnings"], *["cautions"] * bool(notes)],
+        "warning_messages": [*record["warnings"].values(), *notes],
+        "findings": said.findings,
+    }
 
 
 def _bounds(cube: xr.Dataset, summary: xr.Dataset) -> Account:

@@ -10,11 +10,25 @@ import numpy as np
 import torch
 
 from selftrain.core.errors import UserError
+from selftrain.tasks.classification.models.estimators import Calibration
 from selftrain.tasks.classification.models.learner import Problem
 from selftrain.tasks.classification.models.neural.classifier import Classifier
 from selftrain.tasks.classification.models.neural.residence import Residence, on_host, send
 from selftrain.tasks.classification.models.neural.runtime import autocast, isolated
 from selftrain.tasks.classification.models.neural.training import diverged
+
+
+class _Calibrated(torch.nn.Module):
+    """Logits whose softmax is `Calibration.probabilities`."""
+
+    def __init__(self, classifier: Classifier, calibration: Calibration) -> None:
+        super().__init__()
+        self.classifier, self.calibration = classifier, calibration
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        power, doubt = self.calibration
+        probabilities = (power * self.classifier(x)).softmax(1)
+        return ((1 - doubt) * probabilities + doubt / probabilities.shape[1]).log()
 
 
 @dataclass
@@ -47,7 +61,7 @@ class FittedNetwork:
         torch.save({"weights": self.classifier.state_dict(), "losses": self.losses}, buffer)
         return buffer.getvalue()
 
-    def export(self, path: Path) -> None:
+    def export(self, path: Path, calibration: Calibration) -> None:
         """Save a `torch.export` program for the CPU, from any number of the rows of `scores` to logits."""
         shape = self.problem.shape
         # Two rows, because export takes a dimension of 1 for a constant.
@@ -60,7 +74,9 @@ class FittedNetwork:
         with isolated(0, torch.device("cpu")):
             try:
                 rows = torch.export.Dim("rows")
-                program = torch.export.export(classifier, (example,), dynamic_shapes=({0: rows},))
+                program = torch.export.export(
+                    _Calibrated(classifier, calibration), (example,), dynamic_shapes=({0: rows},)
+                )
             except Exception as error:
                 raise UserError(
                     f"model: torch.export cannot trace {type(classifier.network).__name__}. "

@@ -1,18 +1,20 @@
 """Which model to use, what to expect of it, and what to do next."""
 
-import json
 import math
+import shlex
 from typing import Any
 
 import xarray as xr
 
 from selftrain.report import cubes
 from selftrain.report.accounts import Account
-from selftrain.report.analysis import baselines
-from selftrain.report.summary import overlap, statistics
+from selftrain.report.summary import statistics
 from selftrain.tasks.classification.report.answer import wording
+from selftrain.tasks.classification.report.answer.datasets import pool_of
+from selftrain.tasks.classification.report.answer.promise import promised, unseen_rows
 from selftrain.tasks.classification.report.answer.verdict import WORTHWHILE, Answer, through, verdict_of
 
+NOTABLE = 0.02  # of the pool, in classes without a label
 _ON_POOL = {
     "gain": "Unlabeled data helps",
     "loss": "Unlabeled data hurts",
@@ -21,16 +23,9 @@ _ON_POOL = {
 }
 
 
-def _pool(cube: xr.Dataset, best: Answer) -> dict[str, Any]:
-    """What is known of the answer's data set. Cubes of release 0.1.0 say nothing."""
-    pools = json.loads(cube.attrs.get("pools", "{}"))
-    nothing: dict[str, Any] = {"unlabeled": 0, "warnings": {}, "pool_gain": {}}
-    return pools.get(best.cell.get("dataset"), next(iter(pools.values()), nothing))
-
-
 def _evidence(cube: xr.Dataset, best: Answer) -> dict[str, Any]:
     """From the rows that an earlier export asked for, if they are labeled; else from the test rows."""
-    if settled := _pool(cube, best)["pool_gain"]:
+    if settled := pool_of(cube)["pool_gain"]:
         return {
             "verdict": verdict_of(*settled["interval"]),
             "metric": "accuracy",
@@ -50,38 +45,57 @@ def _evidence(cube: xr.Dataset, best: Answer) -> dict[str, Any]:
 def prefers_self_training(cube: xr.Dataset, best: Answer) -> bool:
     """A shown gain decides. `auto` gains on most tables, so for it an estimate above zero is enough."""
     evidence = _evidence(cube, best)
-    if evidence["metric"] != best.metric and best.verdict != "too little evidence":
+    if best.metric == "balanced_accuracy" and best.verdict != "too little evidence":
         evidence = vars(best)
     is_auto = (cubes.settings(cube) | best.cell).get("algorithm") == "auto"
     return evidence["verdict"] == "gain" or (is_auto and evidence["gain"] > 0)
 
 
 def advice(cube: xr.Dataset, best: Answer) -> Account:
-    """The findings that open the report, and answer.json."""
-    pool, evidence, chosen = _pool(cube, best), _evidence(cube, best), prefers_self_training(cube, best)
+    """The findings that open the report, and answer.json, for one data set's part of a cube."""
+    pool, evidence, chosen = pool_of(cube), _evidence(cube, best), prefers_self_training(cube, best)
     cell, model = through(cube, best.cell), "self-trained" if chosen else "labeled-only"
     metric = evidence["metric"]
-    scores = statistics(baselines.scores(cell, metric)[chosen], overlap(cell))
-    score, low, high = (scores[name].item() for name in ("mean", "ci_low", "ci_high"))
+    if metric == "accuracy" and best.metric == "pool_accuracy":
+        metric = best.metric
+    score = promised(cell, metric, pool, self_trained=chosen)
+    name = "accuracy" if metric == "pool_accuracy" else metric
     use = ""
-    if not math.isnan(score):
-        use = f"Use the {model} model, and expect {wording.percent(score)} {cubes.words(cube, metric)}"
-        if not math.isnan(low) and not baselines.fixed_test(cell).item():
-            use += f" ({wording.percent(max(low, 0))} to {wording.percent(min(high, 1))})"
-        use += " on rows like the labeled ones."
+    if not math.isnan(score.value):
+        where = "the unlabeled rows" if pool["unlabeled"] else "rows like the labeled ones"
+        if "pool_differs" in pool["warnings"] and metric != "pool_accuracy":
+            where = "rows like the labeled ones"
+        use = (
+            f"Use the {model} model, and expect {wording.percent(score.value)} {cubes.words(cube, name)} "
+            f"({wording.percent(score.low)} to {wording.percent(score.high)}) on {where}."
+        )
+    warnings = pool["warnings"] | _unseen(pool)
     needed = _labels_needed(cell, best, pool) if evidence["verdict"] == "too little evidence" else None
     step = _next_step(cube, pool, needed)
-    findings = [use, _on_pool(pool["pool_gain"], evidence), best.sentence, *pool["warnings"].values(), step]
+    findings = [use, _on_pool(pool["pool_gain"], evidence), best.sentence, *warnings.values(), step]
     record = evidence | {
-        "score": score,
-        "warnings": list(pool["warnings"]),
+        "metric": name,
+        "score": score.value,
+        "score_interval": [score.low, score.high],
+        "warnings": warnings,
         "model": model,
         "N": best.cell["N"],
         "M": best.cell["M"],
+        "labels_needed": needed,
     }
-    findings = list(filter(None, findings))
-    record |= {"labels_needed": needed, "findings": findings}
-    return Account(findings, records={"answer": record})
+    return Account(list(filter(None, findings)), records={"answer": record})
+
+
+def _unseen(pool: dict[str, Any]) -> dict[str, str]:
+    share = unseen_rows(pool).value
+    if share < NOTABLE:
+        return {}
+    sentence = (
+        f"About {share:.0%} of the unlabeled rows may be of classes without a label, which no model can "
+        f"predict: {pool['counts'].count(1):,} of the classes have only one label. The score to expect "
+        "allows for them. Labeling more rows, drawn at random, would find them."
+    )
+    return {"unseen_classes": sentence}
 
 
 def _on_pool(settled: dict[str, Any], evidence: dict[str, Any]) -> str:
@@ -116,8 +130,12 @@ def _labels_needed(cell: xr.Dataset, best: Answer, pool: dict[str, Any]) -> int 
 
 
 def _next_step(cube: xr.Dataset, pool: dict[str, Any], needed: int | None) -> str:
-    export = f"`selftrain export {cube.attrs.get('name', 'NAME')} FOLDER`"
-    if cubes.settings(cube).get("dataset") == "two_gaussians":
+    dataset, choice = cubes.settings(cube).get("dataset"), ""
+    if "dataset" in cube.dims:
+        dataset = cube["dataset"].item()
+        choice = f" --at {shlex.quote(f'dataset={dataset}')}"
+    export = f"`selftrain export {cube.attrs.get('name', 'NAME')} FOLDER{choice}`"
+    if dataset == "two_gaussians":
         return ""
     if needed and pool["pool_gain"]:
         return f"Next: label the earlier label_next.csv down to row {needed:,}, and run again."

@@ -25,15 +25,17 @@ def recalls(cube: xr.Dataset) -> pd.DataFrame:
     return table.assign(collapsed=found & (table["recall"] <= table["baseline_recall"] / 2))
 
 
-def class_warnings(cube: xr.Dataset, found: Answer) -> list[str]:
+def class_warnings(cube: xr.Dataset, found: Answer) -> dict[str, str]:
     if not baselines.has_baseline(cube, "recall"):
-        return []
+        return {}
     own, everywhere = recalls(through(cube, found.cell)), recalls(cube)
-    sentences = []
+    sentences = {}
     if len(collapsed := own[own["collapsed"]]):
-        sentences.append(f"Warning: under self-training, recall collapses for {_listed(collapsed)}.")
+        sentences["recall_collapses"] = (
+            f"Warning: under self-training, recall collapses for {_listed(collapsed)}."
+        )
     if len(missed := own[own["baseline_recall"] < NEVER_FOUND]):
-        sentences.append(
+        sentences["class_never_found"] = (
             f"Warning: even on labeled rows alone, the model all but never finds {_listed(missed)}. "
             "More labels are the likelier remedy."
         )
@@ -41,7 +43,7 @@ def class_warnings(cube: xr.Dataset, found: Answer) -> list[str]:
     if len(elsewhere):
         worst = elsewhere.loc[[(elsewhere["baseline_recall"] - elsewhere["recall"]).idxmax()]]
         cells = len(elsewhere.drop_duplicates(cubes.axes(cube)))
-        sentences.append(
+        sentences["recall_collapses_elsewhere"] = (
             f"Warning: recall collapses in {cells:,} other cell{'s' * (cells > 1)}, most for "
             f"{_listed(worst)} at {wording.setting(cube, worst.to_dict('records')[0])}."
         )

@@ -23,7 +23,6 @@ def context(cube: xr.Dataset, found: Answer) -> list[str]:
     rivals = judged(through(cube, found.cell, *others), found.compared)
     sentences = [
         _along(cube, found, "N", "By the number of labels"),
-        _along(cube, found, "dataset", "By data set") if "dataset" in others else None,
         _along(cube, found, "M", "With fewer unlabeled rows") if found.verdict != "gain" else None,
         _tally(rivals[rivals["pairs"] > 0]),
         _better_baseline(cube, found, rivals),

@@ -130,7 +130,11 @@ def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: i
             if compared > 1
             else f"This is at {setting}, the only setting with results."
         )
-    if "metric" in cubes.settings(cube):
+    if metric == "pool_accuracy":
+        sentences.append(
+            "The pool's class shares differ from the labels', so test rows are weighted to match it."
+        )
+    elif "metric" in cubes.settings(cube):
         sentences.append(f"The config's `metric` makes {cubes.words(cube, metric)} lead.")
     elif metric == "balanced_accuracy":
         sentences.append(

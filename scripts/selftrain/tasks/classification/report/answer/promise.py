@@ -1,0 +1,83 @@
+"""The score to expect on the user's unlabeled rows."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from selftrain.report import cubes
+from selftrain.report.analysis import baselines
+from selftrain.report.summary import overlap, statistics
+
+Z = 1.96
+
+
+class Share(NamedTuple):
+    """With its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def promised(cell: xr.Dataset, metric: str, pool: dict[str, Any], *, self_trained: bool) -> Share:
+    """The mean over the trials of one `cell`, less what classes without a label will cost."""
+    scores = statistics(baselines.scores(cell, metric)[self_trained], overlap(cell))
+    mean, low, high = (scores[name].item() for name in ("mean", "ci_low", "ci_high"))
+    if math.isnan(mean):
+        return Share(mean, mean, mean)
+    # Trials share their rows, and may all score alike. Those rows are still only a sample.
+    least, most = _wilson(mean, _rows_tested(cell, metric, pool, scores["count"].item()))
+    low, high = max(np.fmin(low, least), 0), min(np.fmax(high, most), 1)
+    lost = unseen_classes(pool) if metric == "balanced_accuracy" else unseen_rows(pool)
+    value = mean * (1 - lost.value)
+    below = math.hypot((mean - low) * (1 - lost.value), mean * (lost.high - lost.value))
+    above = math.hypot((high - mean) * (1 - lost.value), mean * (lost.value - lost.low))
+    return Share(value, max(value - below, 0), min(value + above, 1))
+
+
+def unseen_rows(pool: dict[str, Any]) -> Share:
+    """The share of the pool in classes without a label: that of the labels whose class has no other.
+
+    This is Good and Turing's estimate, with Esty's variance.
+    """
+    once, twice, labels = pool["counts"].count(1), pool["counts"].count(2), sum(pool["counts"])
+    if not pool["unlabeled"] or not once:
+        return Share(0, 0, 0)
+    share, margin = once / labels, Z * math.sqrt(once + 2 * twice) / labels
+    return Share(share, max(share - margin, 0), min(share + margin, 1))
+
+
+def unseen_classes(pool: dict[str, Any]) -> Share:
+    """The share of the pool's classes that have no label, by Chao's estimate of their number."""
+    rows, once = unseen_rows(pool), pool["counts"].count(1)
+    if not rows.value:
+        return rows
+    unseen = once * (once - 1) / (2 * (pool["counts"].count(2) + 1))
+    share = max(unseen / (unseen + len(pool["counts"])), rows.value)
+    return Share(share, share * rows.low / rows.value, min(share * rows.high / rows.value, 1))
+
+
+def _rows_tested(cell: xr.Dataset, metric: str, pool: dict[str, Any], trials: int) -> float:
+    """How many independent rows of equal weight would measure the score as well as the test rows do."""
+    counts = np.array([count for count in pool["counts"] if count] or [cell["N"].item()])
+    if pool["test"]:
+        rows = pool["test"]
+    elif baselines.fixed_test(cell).item():
+        rows = counts.sum() - cell["N"].item() / overlap(cell).item()
+    elif ratio := overlap(cell).item():
+        rows = counts.sum() * (1 - (1 + ratio) ** -trials)
+    else:  # the scores are exact
+        return math.inf
+    if metric == "balanced_accuracy":
+        rows *= len(counts) ** 2 / (counts.sum() * (1 / counts).sum())
+    elif metric == "pool_accuracy":
+        rows /= 1 + statistics(cubes.measured(cell, "share_shift"))["mean"].item()
+    return max(rows * pool["independent"], 1)
+
+
+def _wilson(share: float, rows: float) -> tuple[float, float]:
+    pull = Z**2 / rows
+    centre, margin = share + pull / 2, math.sqrt(pull * (share * (1 - share) + pull / 4))
+    return (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
