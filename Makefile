@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 QUICK := tests/core tests/data tests/test_interface.py tests/pipeline/test_config.py tests/pipeline/test_reasons.py \
 	tests/tasks/own tests/test_record.py::test_the_kept_keys_and_the_record_know_todays_code
 
-.PHONY: run lint quick test keys benchmark gpu
+.PHONY: run lint quick test pytest keys benchmark gpu
 
 run: .venv/.installed
 	$(BIN)/selftrain run config.yaml
@@ -19,7 +19,9 @@ lint: .venv/.installed-test
 quick: lint
 	$(PYTEST) $(QUICK)
 
-test: lint
+test: lint pytest
+
+pytest: .venv/.installed-test
 	$(PYTEST)
 
 keys: .venv/.installed
