@@ -176,6 +176,12 @@ def test_memory_grows_no_faster_than_the_classes(monkeypatch):
     assert peak(100)[0] < 3 * peak(40)[0]
 
 
+def test_a_tree_of_many_classes_stays_small():
+    x, y = np.random.default_rng(0).normal(size=(14_000, 3)), np.arange(14_000) % 150
+    (tree,) = blending.trees(1, len(y), 150, seed=0).fit(x, y)
+    assert tree.tree_.value.nbytes < 3e6
+
+
 def test_an_embedding_is_known_however_it_was_rounded():
     x = 0.05 * np.random.default_rng(0).normal(size=(1000, 320))
     assert all(teaching._is_embedding(stored) for stored in (x, x.astype(np.float16), x.round(3)))

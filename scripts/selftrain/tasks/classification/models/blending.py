@@ -23,6 +23,7 @@ from selftrain.tasks.classification.sizes import WIDE
 
 FOLDS = 5
 FOLD_TREES = 20  # in a model that is only there to be judged
+MOST_LEAVES, MOST_LEAF_SHARES = 5000, 150_000  # in one tree
 TRUST = 0.3  # a member's weight falls by e for every 1/TRUST of summed squared error on held-out rows
 MOST_JUDGED = 1000  # labeled rows in cross-validation
 MOST_KERNEL_ROWS = 4000  # of an SVM, whose cost grows with their square
@@ -111,9 +112,8 @@ class BlendLearner:
             )
 
         with quietly():
-            members = [
-                member(2, lambda: trees(FOLD_TREES, len(judged), seed), x, trees(120, len(y), seed).fit(x, y))
-            ]
+            forest = trees(120, len(y), k, seed).fit(x, y)
+            members = [member(2, lambda: trees(FOLD_TREES, len(judged), k, seed), x, forest)]
             if len(y) > k > 1 and z.any():
                 members.append(member(1, lda, z, make_pipeline(smooth, lda().fit(z, y))))
             if len(y) > k > 1 and z.any() and k <= MOST_KERNEL_CLASSES:
@@ -132,9 +132,10 @@ class BlendLearner:
         raise NotImplementedError  # it is fitted again
 
 
-def trees(count: int, rows: int, seed: int, leaf: int = 1) -> ExtraTreesClassifier:
-    """Leaves grow with the rows, which bounds the model's size."""
-    return ExtraTreesClassifier(count, min_samples_leaf=max(leaf, rows // 5000), random_state=seed)
+def trees(count: int, rows: int, k: int, seed: int, leaf: int = 1) -> ExtraTreesClassifier:
+    """Each leaf holds k shares. Leaves grow with the rows and the classes, which bounds the model's size."""
+    leaf = max(leaf, rows // MOST_LEAVES, rows * k // MOST_LEAF_SHARES)
+    return ExtraTreesClassifier(count, min_samples_leaf=leaf, random_state=seed)
 
 
 def trusted(members: list[tuple[float, np.ndarray]], y: np.ndarray, factors: np.ndarray) -> np.ndarray:

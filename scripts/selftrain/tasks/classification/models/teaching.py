@@ -60,7 +60,7 @@ def self_trained(
         if is_embedding:
             students.append((REFINED, lda))
         else:
-            trees = blending.trees(60, len(rows), blend.seed, leaf=2)
+            trees = blending.trees(60, len(rows), k, blend.seed, leaf=2)
             students.append((TREES, trees.fit(both[rows], targets[rows], sample_weight[rows])))
         logistic = LogisticRegression(C=0.3).fit(z[rows], targets[rows], sample_weight[rows])
         students.append((LOGISTIC, make_pipeline(smooth, logistic)))
