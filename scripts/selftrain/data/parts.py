@@ -29,9 +29,7 @@ class Part:
     files: np.ndarray | None = None  # (rows,) the paths of pictures
     groups: np.ndarray | None = None  # (rows,) as stored
     times: np.ndarray | None = None  # (rows,) numbers, or days since 1970
-    left_out: dict[str, np.ndarray] = field(
-        default_factory=dict
-    )  # such columns as might be groups, as stored
+    left_out: dict[str, np.ndarray] = field(default_factory=dict)  # columns that may be groups, as stored
 
 
 @dataclass

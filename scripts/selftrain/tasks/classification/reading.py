@@ -104,9 +104,8 @@ def _read(reading: Reading) -> tuple[Dataset, dict[str, np.ndarray]]:
         log.cautions += giveaways(x, np.where(is_test, UNLABELED, y))
     data = Dataset(schema, x, y, classes, spellings, is_test, ids, groups=groups, times=times, files=files)
     data = replace(data, ties=kinship.ties(data))
-    if data.ties is not groups and not _can_be_split(
-        data
-    ):  # few rows differ, so new ones will repeat them too
+    # Where few rows differ, new ones will repeat them too.
+    if data.ties is not groups and not _can_be_split(data):
         data = replace(data, ties=groups)
     if isinstance(reading, Source) and reading.previous_export:
         request = Request.of(reading.previous_export)

@@ -46,6 +46,10 @@ class Setting:
 
         return estimated_shares(x, y, self.trial.pool.x[: self.cell["M"]], self.k)
 
+    def shares_among(self, present: np.ndarray) -> np.ndarray | None:
+        """The `shares` of just these classes, adding up to 1."""
+        return None if self.shares is None else self.shares[present] / self.shares[present].sum()
+
     def pseudo_labels(self, model: Fitted, pool: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """A class for each row of the pool, or −1. Without shares to keep, the model's own rule decides."""
         labels = assign(scores, self.shares, self.cell["threshold"])

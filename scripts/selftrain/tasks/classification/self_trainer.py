@@ -179,9 +179,8 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
         size = CHUNK // max(self._transformer.transform(rows[:1]).shape[1], len(self.classes_)) + 1
         for start in range(0, len(rows), size):
             x = self._transformer.transform(rows[start : start + size]).astype(np.float32)
-            if (
-                not self._is_neural
-            ):  # In float64, a row's result does not depend on which others come with it.
+            # In float64, a row's result does not depend on which others come with it.
+            if not self._is_neural:
                 x = x.astype(np.float64)
             scores = self._model.scores(x)
             classes.append(predicted(self._model, x, scores))

@@ -43,8 +43,9 @@ def encoded(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The classes, and each row's position among them. −1 is a class only beside one other label."""
     labels = as_labels(y)
     has_label = ~is_missing(labels)
-    if len(pd.unique(labels[has_label & ~is_minus_one(labels)])) > 1:
-        has_label &= ~is_minus_one(labels)
+    has_other_label = has_label & ~is_minus_one(labels)
+    if len(pd.unique(labels[has_other_label])) > 1:
+        has_label = has_other_label
     present = np.array(labels[has_label].tolist()) if labels.dtype == object else labels[has_label]
     if len(present):
         with warnings.catch_warnings(action="ignore"):  # of many classes, which `check_not_measured` judges

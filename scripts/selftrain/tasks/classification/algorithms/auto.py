@@ -16,7 +16,7 @@ def auto(setting: Setting, blend: Any) -> Ending:
     (x, y), pool, present = setting.trial.labeled, setting.stretched_pool()[0], blend.present
     if not len(pool) or len(present) < 2:
         return Ending(blend, 0, Status.CONVERGED, np.empty(0, int))
-    shares = None if setting.shares is None else setting.shares[present] / setting.shares[present].sum()
+    shares = setting.shares_among(present)
     model, labels = self_trained(blend, x, np.searchsorted(present, y), pool, shares)
     labels = np.where(labels < 0, -1, present[labels])
     return Ending(Estimated("auto", model, present, setting.k), 1, Status.CONVERGED, labels)

@@ -25,8 +25,9 @@ def graph(setting: Setting, teacher: Fitted) -> Ending:
     index, F = spread(np.concatenate([x, pool[:MOST_NODES]]), sources(codes, len(present)))
     model = Neighbours(index, as_shares(F), np.ones(len(present)))
     scores = np.log(model.predict_proba(pool))
-    if setting.shares is not None:
-        shifts = shifts_for(scores, setting.shares[present] / setting.shares[present].sum())
+    shares = setting.shares_among(present)
+    if shares is not None:
+        shifts = shifts_for(scores, shares)
         model.factors, scores = np.exp(shifts - shifts.max()), scores + shifts
     return Ending(
         Estimated("graph", model, present, setting.k), 1, Status.CONVERGED, present[scores.argmax(1)]
