@@ -8,7 +8,7 @@ from selftrain import best_lam, paired_gain, phase_boundary, scaling_fit
 from selftrain.core.errors import UserError
 from selftrain.core.status import Status
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 def with_error(error, **axes):

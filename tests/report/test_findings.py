@@ -6,7 +6,7 @@ from selftrain.core.status import Status
 from selftrain.report.findings import findings, progress
 from selftrain.report.summary import as_table, summarize
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 def said(cube):

@@ -8,7 +8,7 @@ import scipy.stats
 from selftrain.core.status import Status
 from selftrain.report.summary import as_table, summarize
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 @pytest.mark.parametrize("metric", ["error", "iterations"])

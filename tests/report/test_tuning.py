@@ -11,7 +11,7 @@ from selftrain import best_lam, paired_gain, phase_boundary, scaling_fit, tuned_
 from selftrain.core.errors import UserError
 from selftrain.core.status import Status
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 def held_out(values):

@@ -156,3 +156,11 @@ def test_the_ids_that_an_earlier_release_quoted_stay_at_home(home):
     assert holding("v85") == []
     in_process.command(".", "restore", "x.zip", "--to", "later")
     assert "pool_differs" in xr.load_dataset("later/results/plain/cube.nc").attrs["pools"]
+
+
+def test_a_module_without_a_path_is_archived_as_it_is(home):
+    source = b"def run(N):\n    all = [N]\n    for x1 in all: return {'error': x1}\n"
+    Path("mine.py").write_bytes(source)
+    in_process.run(Path(), {"a": {"task": "mine:run", "N": 3, "trials": 1}})
+    in_process.command(".", "archive", "x.zip")
+    assert [text for name, text in members("x.zip").items() if name.endswith("/mine.py")] == [source]

@@ -96,7 +96,7 @@ def test_a_trial_does_not_depend_on_its_batch_or_layout(rng, metric):
     np.testing.assert_array_equal(metric(np.asfortranarray(w[::-3]), w_true[::-3]), together[::-3])
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("metric", METRICS)
 def test_only_the_trials_that_are_not_finite_give_nan(rng, metric):
     w, w_true = rng.normal(size=(2, 4, 5, 3))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import netCDF4
 import numpy as np
 
 from selftrain.core.files import Digests, file_digest, read_record, replacing
+from selftrain.core.mappings import with_texts
 from selftrain.pipeline.archive.own_files import OwnFiles
 from selftrain.pipeline.archive.redaction import Redaction
 from selftrain.pipeline.planning.source import PARSED, Source
@@ -18,6 +20,12 @@ from selftrain.pipeline.publishing.stamps import CUBE, REPORT, Stamp, own_figure
 from selftrain.pipeline.store.index import Group, checksum
 from selftrain.pipeline.store.parts import heads_of, read_part, record_of, write_part
 from selftrain.report.cube_file import CubeFile
+
+# The notes in cubes of format 1 and 2 may quote ids and cells.
+_QUOTED_CELLS = re.compile(
+    r" Its strangest rows have the ids .*| such as .*(?= are taken as one, which)"
+    r"|(?<=skipped) ['\"].*(?= at the end, as a total)|(?<=, as units): .*|(?<=\d in all): .*"
+)
 
 
 def published(
@@ -84,6 +92,8 @@ def _attribute(name: str, value: Any, places: dict[str, Any], redaction: Redacti
         with suppress(ValueError):
             old = json.loads(value)
             new = places.get(name, redaction.value(old))
+            if name in ("notes", "pools"):
+                new = with_texts(new, lambda text: _QUOTED_CELLS.sub("", text))
             if name == "config":
                 new["experiments"] = dict.fromkeys(old["experiments"], places["settings"])
             return value if new == old else json.dumps(new)

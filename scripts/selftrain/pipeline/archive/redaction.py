@@ -12,12 +12,6 @@ from typing import Any
 from selftrain.core.mappings import with_texts
 from selftrain.core.paths import OUTSIDE, named_path, portable
 
-# The notes in cubes of earlier releases quote ids and cells.
-_QUOTED_CELLS = re.compile(
-    r" Its strangest rows have the ids .*| such as .*(?= are taken as one, which)"
-    r"|(?<=skipped) ['\"].*(?= at the end, as a total)|(?<=, as units): .*|(?<=\d in all): .*"
-)
-
 
 def is_outside(name: str) -> bool:
     return os.path.normpath(name).startswith(OUTSIDE)
@@ -45,7 +39,6 @@ class Redaction:
         self._pattern = re.compile(rf"(?<![\w.~}}-])({'|'.join(ends) or '(?!)'})")
 
     def text(self, text: str) -> str:
-        text = _QUOTED_CELLS.sub("", text)
         return self._pattern.sub(lambda match: self._texts.get(match[0]) or self._folders[match[0]], text)
 
     def value(self, value: Any) -> Any:

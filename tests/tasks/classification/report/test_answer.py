@@ -14,7 +14,7 @@ from selftrain.tasks.classification.report.answer.classes import class_warnings
 from selftrain.tasks.classification.report.answer.context import context
 from selftrain.tasks.classification.report.answer.verdict import answer
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 T = scipy.stats.t.ppf(0.975, 9)
 

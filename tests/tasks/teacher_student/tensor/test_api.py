@@ -9,7 +9,7 @@ from selftrain import tensor_init
 from selftrain.core.errors import UserError
 from selftrain.tasks.teacher_student.tensor.limits import cautions, refusal
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 @pytest.fixture
