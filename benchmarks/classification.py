@@ -14,7 +14,7 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 from threadpoolctl import threadpool_limits
 
 from benchmarks.support import cubes_of, machine
-from selftrain.pipeline.running.replaying import sweep_of, unit_batch
+from selftrain.pipeline.jobs.replay import sweep_of, unit_batch
 from selftrain.tasks.classification.models.choice import Choice
 from selftrain.tasks.classification.report.answer.verdict import answer
 from selftrain.tasks.classification.trials import draw_trial

@@ -65,7 +65,7 @@ def reported(seed: int) -> list[list[float]]:
         part = through(cube, {"class_shares": shares})
         found, minority = answer(part), part.sel({"class": 1})
         recalls = [minority[name].mean().item() for name in ("baseline_recall", "recall")]
-        rows.append([found.low, found.high, *recalls])
+        rows.append([found.gain.low, found.gain.high, *recalls])
     return rows
 
 

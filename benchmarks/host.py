@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.revisions import checkouts, timed
-from selftrain.core.threads import available_cores
+from selftrain.core.parallel import available_cores
 
 NVIDIA_SMI = '#!/bin/sh\ncase "$1" in *mode) echo "GPU-0, 580, 80000, Default";; *) echo GPU-0;; esac\n'
 

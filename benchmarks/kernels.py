@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
 from benchmarks.support import processor
-from selftrain.core.threads import thread_count
+from selftrain.core.parallel import thread_count
 from selftrain.tasks.teacher_student.checkpoints import log_spaced
 from selftrain.tasks.teacher_student.trainers import cpu_vectors, dispatch, proof
 from selftrain.tasks.teacher_student.trainers.problem import Options, Rows, Runs

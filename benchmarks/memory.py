@@ -17,7 +17,7 @@ def peak(trials: int, folder: Path) -> float:
     document = {"shard_minutes": 1000, "experiments": {"a": EXPERIMENT | {"trials": trials}}}
     plan, receipts = listed_jobs(folder, document)
     peaks = {
-        shard.name: measure("selftrain.pipeline.running.job", str(receipts[shard.name]))[1]
+        shard.name: measure("selftrain.pipeline.jobs.job", str(receipts[shard.name]))[1]
         for shard in plan.shards
     }
     assert "train-1" not in peaks

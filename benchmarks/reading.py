@@ -20,7 +20,7 @@ from benchmarks.support import machine
 READ = """
 import pathlib, re, sys, time
 try:
-    from selftrain.data.inputs import Reading
+    from selftrain.io.inputs import Reading
     from selftrain.tasks.classification.reading import read
 except ImportError:  # release 0.1.0
     from selftrain.classification.data.dataset import Reading

@@ -17,17 +17,17 @@ import xarray as xr
 from benchmarks.revisions import checkouts, timed
 from selftrain.core.files import file_digest
 from selftrain.pipeline.config.locations import find_study
-from selftrain.pipeline.config.parsing import load_config
-from selftrain.pipeline.publishing.stamps import Stamp
+from selftrain.pipeline.config.parser import load_config
+from selftrain.pipeline.results.manifests import Manifest
 
 REPEATS = 3
 JOB = """
 import inspect, os, pathlib
 try:
-    from selftrain.pipeline.planning.source import Source
-    from selftrain.pipeline.publishing.products import publish_report
+    from selftrain.pipeline.plan.source import Source
+    from selftrain.pipeline.results.publish import publish_report
 except ImportError:  # a commit with the layout of release 0.1.0
-    from selftrain.pipeline.publishing import publish_report
+    from selftrain.pipeline.results import publish_report
     from selftrain.pipeline.source import Source
 
 parallel = "workers" in inspect.signature(publish_report).parameters
@@ -44,7 +44,7 @@ def enlarge(results: Path) -> None:
             cube = cube.isel(trial=trials % cube.sizes["trial"]).assign_coords(trial=trials)
             cube.assign_attrs(study="paper").to_netcdf(folder / "cube.nc")
             for product in ("cube", "figures"):  # so that the stamps vouch for the new cube
-                (stamp := Stamp(folder, product)).amend(cube=file_digest(folder / "cube.nc"))
+                (stamp := Manifest(folder, product)).amend(cube=file_digest(folder / "cube.nc"))
                 stamp.amend(files={name: file_digest(folder / name) for name in stamp.read()["files"]})
 
 

@@ -18,9 +18,9 @@ import yaml
 
 from benchmarks.processes import measure
 from selftrain.pipeline.config.locations import PROJECT
-from selftrain.pipeline.config.parsing import load_config
-from selftrain.pipeline.planning.plan import make_plan
-from selftrain.pipeline.planning.site import local_site
+from selftrain.pipeline.config.parser import load_config
+from selftrain.pipeline.plan.planner import make_plan
+from selftrain.pipeline.plan.site import local_site
 from selftrain.pipeline.store.parts import write_part
 
 REPEATS = 5

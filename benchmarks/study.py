@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.processes import measure
 from benchmarks.support import processor
-from selftrain.core.threads import available_cores
+from selftrain.core.parallel import available_cores
 
 
 def row(study: str, device: str | None) -> list[str]:

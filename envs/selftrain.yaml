@@ -18,13 +18,13 @@ dependencies:
   - psutil >=5.9
   - pyarrow >=16
   - pydantic >=2.8
-  - pypdfium2 >=5
   - pytorch >=2.11
   - pyyaml >=6.0
   - rich >=13.7
   - ruamel.yaml >=0.19
   - scikit-learn >=1.6
   - scipy >=1.13
+  - seaborn-base >=0.13.2
   - simpleeval >=1.0
   - threadpoolctl >=3.5
   - xarray >=2025.1

@@ -9,9 +9,9 @@ import pandas as pd
 from in_process import plan
 from samples import task
 
-from selftrain.data.inputs import Reading
-from selftrain.data.parts import Log
-from selftrain.pipeline.running.replaying import unit_batch
+from selftrain.io.inputs import Reading
+from selftrain.io.parts import Log
+from selftrain.pipeline.jobs.replay import unit_batch
 from selftrain.tasks.classification.exports import predicting, writing
 
 

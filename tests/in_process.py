@@ -8,12 +8,12 @@ import xarray as xr
 from typer.testing import CliRunner
 
 from selftrain.cli.main import app
-from selftrain.pipeline.config.parsing import parse_config
-from selftrain.pipeline.planning.jobs import job_table
-from selftrain.pipeline.planning.plan import make_plan
-from selftrain.pipeline.planning.site import Site
-from selftrain.pipeline.running import job
-from selftrain.pipeline.running.worklists import write_work
+from selftrain.pipeline.config.parser import parse_config
+from selftrain.pipeline.jobs import job
+from selftrain.pipeline.jobs.worklists import write_work
+from selftrain.pipeline.plan.jobs import job_table
+from selftrain.pipeline.plan.planner import make_plan
+from selftrain.pipeline.plan.site import Site
 
 
 def plan(folder, experiments, *, cores=1, gpus=0, recompute=None, **top):

@@ -14,14 +14,14 @@ from unittest.mock import patch
 import numpy as np
 from record_inputs import write_inputs
 
-from selftrain.core import watching
 from selftrain.core.batch import Batch, Cell
-from selftrain.core.code import load
 from selftrain.core.files import Digests
+from selftrain.core.syntax import load
+from selftrain.core.user_code import tracker
 from selftrain.pipeline.config.locations import PACKAGE
-from selftrain.pipeline.config.parsing import load_config
-from selftrain.pipeline.planning.source import KEPT_KEYS, Source
-from selftrain.pipeline.planning.units import expand
+from selftrain.pipeline.config.parser import load_config
+from selftrain.pipeline.plan.source import KEPT_KEYS, Source
+from selftrain.pipeline.plan.units import expand
 from selftrain.tasks.classification import initialize
 from selftrain.tasks.classification import train as classification
 from selftrain.tasks.classification.models.choice import Choice
@@ -88,7 +88,7 @@ def computed(sweeps, only=""):
             for stage, (_, step) in steps.items():
                 recipe = step.recipe
                 shared, cells = {**recipe.shared, **recipe.unkeyed}, [Cell(recipe.own, dict(upstream))]
-                with watching.watched(sweep.experiment.code_folder):
+                with tracker.watched(sweep.experiment.code_folder):
                     upstream[stage] = _arrays(
                         recipe.function, Batch(sweep.seed, trials, "cpu", shared, cells)
                     )

@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 from project import ROOT, Project, units
 
-from selftrain.pipeline.config.reading import read
+from selftrain.pipeline.config.yaml_file import read
 
 
 def copied(name, tmp_path):

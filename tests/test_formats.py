@@ -13,13 +13,13 @@ import xarray as xr
 from project import TINY, Project
 
 import selftrain
+from selftrain.io.cube_file import open_cube
 from selftrain.pipeline.archive import bag
-from selftrain.pipeline.archive.restoring import restore_archive
-from selftrain.pipeline.config.parsing import load_config
-from selftrain.pipeline.publishing import cube as cube_format
+from selftrain.pipeline.archive.restore import restore_archive
+from selftrain.pipeline.config.parser import load_config
+from selftrain.pipeline.results import cube as cube_format
 from selftrain.pipeline.store.index import scan
 from selftrain.pipeline.store.parts import gather, read_part, remove_part, write_part
-from selftrain.report.cube_file import open_cube
 
 FIXTURES = Path(__file__).parent / "fixtures"
 CUBE, ARCHIVE = FIXTURES / "format-1" / "cube.nc", FIXTURES / "format-1" / "archive.zip"

@@ -7,7 +7,7 @@ import pytest
 from project import ROOT
 
 from selftrain.pipeline.config.locations import PACKAGE, studies
-from selftrain.pipeline.config.parsing import parse_config
+from selftrain.pipeline.config.parser import parse_config
 from selftrain.pipeline.config.tasks import built_in
 
 

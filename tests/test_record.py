@@ -7,7 +7,7 @@ import pytest
 import stage_numbers
 
 from selftrain.pipeline.config.tasks import built_in
-from selftrain.pipeline.planning.source import KEPT_KEYS, Source
+from selftrain.pipeline.plan.source import KEPT_KEYS, Source
 from selftrain.tasks.classification import algorithms
 from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.models.neural import options

@@ -7,15 +7,15 @@ from typing import Any
 _EXPORTS = {
     "SNAKEFILE": "selftrain.pipeline.config.locations",
     "SelfTrainer": "selftrain.tasks.classification.self_trainer",
-    "best_lam": "selftrain.report.analysis.sweeps",
-    "paired_gain": "selftrain.report.analysis.sweeps",
+    "best_lam": "selftrain.stats.sweeps",
+    "paired_gain": "selftrain.stats.sweeps",
     "phase_boundary": "selftrain.tasks.teacher_student.report.boundary",
-    "scaling_fit": "selftrain.report.analysis.sweeps",
+    "scaling_fit": "selftrain.stats.sweeps",
     "relative_error": "selftrain.tasks.teacher_student.metrics",
-    "replay": "selftrain.pipeline.running.replaying",
+    "replay": "selftrain.pipeline.jobs.replay",
     "run": "selftrain.cli.notebook",
     "self_train": "selftrain.tasks.teacher_student.trainers.api",
-    "tuned_gain": "selftrain.report.analysis.tuning",
+    "tuned_gain": "selftrain.stats.tuned",
     "tensor_init": "selftrain.tasks.teacher_student.tensor.api",
 }
 __all__ = list(_EXPORTS)

@@ -7,9 +7,9 @@ from rich.console import Console
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from selftrain.cli.progress import Watcher
-from selftrain.core.messages import duration
-from selftrain.pipeline.planning.jobs import seconds_left
-from selftrain.pipeline.running.launch import Launch
+from selftrain.core.text import duration
+from selftrain.pipeline.jobs.launch import Launch
+from selftrain.pipeline.plan.jobs import seconds_left
 from selftrain.pipeline.snakemake.events import Events
 
 LARGE = {"M": [0, 3000], "N": 300, "init": "near_truth", "trials": 20_000}

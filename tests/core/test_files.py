@@ -8,8 +8,8 @@ import time
 import pytest
 from project import Project
 
-from selftrain.core import watching
 from selftrain.core.files import TEMPORARY, staged, write_bytes
+from selftrain.core.user_code import tracker
 
 WRITER = """
 import sys
@@ -51,6 +51,6 @@ def test_another_machines_temporary_stays_until_it_is_old_and_the_users_files_fo
 
 def test_a_folder_that_we_write_to_is_no_input_of_the_users_code(tmp_path):
     (tmp_path / "checkpoints").mkdir()
-    with watching.watched(tmp_path) as record:
+    with tracker.watched(tmp_path) as record:
         write_bytes(tmp_path / "checkpoints" / "a", b"")
     assert not [name for name in record.loaded if name.endswith("checkpoints")]

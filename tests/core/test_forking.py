@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from selftrain.core.forking import results_of
+from selftrain.core.parallel import results_of
 
 
 def test_results_keep_their_order_and_come_from_several_processes():

@@ -12,8 +12,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from selftrain.core.errors import UserError
-from selftrain.data.inputs import Reading, companions
-from selftrain.data.pickles import load_pickle
+from selftrain.io.inputs import Reading, companions
+from selftrain.io.pickles import load_pickle
 from selftrain.tasks.classification.reading import read
 
 X = np.random.default_rng(0).normal(size=(12, 5)).astype(np.float32)
@@ -180,7 +180,7 @@ def test_a_truncated_file_is_named(mnist, npz, name):
 
 def test_planning_imports_no_numerical_library_and_reading_no_torch(npz):
     code = (
-        "import sys, pathlib, selftrain.data.inputs\n"
+        "import sys, pathlib, selftrain.io.inputs\n"
         "assert not {'numpy', 'pandas'} & set(sys.modules)\n"
         "from selftrain.tasks.classification.starter import starter_config\n"
         "starter_config(pathlib.Path(sys.argv[1]), None)\n"

@@ -6,7 +6,7 @@ from PIL import ExifTags, Image
 
 from selftrain.core.errors import UserError
 from selftrain.core.files import Digests
-from selftrain.data.inputs import Reading
+from selftrain.io.inputs import Reading
 from selftrain.tasks.classification.reading import read
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from selftrain.core.errors import UserError
-from selftrain.data.inputs import Reading
-from selftrain.data.tables import delimited
+from selftrain.io.inputs import Reading
+from selftrain.io.tables import delimited
 from selftrain.tasks.classification.reading import read
 
 ROWS = 40

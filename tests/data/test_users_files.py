@@ -14,8 +14,8 @@ import pytest
 from scipy import sparse
 
 from selftrain.core.errors import UserError
-from selftrain.data import limits
-from selftrain.data.inputs import Reading
+from selftrain.io import limits
+from selftrain.io.inputs import Reading
 from selftrain.tasks.classification.reading import read
 
 FILES = Path(__file__).parents[1] / "fixtures" / "files"

@@ -13,10 +13,10 @@ import torch
 from standin.fake_cuda import cuda
 from standin.machine import listing
 
-from selftrain.core import cards
+from selftrain.core import gpus
 from selftrain.core.errors import UserError
-from selftrain.pipeline.planning.site import local_site
-from selftrain.pipeline.running.computing import _claimed
+from selftrain.pipeline.jobs.worker import _claimed
+from selftrain.pipeline.plan.site import local_site
 
 
 @pytest.mark.skipif(bool(torch.version.cuda), reason="torch is a CUDA build")
@@ -29,7 +29,7 @@ def test_a_listed_card_that_a_cpu_build_cannot_use_is_not_announced(machine, tmp
 
 def test_an_old_driver_gets_torchs_own_reason_and_no_advice_to_install_what_is_there():
     with cuda(old_driver=True):
-        problem = cards.examine().problem
+        problem = gpus.examine().problem
     assert "too old (found version 12020)" in problem and "580" in problem
     assert "CUDA build" not in problem
 
@@ -40,7 +40,7 @@ def test_an_old_driver_gets_torchs_own_reason_and_no_advice_to_install_what_is_t
 def test_only_the_cards_that_cuda_shows_are_counted(monkeypatch, visible, names):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     with cuda(free=[1, 2]):
-        found = cards.examine()
+        found = gpus.examine()
     assert [card.name for card in found.cards] == names
     assert bool(names) != (f"CUDA_VISIBLE_DEVICES={visible!r}" in found.problem)
 
@@ -48,15 +48,15 @@ def test_only_the_cards_that_cuda_shows_are_counted(monkeypatch, visible, names)
 def test_a_survey_is_remembered_but_free_memory_is_not(machine, tmp_path, monkeypatch):
     pytest.importorskip("triton")
     machine(free=[2**30, 2**29])
-    assert [card.index for card in cards.survey().cards] == [0, 1]
+    assert [card.index for card in gpus.survey().cards] == [0, 1]
     listing(tmp_path, free=[2**20, 2**29])
     monkeypatch.setenv("STANDIN", "a second look would crash on this")
-    assert [(card.index, card.free) for card in cards.survey().cards] == [(1, 2**29), (0, 2**20)]
-    assert cards.survey().shareable
+    assert [(card.index, card.free) for card in gpus.survey().cards] == [(1, 2**29), (0, 2**20)]
+    assert gpus.survey().shareable
     smi = tmp_path / "bin/nvidia-smi"
     smi.write_text(smi.read_text().replace("Default", "Exclusive_Process"))
-    assert not cards.survey().shareable
-    assert "crashed" in cards.survey(remembered=False).problem
+    assert not gpus.survey().shareable
+    assert "crashed" in gpus.survey(remembered=False).problem
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_any_failure_of_tritons_driver_has_its_remedy(monkeypatch, tmp_path, com
     monkeypatch.setenv("PATH", os.environ["PATH"] if compiler else "")
     if not headers:
         monkeypatch.setattr(sysconfig, "get_path", lambda _: str(tmp_path))
-    assert remedy in cards.triton_obstacle()
+    assert remedy in gpus.triton_obstacle()
 
 
 def test_jobs_get_a_card_each_without_locks_and_a_dead_jobs_card_is_taken_over(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from standin.fake_cuda import CALLS, cuda
 from tasks.teacher_student.trainers.support import assert_close, problem
 
 import selftrain
-from selftrain.core.devices import CardFailure, on_card, overlapped, sharing, turn
+from selftrain.core.devices import GpuFailure, on_gpu, overlapped, sharing, turn
 from selftrain.tasks.teacher_student.tensor import estimate
 from selftrain.tasks.teacher_student.trainers import proof, reference
 from selftrain.tasks.teacher_student.trainers.problem import Options
@@ -29,7 +29,7 @@ def test_the_host_prepares_and_measures_other_batches_while_one_is_on_the_card()
     def batch():
         number = next(queued)  # in the order in which they are prepared
         step(number == 2)
-        on_card(lambda: (threads.append(threading.current_thread()), step(number == 1)))
+        on_gpu(lambda: (threads.append(threading.current_thread()), step(number == 1)))
         step(number == 0)
         return number
 
@@ -44,7 +44,7 @@ def test_a_failure_on_the_card_ends_every_helper(error):
 
     before = threading.active_count()
     with pytest.raises(error):
-        list(overlapped([lambda: on_card(fail)] * 20, 3))
+        list(overlapped([lambda: on_gpu(fail)] * 20, 3))
     assert threading.active_count() == before
 
 
@@ -85,8 +85,8 @@ def test_tensor_initialization_halves_its_batch_and_switches_tf32_off(monkeypatc
 
 @pytest.mark.parametrize(("device", "backend"), [("auto", "fused"), ("cuda", "reference")])
 def test_self_train_without_triton_leaves_the_card_only_under_auto(monkeypatch, device, backend):
-    monkeypatch.setattr("selftrain.core.cards.has_driver", lambda: True)
-    monkeypatch.setattr("selftrain.core.cards.find_spec", lambda _: None)
+    monkeypatch.setattr("selftrain.core.gpus.has_driver", lambda: True)
+    monkeypatch.setattr("selftrain.core.gpus.find_spec", lambda _: None)
     proof._search.cache_clear()
     rows, runs, _ = problem()
     with cuda(), warnings.catch_warnings(record=True) as caught:
@@ -143,9 +143,7 @@ def test_a_tiling_that_is_wrong_or_does_not_compile_is_passed_over(tilings):
 
 def test_a_failure_is_explained_and_not_remembered(tilings):
     tilings.broken = {(32, 2), (16, 2), (32, 4)}
-    with pytest.raises(
-        CardFailure, match=r"does not run on stand-in 0: out of resource: shared memory\. Upg"
-    ):
+    with pytest.raises(GpuFailure, match=r"does not run on stand-in 0: out of resource: shared memory\. Upg"):
         tilings.choose()
     tilings.broken = set()
     assert tilings.choose() == (32, 2)

@@ -3,11 +3,11 @@
 import pytest
 from project import TINY
 
-from selftrain.core.cards import Card, Survey
-from selftrain.pipeline.config.parsing import parse_config
-from selftrain.pipeline.planning.jobs import can_be_timed, job_table
-from selftrain.pipeline.planning.plan import make_plan
-from selftrain.pipeline.planning.site import Site, cluster_site
+from selftrain.core.gpus import Gpu, Survey
+from selftrain.pipeline.config.parser import parse_config
+from selftrain.pipeline.plan.jobs import can_be_timed, job_table
+from selftrain.pipeline.plan.planner import make_plan
+from selftrain.pipeline.plan.site import Site, cluster_site
 
 LARGE = {"M": [0, 3000], "N": 300, "init": "near_truth", "trials": 5000}
 DIGITS = {
@@ -21,7 +21,7 @@ DIGITS = {
 
 
 def host(cores=16, free=80e9, device="auto", triton=""):
-    return Site(cores, 1, 512e9, device=device, survey=Survey((Card(0, "H100", 90, free),), triton=triton))
+    return Site(cores, 1, 512e9, device=device, survey=Survey((Gpu(0, "H100", 90, free),), triton=triton))
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import pytest
 
 from selftrain.core.errors import UserError
 from selftrain.pipeline.config.locations import PROJECT, studies
-from selftrain.pipeline.config.parsing import load_config
-from selftrain.pipeline.planning.plan import make_plan
-from selftrain.pipeline.planning.site import Site
+from selftrain.pipeline.config.parser import load_config
+from selftrain.pipeline.plan.planner import make_plan
+from selftrain.pipeline.plan.site import Site
 
 
 @pytest.fixture

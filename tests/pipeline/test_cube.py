@@ -8,9 +8,9 @@ from project import TINY
 from standin.fake_cuda import cuda
 
 import selftrain
-from selftrain.core.errors import Notice, UserError
-from selftrain.pipeline.publishing import cube as cube_module
-from selftrain.report.cube_file import open_cube
+from selftrain.core.errors import SelftrainWarning, UserError
+from selftrain.io.cube_file import open_cube
+from selftrain.pipeline.results import cube as cube_module
 
 FIXED = ("M", "N", "lam", "delta_tilde", "trial")
 
@@ -66,7 +66,7 @@ def test_divergence_is_a_result(tmp_path):
 
 
 def test_a_fallback_to_the_reference_is_said_and_kept_in_the_cube(tmp_path):
-    with cuda(), pytest.warns(Notice, match="d = 129"):
+    with cuda(), pytest.warns(SelftrainWarning, match="d = 129"):
         cube = in_process.cube(tmp_path, TINY | {"d": 129, "max_iterations": 2}, gpus=1)
     assert cube.backends == "reference"
     assert "d = 129" in cube.notes

@@ -1,7 +1,6 @@
 """What is printed, archived or exported is current, and only our own files are ever deleted."""
 
 import json
-import zipfile
 from pathlib import Path
 
 import netCDF4
@@ -10,16 +9,17 @@ import pytest
 import xarray as xr
 import yaml
 from in_process import command, cube, plan, run
+from pipeline.archive.archives import members
 from project import TINY, units
 from samples import blobs, task
 
-from selftrain.core.errors import Notice, UserError
-from selftrain.pipeline.config.parsing import load_config
-from selftrain.pipeline.planning.plan import make_plan
-from selftrain.pipeline.planning.site import Site
-from selftrain.pipeline.running import job
-from selftrain.pipeline.running.launch import Launch
-from selftrain.pipeline.running.worklists import write_work
+from selftrain.core.errors import SelftrainWarning, UserError
+from selftrain.pipeline.config.parser import load_config
+from selftrain.pipeline.jobs import job
+from selftrain.pipeline.jobs.launch import Launch
+from selftrain.pipeline.jobs.worklists import write_work
+from selftrain.pipeline.plan.planner import make_plan
+from selftrain.pipeline.plan.site import Site
 
 WHOLE = ("",)
 MINE = {"task": "mine:trial", "N": [1], "trials": 2}
@@ -73,7 +73,7 @@ def test_a_damaged_cube_is_refused_until_a_run_renews_it(here):
     for words in ("report", "export a model", "prune --yes"):
         with pytest.raises(UserError, match="may be damaged"):
             command(here, *words.split())
-    with pytest.warns(Notice, match="is kept as"):
+    with pytest.warns(SelftrainWarning, match="is kept as"):
         xr.testing.assert_equal(cube(here, TABLE), before)
 
 
@@ -87,7 +87,7 @@ def test_an_edited_table_is_set_aside_and_a_file_of_the_users_stays(here):
     run(here, {"a": MINE}, only=WHOLE)
     Path("results/a/summary.csv").write_text("my edits")
     Path("results/a/figures/mine.png").write_text("my figure")
-    with pytest.warns(Notice, match="summary.csv"):
+    with pytest.warns(SelftrainWarning, match="summary.csv"):
         run(here, {"a": MINE | {"N": [1, 2]}}, only=WHOLE)
     assert list(files("results/_replaced").values()) == [b"my edits"]
     assert Path("results/a/figures/mine.png").read_text() == "my figure"
@@ -105,7 +105,7 @@ def test_export_deletes_none_of_the_users_files(here):
     command(here, "export", "a", "model")
     for name in ("README.md", "classes.json"):
         Path("model", name).write_text(f"my own {name}")
-    with pytest.warns(Notice, match="README.md"):
+    with pytest.warns(SelftrainWarning, match="README.md"):
         command(here, "export", "a", "model", "--force")
     assert {b"my own README.md", b"my own classes.json"} <= set(files("model").values())
 
@@ -116,7 +116,7 @@ def test_an_archive_leaves_out_the_tables_of_an_earlier_cube_and_the_users_folde
     Path("results/notes/plan.txt").write_text("mine")
     run(here, {"a": MINE | {"N": [2]}})
     assert "of an earlier cube" in command(here, "archive", "kept.zip")
-    names = [Path(name).name for name in zipfile.ZipFile("kept.zip").namelist()]
+    names = [Path(name).name for name in members("kept.zip")]
     assert {"cube.nc", "mine.py"} <= set(names) and not {"plan.txt", "summary.csv", "report.html"} & set(
         names
     )

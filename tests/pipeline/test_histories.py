@@ -149,7 +149,7 @@ class Folder(RuleBasedStateMachine):
             os.chdir("/")
 
 
-@pytest.mark.filterwarnings("ignore::selftrain.core.errors.Notice")
+@pytest.mark.filterwarnings("ignore::selftrain.core.errors.SelftrainWarning")
 def test_after_any_edits_kills_prunes_and_restores_the_cubes_equal_those_from_scratch(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("selftrain.report.experiment.save_all", lambda *_: None)  # figures only take time

@@ -3,7 +3,7 @@ import pytest
 from project import TINY
 from samples import write_pets
 
-from selftrain.pipeline.planning.reasons import reasons
+from selftrain.pipeline.plan.reasons import reasons
 
 
 def why(folder, experiment, **options):

@@ -16,7 +16,7 @@ from selftrain.core.files import Digests
 from selftrain.pipeline.store.index import scan
 from selftrain.pipeline.store.lock import locked
 from selftrain.pipeline.store.parts import read_part
-from selftrain.pipeline.store.pruning import find_waste
+from selftrain.pipeline.store.prune import find_waste
 
 
 def some_of(*values):

@@ -6,12 +6,12 @@ import pytest
 import xarray as xr
 
 import selftrain
-from selftrain.report import cubes
-from selftrain.report.experiment import plots
-from selftrain.report.own_figures.latex import tabular
-from selftrain.report.own_figures.points import points, under_users_names
-from selftrain.report.own_figures.spec import FigureSpec
-from selftrain.report.summary import as_table, summarize
+from selftrain.plots.automatic import automatic_charts
+from selftrain.plots.configured.latex import tabular
+from selftrain.plots.configured.points import points, under_users_names
+from selftrain.plots.configured.settings import FigureSpec
+from selftrain.stats import cubes
+from selftrain.stats.summary import as_table, summarize
 
 TASK = """
 def trial(seed, M, lam, size, knob):
@@ -83,5 +83,5 @@ def test_results_keep_their_columns_and_get_figures_of_their_own(cube):
     odd = cubes.given(renamed(cube, loss="gain", other="test_ratio")).isel(lam=[0], knob=[0], size=[0])
     summary = summarize(odd)
     assert {"gain_mean", "test_ratio_mean"} <= set(as_table(summary))
-    assert [draw().name for draw in plots(odd, summary)] == ["gain_", "test_ratio"]
+    assert [draw().name for draw in automatic_charts(odd, summary)] == ["gain_", "test_ratio"]
     assert selftrain.tuned_gain(renamed(cube, other="test_ratio"))["gain"].notnull().all()

@@ -11,10 +11,11 @@ import xarray as xr
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from selftrain.core.status import Status
-from selftrain.report import views
-from selftrain.report.experiment import describe, plots
-from selftrain.report.style import styled
-from selftrain.report.summary import summarize
+from selftrain.plots import views
+from selftrain.plots.automatic import automatic_charts
+from selftrain.plots.style import styled
+from selftrain.report.experiment import describe
+from selftrain.stats.summary import summarize
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -25,7 +26,7 @@ def errors_only(**settings):
 
 def drawn(cube):
     with styled():
-        return {plot.name: plot for plot in (draw() for draw in plots(cube, summarize(cube)))}
+        return {plot.name: plot for plot in (draw() for draw in automatic_charts(cube, summarize(cube)))}
 
 
 def test_a_cube_on_disk_gives_every_file_with_the_right_points(tmp_path):

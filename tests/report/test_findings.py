@@ -4,7 +4,7 @@ import pytest
 
 from selftrain.core.status import Status
 from selftrain.report.findings import findings, progress
-from selftrain.report.summary import as_table, summarize
+from selftrain.stats.summary import as_table, summarize
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 

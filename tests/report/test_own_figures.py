@@ -1,7 +1,6 @@
 """The figures that a config asks for."""
 
 import re
-import zipfile
 
 import in_process
 import numpy as np
@@ -10,6 +9,7 @@ import pypdfium2
 import pytest
 import scipy.stats
 import xarray as xr
+from pipeline.archive.archives import members
 from project import Project
 
 import selftrain
@@ -128,7 +128,4 @@ def test_an_edit_redraws_that_figure_alone_and_archives_keep_it(tmp_path):
 
     in_process.run(project.folder, {"b_2": experiments["b_2"] | {"trials": 2}})
     assert "figure one is of an earlier cube" in in_process.command(project.folder, "archive", "y.zip")
-    assert not any(
-        "_figures/" in name and "results/" in name
-        for name in zipfile.ZipFile(project.folder / "y.zip").namelist()
-    )
+    assert not any("results/_figures/" in name for name in members(project.folder / "y.zip"))

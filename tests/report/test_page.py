@@ -14,12 +14,13 @@ import yaml
 from PIL import Image
 
 from selftrain.core.status import Status
-from selftrain.report.claims.ledger import Claim, StudyReport, Verdict
+from selftrain.io.csv_file import write_csv
+from selftrain.plots.previews import LARGE, SMALL
 from selftrain.report.page.excerpts import MOST_COLUMNS, MOST_ROWS
-from selftrain.report.page.render import Section, render
-from selftrain.report.previews import LARGE, SMALL
-from selftrain.report.summary import as_table, summarize
-from selftrain.report.tables import write_csv
+from selftrain.report.page.render import PublishedCube, render
+from selftrain.report.studies import StudyReport
+from selftrain.stats.claims import Claim, Verdict
+from selftrain.stats.summary import as_table, summarize
 
 CLAIM = Claim(
     id="more-data",
@@ -95,7 +96,7 @@ def publish(results, folder="demo", cube=None, findings=("More data helps.",), *
     cube = made_up.teacher_student(M=[0, 400]) if cube is None else cube
     draw(results / folder / "figures", **figure)
     write_csv(as_table(summarize(cube)), results / folder / "summary.csv")
-    return Section(folder, cube, list(findings))
+    return PublishedCube(folder, cube, list(findings))
 
 
 def study(*claims, experiments=()):
@@ -253,5 +254,5 @@ def test_a_missing_or_damaged_file_is_named(tmp_path, file, message, content):
 
 def test_empty_results_say_so(tmp_path):
     assert "no results yet" in page(tmp_path, []).text
-    bare = Section("demo", made_up.classification(), [])
+    bare = PublishedCube("demo", made_up.classification(), [])
     assert "no figures in demo/figures" in page(tmp_path, [bare]).text

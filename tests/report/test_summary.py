@@ -6,7 +6,7 @@ import pytest
 import scipy.stats
 
 from selftrain.core.status import Status
-from selftrain.report.summary import as_table, summarize
+from selftrain.stats.summary import as_table, summarize
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 

@@ -2,7 +2,7 @@ import csv
 
 import pandas as pd
 
-from selftrain.report.tables import write_csv
+from selftrain.io.csv_file import write_csv
 
 
 def test_formulas_stay_text_and_numbers_stay_exact(tmp_path):

@@ -11,12 +11,13 @@ import pytest
 import xarray as xr
 
 from selftrain.core.status import Status
-from selftrain.report import views
-from selftrain.report.experiment import describe, plots
+from selftrain.plots import views
+from selftrain.plots.automatic import automatic_charts
+from selftrain.plots.style import styled
+from selftrain.report.experiment import describe
 from selftrain.report.findings import findings
-from selftrain.report.style import styled
-from selftrain.report.summary import summarize
-from selftrain.tasks.teacher_student.report.account import account
+from selftrain.stats.summary import summarize
+from selftrain.tasks.teacher_student.report.section import section
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 NEAR = {"init": "near_truth"}
@@ -29,10 +30,10 @@ class Told:
         cube = in_process.cube(folder, {"d": 10, "K": 3, "max_iterations": 200, "trials": 12} | settings)
         self.cube = cube.drop_vars([name for name in cube.coords if name not in cube.dims])
         self.summary = summarize(self.cube)
-        said = account(self.cube, self.summary)
+        said = section(self.cube, self.summary)
         self.text, self.tables = " ".join(said.findings), said.tables
         with styled():
-            drawings = [next(plots(self.cube, self.summary)), *said.leading, *said.further]
+            drawings = [next(automatic_charts(self.cube, self.summary)), *said.leading, *said.further]
             self.plots = {plot.name: plot for plot in (draw() for draw in drawings)}
 
 
@@ -110,14 +111,14 @@ def test_the_weakest_axis_is_held_and_geometric_levels_get_a_log_axis():
     cube["error"][...] = cube.M / 100 + cube.a + cube.b / 100 + cube.c + cube.e + cube.f
     assert views.curve_view(cube, summarize(cube)).omissions(cube) == ["Held fixed: b = 1."]
     with styled():
-        assert next(plots(cube, summarize(cube)))().figure.axes[0].get_xscale() == "symlog"
+        assert next(automatic_charts(cube, summarize(cube)))().figure.axes[0].get_xscale() == "symlog"
 
 
 def test_equal_series_all_show():
     cube = made_up.teacher_student(N=[1, 2, 3], init=["a", "b", "c"])
     cube["error"][...] = cube.N
     with styled():
-        lines = next(plots(cube, summarize(cube)))().figure.axes[0].lines
+        lines = next(automatic_charts(cube, summarize(cube)))().figure.axes[0].lines
     sizes = [line.get_markersize() for line in lines if line.get_marker() == "o"]
     assert sizes[0] > sizes[1] > sizes[2]
 
@@ -188,7 +189,7 @@ def random_cube(seed):
 @pytest.mark.parametrize("seed", range(16))
 def test_any_cube_is_drawn_and_worded(tmp_path, seed):
     cube = random_cube(seed)
-    sentences = describe(cube, tmp_path, account)
+    sentences = describe(cube, tmp_path, section)
     captions = json.loads((tmp_path / "figures/captions.json").read_text())
     text = " ".join([*sentences, *(entry["caption"] for entry in captions)])
     assert not re.search(r"\b(nan|inf|None|True|False|np\.)", text), text

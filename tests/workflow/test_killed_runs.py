@@ -18,7 +18,7 @@ def trial(seed):
     os.rename("ids.part", "ids")
     child.wait()
 """
-COLD = "from selftrain.pipeline.running import warm; warm.AVAILABLE = False"
+COLD = "from selftrain.pipeline.jobs import warm; warm.AVAILABLE = False"
 STARTS = {
     "warm, under Snakemake": ["-m", "snakemake", "--snakefile", ROOT / "Snakefile", "--cores", "1"],
     "cold, from Python": ["-c", f"{COLD}; import selftrain; selftrain.run('config.yaml')"],

@@ -3,7 +3,7 @@
 import in_process
 from project import ROOT, TINY, units
 
-from selftrain.pipeline.planning.jobs import job_table
+from selftrain.pipeline.plan.jobs import job_table
 
 OWN_RULE = """
 include: {snakefile!r}
@@ -58,7 +58,7 @@ def test_snakemake_neither_replaces_a_cube_after_a_failure_nor_keeps_it_locked(p
     before = cube.read_bytes(), cube.stat().st_mtime_ns
     (project.folder / ".snakemake/locks").mkdir(exist_ok=True)
     (project.folder / ".snakemake/locks/0.input.lock").write_text("results/a/cube.nc\n")  # of a killed run
-    with (project.checkout / "scripts/selftrain/pipeline/publishing/cube.py").open("a") as module:
+    with (project.checkout / "scripts/selftrain/pipeline/results/cube.py").open("a") as module:
         module.write("\ndef write_cube(*_, **__):\n    raise UserError('on purpose')\n")
     project.snakemake("-c1", "results/a/cube.nc", ok=False)
     assert "on purpose" in max(project.results.glob("logs/*/aggregate-a.log")).read_text()

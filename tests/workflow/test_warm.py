@@ -10,7 +10,7 @@ import psutil
 import pytest
 from project import ROOT
 
-from selftrain.pipeline.running import warm
+from selftrain.pipeline.jobs import warm
 
 pytestmark = pytest.mark.skipif(not warm.AVAILABLE, reason="jobs start cold here")
 
@@ -33,7 +33,7 @@ if __name__ == "__main__":
 def started(tmp_path):
     package = tmp_path / "code/selftrain"
     (package / "pipeline/running").mkdir(parents=True)
-    (package / "pipeline/running/warm").symlink_to(ROOT / "scripts/selftrain/pipeline/running/warm")
+    (package / "pipeline/running/warm").symlink_to(ROOT / "scripts/selftrain/pipeline/jobs/warm")
     (package / "__init__.py").touch()
     (package / "pipeline/running/job.py").write_text(JOB)
     (package.parent / "preloaded.py").write_text(f"open({str(tmp_path / 'loads')!r}, 'a').write('.')")

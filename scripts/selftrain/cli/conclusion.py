@@ -1,8 +1,8 @@
 """What is printed at the end of a run."""
 
-from selftrain.pipeline.planning.jobs import REPORT_JOB
-from selftrain.pipeline.publishing.stamps import FIGURES, REPORT, Stamp
-from selftrain.pipeline.running.launch import Launch
+from selftrain.pipeline.jobs.launch import Launch
+from selftrain.pipeline.plan.jobs import REPORT_JOB
+from selftrain.pipeline.results.manifests import FIGURES, REPORT, Manifest
 
 _REREAD_BYTES = 64e6
 
@@ -18,14 +18,14 @@ def conclude(launch: Launch) -> None:
     titles = {sweep.experiment.name: sweep.experiment.title for sweep in plan.sweeps}
     behind = [name for name in titles if launch.is_due(f"plot-{name}")]
     has_report = not launch.is_due(REPORT_JOB)
-    for study in Stamp(plan.results, "report").read().get("studies", {}).values() if has_report else ():
+    for study in Manifest(plan.results, "report").read().get("studies", {}).values() if has_report else ():
         members = titles.keys() & study["experiments"]
         if members and not members & set(behind):
             print("", *study["lines"], f"  Effects and controls: {plan.results}/claims.csv", sep="\n")
             titles = {name: title for name, title in titles.items() if name not in members}
     for name in (name for name in titles if name not in behind):
         folder = plan.results / name
-        stamp = Stamp(folder, "figures").read()
+        stamp = Manifest(folder, "figures").read()
         notes = [f"Note: {note}" for note in stamp.get("notes", []) if note not in announced]
         files = f"Results: {folder}/cube.nc, {folder}/summary.csv, {folder}/figures/"
         print(f"\n{titles[name]}", *stamp.get("findings", []), *notes, files, sep="\n  ")

@@ -9,9 +9,10 @@ from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, NamedTuple
 
-from selftrain.core import cards
-from selftrain.core.messages import first_line, size
-from selftrain.core.threads import available_cores
+from selftrain.core import gpus
+from selftrain.core.errors import first_line
+from selftrain.core.parallel import available_cores
+from selftrain.core.text import size
 from selftrain.tasks.teacher_student.trainers import cpu, cpu_vectors, probes, proof, reference
 from selftrain.tasks.teacher_student.trainers.problem import Options
 
@@ -31,7 +32,7 @@ class Check(NamedTuple):
 
 def examine_machine(*, as_json: bool) -> int:
     """Say what this machine will compute on. The exit status is 1 only if something gives wrong numbers."""
-    survey = cards.survey(remembered=False) if _has_cuda() or cards.has_driver() else cards.Survey()
+    survey = gpus.survey(remembered=False) if _has_cuda() or gpus.has_driver() else gpus.Survey()
     checks = [_checked(f"fused CPU kernel ({cpu_vectors.INSTRUCTION_SET})", partial(_agreeing, cpu.train))]
     usable = False
     for card in survey.cards:

@@ -10,9 +10,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from selftrain.cli import archiving, bounds
-from selftrain.core.errors import Notice, UserError
-from selftrain.core.messages import explain
+from selftrain.cli import archive, bounds
+from selftrain.core.errors import SelftrainWarning, UserError, explain
 
 app = typer.Typer(
     help="Find out what unlabeled data does in self-training.",
@@ -45,7 +44,7 @@ def _reading(decimal: str, encoding: str, header: str, date_order: str, id: str 
 
 
 def _kinds(entries: list[str]) -> dict[str, str] | str:
-    from selftrain.data.inputs import KINDS
+    from selftrain.io.inputs import KINDS
 
     kinds = dict(entry.rpartition("=")[::2] for entry in entries)
     for name, kind in kinds.items():
@@ -82,7 +81,7 @@ def run(context: typer.Context, recompute: Recompute = None) -> None:
     CONFIG is a file or a shipped study's name; the default is ./config.yaml, else the demo.
     Other options go to Snakemake, for example --cores 4, --profile slurm or -n.
     """
-    from selftrain.cli.running import run_pipeline
+    from selftrain.cli.run import run_pipeline
 
     raise typer.Exit(run_pipeline(context.args, recompute))
 
@@ -100,7 +99,7 @@ def plan(
     recompute: Recompute = None,
 ) -> None:
     """Show what is stored, what a run would compute, and why. Writes nothing."""
-    from selftrain.cli.planning import show_plan
+    from selftrain.cli.plan import show_plan
 
     show_plan(config, as_json=json, cores=cores, profiles=profile or [], recompute=recompute)
 
@@ -185,7 +184,7 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Overwrite an earlier export in OUT.")] = False,
 ) -> None:
     """Refit a model on all labels, for use without selftrain, and predict the unlabeled rows."""
-    from selftrain.cli.exporting import export_model
+    from selftrain.cli.export import export_model
 
     export_model(experiment, out, at or [], folder=folder, device=device, force=force)
 
@@ -207,8 +206,8 @@ def predict(
     ] = False,
 ) -> None:
     """Apply an exported model to raw data, which is read as its training data was."""
-    from selftrain.cli.predicting import predict_rows
-    from selftrain.data.inputs import Reading
+    from selftrain.cli.predict import predict_rows
+    from selftrain.io.inputs import Reading
     from selftrain.pipeline.config.trust import check_path
 
     check_path(model, f"The model {model} is a pickle, which")
@@ -225,7 +224,7 @@ def report(
     ] = False,
 ) -> None:
     """Redraw figures and the report from the cubes alone. Never trains."""
-    from selftrain.cli.reporting import redraw
+    from selftrain.cli.report import redraw
 
     redraw(results, partial=partial)
 
@@ -238,12 +237,12 @@ def prune(
     yes: Annotated[bool, typer.Option("--yes", help="Delete them.")] = False,
 ) -> None:
     """List the stored files that no cube, no unfinished sweep and no named config uses."""
-    from selftrain.cli.pruning import prune_store
+    from selftrain.cli.prune import prune_store
 
     prune_store(configs or [], delete=yes)
 
 
-for command in (archiving.archive, archiving.verify, archiving.restore, archiving.merge):
+for command in (archive.archive, archive.verify, archive.restore, archive.merge):
     app.command()(command)
 app.add_typer(bounds.app, name="bounds")
 
@@ -256,7 +255,7 @@ def main() -> None:
     show = warnings.showwarning
 
     def plainly(message: Any, category: type[Warning], *place: Any) -> None:
-        print(f"warning: {message}", file=sys.stderr) if category is Notice else show(
+        print(f"warning: {message}", file=sys.stderr) if category is SelftrainWarning else show(
             message, category, *place
         )
 

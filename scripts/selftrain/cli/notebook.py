@@ -13,16 +13,16 @@ from rich.console import Console
 from selftrain.cli.conclusion import conclude
 from selftrain.cli.progress import Watcher
 from selftrain.core.errors import UserError
-from selftrain.core.threads import available_cores
+from selftrain.core.parallel import available_cores
 from selftrain.pipeline.config.locations import find_config
 from selftrain.pipeline.config.objects import plain
-from selftrain.pipeline.config.parsing import Config, load_config, parse_config
-from selftrain.pipeline.planning.plan import make_plan
-from selftrain.pipeline.planning.site import local_site
-from selftrain.pipeline.publishing.opening import open_published
-from selftrain.pipeline.running import warm
-from selftrain.pipeline.running.launch import Launch
-from selftrain.pipeline.running.local import run_jobs
+from selftrain.pipeline.config.parser import Config, load_config, parse_config
+from selftrain.pipeline.jobs import warm
+from selftrain.pipeline.jobs.launch import Launch
+from selftrain.pipeline.jobs.local import run_jobs
+from selftrain.pipeline.plan.planner import make_plan
+from selftrain.pipeline.plan.site import local_site
+from selftrain.pipeline.results.published import open_published
 
 
 def run(

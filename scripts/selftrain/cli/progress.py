@@ -8,9 +8,9 @@ from contextlib import suppress
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from selftrain.core.messages import duration
-from selftrain.pipeline.planning.jobs import can_be_timed, seconds_left
-from selftrain.pipeline.running.launch import Launch
+from selftrain.core.text import duration
+from selftrain.pipeline.jobs.launch import Launch
+from selftrain.pipeline.plan.jobs import can_be_timed, seconds_left
 
 SETTLING = 10.0  # seconds of a run that weigh as much as the estimates do, in judging this machine's pace
 

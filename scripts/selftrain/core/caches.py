@@ -1,13 +1,16 @@
 """The user's cache folder, for what is slow to build and safe to lose, such as compiled kernels."""
 
+import fcntl
 import hashlib
 import os
+import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import TypeVar
 
-from selftrain.core.files import write_bytes
+from selftrain.core.files import replacing, write_bytes
 
 
 def folder() -> Path | None:
@@ -76,3 +79,22 @@ def _writable(name: str) -> str | None:
 
 def _checksum(name: str, content: bytes) -> bytes:
     return hashlib.sha256(name.encode() + content).hexdigest().encode()
+
+
+T = TypeVar("T")
+
+
+def once(folder: Path | None, name: str, make: Callable[[], T]) -> T:
+    """What `make` gives, from the first job that asks for `name`. Others wait, where there are locks."""
+    if folder is None:
+        return make()
+    folder.mkdir(exist_ok=True)
+    with (folder / f"{name}.lock").open("w") as lock:
+        with suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        with suppress(FileNotFoundError), (folder / name).open("rb") as stored:
+            return pickle.load(stored)
+        made = make()
+        with suppress(OSError), replacing(folder / name) as temporary, temporary.open("wb") as file:
+            pickle.dump(made, file, pickle.HIGHEST_PROTOCOL)  # if this fails, only speed is lost
+        return made

@@ -11,29 +11,28 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, TypeVar
 
-from selftrain.core.errors import Notice, UserError
-from selftrain.core.messages import first_line
+from selftrain.core.errors import SelftrainWarning, UserError, first_line
 
 T = TypeVar("T")
 _helper = threading.local()
 _shared: list[IO[str]] = []
 
 
-class CardFailure(RuntimeError):
+class GpuFailure(RuntimeError):
     """The card cannot do the work as it should. The message is one line, and ends with the remedy."""
 
 
 def resolve_device(device: str, index: int = -1) -> tuple[str, str]:
     """Turn "auto", "cpu" or "cuda" into "cpu" or "cuda", and say why "auto" passes over a card."""
-    from selftrain.core import cards
+    from selftrain.core import gpus
 
     if device not in ("auto", "cpu", "cuda"):
         raise UserError(f"device = {device!r} is not one of 'auto', 'cpu' and 'cuda'.")
-    if device == "cpu" or (device == "auto" and index < 0 and not cards.has_driver()):
+    if device == "cpu" or (device == "auto" and index < 0 and not gpus.has_driver()):
         return "cpu", ""
-    found = cards.examine(only=index)
+    found = gpus.examine(only=index)
     if device == "cuda" and not found.cards:
-        raise no_card(found.problem)
+        raise no_gpu(found.problem)
     return ("cuda", "") if found.cards else ("cpu", found.problem)
 
 
@@ -44,23 +43,23 @@ def on_device(device: str, work: Callable[[str, bool], T]) -> T:
         try:
             return work(place, device == "auto")
         except RuntimeError as error:
-            if device != "auto" or not (problem := failure_of_card(error)):
+            if device != "auto" or not (problem := gpu_failure(error)):
                 raise
     if problem:
-        warnings.warn(f"Computing on the CPU: {problem}", Notice, stacklevel=3)
+        warnings.warn(f"Computing on the CPU: {problem}", SelftrainWarning, stacklevel=3)
     return work("cpu", False)
 
 
-def no_card(problem: str) -> UserError:
+def no_gpu(problem: str) -> UserError:
     return UserError(
         f"device = 'cuda', but there is no CUDA GPU to use: {problem}\nOr set device: cpu or device: auto."
     )
 
 
-def failure_of_card(error: BaseException) -> str:
+def gpu_failure(error: BaseException) -> str:
     """What went wrong with the card, in one line; "" for any other error."""
     line = first_line(error)
-    if isinstance(error, CardFailure):
+    if isinstance(error, GpuFailure):
         return line
     if _out_of_memory(error):
         return "the GPU is out of memory even for the smallest batch. Free it, or lower the sizes."
@@ -107,7 +106,7 @@ def turn() -> Iterator[None]:
         yield
 
 
-def on_card(call: Callable[[], T]) -> T:
+def on_gpu(call: Callable[[], T]) -> T:
     """Call it in the thread that has the card. Outside `overlapped`, that is this one."""
     if not hasattr(_helper, "inbox"):
         return call()

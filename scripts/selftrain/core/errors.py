@@ -1,9 +1,33 @@
-"""What is raised for the user's eyes."""
+"""The two ways to tell the user something: raise a `UserError`, or call `warn`."""
+
+import errno
+import warnings
 
 
 class UserError(ValueError):
     """Shown without a traceback. The message names the place, the value and the way out."""
 
 
-class Notice(UserWarning):
-    """One line that reaches the user's terminal, from a job too."""
+class SelftrainWarning(UserWarning):
+    """One line about something that the user should know, and that does not stop the work."""
+
+
+def warn(message: str) -> None:
+    """The command line prints it after "warning:", also when a job gives it. Python shows it as usual."""
+    warnings.warn(message, SelftrainWarning, stacklevel=3)
+
+
+def explain(error: BaseException) -> str:
+    if not isinstance(error, OSError) or error.strerror is None:
+        return str(error)
+    text = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        text += " Free some disk space, then run the same command again: finished parts are kept."
+    elif error.errno in (errno.EROFS, errno.EACCES):
+        text += " Work in a folder that you may read and write, or copy this one there."
+    return text
+
+
+def first_line(error: object) -> str:
+    """A library's error in brief. CUDA's run on for several lines of general advice."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -74,9 +74,9 @@ def is_in_use(temporary: Path) -> bool:
 
 def remove_abandoned(folder: Path) -> None:
     """Remove the temporaries that killed processes have left. Another machine's are judged by their age."""
-    from selftrain.core import watching  # which imports this module
+    from selftrain.core.user_code import tracker  # which imports this module
 
-    with suppress(OSError), watching.paused():  # or the folder would count as an input of the user's code
+    with suppress(OSError), tracker.paused():  # or the folder would count as an input of the user's code
         for name in fnmatch.filter(os.listdir(folder), TEMPORARY):
             path = folder / name
             if name.startswith(f".tmp-{_machine()}"):

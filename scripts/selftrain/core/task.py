@@ -108,7 +108,7 @@ class Task(Generic[S]):
     uses_gpu = True  # whether any of its units can
     paths: tuple[str, ...] = ()  # the settings that may name input files
     added: ClassVar[Mapping[str, Any]] = {}  # later settings, each with the value that is left out of keys
-    account = "selftrain.report.general:account"  # (cube, summary) -> its findings, tables and figures
+    section = "selftrain.report.general:section"  # (cube, summary) -> its findings, tables and figures
     studies: ClassVar[Mapping[str, Study]] = {}
 
     def prepare(self, experiment: Experiment[S], digest: Callable[[Path], str]) -> Experiment[S]:

@@ -8,10 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from selftrain.core.status import Status
-from selftrain.report import cubes, outcomes
-from selftrain.report.accounts import place
-from selftrain.report.effects import Effect, effects, is_positive
-from selftrain.report.summary import as_table, is_skewed, overlap, statistics
+from selftrain.core.text import as_typed, cell_name, counted, listed, percent, rounded
+from selftrain.report.sections import place
+from selftrain.stats import cubes, outcomes
+from selftrain.stats.axis_effects import AxisEffect, axis_effects, is_positive
+from selftrain.stats.estimates import POSITIVE, Estimate
+from selftrain.stats.summary import as_table, is_skewed, overlap, statistics
 
 
 def findings(cube: xr.Dataset, summary: xr.Dataset) -> list[str]:
@@ -38,7 +40,7 @@ def progress(table: pd.DataFrame) -> str | None:
 
 
 def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, values: xr.DataArray, skewed: bool) -> str | None:
-    ranked, ratio = effects(cube, str(values.name)), float(overlap(cube).max())
+    ranked, ratio = axis_effects(cube, str(values.name)), float(overlap(cube).max())
     if not ranked or ranked[0].size == 0:
         return None
     tested = ranked[0].shared.any(axis=0).sum() > 1
@@ -57,7 +59,7 @@ def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, values: xr.DataArray,
             if e is not effect and not is_positive(effect.contrast - e.contrast, 1, ratio)
         ]
         rivals = "swept settings" if len(ranked) == len(swept) else "settings that can be compared"
-        doubt = f", though not clearly more than {cubes.listed(close)}" if close and tested else ""
+        doubt = f", though not clearly more than {listed(close)}" if close and tested else ""
         lead = (
             f"Of the {rivals}, {effect.axis} matters most{doubt}:"
             if effect is ranked[0]
@@ -70,23 +72,23 @@ def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, values: xr.DataArray,
             text += ", in the one combination of the others that allows it"
     if confounded := _also_changing(cube, summary, effect):
         verb = "changes" if len(confounded) == 1 else "change"
-        text += f" (note that {cubes.listed(confounded)} also {verb} with {effect.axis})"
+        text += f" (note that {listed(confounded)} also {verb} with {effect.axis})"
     return f"{text}." if tested else f"{text}; one trial cannot tell this from chance."
 
 
-def _change(cube: xr.Dataset, values: xr.DataArray, effect: Effect, skewed: bool) -> str:
+def _change(cube: xr.Dataset, values: xr.DataArray, effect: AxisEffect, skewed: bool) -> str:
     """How the two ends of an effect differ, by a statistic that shows it."""
     metric, (best, worst) = str(values.name), effect.ends
-    names = [cubes.cell_name({effect.axis: level}) for level in cube[effect.axis].to_numpy()[effect.levels]]
+    names = [cell_name({effect.axis: level}) for level in cube[effect.axis].to_numpy()[effect.levels]]
     failed, sign = effect.of(outcomes.sound(cube)["status"] == Status.DIVERGED), cubes.direction(cube, metric)
     losses, words = np.where(failed, np.inf, sign * effect.of(values)), cubes.words(cube, metric)
     middle = np.median(losses, axis=1) if skewed or failed.any() else losses.mean(axis=1)
     if failed[worst].mean() - failed[best].mean() >= 0.25:
         subject, series = "share of trials that diverge or blow up", failed.mean(axis=1)
-        shown = [cubes.percent(share) for share in series]
+        shown = [percent(share) for share in series]
     elif middle[best] < middle[worst] < np.inf:
         subject, series = f"{'median' if skewed or failed.any() else 'mean'} {words}", sign * middle
-        shown = [cubes.number(value, _digits(series[best], series[worst])) for value in series]
+        shown = [rounded(value, _digits(series[best], series[worst])) for value in series]
     else:
         return f"the {words} tends to be better at {names[best]} than at {names[worst]}"
     verb, ordered = "ranges", pd.Series(series)
@@ -98,7 +100,7 @@ def _change(cube: xr.Dataset, values: xr.DataArray, effect: Effect, skewed: bool
     return f"the {subject} {verb} from {first} to {last}"
 
 
-def _also_changing(cube: xr.Dataset, summary: xr.Dataset, effect: Effect) -> list[str]:
+def _also_changing(cube: xr.Dataset, summary: xr.Dataset, effect: AxisEffect) -> list[str]:
     """Settings that a rule derives from an axis, such as an automatic step size, which may be the cause."""
     axis, changing = effect.axis, []
     for name in cubes.cell_variables(cube):
@@ -120,23 +122,23 @@ def _extremes(cube: xr.Dataset, metric: str, cells: xr.Dataset) -> str | None:
 
     def describe(cell: dict[Any, Any]) -> str:
         if cell["_floor"] and len(table) > 1:
-            return f"{cubes.number(cell[centre])}, at the floor that tol sets"
-        text = cubes.number(cell[centre], digits) + place(cube, cell)
+            return f"{rounded(cell[centre])}, at the floor that tol sets"
+        text = rounded(cell[centre], digits) + place(cube, cell)
         if cell["trials_diverged"] and len(table) > 1:
-            text += f" (without {cubes.counted(cell['trials_diverged'], 'trial')} that diverged)"
+            text += f" (without {counted(cell['trials_diverged'], 'trial')} that diverged)"
         return text
 
     if len(table) == 1:
-        text = f"The {words} is {describe(low)}, over {cubes.counted(low['count'], 'trial')}"
+        text = f"The {words} is {describe(low)}, over {counted(low['count'], 'trial')}"
         if centre == "median":
-            first, third, mean = (cubes.number(low[name]) for name in ("q25", "q75", "mean"))
+            first, third, mean = (rounded(low[name]) for name in ("q25", "q75", "mean"))
             text += f" (quartiles {first} and {third}; mean {mean})"
         elif low["count"] > 1:
             least = max(low["ci_low"], 0) if low["min"] >= 0 else low["ci_low"]
-            text += f" (95% interval {cubes.number(least)} to {cubes.number(low['ci_high'])})"
+            text += f" (95% interval {rounded(least)} to {rounded(low['ci_high'])})"
         return f"{text}."
     if low[centre] == high[centre]:
-        return f"The {words} is {cubes.number(low[centre])} in every cell that has results."
+        return f"The {words} is {rounded(low[centre])} in every cell that has results."
     better = cube[metric].attrs.get("better")
     good, bad = ("best", "worst") if better else ("lowest", "highest")
     best, worst = (high, low) if better == "higher" else (low, high)
@@ -152,7 +154,7 @@ def _floor(cube: xr.Dataset, metric: str, cells: xr.Dataset) -> str | None:
     if not (count := int(cells["_floor"].sum())):
         return None
     where = "" if cells["_floor"].all() else f"in {count:,} of {cells['_floor'].size:,} cells "
-    highest = cubes.number(float(cells["median"].where(cells["_floor"]).max()), 2)
+    highest = rounded(float(cells["median"].where(cells["_floor"]).max()), 2)
     text = (
         f"{where}the {cubes.words(cube, metric)} lies at the floor that tol sets (medians up to {highest}): "
         "training stopped while it was still closing in. Differences there count as ties; "
@@ -169,13 +171,14 @@ def _worse_than_start(cube: xr.Dataset, metric: str) -> str | None:
     table = as_table(
         change.assign(_start=statistics(start)["mean"], _end=statistics(end)["mean"], trials=change["count"])
     )
-    if (worse := table[table["ci_low"] > 0]).empty:
+    worse = table[Estimate.from_columns(table).lies_in(POSITIVE)]
+    if worse.empty:
         return None
     row = max(worse.to_dict("records"), key=lambda cell: cell["mean"])
     where = (
         f" in {len(worse):,} of {len(table):,} cells, most of all{place(cube, row)}" if len(table) > 1 else ""
     )
-    ends = [cubes.number(row[name], _digits(row["_start"], row["_end"])) for name in ("_start", "_end")]
+    ends = [rounded(row[name], _digits(row["_start"], row["_end"])) for name in ("_start", "_end")]
     words = cubes.words(cube, metric)
     return f"Training leaves the {words} worse than at the start{where}: from {ends[0]} to {ends[1]}."
 
@@ -197,14 +200,14 @@ def divergence(cube: xr.Dataset, table: pd.DataFrame) -> str | None:
 def _instability(cube: xr.Dataset) -> str:
     blown, sentences = outcomes.blown_up(cube), []
     if count := int(blown.sum()):
-        largest = cubes.number(float(cube["error"].where(blown).max()))
+        largest = rounded(float(cube["error"].where(blown).max()))
         sentences.append(
-            f"{cubes.counted(count, 'trial')} blew up without diverging, to an error of up to {largest}."
+            f"{counted(count, 'trial')} blew up without diverging, to an error of up to {largest}."
         )
     failed = blown | (cube["status"] == Status.DIVERGED)
     if cube.sizes.get("eta", 0) > 1 and cubes.is_numeric(cube, "eta") and failed.any():
         first = int(failed.any([axis for axis in failed.dims if axis != "eta"]).to_numpy().argmax())
-        steps = [cubes.level(step) for step in cube["eta"].to_numpy()]
+        steps = [as_typed(step) for step in cube["eta"].to_numpy()]
         sentences.append(
             f"The largest stable step size is eta = {steps[first - 1]}: at {steps[first]}, trials fail."
             if first
@@ -226,8 +229,8 @@ def _capped(cube: xr.Dataset) -> str | None:
 
 def _digits(one: float, other: float) -> int:
     """Enough significant digits to tell two numbers apart."""
-    return next((n for n in range(3, 9) if cubes.number(one, n) != cubes.number(other, n)), 3)
+    return next((n for n in range(3, 9) if rounded(one, n) != rounded(other, n)), 3)
 
 
 def share(count: int, total: int) -> str:
-    return f"{count:,} of {cubes.counted(total, 'trial')} ({cubes.percent(count / total)})"
+    return f"{count:,} of {counted(total, 'trial')} ({percent(count / total)})"

@@ -9,49 +9,49 @@ import xarray as xr
 from scipy.special import bdtr
 
 from selftrain.core.status import Status
-from selftrain.report import cubes, outcomes
-from selftrain.report.accounts import Account, place, table_of
-from selftrain.report.analysis import sweeps
-from selftrain.report.analysis.figures import interval_plot
-from selftrain.report.analysis.resampling import MOST_DIVERGED
-from selftrain.report.analysis.tuning import tuned_axes, tuned_gain
+from selftrain.core.text import counted, listed, percent, rounded
+from selftrain.plots.analyses import estimate_chart
+from selftrain.report.sections import Section, place, table_of
+from selftrain.stats import cubes, outcomes, sweeps
+from selftrain.stats.bootstrap import MOST_DIVERGED
+from selftrain.stats.estimates import NEGATIVE, POSITIVE, Estimate
+from selftrain.stats.tuned import tuned_axes, tuned_gain
 
 _GAIN = ("gain", "ci_low", "ci_high")
 
 
-def tuned(cube: xr.Dataset, summary: xr.Dataset) -> Account:
+def tuned(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     """With each arm at its own best setting."""
     if not (over := [cubes.setting_of(cube, axis) for axis in tuned_axes(cube)]):
-        return Account()
+        return Section()
     metric = cubes.metrics(cube)[0]
     gain, words = tuned_gain(cube), cubes.words(cube, metric)
     tables = {"tuned_gain": table_of(gain)}
     if gain["gain"].isnull().all() or outcomes.unused(cube.isel(M=cubes.arms(cube)[1])).all():
-        return Account(tables=tables)
+        return Section(tables=tables)
     judged = table_of(_beyond_floor(gain, tuned_gain, cube)).dropna(subset="ci_low")
     sentences = []
     if len(judged) and not outcomes.at_floor(cube, metric).all():
         better, worse = judged[judged["_better"]], judged[judged["_worse"]]
-        lead = f"Against a control tuned over {cubes.listed(over)}, as self-training is,"
+        lead = f"Against a control tuned over {listed(over)}, as self-training is,"
         sentences = [f"{lead} {_verdict(cube, words, judged, better, worse)}"]
         if count := int(judged["trials_diverged"].sum()):
-            sentences.append(f"{cubes.counted(count, 'scored trial')} diverged, and took the worst value.")
+            sentences.append(f"{counted(count, 'scored trial')} diverged, and took the worst value.")
         chosen = set(" ".join(judged["at_edge"]).split())
         if edges := [axis for axis in over if {f"control_{axis}", f"self_trained_{axis}"} & chosen]:
             sentences.append(
-                f"A best setting lies at the edge of the grid for {cubes.listed(edges)}, "
+                f"A best setting lies at the edge of the grid for {listed(edges)}, "
                 "so a wider grid may change this."
             )
-    note = (
-        f"Gain over M = 0, each tuned over {cubes.listed(over)}, with its 95% interval; positive is better."
-    )
+    note = f"Gain over M = 0, each tuned over {listed(over)}, with its 95% interval; positive is better."
+    label = f"Tuned gain in {words}"
     plot = partial(
-        interval_plot, "tuned_gain", cube, summary, gain, _GAIN, (f"Tuned gain in {words}", note), 0
+        estimate_chart, "tuned_gain", cube, summary, gain, column="gain", label=label, note=note, reference=0
     )
-    return Account([" ".join(sentences)] if sentences else [], tables, leading=[plot])
+    return Section([" ".join(sentences)] if sentences else [], tables, leading=[plot])
 
 
-def matched(cube: xr.Dataset, summary: xr.Dataset) -> Account:
+def matched(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     """With both arms at the same settings."""
     metric, gain = cubes.metrics(cube)[0], sweeps.paired_gain(cube)
     sound, words = outcomes.sound(cube), cubes.words(cube, metric)
@@ -73,17 +73,27 @@ def matched(cube: xr.Dataset, summary: xr.Dataset) -> Account:
                 "unlabeled data. To tune it, sweep a setting such as eta or max_iterations."
             )
     if unmatched:
-        cells = cubes.counted(unmatched, "cell")
+        cells = counted(unmatched, "cell")
         sentences.append(f"No comparison is made in {cells}, whose step size is not the control's; set eta.")
-    said = Account([" ".join(sentences)] if sentences else [], {"gain": table_of(gain)})
+    content = Section([" ".join(sentences)] if sentences else [], {"gain": table_of(gain)})
     if gain["gain"].notnull().any() and not outcomes.unused(cube.isel(M=cubes.arms(cube)[1])).all():
         note = "Mean paired gain over M = 0, all else equal, with its 95% interval; positive is better."
         if sound is not cube:
             note += " Blown-up trials count as diverged."
-        said.further.append(
-            partial(interval_plot, "gain", cube, summary, shown, _GAIN, (f"Gain in {words}", note), 0)
+        content.further.append(
+            partial(
+                estimate_chart,
+                "gain",
+                cube,
+                summary,
+                shown,
+                column="gain",
+                label=f"Gain in {words}",
+                note=note,
+                reference=0,
+            )
         )
-    return said
+    return content
 
 
 def _beyond_floor(
@@ -91,10 +101,11 @@ def _beyond_floor(
 ) -> xr.Dataset:
     """Add whether each gain is clear, and stays so when the errors at the floor count as ties."""
     levelled = outcomes.levelled(cube, gain.attrs["metric"])
-    again = gain if levelled is cube else analyse(levelled)
+    as_measured = Estimate.from_columns(gain, "gain")
+    with_ties = as_measured if levelled is cube else Estimate.from_columns(analyse(levelled), "gain")
     return gain.assign(
-        _better=(gain["ci_low"] > 0) & (again["ci_low"] > 0),
-        _worse=(gain["ci_high"] < 0) & (again["ci_high"] < 0),
+        _better=as_measured.lies_in(POSITIVE) & with_ties.lies_in(POSITIVE),
+        _worse=as_measured.lies_in(NEGATIVE) & with_ties.lies_in(NEGATIVE),
     )
 
 
@@ -115,9 +126,12 @@ def _verdict(
     cube: xr.Dataset, words: str, cells: pd.DataFrame, better: pd.DataFrame, worse: pd.DataFrame
 ) -> str:
     if len(cells) == 1:
-        verb = "improves" if len(better) else "worsens" if len(worse) else "does not clearly change"
+        verb = "does not clearly change"
+        if len(better) or len(worse):
+            verb = "improves" if len(better) else "worsens"
         (row,) = cells.to_dict("records")
-        at_floor = not (len(better) or len(worse)) and row["ci_low"] * row["ci_high"] > 0
+        gain = Estimate.from_columns(row, "gain")
+        at_floor = not (len(better) or len(worse)) and (gain.lies_in(POSITIVE) or gain.lies_in(NEGATIVE))
         return f"unlabeled data {verb} the {words}" + ("." if at_floor else f": {_size(row)}.")
     text = (
         f"unlabeled data improves the {words} in {len(better):,} of {len(cells):,} cells and worsens it in "
@@ -137,11 +151,11 @@ def _failures(row: dict[Any, Any]) -> float:
 def _size(row: dict[Any, Any]) -> str:
     if share := _failures(row):
         arm = "with" if row["_failing"] > 0 else "without"
-        return f"{cubes.percent(share)} of the trials diverge or blow up only {arm} unlabeled data"
+        return f"{percent(share)} of the trials diverge or blow up only {arm} unlabeled data"
     if pd.isna(row["ci_low"]):
         return "too many trials diverge to tell"
-    gain, low, high = (cubes.number(row[name]) for name in _GAIN)
+    gain, low, high = (rounded(row[name]) for name in _GAIN)
     text = f"a gain of {gain} ({low} to {high})"
     if "control_mean" in row:
-        text += f", from {cubes.number(row['control_mean'])} to {cubes.number(row['self_trained_mean'])}"
+        text += f", from {rounded(row['control_mean'])} to {rounded(row['self_trained_mean'])}"
     return text

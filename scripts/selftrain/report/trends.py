@@ -5,22 +5,23 @@ from functools import partial
 import xarray as xr
 
 from selftrain.core.status import Status
-from selftrain.report import cubes, outcomes
-from selftrain.report.accounts import Account, span, table_of
-from selftrain.report.analysis import sweeps
-from selftrain.report.analysis.figures import interval_plot, scaling_plot
-from selftrain.report.analysis.resampling import MOST_DIVERGED
-from selftrain.report.summary import overlap, statistics, summarize
+from selftrain.core.text import counted
+from selftrain.plots.analyses import estimate_chart, scaling_chart
+from selftrain.report.sections import Section, span, table_of
+from selftrain.stats import cubes, outcomes, sweeps
+from selftrain.stats.bootstrap import MOST_DIVERGED
+from selftrain.stats.estimates import NEGATIVE, POSITIVE, Estimate
+from selftrain.stats.summary import overlap, statistics, summarize
 
 FEWEST_FOR_EXPONENT = 5  # trials; resampling fewer gives too narrow an interval
 
 
-def scaling(cube: xr.Dataset, summary: xr.Dataset) -> Account:
+def scaling(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     metric, fit = cubes.metrics(cube)[0], sweeps.scaling_fit(cube)
     treated, sound = {"M": cubes.arms(cube)[1]}, outcomes.sound(cube)
     step = cubes.of_cell(cube, "eta_used", 1).broadcast_like(summary["trials"]).isel(treated)
     same_step = ~(step.max("M") - step.min("M") > 1e-9 * step.max("M"))
-    said = Account(tables={"scaling": table_of(fit.assign(same_step=same_step))})
+    content = Section(tables={"scaling": table_of(fit.assign(same_step=same_step))})
     if sound is not cube:
         fit, summary = sweeps.scaling_fit(sound), summarize(sound)
 
@@ -33,7 +34,8 @@ def scaling(cube: xr.Dataset, summary: xr.Dataset) -> Account:
     idle = outcomes.unused(levelled).broadcast_like(step).all("M")
     lost = (levelled["status"] == Status.DIVERGED).any(["M", "trial"]) & fit["slope"].isnull()
     marks = {"_same": same_step, "_lost": lost, "_idle": idle, "_trials": test["count"]}
-    curves = table_of(fit.assign(marks | {"_falls": test["ci_low"] > 0, "_rises": test["ci_high"] < 0}))
+    slope = Estimate.from_columns(test)
+    curves = table_of(fit.assign(marks, _falls=slope.lies_in(POSITIVE), _rises=slope.lies_in(NEGATIVE)))
     curves = curves[~curves["_idle"]]
     fitted, words = curves[curves["_same"] & (curves["_trials"] > 1)], cubes.words(cube, metric)
     clear = fitted[fitted["_falls"] | fitted["_rises"]].dropna(subset="r_squared")
@@ -58,35 +60,38 @@ def scaling(cube: xr.Dataset, summary: xr.Dataset) -> Account:
     }
     for reason, left_out in reasons.items():
         if count := int(left_out.sum()):
-            sentences.append(f"No trend in M is fitted to {cubes.counted(count, 'curve')}, as {reason}.")
+            sentences.append(f"No trend in M is fitted to {counted(count, 'curve')}, as {reason}.")
     if sentences:
-        said.findings.append(" ".join(sentences))
+        content.findings.append(" ".join(sentences))
     if fitted["r_squared"].notna().any():
         notes = ["Blown-up trials count as diverged."] if sound is not cube else []
         notes += [] if same_step.all() else ["There is no line where the step size changes with M."]
         standing = summary["trials_diverged"] <= MOST_DIVERGED * summary["trials_computed"]
         summary = summary.assign({f"{metric}_mean": summary[f"{metric}_mean"].where(standing)})
-        said.further.append(
-            partial(scaling_plot, "scaling", sound, summary, metric, fit.where(same_step), *notes)
+        content.further.append(
+            partial(scaling_chart, "scaling", sound, summary, metric, fit.where(same_step), *notes)
         )
-    return said
+    return content
 
 
-def best_weight(cube: xr.Dataset, summary: xr.Dataset) -> Account:
+def best_weight(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     if cube.sizes.get("lam", 0) < 2 or not cubes.is_numeric(cube, "lam"):
-        return Account()
+        return Section()
     best, levelled = sweeps.best_lam(cube), outcomes.levelled(cube, cubes.metrics(cube)[0])
     tables = {"best_lam": table_of(best)}
-    table = table_of(best := best if levelled is cube else sweeps.best_lam(levelled))
+    if levelled is not cube:
+        best = sweeps.best_lam(levelled)
+    table = table_of(best)
     if table["best_lam"].isna().all():
-        return Account(tables=tables)
+        return Section(tables=tables)
     clear = table[table["best_lam_ci_low"] == table["best_lam_ci_high"]]
     if clear.empty:
-        return Account(["No swept λ is clearly the best."], tables)
+        return Section(["No swept λ is clearly the best."], tables)
     finding = f"The best swept λ is {span(clear['best_lam'])}"
     if len(table) > 1:
         finding += f", in the {len(clear):,} of {len(table):,} settings where one is clearly best"
-    words = "Best λ", "The swept λ with the best mean, and its 95% interval."
-    columns = "best_lam", "best_lam_ci_low", "best_lam_ci_high"
-    plot = partial(interval_plot, "best_lam", cube, summary, best, columns, words)
-    return Account([f"{finding}."], tables, further=[plot] if len(table) > 1 else [])
+    note = "The swept λ with the best mean, and its 95% interval."
+    plot = partial(
+        estimate_chart, "best_lam", cube, summary, best, column="best_lam", label="Best λ", note=note
+    )
+    return Section([f"{finding}."], tables, further=[plot] if len(table) > 1 else [])

@@ -19,14 +19,14 @@ from project import TINY, units
 
 import selftrain
 from selftrain.core.errors import UserError
-from selftrain.pipeline.archive import packing
-from selftrain.pipeline.archive.packing import write_archive
-from selftrain.pipeline.archive.restoring import restore_archive
-from selftrain.pipeline.config.parsing import load_config
-from selftrain.pipeline.planning.plan import make_plan
-from selftrain.pipeline.planning.site import Site
-from selftrain.pipeline.planning.source import Source
-from selftrain.pipeline.publishing.stamps import Stamp
+from selftrain.pipeline.archive import pack
+from selftrain.pipeline.archive.pack import write_archive
+from selftrain.pipeline.archive.restore import restore_archive
+from selftrain.pipeline.config.parser import load_config
+from selftrain.pipeline.plan.planner import make_plan
+from selftrain.pipeline.plan.site import Site
+from selftrain.pipeline.plan.source import Source
+from selftrain.pipeline.results.manifests import Manifest
 from selftrain.pipeline.store.lock import locked
 
 SEED = 2**100
@@ -184,7 +184,7 @@ def test_an_existing_file_is_overwritten_only_when_asked(results, out):
 
 
 def test_a_file_that_appears_during_the_writing_is_kept(results, out, monkeypatch):
-    monkeypatch.setattr(packing, "_write_bag", lambda *_: out.write_text("theirs"))
+    monkeypatch.setattr(pack, "_write_bag", lambda *_: out.write_text("theirs"))
     with pytest.raises(UserError, match="already exists"):
         write_archive(results, out)
     assert tree(out.parent) == {out.name: b"theirs"}
@@ -222,7 +222,7 @@ def test_a_newer_cube_is_refused(results, out):
 def test_large_files_are_streamed(results, out, tmp_path):
     with (results / "a" / "large.bin").open("wb") as file:
         file.truncate(80_000_000)
-    Stamp(results / "a", "figures").adopt(["large.bin"])
+    Manifest(results / "a", "figures").adopt(["large.bin"])
     tracemalloc.start()
     try:
         write_archive(results, out)
@@ -235,5 +235,5 @@ def test_large_files_are_streamed(results, out, tmp_path):
 
 
 def test_the_commands_load_no_heavy_library_for_help():
-    code = "import sys, selftrain.cli.archiving; print({'bagit', 'numpy', 'torch'} & set(sys.modules))"
+    code = "import sys, selftrain.cli.archive; print({'bagit', 'numpy', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -17,7 +17,7 @@ from samples import blobs, task, write_pets
 
 import selftrain
 from selftrain.pipeline.config.objects import plain
-from selftrain.pipeline.config.reading import read
+from selftrain.pipeline.config.yaml_file import read
 
 STUDY = """
 import os
@@ -159,7 +159,7 @@ def test_the_ids_that_an_earlier_release_quoted_stay_at_home(home):
 
 
 def test_a_module_without_a_path_is_archived_as_it_is(home):
-    source = b"def run(N):\n    all = [N]\n    for x1 in all: return {'error': x1}\n"
+    source = b"def run(N, seed):\n    all = [N]\n    for x1 in all: return {'error': x1}\n"
     Path("mine.py").write_bytes(source)
     in_process.run(Path(), {"a": {"task": "mine:run", "N": 3, "trials": 1}})
     in_process.command(".", "archive", "x.zip")

@@ -7,7 +7,7 @@ import pytest
 from pipeline.archive.archives import FIXTURES, members, resealed, tree, zipped
 
 from selftrain.core.errors import UserError
-from selftrain.pipeline.archive.restoring import restore_archive
+from selftrain.pipeline.archive.restore import restore_archive
 from selftrain.pipeline.store.lock import locked
 
 ARCHIVE = FIXTURES / "archive.zip"

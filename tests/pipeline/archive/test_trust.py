@@ -13,10 +13,10 @@ from pipeline.archive.archives import FIXTURES, members, resealed, zipped
 from project import units
 
 import selftrain
-from selftrain.core.errors import Notice, UserError
-from selftrain.pipeline.archive.restoring import restore_archive
-from selftrain.pipeline.config.parsing import load_config
-from selftrain.pipeline.config.reading import read
+from selftrain.core.errors import SelftrainWarning, UserError
+from selftrain.pipeline.archive.restore import restore_archive
+from selftrain.pipeline.config.parser import load_config
+from selftrain.pipeline.config.yaml_file import read
 from selftrain.pipeline.store.parts import write_part
 
 MODULE = "open('imported', 'w').close()\ndef trial(seed):\n    return {'risk': 1}\n"
@@ -107,7 +107,7 @@ def test_pickles_enter_the_store_only_with_trust(array):
     archive = archive_with({str(path): path.read_bytes() for path in part.parent.iterdir()})
     shutil.rmtree("results")
     in_process.command(".", "merge", archive)
-    with pytest.warns(Notice, match="--trust"):
+    with pytest.warns(SelftrainWarning, match="--trust"):
         restore_archive(archive, Path("wary"))
     restore_archive(archive, Path("trusting"), trust=True)
     assert [Path(folder, part).exists() for folder in (".", "wary", "trusting")] == [False, False, True]

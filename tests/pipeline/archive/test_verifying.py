@@ -6,8 +6,8 @@ import pytest
 from pipeline.archive.archives import FIXTURES, members, resealed, tree, zipped
 
 from selftrain.core.errors import UserError
-from selftrain.pipeline.archive.restoring import restore_archive
-from selftrain.pipeline.archive.verifying import verify_archive
+from selftrain.pipeline.archive.restore import restore_archive
+from selftrain.pipeline.archive.verify import verify_archive
 
 CUBE, SUMMARY = "data/results/tiny/cube.nc", "data/results/tiny/summary.csv"
 

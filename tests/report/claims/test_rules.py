@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from selftrain.report.analysis.resampling import resampled_means
-from selftrain.report.claims.ledger import Verdict
-from selftrain.report.claims.rules import Effect, Hypothesis, Region, effect_of
+from selftrain.stats.bootstrap import percentile_interval, resampled_means
+from selftrain.stats.claims import Hypothesis, Verdict
+from selftrain.stats.estimates import Estimate, Region
 
 CLAIM = Hypothesis("id", "Fig. 0", "It helps.", "gain", Region(low=0.01))
-TRUE, FALSE, OPEN = Effect(0.2, 0.1, 0.3, 50), Effect(0, -0.01, 0.01, 50), Effect(0.05, -0.1, 0.2, 50)
-DIVERGED = Effect(obstacle="too many trials diverged")
+TRUE, FALSE, OPEN = Estimate(0.2, 0.1, 0.3, 50), Estimate(0, -0.01, 0.01, 50), Estimate(0.05, -0.1, 0.2, 50)
+DIVERGED = Estimate(obstacle="too many trials diverged")
 
 
 @pytest.mark.parametrize(
@@ -25,8 +25,8 @@ DIVERGED = Effect(obstacle="too many trials diverged")
         ([TRUE, OPEN], Verdict.INCONCLUSIVE),
         ([TRUE, DIVERGED], Verdict.INCONCLUSIVE),
         ([DIVERGED, TRUE, FALSE], Verdict.INCONCLUSIVE),
-        ([Effect(0.2, 0.1, 0.3, 9), TRUE], Verdict.INCONCLUSIVE),
-        ([Effect(0.2, np.nan, np.nan, 50)], Verdict.INCONCLUSIVE),
+        ([Estimate(0.2, 0.1, 0.3, 9), TRUE], Verdict.INCONCLUSIVE),
+        ([Estimate(0.2, np.nan, np.nan, 50)], Verdict.INCONCLUSIVE),
     ],
 )
 def test_verdicts(effects, verdict):
@@ -47,5 +47,5 @@ def test_a_condition_names_where_the_claim_holds_and_fails():
 
 def test_the_interval_covers_the_truth_at_the_fewest_trials():
     means = resampled_means(np.random.default_rng(0).normal(size=(1000, 10)))
-    covered = [effect.low < 0 < effect.high for effect in (effect_of(row, 10) for row in means)]
+    covered = [effect.low < 0 < effect.high for effect in (percentile_interval(row, 10) for row in means)]
     assert 0.92 < np.mean(covered) < 0.98

@@ -15,8 +15,8 @@ from sklearn.datasets import make_moons
 
 from selftrain.core.errors import UserError
 from selftrain.core.streams import stream_key
-from selftrain.data.schema import Schema
-from selftrain.pipeline.config.reading import read as read_config
+from selftrain.io.schema import Schema
+from selftrain.pipeline.config.yaml_file import read as read_config
 from selftrain.tasks.classification import drift, kinship
 from selftrain.tasks.classification.dataset import Dataset
 from selftrain.tasks.classification.reading import read

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from tiny_encoders import text_encoder, with_modules
 
-from selftrain.core.errors import Notice, UserError
+from selftrain.core.errors import SelftrainWarning, UserError
 from selftrain.core.files import file_digest, walk
 from selftrain.tasks.classification.encoders.finding import found
 
@@ -88,7 +88,7 @@ def test_offline_what_another_library_cached_is_used_unless_it_is_known_to_be_a_
         huggingface_hub.hf_hub_download("whole/tiny", file)
     hub.is_up = False
     assert found("whole/tiny", tmp_path, file_digest)["digest"] == found(NEW, commits, file_digest)["digest"]
-    with pytest.warns(Notice, match="as it is cached"):
+    with pytest.warns(SelftrainWarning, match="as it is cached"):
         found("other/tiny", tmp_path, file_digest)
     with pytest.raises(UserError, match="only partly cached"):
         found(NAME, tmp_path, file_digest)

@@ -16,12 +16,12 @@ from PIL import Image
 from tiny_encoders import SMALL, edit, picture_encoder, text_encoder, with_modules
 
 from selftrain.core.errors import UserError
-from selftrain.pipeline.config.parsing import parse_config
-from selftrain.pipeline.planning.jobs import job_table
-from selftrain.pipeline.planning.plan import make_plan
-from selftrain.pipeline.planning.site import cluster_site
-from selftrain.pipeline.running import job
-from selftrain.pipeline.running.launch import Launch
+from selftrain.pipeline.config.parser import parse_config
+from selftrain.pipeline.jobs import job
+from selftrain.pipeline.jobs.launch import Launch
+from selftrain.pipeline.plan.jobs import job_table
+from selftrain.pipeline.plan.planner import make_plan
+from selftrain.pipeline.plan.site import cluster_site
 from selftrain.tasks.classification import preparation
 from selftrain.tasks.classification.encoders import network
 from selftrain.tasks.classification.encoders.finding import found

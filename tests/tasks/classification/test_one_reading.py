@@ -8,7 +8,7 @@ from exporting import export, predict
 
 from selftrain import SelfTrainer
 from selftrain.core.errors import UserError
-from selftrain.data.inputs import Reading
+from selftrain.io.inputs import Reading
 from selftrain.pipeline.config.objects import plain
 from selftrain.tasks.classification.reading import read
 

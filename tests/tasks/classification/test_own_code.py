@@ -10,7 +10,7 @@ from samples import blobs, task
 
 from selftrain import replay
 from selftrain.core.errors import UserError
-from selftrain.pipeline.running.job import cause
+from selftrain.pipeline.jobs.job import cause
 
 ONE_ROUND = """
 import numpy as np

@@ -11,11 +11,11 @@ import selftrain
 from selftrain import bounds
 from selftrain.core.errors import UserError
 from selftrain.pipeline.config.locations import studies
-from selftrain.pipeline.planning.source import Source
-from selftrain.pipeline.publishing.products import publish_report
+from selftrain.pipeline.plan.source import Source
+from selftrain.pipeline.results.publish import publish_report
 from selftrain.report.experiment import describe
-from selftrain.tasks.classification.report.account import account
 from selftrain.tasks.classification.report.claims import violations
+from selftrain.tasks.classification.report.section import section
 
 GAUSSIANS = {
     "task": "classification",
@@ -73,7 +73,7 @@ def test_a_weak_teacher_is_a_status_with_an_explanation(tmp_path):
     cube = in_process.cube(tmp_path, GAUSSIANS | {"teacher_error": 0.4, "M": 500, "trials": 2})
     assert (cube.status == 4).all()
     np.testing.assert_allclose(cube.accuracy, 0.6, rtol=1e-5)
-    assert "too weak for Algorithm 2" in " ".join(describe(cube, tmp_path, account))
+    assert "too weak for Algorithm 2" in " ".join(describe(cube, tmp_path, section))
 
 
 def test_all_algorithms_share_a_cube_on_real_data(tmp_path):
@@ -134,7 +134,7 @@ def test_the_shipped_study_gives_its_figures_and_claims(tmp_path):
     ledger = pd.read_csv(tmp_path / "results/claims.csv").set_index("id")
     assert ledger.effect[["theorem-1", "one-step", "certificate"]].tolist() == [0, 1, 0]
     assert set(ledger.verdict) == {"inconclusive"}
-    said = " ".join(describe(cubes["pseudo-label-assumption"], tmp_path, account))
+    said = " ".join(describe(cubes["pseudo-label-assumption"], tmp_path, section))
     assert "probability 0.95" in said
     assert "Assumption 1" in said
     least = pd.read_csv(tmp_path / "assumption.csv").nsmallest(1, "best_error")
@@ -142,7 +142,7 @@ def test_the_shipped_study_gives_its_figures_and_claims(tmp_path):
 
 
 def test_export_gives_the_certified_model_its_own_certificate(tmp_path, monkeypatch, capsys):
-    from selftrain.cli.exporting import export_model
+    from selftrain.cli.export import export_model
 
     y = np.arange(6000) % 2
     np.savez(tmp_path / "rows.npz", x=np.random.default_rng(0).normal(size=(6000, 2)) + 3 * y[:, None], y=y)

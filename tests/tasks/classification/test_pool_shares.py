@@ -11,9 +11,9 @@ from samples import FAST, task
 
 from selftrain import SelfTrainer
 from selftrain.core.errors import UserError
-from selftrain.report.summary import summarize
+from selftrain.stats.summary import summarize
 from selftrain.tasks.classification import calibration
-from selftrain.tasks.classification.report.account import account
+from selftrain.tasks.classification.report.section import section
 from selftrain.tasks.classification.shares import estimated_shares
 
 pytestmark = pytest.mark.usefixtures("alike_pools")
@@ -34,7 +34,7 @@ def saved(folder, x, y, labels, name="data.csv"):
 
 
 def answer_of(cube):
-    return account(cube, summarize(cube)).records["answer"]
+    return section(cube, summarize(cube)).records["answer"]
 
 
 @pytest.mark.parametrize("by_class", [True, False])

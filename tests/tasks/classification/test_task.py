@@ -15,7 +15,7 @@ from samples import ESTIMATOR, FAST, MODULE, blobs, pictures, task, write_pets
 
 from selftrain import replay
 from selftrain.core.errors import UserError
-from selftrain.pipeline.planning.source import Source
+from selftrain.pipeline.plan.source import Source
 from selftrain.tasks.classification.models.neural import checkpoints, training
 
 

@@ -19,7 +19,7 @@ def test_digits_gain_four_and_a_half_points(tmp_path):
     study = yaml.safe_load((ROOT / "workflow/studies/digits.yaml").read_text())
     found = answer(cube(tmp_path, study["experiments"]["digits"] | {"M": 1200}, seed=study["seed"]))
     assert (found.cell["N"], found.verdict) == (50, "gain")
-    assert found.gain >= 0.045
+    assert found.gain.value >= 0.045
 
 
 @pytest.mark.parametrize(("lam", "stretch"), [(0.8, 1), ("proportional", 1), (0.3, 2.5)])

@@ -136,7 +136,7 @@ def _answer(cell: "Cell", seed: int, trials: int, overrides: dict[str, float]) -
 
 def _survey(name: str, overrides: dict[str, float], limit: int) -> dict[str, Any]:
     from selftrain.pipeline.config.locations import find_config
-    from selftrain.pipeline.config.parsing import load_config
+    from selftrain.pipeline.config.parser import load_config
 
     config = load_config([find_config(name)])
     experiments = [

@@ -8,7 +8,7 @@ import yaml
 
 from selftrain.core.mappings import from_pairs
 from selftrain.pipeline.archive.provenance import Provenance
-from selftrain.pipeline.config import reading
+from selftrain.pipeline.config import yaml_file
 
 _HEADER = "# Rebuilt from the cubes by `selftrain archive`, with every default filled in.\n"
 
@@ -16,7 +16,7 @@ _HEADER = "# Rebuilt from the cubes by `selftrain archive`, with every default f
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
         # PyYAML leaves the text 1e3 unquoted, and the config reader would take it for a number.
-        plain = reading.scalar(data) == data and data.isprintable()
+        plain = yaml_file.scalar(data) == data and data.isprintable()
         return self.represent_scalar("tag:yaml.org,2002:str", data, None if plain else '"')
 
 

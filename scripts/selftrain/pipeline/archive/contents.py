@@ -10,16 +10,24 @@ from selftrain.core.files import Digests
 from selftrain.core.task import STAGES
 from selftrain.pipeline.archive.bag import is_safe, shown
 from selftrain.pipeline.config.trust import UNTRUSTED
-from selftrain.pipeline.publishing import stamps
-from selftrain.pipeline.publishing.stamps import Stamp
+from selftrain.pipeline.results import manifests
+from selftrain.pipeline.results.manifests import Manifest
 from selftrain.pipeline.store.index import Group, scan
 from selftrain.pipeline.store.outputs import OUTPUTS
 from selftrain.pipeline.store.parts import may_hold_pickles
 
 MOST_NAMED = 10
-_WORKING = re.compile(rf"\.tmp-.*|{re.escape(stamps.PENDING)}|\.gitkeep")
+_WORKING = re.compile(rf"\.tmp-.*|{re.escape(manifests.PENDING)}|\.gitkeep")
 # These are archived in another way, or are of no lasting use.
-_ELSEWHERE = (".work", "logs", "store", UNTRUSTED, stamps.RESTORED, stamps.SNAPSHOTS, stamps.OWN_CODE)
+_ELSEWHERE = (
+    ".work",
+    "logs",
+    "store",
+    UNTRUSTED,
+    manifests.RESTORED,
+    manifests.SNAPSHOTS,
+    manifests.OWN_CODE,
+)
 
 
 def some_of(names: list[str]) -> str:
@@ -36,10 +44,10 @@ class Contents:
 
     def add_published(self, results: Path) -> None:
         """The cubes, and all that is current and as selftrain wrote it. Any other file may hold data."""
-        folders = stamps.cube_folders(results)
-        products = [Stamp(folder, product) for folder in folders for product in ("cube", "figures")]
-        products += [*stamps.own_figures(results).values(), Stamp(results, "report")]
-        ours = {folder / stamps.CUBE for folder in folders}
+        folders = manifests.cube_folders(results)
+        products = [Manifest(folder, product) for folder in folders for product in ("cube", "figures")]
+        products += [*manifests.own_figures(results).values(), Manifest(results, "report")]
+        ours = {folder / manifests.CUBE for folder in folders}
         ours.update(path for stamp in products for path in (*stamp.ours(), stamp.path) if path.is_file())
         for path in sorted(ours - self._stale(results)):
             if is_safe(f"data/{path.relative_to(results).as_posix()}"):
@@ -74,9 +82,9 @@ class Contents:
 
     def _stale(self, results: Path) -> set[Path]:
         """Our files that describe other cubes than those that are there now."""
-        stale, digests, report = [], Digests(results), Stamp(results, "report")
-        for folder in stamps.cube_folders(results):
-            state, figures = stamps.state_of(folder, digests), Stamp(folder, "figures")
+        stale, digests, report = [], Digests(results), Manifest(results, "report")
+        for folder in manifests.cube_folders(results):
+            state, figures = manifests.state_of(folder, digests), Manifest(folder, "figures")
             self.warnings += filter(None, [state.damage, state.outdated])
             if state.stale_figures and not state.damage:
                 self.warnings.append(f"{state.stale_figures} They are left out.")
@@ -88,13 +96,13 @@ class Contents:
                     f"{folder}: edited or deleted since it was published, and left out: "
                     f"{', '.join(sorted(edited))}."
                 )
-        for figure in stamps.own_figures(results).values():
-            if fault := stamps.stale_figure(figure, digests):
+        for figure in manifests.own_figures(results).values():
+            if fault := manifests.stale_figure(figure, digests):
                 self.warnings.append(f"{fault} It is left out.")
                 stale.append(figure)
-        if report.read().get("shown") not in (None, stamps.shown(results, digests)):
+        if report.read().get("shown") not in (None, manifests.shown(results, digests)):
             self.warnings.append(
-                f"{results / stamps.REPORT} is out of date, and is left out. `selftrain report` renews it."
+                f"{results / manifests.REPORT} is out of date, and is left out. `selftrain report` renews it."
             )
             stale.append(report)
         return {path for stamp in stale for path in (*stamp.ours(), stamp.path)}

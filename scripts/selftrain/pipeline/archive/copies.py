@@ -12,14 +12,14 @@ import numpy as np
 
 from selftrain.core.files import Digests, file_digest, read_record, replacing
 from selftrain.core.mappings import with_texts
-from selftrain.pipeline.archive.own_files import OwnFiles
+from selftrain.io.cube_file import CubeFile
 from selftrain.pipeline.archive.redaction import Redaction
-from selftrain.pipeline.planning.source import PARSED, Source
-from selftrain.pipeline.publishing.keys import report_key
-from selftrain.pipeline.publishing.stamps import CUBE, REPORT, Stamp, own_figures
+from selftrain.pipeline.archive.user_files import OwnFiles
+from selftrain.pipeline.plan.source import PARSED, Source
+from selftrain.pipeline.results.keys import report_key
+from selftrain.pipeline.results.manifests import CUBE, REPORT, Manifest, own_figures
 from selftrain.pipeline.store.index import Group, checksum
 from selftrain.pipeline.store.parts import heads_of, read_part, record_of, write_part
-from selftrain.report.cube_file import CubeFile
 
 # The notes in cubes of format 1 and 2 may quote ids and cells.
 _QUOTED_CELLS = re.compile(
@@ -47,27 +47,27 @@ def _has_other_report(copy: Path, source: Source) -> bool:
     """Whether the page was made from more than the archive holds, or by other code, which may show more."""
     if not (copy / REPORT).exists():
         return False
-    return not Stamp(copy, "report").is_current(report_key(copy, source, Digests(copy)))
+    return not Manifest(copy, "report").is_current(report_key(copy, source, Digests(copy)))
 
 
 def _redraw(copy: Path, changed: list[str], redaction: Redaction, source: Source) -> None:
-    from selftrain.pipeline.publishing import products  # only now, as it loads matplotlib
+    from selftrain.pipeline.results import publish  # only now, as it loads matplotlib
 
     for name in changed:
-        if Stamp(copy / name, "figures").path.exists():
-            products.publish_figures(copy, copy / name, source)
+        if Manifest(copy / name, "figures").path.exists():
+            publish.publish_figures(copy, copy / name, source)
     for name, stamp in own_figures(copy).items():
         if not stamp.read()["cubes"].keys().isdisjoint(changed):
-            products.publish_own_figure(copy, name, redaction.value(stamp.read()["spec"]), source)
+            publish.publish_own_figure(copy, name, redaction.value(stamp.read()["spec"]), source)
     if (copy / REPORT).exists():
-        products.publish_report(copy, source)
+        publish.publish_report(copy, source)
 
 
 def _redact_cube(folder: Path, places: dict[str, Any], redaction: Redaction) -> bool:
     """Returns whether the cube had anything to hide. It is written anew, as an edited one keeps old bytes."""
     if not (folder / CUBE).exists():
         return False
-    stamp = Stamp(folder, "cube")
+    stamp = Manifest(folder, "cube")
     with CubeFile(folder / CUBE) as old:
         attrs = {name: _attribute(name, value, places, redaction) for name, value in old.__dict__.items()}
         texts = {name: np.asarray(v[...], object) for name, v in old.variables.items() if v.dtype is str}

@@ -5,12 +5,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from selftrain.core import code, own_code
+from selftrain.core import syntax
 from selftrain.core.errors import UserError
 from selftrain.core.files import fingerprint
-from selftrain.pipeline.config import reading
-from selftrain.pipeline.publishing.stamps import CUBE, cube_folders
-from selftrain.report.cube_file import open_cube
+from selftrain.core.user_code import loader
+from selftrain.io.cube_file import open_cube
+from selftrain.pipeline.config import yaml_file
+from selftrain.pipeline.results.manifests import CUBE, cube_folders
 
 _INERT = {".nc", ".csv", ".json", ".png", ".pdf", ".tex", ".html", ".txt", ".md", ".npz", ".parquet"}
 
@@ -34,7 +35,7 @@ def runnable(payload: Path, configs: list[Path]) -> dict[str, list[str]] | None:
 
 
 def _document(config: Path) -> dict[str, Any]:
-    document = reading.read(config)
+    document = yaml_file.read(config)
     # Snakemake reads a --configfile before we do, and evaluates one that asks for its templates.
     if keys := [key for key in document if key.startswith("__")]:
         raise UserError(f"{config.name} has the key {keys[0]}, which `selftrain archive` never writes.")
@@ -50,16 +51,16 @@ def _experiments(document: Any) -> list[dict[str, Any]]:
 
 def _references(settings: dict[str, Any]) -> list[str]:
     """An experiment's code, less the models of scikit-learn, where no `code_folder` could stand in for it."""
-    models = [] if "code_folder" in settings else own_code.references({"model": settings.get("model")})
-    others = own_code.references({name: value for name, value in settings.items() if name != "model"})
+    models = [] if "code_folder" in settings else loader.references({"model": settings.get("model")})
+    others = loader.references({name: value for name, value in settings.items() if name != "model"})
     return [
         reference
-        for reference in own_code.references(settings)
-        if reference in others or reference not in models or not own_code.is_plain_model(reference)
+        for reference in loader.references(settings)
+        if reference in others or reference not in models or not loader.is_plain_model(reference)
     ]
 
 
 def _is_included(reference: str, code_folder: Any, payload: Path) -> bool:
     folder = os.path.normpath(str(code_folder))
-    files = code.files_of(reference.partition(":")[0])
+    files = syntax.files_of(reference.partition(":")[0])
     return folder.startswith("results/") and any(os.path.isfile(payload / folder / file) for file in files)

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from selftrain.core.errors import UserError
-from selftrain.core.own_code import is_own, references
-from selftrain.pipeline.publishing.stamps import CUBE, cube_folders
-from selftrain.report.cube_file import open_cube
+from selftrain.core.user_code.loader import is_user_code, references
+from selftrain.io.cube_file import open_cube
+from selftrain.pipeline.results.manifests import CUBE, cube_folders
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def read_provenance(results: Path) -> list[Provenance]:
 
 def _references(settings: dict[str, Any]) -> dict[str, str]:
     """Release 0.1.0 recorded only the names of the user's code."""
-    return dict.fromkeys(filter(is_own, references(settings)), "")
+    return dict.fromkeys(filter(is_user_code, references(settings)), "")
 
 
 def _of_cube(folder: Path, relative: Path) -> Provenance:

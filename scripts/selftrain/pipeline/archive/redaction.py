@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from selftrain.core.mappings import with_texts
-from selftrain.core.paths import OUTSIDE, named_path, portable
+from selftrain.core.user_code.paths import OUTSIDE, named_path, portable
 
 
 def is_outside(name: str) -> bool:

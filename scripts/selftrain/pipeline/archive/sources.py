@@ -14,8 +14,8 @@ from selftrain.core.errors import UserError
 from selftrain.pipeline.archive.provenance import Provenance
 from selftrain.pipeline.archive.requirements import project_table
 from selftrain.pipeline.config.locations import PACKAGE, workflow_files
-from selftrain.pipeline.planning.source import KEPT_KEYS, Source, files_below
-from selftrain.pipeline.publishing.stamps import RESTORED, SNAPSHOTS
+from selftrain.pipeline.plan.source import KEPT_KEYS, Source, files_below
+from selftrain.pipeline.results.manifests import RESTORED, SNAPSHOTS
 
 _PYPROJECT = """\
 [build-system]

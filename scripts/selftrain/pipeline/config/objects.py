@@ -12,8 +12,8 @@ import pandas as pd
 
 from selftrain.core.errors import UserError
 from selftrain.core.files import write_bytes
-from selftrain.pipeline.config.reading import MAX_DEPTH, MAX_VALUES, Unquoted
-from selftrain.pipeline.publishing.stamps import DATA
+from selftrain.pipeline.config.yaml_file import MAX_DEPTH, MAX_VALUES, Unquoted
+from selftrain.pipeline.results.manifests import DATA
 
 
 def plain(value: Any, results: Path, place: tuple[str, ...] = ()) -> Any:
@@ -57,7 +57,7 @@ def _key(key: Any, where: str) -> str:
 def _stored(frame: pd.DataFrame, results: Path, where: str) -> str:
     import pyarrow.parquet as pq
 
-    from selftrain.data.tables.in_memory import arrow_table
+    from selftrain.io.tables.in_memory import arrow_table
 
     pq.write_table(arrow_table(frame, where), buffer := io.BytesIO())
     content = buffer.getvalue()

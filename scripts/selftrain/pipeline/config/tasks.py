@@ -5,15 +5,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from selftrain.core.code import load
 from selftrain.core.errors import UserError
-from selftrain.core.own_code import REFERENCE
+from selftrain.core.syntax import load
 from selftrain.core.task import Task
+from selftrain.core.user_code.loader import REFERENCE
 
 TASKS = {  # the first is the default
     "teacher_student": "selftrain.tasks.teacher_student.task:TeacherStudent",
     "classification": "selftrain.tasks.classification.task:Classification",
-    "module:function": "selftrain.tasks.own.task:OwnTask",
+    "module:function": "selftrain.tasks.custom.task:CustomTask",
 }
 
 

@@ -19,20 +19,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from selftrain.core.errors import UserError
+from selftrain.core.errors import UserError, explain
 from selftrain.core.files import read_record
-from selftrain.core.messages import explain
-from selftrain.core.threads import available_cores
+from selftrain.core.parallel import available_cores
 from selftrain.pipeline.config.locations import RESULTS, find_config
-from selftrain.pipeline.config.parsing import load_config
-from selftrain.pipeline.planning.jobs import REPORT_JOB, Job
-from selftrain.pipeline.planning.plan import Plan, make_plan
-from selftrain.pipeline.planning.site import cluster_site, local_site
-from selftrain.pipeline.publishing.stamps import CUBE, FIGURES, REPORT
-from selftrain.pipeline.running import warm
-from selftrain.pipeline.running.job import MODULE
-from selftrain.pipeline.running.launch import Launch
-from selftrain.pipeline.running.watchdog import MARK
+from selftrain.pipeline.config.parser import load_config
+from selftrain.pipeline.jobs import warm
+from selftrain.pipeline.jobs.job import MODULE
+from selftrain.pipeline.jobs.launch import Launch
+from selftrain.pipeline.jobs.watchdog import MARK
+from selftrain.pipeline.plan.jobs import REPORT_JOB, Job
+from selftrain.pipeline.plan.planner import Plan, make_plan
+from selftrain.pipeline.plan.site import cluster_site, local_site
+from selftrain.pipeline.results.manifests import CUBE, FIGURES, REPORT
 from selftrain.pipeline.snakemake.cluster import check_submission, command_line, is_cluster, placement
 from selftrain.pipeline.snakemake.events import Events
 from selftrain.pipeline.snakemake.outputs import take_charge

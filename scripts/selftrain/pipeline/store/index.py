@@ -17,8 +17,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from selftrain.core import watching
 from selftrain.core.files import Digests, fingerprint
+from selftrain.core.user_code import tracker
 
 KEYS, LOADED = "keys.txt", "loaded.json"
 KEPT = "embeddings"  # the store's folder for a batch's `kept`
@@ -62,7 +62,7 @@ class Index:
 
     def usable(self, code_folder: Path, digests: Digests) -> "Index":
         """Without the groups that were computed from other versions of the user's files."""
-        return Index([g for g in self.groups if not watching.changed(g.loaded, code_folder, digests)])
+        return Index([g for g in self.groups if not tracker.changed(g.loaded, code_folder, digests)])
 
     def holding(self, keys: Collection[str], trials: int) -> "Index":
         """Only the parts that have some of these units."""

@@ -10,9 +10,10 @@ from pathlib import Path
 import xarray as xr
 
 from selftrain.core.fields import is_number
-from selftrain.report import cubes
-from selftrain.report.clashes import without_clashes
-from selftrain.report.tables import FORMULA_STARTS
+from selftrain.core.text import rounded
+from selftrain.io.csv_file import FORMULA_STARTS
+from selftrain.stats import cubes
+from selftrain.stats.axis_names import without_clashes
 
 SUMMARY = "summary.csv"
 MOST_ROWS = 40
@@ -93,7 +94,7 @@ def _chosen(header: list[str], cube: xr.Dataset, *, is_summary: bool) -> list[st
 def _rounded(text: str) -> str:
     if text.lstrip("-").isdigit():
         return text
-    return NO_VALUE if math.isnan(float(text)) else cubes.number(float(text), DIGITS)
+    return NO_VALUE if math.isnan(float(text)) else rounded(float(text), DIGITS)
 
 
 def _as_typed(text: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from selftrain.report.previews import Previews
+from selftrain.plots.previews import Previews
 
 SCREEN_SCALE = 0.6  # CSS pixels to one of the PNG's: a 9 pt label at 200 dpi comes out at 15 px.
 

@@ -9,16 +9,16 @@ import jinja2
 import xarray as xr
 
 from selftrain.core.status import Status
-from selftrain.report import cubes
-from selftrain.report.claims.ledger import StudyReport
+from selftrain.plots.previews import LARGE, SMALL
 from selftrain.report.page import origins, verdicts
 from selftrain.report.page.excerpts import Excerpt, excerpts
 from selftrain.report.page.pictures import Picture, pictures
-from selftrain.report.previews import LARGE, SMALL
+from selftrain.report.studies import StudyReport
+from selftrain.stats import cubes
 
 
 @dataclass(frozen=True)
-class Section:
+class PublishedCube:
     """A published cube. `folder` is relative to the results folder, such as "demo" or "demo/partial"."""
 
     folder: str
@@ -52,7 +52,7 @@ class _Chapter:
 
 def render(
     results: Path,
-    sections: Sequence[Section],
+    sections: Sequence[PublishedCube],
     studies: Sequence[StudyReport],
     warnings: Sequence[str] = (),
     own: Sequence[Picture] = (),
@@ -74,7 +74,9 @@ def render(
     return environment.get_template("page.html").render(chapters=chapters, warnings=warnings, own=own)
 
 
-def _chapters(results: Path, sections: Sequence[Section], studies: Sequence[StudyReport]) -> list[_Chapter]:
+def _chapters(
+    results: Path, sections: Sequence[PublishedCube], studies: Sequence[StudyReport]
+) -> list[_Chapter]:
     of_study = {study.name: _Chapter(study, pictures(results, study.figures, LARGE), []) for study in studies}
     owners = {name: of_study[study.name] for study in reversed(studies) for name in study.experiments}
     chapters = []
@@ -87,7 +89,7 @@ def _chapters(results: Path, sections: Sequence[Section], studies: Sequence[Stud
     return chapters + [chapter for chapter in of_study.values() if not chapter.experiments]
 
 
-def _experiment(results: Path, section: Section, picture_width: int) -> _Experiment:
+def _experiment(results: Path, section: PublishedCube, picture_width: int) -> _Experiment:
     cube = section.cube
     return _Experiment(
         folder=section.folder,

@@ -4,8 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from selftrain.report.claims.ledger import Claim, Verdict
-from selftrain.report.cubes import number
+from selftrain.core.text import rounded
+from selftrain.stats.claims import Claim, Verdict
 
 # A sign and a word beside each colour, for print and for colour-blind readers.
 BADGES = {
@@ -26,7 +26,7 @@ def effect(claim: Claim) -> tuple[str, str]:
     if math.isnan(claim.effect):
         return "not measured", ""
     low, high = claim.ci_low, claim.ci_high
-    digits = next((count for count in range(3, 7) if number(low, count) != number(high, count)), 3)
+    digits = next((count for count in range(3, 7) if rounded(low, count) != rounded(high, count)), 3)
     if math.isnan(low) or math.isnan(high):
-        return number(claim.effect), "(no interval)"
-    return number(claim.effect, digits), f"(95% interval {number(low, digits)} to {number(high, digits)})"
+        return rounded(claim.effect), "(no interval)"
+    return rounded(claim.effect, digits), f"(95% interval {rounded(low, digits)} to {rounded(high, digits)})"

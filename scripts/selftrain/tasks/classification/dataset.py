@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-    from selftrain.data.schema import Schema
+    from selftrain.io.schema import Schema
 
 UNLABELED = -1
 

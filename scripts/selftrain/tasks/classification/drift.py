@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import pairwise_distances_chunked
 
-from selftrain.data.parts import listed
+from selftrain.io.parts import listed
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.features import fit_features
 

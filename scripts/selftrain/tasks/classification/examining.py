@@ -3,7 +3,7 @@
 import numpy as np
 
 from selftrain.core.streams import stream_key
-from selftrain.data.parts import counted
+from selftrain.io.parts import counted
 from selftrain.tasks.classification import kinship
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.split import split_of

@@ -12,7 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from selftrain.data.columns.spellings import UNSPACED
+from selftrain.io.columns.spellings import UNSPACED
 from selftrain.tasks.classification.dataset import Dataset
 from selftrain.tasks.classification.sizes import MOST_CATEGORIES, MOST_WORDS, WIDE
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from selftrain.data.tables.suspects import ENOUGH_ROWS
+from selftrain.io.tables.suspects import ENOUGH_ROWS
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from selftrain.core.batch import Batch, Output
-from selftrain.core.own_code import at_unit
 from selftrain.core.streams import stream_key
+from selftrain.core.user_code.loader import at_unit
 from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.models.choice import Choice
 from selftrain.tasks.classification.models.learner import Fitted, Learner, TrainingSet

@@ -10,9 +10,9 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from selftrain.data.columns.spellings import NO_NUMBER, tidy
-from selftrain.data.parts import Part
-from selftrain.data.tables.suspects import GROUP_NAME
+from selftrain.io.columns.spellings import NO_NUMBER, tidy
+from selftrain.io.parts import Part
+from selftrain.io.tables.suspects import GROUP_NAME
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 
 FEWEST_GROUPS = 8

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from decimal import Decimal
 
-from selftrain.data.columns.spellings import ERRORS, MISSING, PERHAPS_MISSING, caseless
+from selftrain.io.columns.spellings import ERRORS, MISSING, PERHAPS_MISSING, caseless
 
 NUMBER = re.compile(r"[+-]?(\d{1,30}[.,]?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?")
 # In any other case these are names, as Na is sodium's.

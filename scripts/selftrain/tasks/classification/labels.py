@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from selftrain.core.errors import UserError
-from selftrain.data.columns.spellings import tidy
-from selftrain.data.inputs import Reading
-from selftrain.data.parts import Log, Part, counted, listed
+from selftrain.io.columns.spellings import tidy
+from selftrain.io.inputs import Reading
+from selftrain.io.parts import Log, Part, counted, listed
 from selftrain.tasks.classification import label_words
 from selftrain.tasks.classification.dataset import UNLABELED
 from selftrain.tasks.classification.label_words import (

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from selftrain.core import own_code
 from selftrain.core.errors import UserError
 from selftrain.core.status import Status
+from selftrain.core.user_code import loader
 from selftrain.tasks.classification.algorithms import Algorithm
 from selftrain.tasks.classification.models.learner import Fitted, TrainingSet, predicted
 from selftrain.tasks.classification.rounds import Ending, Setting
@@ -34,8 +34,8 @@ class Model:
 
 
 def signature(reference: str, folder: Path) -> dict[str, Parameter]:
-    with own_code.inspected(reference, folder) as function:
-        return own_code.parameters(function, required=("pool", "fit"))
+    with loader.inspected(reference, folder) as function:
+        return loader.parameters(function, required=("pool", "fit"))
 
 
 def options_for(parameters: dict[str, Parameter], options: dict[str, Any]) -> dict[str, Any]:
@@ -69,12 +69,12 @@ def run(setting: Setting, teacher: Fitted) -> tuple[Fitted, Ending]:
 
     model = Model(teacher)
     if len(pool):
-        function = own_code.load(cell["algorithm"])
+        function = loader.load(cell["algorithm"])
         seed = int(setting.stream("algorithm")[0] % 2**31)
         offered = dict(zip(GIVEN, (x.copy(), y.copy(), pool.copy(), model, fit, seed), strict=True))
         offered |= {name: cell[name] for name in SETTINGS if name in cell}
-        own_code.seed_libraries(seed)
-        model = function(**options_for(own_code.parameters(function), offered | deepcopy(cell["options"])))
+        loader.seed_libraries(seed)
+        model = function(**options_for(loader.parameters(function), offered | deepcopy(cell["options"])))
     if not isinstance(model, Model):
         raise UserError(
             f"{cell['algorithm']} returned {type(model).__name__}. It should return a model that `fit` gave, "

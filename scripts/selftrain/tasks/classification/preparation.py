@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from selftrain.core import own_code
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import Experiment
 from selftrain.core.files import fingerprint
-from selftrain.data.inputs import companions
+from selftrain.core.user_code import loader
+from selftrain.io.inputs import companions
 from selftrain.tasks.classification import algorithms, sizes
 from selftrain.tasks.classification.encoders.finding import SUGGESTED, found
 from selftrain.tasks.classification.facts import Facts, facts_of
@@ -107,11 +107,11 @@ def _encoded(facts: Facts, encoder: dict[str, Any], files: list[str], place: str
 def _uses_torch(model: str, experiment: Experiment[Cell]) -> bool:
     if model in ("auto", *names.NEURAL, *names.CLASSICAL):
         return model in names.NEURAL
-    if not own_code.REFERENCE.fullmatch(model):
+    if not loader.REFERENCE.fullmatch(model):
         known = ", ".join([*names.CLASSICAL, *names.NEURAL])
         raise UserError(f"model = {model} should be one of {known}, or package.module:factory.")
     try:
-        return "torch" in own_code.find(model, experiment.code_folder).imports
+        return "torch" in loader.find(model, experiment.code_folder).imports
     except UserError as error:
         raise UserError(f"model = {model}: {error}") from None
 
@@ -120,7 +120,7 @@ def _signatures(experiment: Experiment[Cell]) -> dict[str, dict[str, Any]]:
     """The parameters of each algorithm of the user's own."""
     signatures = {}
     for name in experiment.values("algorithm"):
-        if own_code.REFERENCE.fullmatch(name):
+        if loader.REFERENCE.fullmatch(name):
             from selftrain.tasks.classification.own_algorithm import signature
 
             try:

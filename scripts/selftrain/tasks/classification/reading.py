@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from selftrain.core import watching
 from selftrain.core.batch import Batch
+from selftrain.core.caches import once
 from selftrain.core.errors import UserError
-from selftrain.core.memos import once
 from selftrain.core.streams import stream_key
-from selftrain.data.columns.spellings import matched
-from selftrain.data.inputs import TABLES, Reading, format_of
-from selftrain.data.parts import Log, counted, listed
-from selftrain.data.reader import read_parts, row_ids, within_memory
+from selftrain.core.user_code import tracker
+from selftrain.io.columns.spellings import matched
+from selftrain.io.inputs import TABLES, Reading, format_of
+from selftrain.io.parts import Log, counted, listed
+from selftrain.io.reader import read_parts, row_ids, within_memory
 from selftrain.tasks.classification import kinship
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.giveaways import filled_with_the_label, giveaways
@@ -150,7 +150,7 @@ def reading_of(batch: Batch) -> Reading:
 
 
 def dataset_of(batch: Batch) -> Dataset:
-    with watching.paused():
+    with tracker.paused():
         return as_learnt_from(_remembered(reading_of(batch), batch.shared["content"], batch.memo), batch)
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from selftrain.core.errors import UserError
 from selftrain.core.files import fingerprint
-from selftrain.data.parts import Log, counted
+from selftrain.io.parts import Log, counted
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.kinship import fingerprints
 

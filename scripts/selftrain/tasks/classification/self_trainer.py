@@ -15,14 +15,14 @@ from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from selftrain.core.errors import UserError
-from selftrain.data.columns.frames import Table
-from selftrain.data.inputs import Reading
-from selftrain.data.parts import Log
-from selftrain.data.schema import Schema
-from selftrain.data.tables.assembly import read_like
-from selftrain.data.tables.in_memory import arrow_table
-from selftrain.data.tables.parquet import open_arrow
-from selftrain.data.tables.sheet import Sheet
+from selftrain.io.columns.frames import Table
+from selftrain.io.inputs import Reading
+from selftrain.io.parts import Log
+from selftrain.io.schema import Schema
+from selftrain.io.tables.assembly import read_like
+from selftrain.io.tables.in_memory import arrow_table
+from selftrain.io.tables.parquet import open_arrow
+from selftrain.io.tables.sheet import Sheet
 from selftrain.tasks.classification import algorithms, kinship, targets
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.features import CHUNK, share_a_unit

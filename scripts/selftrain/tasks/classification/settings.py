@@ -18,7 +18,7 @@ from selftrain.core.fields import (
     Text,
     is_number,
 )
-from selftrain.data.inputs import KINDS
+from selftrain.io.inputs import KINDS
 
 BUILT_IN = ("digits", "two_gaussians")
 

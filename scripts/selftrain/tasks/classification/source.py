@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from selftrain.data.inputs import Reading
+from selftrain.io.inputs import Reading
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ import numpy as np
 import yaml
 
 from selftrain.core.errors import UserError
-from selftrain.data.inputs import TABLES, Reading
-from selftrain.data.parts import Log, counted, listed
-from selftrain.data.reader import checked_format, within_memory
+from selftrain.io.inputs import TABLES, Reading
+from selftrain.io.parts import Log, counted, listed
+from selftrain.io.reader import checked_format, within_memory
 from selftrain.tasks.classification import drift
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.encoders.finding import INSTALL, SUGGESTED
@@ -112,7 +112,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
 
 
 def _guess_target(path: Path, reading: Reading) -> str:
-    from selftrain.data.tables.assembly import open_sheet
+    from selftrain.io.tables.assembly import open_sheet
 
     names = (sheet := open_sheet(path, reading, Log())).names
     if not sheet.headed:  # The last column if it can hold classes, or else the only one that can.

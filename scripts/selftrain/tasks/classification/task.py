@@ -147,7 +147,7 @@ class Classification(Task[Cell]):
     never_axes = frozenset({"unlabeled", "test", "previous_export", "encoder", *preparation.READING})
     always_axes = tuple(SELF_TRAINING_AXES)
     paths = ("dataset", "unlabeled", "test", "previous_export", "encoder")
-    account = f"{_PACKAGE}.report.account:account"
+    section = f"{_PACKAGE}.report.section:section"
     studies: ClassVar = {
         "pseudo-label": Study("Why pseudo label based algorithm is effective?", f"{_PACKAGE}.report.claims")
     }

@@ -9,9 +9,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from selftrain.core.batch import Batch, Output
-from selftrain.core.own_code import at_unit
 from selftrain.core.status import Status
 from selftrain.core.streams import stream_key
+from selftrain.core.user_code.loader import at_unit
 from selftrain.tasks.classification import algorithms, gaussians, shares
 from selftrain.tasks.classification.dataset import UNLABELED
 from selftrain.tasks.classification.initialize import labeled_only_model, model_seed

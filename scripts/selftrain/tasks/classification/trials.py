@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from selftrain.core.batch import Batch
-from selftrain.core.code import load
-from selftrain.core.memos import once
+from selftrain.core.caches import once
+from selftrain.core.syntax import load
 from selftrain.tasks.classification import gaussians
 from selftrain.tasks.classification.dataset import Dataset
 from selftrain.tasks.classification.features import Features, fit_features

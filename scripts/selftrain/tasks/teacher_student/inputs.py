@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from selftrain.core import own_code
 from selftrain.core.batch import Batch
 from selftrain.core.errors import UserError
 from selftrain.core.streams import normal, stream_key, uniform
+from selftrain.core.user_code import loader
 
 BLOCK = 1024  # rows that a user's sampler draws at a time, so that a smaller N or M stays a prefix
 LARGEST = 1e12  # of a sampled value, whose square float32 must hold
@@ -59,7 +59,7 @@ class Inputs:
     def draw(self, purpose: str, key: np.ndarray, rows: int) -> np.ndarray:
         """(rows, d) in float64, from the stream `key`. Fewer rows are a prefix, bit for bit."""
         if self.kind == "own":
-            return sample(own_code.load(self.settings["inputs"]), key, rows, self.teacher)
+            return sample(loader.load(self.settings["inputs"]), key, rows, self.teacher)
         z = normal(key, (rows, len(self.teacher)))
         if self.kind in ("isotropic", "power_law"):
             return z if self.kind == "isotropic" else z * self.scales
@@ -80,7 +80,7 @@ def sample(sampler: Callable[..., Any], key: np.ndarray, rows: int, teacher: np.
     blocks: list[np.ndarray] = [np.empty((0, len(teacher)))]
     for block in range(-(-rows // BLOCK)):
         rng = np.random.Generator(np.random.Philox(key=key, counter=[0, 0, 0, block]))
-        own_code.seed_libraries(int(rng.integers(2**31)))
+        loader.seed_libraries(int(rng.integers(2**31)))
         result = sampler(rng, BLOCK, teacher.copy())
         drawn = np.asarray(result if hasattr(result, "__array__") or isinstance(result, list) else None)
         if drawn.shape != shape or drawn.dtype.kind not in "biuf":

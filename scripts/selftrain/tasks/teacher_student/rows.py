@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from selftrain.core.batch import Batch
+from selftrain.core.parallel import thread_count
 from selftrain.core.streams import normal, uniform
-from selftrain.core.threads import thread_count
 from selftrain.tasks.teacher_student.inputs import Inputs
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from selftrain.core import own_code
 from selftrain.core.errors import UserError
 from selftrain.core.streams import stream_key
+from selftrain.core.user_code import loader
 from selftrain.tasks.teacher_student.generate import draw_network
 from selftrain.tasks.teacher_student.inputs import BLOCK, sample
 
@@ -17,7 +17,7 @@ ROWS = 16 * BLOCK
 def largest_variance(reference: str, folder: Path, network: dict) -> float:
     """The largest E(x·v)² over unit v, for one teacher. Two digits are the same on every machine."""
     teacher = draw_network(0, 0, "teacher", network)[0].astype(np.float64)
-    with own_code.inspected(reference, folder) as sampler:
+    with loader.inspected(reference, folder) as sampler:
         try:
             inspect.signature(sampler).bind("rng", "rows", "teacher")
         except (TypeError, ValueError):
@@ -27,7 +27,7 @@ def largest_variance(reference: str, folder: Path, network: dict) -> float:
         except UserError:
             raise
         except (Exception, SystemExit) as error:
-            cause = own_code.own_traceback(error) or f"{type(error).__name__}: {error}"
+            cause = loader.user_traceback(error) or f"{type(error).__name__}: {error}"
             raise UserError(f"it failed at d = {network['d']}:\n{cause}") from error
     if not x.any():
         raise UserError("it returned only zeros.")

@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field
 
 from selftrain.core.errors import UserError
 from selftrain.core.fields import Count, NonNegative, Positive, PositiveCount, Real, Settings, Share
-from selftrain.core.own_code import REFERENCE
 from selftrain.core.rules import AS_GIVEN, or_rule, value_of
+from selftrain.core.user_code.loader import REFERENCE
 from selftrain.tasks.teacher_student.step_size import automatic_step
 from selftrain.tasks.teacher_student.tensor import limits
 from selftrain.tasks.teacher_student.theory.weights import paper_weight

@@ -117,7 +117,7 @@ class TeacherStudent(Task[Cell]):
     always_axes = tuple(SELF_TRAINING_AXES)
     rules = ("M", "N")
     added = _ADDED
-    account = f"{_PACKAGE}.report.account:account"
+    section = f"{_PACKAGE}.report.section:section"
     studies: ClassVar = {
         "paper": Study(_PAPER, f"{_PACKAGE}.report.paper"),
         "when": Study("When does unlabeled data help?", f"{_PACKAGE}.report.when"),
@@ -241,6 +241,6 @@ class TeacherStudent(Task[Cell]):
         )
 
     def replay(self, batch: Batch) -> Any:
-        from selftrain.tasks.teacher_student.replaying import replay_trial
+        from selftrain.tasks.teacher_student.replay import replay_trial
 
         return replay_trial(batch)

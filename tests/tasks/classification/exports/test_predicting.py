@@ -283,7 +283,7 @@ def test_a_model_needs_neither_this_package_nor_arrow_and_can_be_saved_again(tmp
 
 
 def test_the_modules_that_a_model_carries_share_no_name():
-    tree = ast.parse("\n".join(portable.statements("selftrain.data.columns.frames", set())))
+    tree = ast.parse("\n".join(portable.statements("selftrain.io.columns.frames", set())))
     names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     targets = (target for node in tree.body if isinstance(node, ast.Assign) for target in node.targets)
     names += [node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)]

@@ -11,7 +11,7 @@ from in_process import cube, run
 from samples import FAST, pictures, task, write_pets
 from sklearn.datasets import load_digits
 
-from selftrain.cli.exporting import export_model
+from selftrain.cli.export import export_model
 from selftrain.core.errors import UserError
 
 pytestmark = [pytest.mark.usefixtures("alike_pools", "one_fold"), pytest.mark.usefixtures("inside")]

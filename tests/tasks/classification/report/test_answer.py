@@ -8,11 +8,11 @@ import scipy.stats
 import selftrain
 from selftrain.core.errors import UserError
 from selftrain.core.status import Status
-from selftrain.report.summary import summarize
-from selftrain.tasks.classification.report.account import caveats
+from selftrain.stats.summary import summarize
 from selftrain.tasks.classification.report.answer.classes import class_warnings
 from selftrain.tasks.classification.report.answer.context import context
 from selftrain.tasks.classification.report.answer.verdict import answer
+from selftrain.tasks.classification.report.section import caveats
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
@@ -32,7 +32,9 @@ T = scipy.stats.t.ppf(0.975, 9)
 def test_the_verdict_follows_nadeau_and_bengios_interval(gain, spread, verdict, opening):
     found = answer(made_up.self_trained(gain, spread=spread, test_ratio=0.3))
     margin = T * spread * np.sqrt(1 / 10 + 0.3)
-    assert [found.gain, found.low, found.high] == pytest.approx([gain, gain - margin, gain + margin])
+    assert [found.gain.value, found.gain.low, found.gain.high] == pytest.approx(
+        [gain, gain - margin, gain + margin]
+    )
     assert found.verdict == verdict
     assert found.sentence.startswith(opening)
 
@@ -49,13 +51,13 @@ def test_the_sentence_gives_both_scores_the_interval_the_sizes_and_the_metric():
 
 def test_a_fixed_test_sets_own_error_is_added_and_more_trials_do_not_shrink_it():
     found = answer(made_up.self_trained(0.01, spread=0, row_error=0.01, fixed_test=1, trials=200))
-    assert found.high - found.gain == pytest.approx(0.0196, abs=1e-5)
+    assert found.gain.high - found.gain.value == pytest.approx(0.0196, abs=1e-5)
     assert found.verdict == "too little evidence"
 
 
 def test_equal_gains_in_every_trial_are_still_as_uncertain_as_their_test_rows():
     found = answer(made_up.self_trained(0.05, spread=0, row_error=0.05))
-    assert found.high - found.gain == pytest.approx(T * 0.05 * np.sqrt(0.4))
+    assert found.gain.high - found.gain.value == pytest.approx(T * 0.05 * np.sqrt(0.4))
 
 
 @pytest.mark.parametrize("imbalanced", [False, True])
@@ -71,13 +73,13 @@ def test_agreeing_on_every_test_row_shows_no_gain_only_if_there_are_many(rows, v
 def test_exact_scores_of_fresh_data_get_the_plain_t_interval():
     cube = made_up.self_trained(0.05, spread=1e-5, row_error=0, test_ratio=0)
     found = answer(cube)
-    assert found.high - found.gain == pytest.approx(T * 1e-5 / np.sqrt(10))
+    assert found.gain.high - found.gain.value == pytest.approx(T * 1e-5 / np.sqrt(10))
 
 
 def test_one_trial_decides_nothing():
     found = answer(made_up.self_trained(0.1, trials=1))
-    assert (found.verdict, found.gain) == ("too little evidence", pytest.approx(0.1))
-    assert np.isnan([found.low, found.high]).all()
+    assert (found.verdict, found.gain.value) == ("too little evidence", pytest.approx(0.1))
+    assert np.isnan([found.gain.low, found.gain.high]).all()
     assert "raise trials" in found.sentence
 
 
@@ -109,7 +111,7 @@ def test_the_cell_is_the_largest_M_and_N_even_where_others_gain_more():
 def test_the_best_of_several_settings_is_called_optimistic_and_has_a_wider_interval():
     found = answer(made_up.self_trained(lambda c: 0.05 - abs(c["lam"] - 0.4) / 10, lam=[0.2, 0.4, 0.6, 0.8]))
     assert found.cell["lam"] == 0.4
-    assert found.high - 0.05 == pytest.approx(scipy.stats.t.ppf(1 - 0.025 / 4, 9) * 0.005 * np.sqrt(0.4))
+    assert found.gain.high - 0.05 == pytest.approx(scipy.stats.t.ppf(1 - 0.025 / 4, 9) * 0.005 * np.sqrt(0.4))
     assert "best of 4 settings (lam = 0.4), so it is optimistic" in found.sentence
 
 

@@ -7,13 +7,14 @@ import pytest
 import xarray as xr
 
 from selftrain.core.status import Status
-from selftrain.report.experiment import describe, plots
-from selftrain.report.style import styled
-from selftrain.report.summary import summarize
-from selftrain.tasks.classification.report.account import account
+from selftrain.plots.automatic import automatic_charts
+from selftrain.plots.style import styled
+from selftrain.report.experiment import describe
+from selftrain.stats.summary import summarize
 from selftrain.tasks.classification.report.answer.extrapolation import outlook
-from selftrain.tasks.classification.report.answer.figures import answer_plots
+from selftrain.tasks.classification.report.answer.figures import answer_charts
 from selftrain.tasks.classification.report.answer.verdict import answer
+from selftrain.tasks.classification.report.section import section
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -30,7 +31,7 @@ def ahead(cube):
 
 def drawn(cube):
     with styled():
-        drawings = answer_plots(cube, summarize(cube), answer(cube), ahead(cube))
+        drawings = answer_charts(cube, summarize(cube), answer(cube), ahead(cube))
         return {plot.name: plot for plot in (draw() for draw in drawings)}
 
 
@@ -73,7 +74,7 @@ def test_the_report_opens_with_the_answer_and_its_figures(tmp_path):
     cube["rate"][...] = 0.9 + 0.1 / np.sqrt(cube["M"].clip(1))
     cube.to_netcdf(tmp_path / "cube.nc")
     with xr.open_dataset(tmp_path / "cube.nc") as opened:
-        said = describe(opened, tmp_path, account)
+        said = describe(opened, tmp_path, section)
     assert [sentence.split()[0] for sentence in said] == [
         "Use",
         "Unlabeled",
@@ -111,7 +112,7 @@ def test_only_an_extrapolation_is_dashed(shift, dashed):
     ],
 )
 def test_a_cube_with_nothing_to_compare_says_why(tmp_path, cube, reason):
-    said = describe(cube.assign_attrs(metrics="accuracy"), tmp_path, account)
+    said = describe(cube.assign_attrs(metrics="accuracy"), tmp_path, section)
     assert any(line.startswith("Too little evidence") and reason in line for line in said[:2])
     assert json.loads((tmp_path / "answer.json").read_text())["gain"] is None
     assert not (tmp_path / "extrapolation.csv").exists()
@@ -121,7 +122,7 @@ def test_bands_and_intervals_stop_at_one():
     cube = made_up.self_trained(0.008, baseline=0.99, spread=0.02, test_ratio=2, M=[10, 20])
     summary = summarize(cube)
     with styled():
-        assert next(plots(cube, summary))().points["band_high"].max() == 1
+        assert next(automatic_charts(cube, summary))().points["band_high"].max() == 1
     assert summary["accuracy_ci_high"].max() == drawn(cube)["accuracy_scaling"].points["high"].max() == 1
 
 

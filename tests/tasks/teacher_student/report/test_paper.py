@@ -13,13 +13,13 @@ import yaml
 
 from selftrain.core.status import Status
 from selftrain.pipeline.config.locations import studies
-from selftrain.pipeline.planning.source import Source
-from selftrain.pipeline.publishing.products import publish_report
-from selftrain.report.claims.ledger import Verdict
-from selftrain.report.previews import Previews
+from selftrain.pipeline.plan.source import Source
+from selftrain.pipeline.results.publish import publish_report
+from selftrain.plots.previews import Previews
+from selftrain.stats.claims import Verdict
 from selftrain.tasks.teacher_student.report import effects
 from selftrain.tasks.teacher_student.report.claims import claims
-from selftrain.tasks.teacher_student.report.study import ROLES, Study, landscape
+from selftrain.tasks.teacher_student.report.study import ROLES, PaperCubes, landscape
 
 M = [0, 100, 200, 400, 800, 1600, 3200]
 
@@ -48,7 +48,7 @@ def power(p, without=0.6):
 
 def verdicts(**cubes):
     by_role = {role.replace("_", "-"): cube for role, cube in cubes.items()}
-    study = Study(by_role, landscape(next(iter(cubes.values())), 1))
+    study = PaperCubes(by_role, landscape(next(iter(cubes.values())), 1))
     return {claim.id: claim for claim in claims(study)}
 
 

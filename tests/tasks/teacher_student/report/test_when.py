@@ -7,9 +7,9 @@ import xarray as xr
 
 from selftrain import tuned_gain
 from selftrain.pipeline.config.locations import find_study
-from selftrain.pipeline.config.reading import read
-from selftrain.report.claims.ledger import Verdict
+from selftrain.pipeline.config.yaml_file import read
 from selftrain.report.studies import assess
+from selftrain.stats.claims import Verdict
 from selftrain.tasks.teacher_student.report import when
 
 CORNER = {"eta": [1, 3], "lam": [0.05, 1], "max_iterations": [1, 4], "weight_decay": 0.3, "trials": 24}

@@ -9,7 +9,7 @@ import pkgutil
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from selftrain.core.code import load
+from selftrain.core.syntax import load
 
 if TYPE_CHECKING:
     from selftrain.tasks.classification.models.learner import Fitted

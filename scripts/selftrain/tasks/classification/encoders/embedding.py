@@ -14,12 +14,11 @@ from rich.console import Console
 from rich.progress import track
 
 from selftrain.core.batch import Batch
-from selftrain.core.errors import UserError
+from selftrain.core.caches import once
+from selftrain.core.errors import UserError, first_line
 from selftrain.core.files import file_digest, fingerprint, write_bytes
-from selftrain.core.memos import once
-from selftrain.core.messages import first_line
-from selftrain.data import pictures
-from selftrain.data.schema import Schema
+from selftrain.io import pictures
+from selftrain.io.schema import Schema
 from selftrain.tasks.classification.dataset import Dataset
 from selftrain.tasks.classification.encoders import network, sentences, vision
 from selftrain.tasks.classification.encoders.finding import INSTALL

@@ -7,9 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from selftrain.core.errors import Notice, UserError
+from selftrain.core.errors import SelftrainWarning, UserError, first_line
 from selftrain.core.files import fingerprint
-from selftrain.core.messages import first_line
 from selftrain.tasks.classification.encoders import hub
 from selftrain.tasks.classification.encoders.folder import (
     check_folder,
@@ -84,7 +83,7 @@ def _fetched(setting: str, name: str, revision: str | None) -> Path:
             raise UserError(f"encoder = {setting} is only partly cached: it lacks modules.json. {way_out}")
         warnings.warn(
             f"encoder = {setting} is used as it is cached, which may be without its pooling. {way_out}",
-            Notice,
+            SelftrainWarning,
             stacklevel=1,
         )
     return folder

@@ -5,8 +5,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from selftrain.core.errors import UserError
-from selftrain.core.messages import first_line
+from selftrain.core.errors import UserError, first_line
 
 # No pickles and no code: loading these runs nothing of the publisher's.
 VOCABULARIES = ("tokenizer.json", "vocab*.json", "vocab*.txt", "*.model", "*.spm")

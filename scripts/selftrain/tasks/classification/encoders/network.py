@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from selftrain.core.errors import UserError
-from selftrain.core.messages import first_line
-from selftrain.data.pictures import picture
+from selftrain.core.errors import UserError, first_line
+from selftrain.io.pictures import picture
 from selftrain.tasks.classification.encoders.folder import check_folder, files_in, takes_pictures
 from selftrain.tasks.classification.encoders.hub import folder_of
 from selftrain.tasks.classification.encoders.sentences import SentenceEncoder

@@ -1,7 +1,7 @@
 """The `generate` stage of a data set with an encoder. It embeds the rows, for the later stages to find."""
 
 from selftrain.core.batch import Batch, Output
-from selftrain.core.code import load
+from selftrain.core.syntax import load
 from selftrain.tasks.classification import generate as plain
 from selftrain.tasks.classification.encoders import network
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from selftrain.core.streams import stream_key, uniform
-from selftrain.data.parts import counted
-from selftrain.report.tables import write_csv
+from selftrain.io.csv_file import write_csv
+from selftrain.io.parts import counted
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.drift import Sides
 from selftrain.tasks.classification.models.learner import Fitted, predicted

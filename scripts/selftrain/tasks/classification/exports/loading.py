@@ -14,12 +14,11 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from selftrain.core.errors import UserError
-from selftrain.core.messages import first_line
-from selftrain.data.columns.column import Column
-from selftrain.data.columns.frames import Table
-from selftrain.data.schema import Schema
-from selftrain.data.tables.assembly import NUMBER_OR_DATE
+from selftrain.core.errors import UserError, first_line
+from selftrain.io.columns.column import Column
+from selftrain.io.columns.frames import Table
+from selftrain.io.schema import Schema
+from selftrain.io.tables.assembly import NUMBER_OR_DATE
 from selftrain.tasks.classification.features import CHUNK
 from selftrain.tasks.classification.models.estimators import log_probabilities, predictions
 

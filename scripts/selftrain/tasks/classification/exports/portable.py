@@ -11,7 +11,7 @@ from typing import Any
 
 import cloudpickle
 
-from selftrain.core import watching
+from selftrain.core.user_code import tracker
 
 _LOAD = "exec(source, names) or names[name](**attributes)"
 _PICKLING = f"""
@@ -50,9 +50,7 @@ def statements(module: str, seen: set[str]) -> Iterator[str]:
 def dump(model: Any, path: Path) -> bool:
     """Save a model, with the user's own classes inside it if they can be. Returns whether they are."""
     own = [
-        m
-        for m in list(sys.modules.values())
-        if getattr(m, "__dict__", {}).get("__file__") in watching.SOURCES
+        m for m in list(sys.modules.values()) if getattr(m, "__dict__", {}).get("__file__") in tracker.SOURCES
     ]
     with suppress(Exception), ExitStack() as undo:  # as when they use a lock or an open file of their module
         for module in own:

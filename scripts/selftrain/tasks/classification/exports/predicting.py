@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from selftrain.core.errors import UserError
+from selftrain.core.errors import UserError, first_line
 from selftrain.core.files import file_digest, replacing
-from selftrain.core.messages import first_line
-from selftrain.data.inputs import Reading, format_of
-from selftrain.data.parts import Log, counted, listed
-from selftrain.data.reader import read_new, within_memory
-from selftrain.report.tables import write_csv
+from selftrain.io.csv_file import write_csv
+from selftrain.io.inputs import Reading, format_of
+from selftrain.io.parts import Log, counted, listed
+from selftrain.io.reader import read_new, within_memory
 from selftrain.tasks.classification.exports.loading import Export
 from selftrain.tasks.classification.exports.portable import source_names
 

@@ -4,7 +4,7 @@ import math
 import platform
 from importlib.metadata import version
 
-from selftrain.data.schema import Schema
+from selftrain.io.schema import Schema
 
 HEADING = "# Exported model"
 

@@ -13,12 +13,13 @@ from sklearn.preprocessing import FunctionTransformer
 
 from selftrain.core.batch import Batch
 from selftrain.core.errors import UserError
-from selftrain.core.own_code import is_own
 from selftrain.core.status import Status
-from selftrain.data.columns.frames import Cleaner
-from selftrain.data.parts import Log, listed
-from selftrain.data.schema import Schema
-from selftrain.report import cubes
+from selftrain.core.text import cell_name
+from selftrain.core.user_code.loader import is_user_code
+from selftrain.io.columns.frames import Cleaner
+from selftrain.io.parts import Log, listed
+from selftrain.io.schema import Schema
+from selftrain.stats import cubes
 from selftrain.tasks.classification import algorithms, requests
 from selftrain.tasks.classification.dataset import UNLABELED, Dataset
 from selftrain.tasks.classification.encoders.network import Embedder
@@ -59,7 +60,7 @@ def choose(cube: xr.Dataset, chosen: dict[str, Any], *, measured: bool) -> tuple
         axis: cube[axis].to_numpy().tolist()[part.indexes[axis].get_loc(best.cell[axis])]
         for axis in ("M", "N")
     }
-    name = f"the cell {cubes.cell_name(cell)}"
+    name = f"the cell {cell_name(cell)}"
     scores = best.sentence if measured else "The cube's scores predate a change, and are not this model's."
     if without:
         return cell, True, f"Exporting the labeled-only model of {name}, as asked."
@@ -162,7 +163,7 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
         preprocessed=transformer is not None,
         encoder=encoder and encoder["name"],
     )
-    if not choice.is_neural and ":" in choice.name and is_own(choice.name):
+    if not choice.is_neural and ":" in choice.name and is_user_code(choice.name):
         own = (
             "are inside the file, and need cloudpickle and this Python" if is_whole else "must be importable"
         )

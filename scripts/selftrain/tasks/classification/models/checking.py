@@ -7,9 +7,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from selftrain.core import caches, own_code
+from selftrain.core import caches
 from selftrain.core.errors import UserError
 from selftrain.core.files import fingerprint
+from selftrain.core.user_code import loader
 from selftrain.tasks.classification.models import names
 
 
@@ -17,12 +18,12 @@ def check_options(
     model: str, options: dict[str, Any], shape: list[int], classes: list[Any], folder: Path
 ) -> None:
     is_own = model not in names.CLASSICAL
-    code = own_code.find(model, folder).key if is_own else ""
+    code = loader.find(model, folder).key if is_own else ""
     entry = f"options-{fingerprint([model, repr(options), shape, classes, code, _library()])}"
     if caches.read(entry) is None:
         with (
             warnings.catch_warnings(action="ignore"),
-            own_code.inspected(model, folder) if is_own else nullcontext(),
+            loader.inspected(model, folder) if is_own else nullcontext(),
         ):
             _try(model, options, shape, classes)
         caches.write(entry, b"")

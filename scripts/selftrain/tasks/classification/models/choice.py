@@ -9,10 +9,10 @@ from typing import Any
 
 from sklearn.base import RegressorMixin
 
-from selftrain.core import own_code
 from selftrain.core.batch import Batch
-from selftrain.core.code import load
 from selftrain.core.errors import UserError
+from selftrain.core.syntax import load
+from selftrain.core.user_code import loader
 from selftrain.tasks.classification.models import names
 from selftrain.tasks.classification.models.classical import ClassicalLearner
 from selftrain.tasks.classification.models.learner import Learner, Problem
@@ -30,7 +30,7 @@ class Choice:
         if not self.is_neural and self.name != names.BLEND:
             reference, defaults = names.CLASSICAL.get(self.name, (self.name, {}))
             self.options = defaults | self.options
-            self.factory = own_code.load(reference) if isinstance(given, str) else lambda: deepcopy(given)
+            self.factory = loader.load(reference) if isinstance(given, str) else lambda: deepcopy(given)
             model = self._bound(shape, classes)[0]()
             self.is_neural = "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
             is_estimator = hasattr(model, "get_params") and hasattr(model, "fit")
@@ -69,8 +69,8 @@ class Choice:
 
     def classical(self, shape: tuple[int, ...], classes: list[Any]) -> ClassicalLearner:
         model, options = self._bound(shape, len(classes))
-        if ":" in self.name and own_code.is_own(self.name):
-            own_code.seed_libraries(0)  # every fit clones this one template
+        if ":" in self.name and loader.is_user_code(self.name):
+            loader.seed_libraries(0)  # every fit clones this one template
         template = model()
         try:
             template.set_params(**options)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from selftrain.core.errors import UserError
-from selftrain.data.columns.spellings import as_number, tidy
+from selftrain.io.columns.spellings import as_number, tidy
 
 
 def recoded(parameters: dict[str, Any], classes: Sequence[Any], present: list[int]) -> dict[str, Any]:

@@ -19,8 +19,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from selftrain.core import own_code
 from selftrain.core.errors import UserError
+from selftrain.core.user_code import loader
 from selftrain.tasks.classification.models.class_options import recoded
 from selftrain.tasks.classification.models.estimators import log_probabilities, logits, predictions
 from selftrain.tasks.classification.models.learner import Fitted, TrainingSet
@@ -116,8 +116,8 @@ class ClassicalLearner:
         """A fitted estimator. Its labels count the classes that are present from 0, as XGBoost demands."""
         present, y = np.unique(rows.y, return_inverse=True)
         weights = self._weights(rows)
-        if ":" in self.name and own_code.is_own(self.name):  # it may draw from the global generators
-            own_code.seed_libraries(seed)
+        if ":" in self.name and loader.is_user_code(self.name):  # it may draw from the global generators
+            loader.seed_libraries(seed)
         with _blamed(self.name, "be copied by sklearn.clone", RuntimeError):
             estimator = clone(self.template)
         if isinstance(estimator, MetaEstimatorMixin) and not get_tags(estimator).target_tags.single_output:

@@ -6,25 +6,24 @@ from functools import partial
 
 import numpy as np
 import xarray as xr
-from scipy.special import betaincinv
 
-from selftrain.report import cubes
-from selftrain.report.analysis.resampling import resampled_means
-from selftrain.report.claims.ledger import Claim
-from selftrain.report.claims.rules import Effect, Hypothesis, Region, effect_of
-from selftrain.report.claims.study import Study
-from selftrain.report.saving import Drawing, Plot
-from selftrain.report.studies import Cubes, Work
-from selftrain.report.summary import summarize
+from selftrain.plots.spec import Chart, ChartBuilder
+from selftrain.report.studies import Cubes, StudyCubes, Work
+from selftrain.stats import cubes
+from selftrain.stats.bootstrap import percentile_interval, resampled_means
+from selftrain.stats.claims import Claim, Hypothesis
+from selftrain.stats.estimates import Estimate, Region
+from selftrain.stats.intervals import clopper_pearson
+from selftrain.stats.summary import summarize
 from selftrain.tasks.classification import algorithms
 from selftrain.tasks.classification.report.bounds import figures as drawn
 from selftrain.tasks.classification.report.bounds import tables
 
 ROLES = ("gaussians", "pool", "teachers", "assumption", "certificate", "digits", "digits-assumption")
-NO_BOUND = Effect(obstacle="no trial has this bound")
+NO_BOUND = Estimate(obstacle="no trial has this bound")
 
 
-def violations(cube: xr.Dataset, bound: str) -> Effect:
+def violations(cube: xr.Dataset, bound: str) -> Estimate:
     """The share of trials that violate the bound at its worst iteration, with an exact interval."""
     broken = tables.violated(cube, bound).transpose(..., "trial").to_numpy().reshape(-1, cube.sizes["trial"])
     trials, counts = np.count_nonzero(~np.isnan(broken), axis=1), np.nansum(broken, axis=1)
@@ -32,35 +31,33 @@ def violations(cube: xr.Dataset, bound: str) -> Effect:
         return NO_BOUND
     # An iteration that few trials reach could be the worst by chance alone.
     worst = np.argmax(np.where(2 * trials >= trials.max(), counts / np.maximum(trials, 1), -1))
-    k, n = int(counts[worst]), int(trials[worst])
-    low = betaincinv(k, n - k + 1, 0.025) if k else 0.0  # Clopper and Pearson's
-    high = betaincinv(k + 1, n - k, 0.975) if k < n else 1.0
-    return Effect(k / n, float(low), float(high), n)
+    share = clopper_pearson(counts[worst], trials[worst])
+    return Estimate(float(share.value), float(share.low), float(share.high), int(trials[worst]))
 
 
-def _mean(values: xr.DataArray) -> Effect:
+def _mean(values: xr.DataArray) -> Estimate:
     """Over the trials, and over any other axes."""
     found = values.transpose(..., "trial").to_numpy().reshape(-1, values.sizes["trial"])
     trials = int(np.count_nonzero(~np.isnan(found), axis=1).min())
-    return effect_of(resampled_means(found).mean(axis=0), trials) if trials else NO_BOUND
+    return percentile_interval(resampled_means(found).mean(axis=0), trials) if trials else NO_BOUND
 
 
-def _above_best(cube: xr.Dataset, iteration: int) -> Effect:
+def _above_best(cube: xr.Dataset, iteration: int) -> Estimate:
     return _mean(cubes.measured(cube, "risk").isel(iteration=iteration) - cube["best_error"])
 
 
-def _room(cube: xr.Dataset) -> Effect:
+def _room(cube: xr.Dataset) -> Estimate:
     least = cubes.measured(cube, "best_error") - tables.guessing_error(cube)
     means = least.mean("trial").fillna(np.inf)
     return _mean(least.isel(means.argmin(...)))
 
 
-def _across(study: Study, measure: Callable[[xr.Dataset], Effect], *roles: str) -> dict[str, Effect]:
+def _across(study: StudyCubes, measure: Callable[[xr.Dataset], Estimate], *roles: str) -> dict[str, Estimate]:
     """The effect in every cell of some experiments, of which the first is the claim's own."""
     found = {}
     for role in roles:
         if (cube := study[role]) is None or "risk" not in cube:
-            found[f"the {role} experiment"] = Effect(obstacle="its experiment has not been run")
+            found[f"the {role} experiment"] = Estimate(obstacle="its experiment has not been run")
             continue
         for name, cell in study.slices(role, *cubes.swept_axes(cube)):
             assert cell is not None
@@ -76,14 +73,14 @@ def _across(study: Study, measure: Callable[[xr.Dataset], Effect], *roles: str) 
 
 
 def prepare(cubes: Cubes, workers: int) -> Work:
-    return partial(claims, Study(cubes)), figures(Study(cubes))
+    return partial(claims, StudyCubes(cubes)), figures(StudyCubes(cubes))
 
 
-def claims(study: Study) -> list[Claim]:
+def claims(study: StudyCubes) -> list[Claim]:
     return [*_bounds(study), *_convergence(study)]
 
 
-def _bounds(study: Study) -> Iterator[Claim]:
+def _bounds(study: StudyCubes) -> Iterator[Claim]:
     settings = (cubes.settings(cube).get("failure_probability", 0.05) for cube in study.cubes.values())
     allowed = Region(high=float(min(np.min(value) for value in settings)))
     pseudo, true = ("gaussians", "teachers", "digits"), ("certificate",)
@@ -126,7 +123,7 @@ def _bounds(study: Study) -> Iterator[Claim]:
         yield Hypothesis(name, source, claim, measure, allowed, universal=True).judged(found, note)
 
 
-def _convergence(study: Study) -> Iterator[Claim]:
+def _convergence(study: StudyCubes) -> Iterator[Claim]:
     for name, source, claim, iteration in (
         ("one-iteration", "Theorem 3", "With a large pool, one iteration brings the risk down to E*.", 1),
         ("convergence", "Theorem 4", "Iterating brings the risk down to E*.", -1),
@@ -148,10 +145,10 @@ def _convergence(study: Study) -> Iterator[Claim]:
         "Some noise ratio has an ε small enough for E* to beat guessing.",
         "mean E* less the error of guessing, at the best noise ratio",
         Region(high=0),
-    ).judged(found or {"the assumption experiment": Effect(obstacle="its experiment has not been run")})
+    ).judged(found or {"the assumption experiment": Estimate(obstacle="its experiment has not been run")})
 
 
-def figures(study: Study) -> Iterator[Drawing]:
+def figures(study: StudyCubes) -> Iterator[ChartBuilder]:
     """The leading figures of the study's experiments."""
     for role, name in (
         ("gaussians", "bounds"),
@@ -164,7 +161,7 @@ def figures(study: Study) -> Iterator[Drawing]:
             yield partial(_figure, cube, name, role)
 
 
-def _figure(cube: xr.Dataset, name: str, role: str) -> Plot | None:
+def _figure(cube: xr.Dataset, name: str, role: str) -> Chart | None:
     drawing = drawn.figures(cube, summarize(cube), tables.assumption(cube)).get(name)
     plot = drawing() if drawing else None
     return plot and replace(plot, name=role)

@@ -4,8 +4,7 @@ import numpy as np
 import xarray as xr
 
 from selftrain.core.status import Status
-from selftrain.report import cubes
-from selftrain.report.analysis import fits, sweeps
+from selftrain.stats import cubes, fits, sweeps
 
 SUCCESS = 0.01  # the error at or below which a trial has recovered the teacher
 SATURATED = 0.05  # a share this close to none or to all does not show how steep the rise is

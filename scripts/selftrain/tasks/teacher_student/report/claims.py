@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from selftrain.report import cubes
-from selftrain.report.analysis import fits
-from selftrain.report.analysis.resampling import resampled_means
-from selftrain.report.analysis.sweeps import scaling_fit
-from selftrain.report.claims.ledger import Claim
-from selftrain.report.claims.rules import Effect, Hypothesis, Region, effect_of
+from selftrain.stats import cubes, fits
+from selftrain.stats.bootstrap import percentile_interval, resampled_means
+from selftrain.stats.claims import Claim, Hypothesis
+from selftrain.stats.estimates import Estimate, Region
+from selftrain.stats.sweeps import scaling_fit
 from selftrain.tasks.teacher_student.report import effects
-from selftrain.tasks.teacher_student.report.study import DEPTHS, DISTANCES, NEAR, Study
+from selftrain.tasks.teacher_student.report.study import DEPTHS, DISTANCES, NEAR, PaperCubes
 
-Measure = Callable[[Any], Effect]
+Measure = Callable[[Any], Estimate]
 
 BETTER = Region(low=effects.NOTICEABLE)
 UNCHANGED = Region(-0.1, 0.1)
@@ -27,26 +26,26 @@ def near(exponent: float) -> Region:
     return Region(0.75 * exponent, 1.25 * exponent)
 
 
-def claims(study: Study) -> list[Claim]:
+def claims(study: PaperCubes) -> list[Claim]:
     parts = (_landscape, _scaling, _spread, _weight, _phase, _theorem, _tensor, _noise, _variants)
     return [claim for part in parts for claim in part(study)]
 
 
-def _by(study: Study, role: str, measure: Measure, *axes: str) -> dict[str, Effect]:
+def _by(study: PaperCubes, role: str, measure: Measure, *axes: str) -> dict[str, Estimate]:
     return {name: measure(cube) for name, cube in study.slices(role, *axes)}
 
 
-def _with_steps(study: Study, role: str, measure: Measure) -> dict[str, Effect]:
+def _with_steps(study: PaperCubes, role: str, measure: Measure) -> dict[str, Estimate]:
     """The effect in a figure's experiment, then at the other step sizes of its sweep."""
     main = {study.step(role): measure(study[role])}
     return main | _by(study, f"{role}-steps", measure, "eta") | main
 
 
-def _landscape(study: Study) -> Iterator[Claim]:
+def _landscape(study: PaperCubes) -> Iterator[Claim]:
     errors = study.landscape
     slopes = fits.line(np.log(DISTANCES[NEAR]), np.log(resampled_means(errors[:, NEAR])))[1]
     found = {
-        f"depth {depth}": effect_of(slope, errors.shape[-1])
+        f"depth {depth}": percentile_interval(slope, errors.shape[-1])
         for depth, slope in zip(DEPTHS, slopes, strict=True)
     }
     yield Hypothesis(
@@ -58,7 +57,7 @@ def _landscape(study: Study) -> Iterator[Claim]:
     ).judged(found, f"Its square root has the exponent {slopes[0, 0] / 2:.2f}.")
 
 
-def _scaling(study: Study) -> Iterator[Claim]:
+def _scaling(study: PaperCubes) -> Iterator[Claim]:
     for letter, source, metric, compared, words in (
         ("b", "Fig. 5", "error", "error", "error"),
         ("c", "Fig. 6", "rate", "speed", "convergence rate"),
@@ -104,7 +103,7 @@ def _fit_quality(cube: xr.Dataset | None, metric: str) -> str:
     return f"A line in 1/√M has R² = {quality.min():.2f} to {quality.max():.2f}." if len(quality) else ""
 
 
-def _spread(study: Study) -> Iterator[Claim]:
+def _spread(study: PaperCubes) -> Iterator[Claim]:
     for name, side, claim, region in (
         ("d-wider-inputs-slow", "above", "δ̃ above 1 slows convergence.", BETTER),
         (
@@ -121,8 +120,8 @@ def _spread(study: Study) -> Iterator[Claim]:
         yield Hypothesis(name, "Fig. 7", claim, measure, region).judged(found)
 
 
-def _weight(study: Study) -> Iterator[Claim]:
-    def compared(measure: Measure) -> dict[str, Effect]:
+def _weight(study: PaperCubes) -> Iterator[Claim]:
+    def compared(measure: Measure) -> dict[str, Estimate]:
         found = _with_steps(study, "weight", lambda cube: measure(cube and cube.isel(M=[-1])))
         for name, cube in study.slices("weight-steps", "eta", "M"):
             if name == f"{study.step('weight')}, M = 0":
@@ -153,7 +152,7 @@ def _weight(study: Study) -> Iterator[Claim]:
     ).judged(compared(effects.growth_of_best_lam), note)
 
 
-def _phase(study: Study) -> Iterator[Claim]:
+def _phase(study: PaperCubes) -> Iterator[Claim]:
     yield Hypothesis(
         "f-labels-linear-in-d",
         "Fig. 9",
@@ -178,8 +177,8 @@ def _phase(study: Study) -> Iterator[Claim]:
     ).judged(found)
 
 
-def _theorem(study: Study) -> Iterator[Claim]:
-    def compared(measure: Measure) -> dict[str, Effect]:
+def _theorem(study: PaperCubes) -> Iterator[Claim]:
+    def compared(measure: Measure) -> dict[str, Estimate]:
         return _with_steps(study, "scaling", measure) | _by(study, "limit", measure, "relabel", "N")
 
     note = "These settings lie far outside the theorem's hypotheses, so they can neither prove nor refute it."
@@ -199,7 +198,7 @@ def _theorem(study: Study) -> Iterator[Claim]:
     ).judged(compared(effects.over_start), note)
 
 
-def _tensor(study: Study) -> Iterator[Claim]:
+def _tensor(study: PaperCubes) -> Iterator[Claim]:
     yield Hypothesis(
         "tensor-error-falls-with-N",
         "Appendix I, corrected",
@@ -216,7 +215,7 @@ def _tensor(study: Study) -> Iterator[Claim]:
     ).judged(dict(reversed(_by(study, "tensor-success", effects.extra_successes, "N", "eta").items())))
 
 
-def _variants(study: Study) -> Iterator[Claim]:
+def _variants(study: PaperCubes) -> Iterator[Claim]:
     measure = partial(effects.improvement, metric="generalization_error", over="none")
     for name, source, claim, axes in (
         ("noise", "Control", "With noisy labels or frozen pseudo-labels", ("noise", "relabel", "eta")),
@@ -233,7 +232,7 @@ def _variants(study: Study) -> Iterator[Claim]:
         ).judged(found, _against_start(study[name]))
 
 
-def _noise(study: Study) -> Iterator[Claim]:
+def _noise(study: PaperCubes) -> Iterator[Claim]:
     plain = dict(study.slices("noise-supervised", "noise"))
     found = {
         name: effects.over_supervised(cube, plain.get(name.partition(",")[0]), "generalization_error")

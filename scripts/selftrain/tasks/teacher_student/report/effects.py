@@ -8,28 +8,28 @@ import numpy as np
 import xarray as xr
 
 from selftrain.core.status import Status
-from selftrain.report.analysis import fits
-from selftrain.report.analysis.resampling import resampled_means
-from selftrain.report.analysis.sweeps import dependable
-from selftrain.report.claims.rules import Effect, effect_of
+from selftrain.stats import fits
+from selftrain.stats.bootstrap import percentile_interval, resampled_means
+from selftrain.stats.estimates import Estimate
+from selftrain.stats.sweeps import dependable
 from selftrain.tasks.teacher_student.report.boundary import successes
 
 NOTICEABLE = 0.01  # the least relative change that counts as one
 UNBRACKETED = "the swept N do not bracket the boundary"
 
 
-def _guarded(measure: Callable[..., Effect]) -> Callable[..., Effect]:
+def _guarded(measure: Callable[..., Estimate]) -> Callable[..., Estimate]:
     """A study may be edited or half run, and then a cube or a cell that a claim needs is not there."""
 
     @wraps(measure)
-    def guarded(*arguments: Any, **options: Any) -> Effect:
+    def guarded(*arguments: Any, **options: Any) -> Estimate:
         if any(argument is None for argument in arguments):
-            return Effect(obstacle="its experiment has not been run")
+            return Estimate(obstacle="its experiment has not been run")
         try:
             with np.errstate(divide="ignore", invalid="ignore"):
                 return measure(*arguments, **options)
         except LookupError:
-            return Effect(obstacle="its experiment lacks the cells or trials that it needs")
+            return Estimate(obstacle="its experiment lacks the cells or trials that it needs")
 
     return guarded
 
@@ -63,15 +63,11 @@ def _means(array: xr.DataArray, *axes: str) -> np.ndarray:
     return resampled_means(array.to_numpy().reshape(-1, *shape))
 
 
-def _fall(before: xr.DataArray, after: xr.DataArray) -> Effect:
+def _fall(before: xr.DataArray, after: xr.DataArray) -> Estimate:
     before, after = xr.broadcast(*xr.align(before, after, join="inner"))
     paired = before.notnull() & after.notnull()
     fall = 1 - _means(after.where(paired)) / _means(before.where(paired))
-    return effect_of(fall.mean(axis=0), int(paired.sum("trial").min()))
-
-
-def _negated(effect: Effect) -> Effect:
-    return Effect(-effect.estimate, -effect.high, -effect.low, effect.trials, effect.obstacle)
+    return percentile_interval(fall.mean(axis=0), int(paired.sum("trial").min()))
 
 
 def _positive(cube: xr.Dataset) -> xr.Dataset:
@@ -79,66 +75,66 @@ def _positive(cube: xr.Dataset) -> xr.Dataset:
 
 
 @_guarded
-def improvement(cube: xr.Dataset, metric: str, *, over: str) -> Effect:
+def improvement(cube: xr.Dataset, metric: str, *, over: str) -> Estimate:
     """The relative improvement at the largest M, `over` "none" (M = 0) or "few" (the least M > 0)."""
     found, M = values(cube, metric), _positive(cube)["M"].to_numpy()
     before = 0 if over == "none" else M[:-1][0]
     if (cube["eta_used"].sel(M=before, drop=True) != cube["eta_used"].sel(M=M[-1], drop=True)).any():
-        return Effect(obstacle="the step sizes differ")
+        return Estimate(obstacle="the step sizes differ")
     fall = _fall(found.sel(M=before, drop=True), found.sel(M=M[-1], drop=True))
-    return _negated(fall) if metric == "speed" else fall
+    return -fall if metric == "speed" else fall
 
 
 @_guarded
-def exponent_in_M(cube: xr.Dataset, metric: str) -> Effect:
+def exponent_in_M(cube: xr.Dataset, metric: str) -> Estimate:
     """The p of a + b·M^−p. There is none to speak of unless more unlabeled data improves the metric."""
     trend = improvement(cube, "speed" if metric == "rate" else metric, over="few")
     if trend.obstacle or trend.high <= NOTICEABLE:
-        return Effect(obstacle=trend.obstacle or "more unlabeled data does not improve it")
+        return Estimate(obstacle=trend.obstacle or "more unlabeled data does not improve it")
     found = values(_positive(cube), metric)
     if found.sizes["M"] < 4:
         raise LookupError
-    return effect_of(
+    return percentile_interval(
         fits.exponent(found["M"].to_numpy().astype(float), _means(found, "M")), found.sizes["trial"]
     )
 
 
 @_guarded
-def over_supervised(cube: xr.Dataset, supervised: xr.Dataset, metric: str = "error") -> Effect:
+def over_supervised(cube: xr.Dataset, supervised: xr.Dataset, metric: str = "error") -> Estimate:
     """The relative fall at the largest M, from supervised training at its best step size."""
     ours = values(cube, metric).isel(M=-1, drop=True).isel(lam=0, delta_tilde=0, drop=True)
     theirs = values(supervised, metric).isel(M=0, lam=0, delta_tilde=0, drop=True).rename(eta="step")
     ours, theirs = xr.broadcast(*xr.align(ours, theirs, join="inner"), exclude=["step"])
     best = np.fmin.reduce(_means(theirs, "step"), axis=1)
-    return effect_of((1 - _means(ours) / best).mean(axis=0), ours.sizes["trial"])
+    return percentile_interval((1 - _means(ours) / best).mean(axis=0), ours.sizes["trial"])
 
 
 @_guarded
-def slowdown(cube: xr.Dataset, *, side: str) -> Effect:
+def slowdown(cube: xr.Dataset, *, side: str) -> Estimate:
     """The relative loss of speed from δ̃ = 1 to the furthest δ̃ on one `side` that does not diverge."""
     speed = values(cube, "speed")
     usable = speed.notnull().any("trial").all([d for d in speed.dims if d not in ("delta_tilde", "trial")])
     levels = speed["delta_tilde"].to_numpy()[usable.to_numpy()]
     levels = levels[levels > 1][::-1] if side == "above" else levels[levels < 1]
     if not len(levels):
-        return Effect(obstacle=f"no δ̃ {side} 1 has results")
+        return Estimate(obstacle=f"no δ̃ {side} 1 has results")
     return _fall(speed.sel(delta_tilde=1, drop=True), speed.sel(delta_tilde=levels[0], drop=True))
 
 
 @_guarded
-def excess_at_lam(cube: xr.Dataset, *, end: int) -> Effect:
+def excess_at_lam(cube: xr.Dataset, *, end: int) -> Estimate:
     """How much lower the best λ's capped error is than that of the first (0) or last (−1) λ, relatively."""
     found = values(cube, "capped")
     means = _means(found, "lam")
-    return effect_of((1 - means.min(axis=1) / means[:, end]).mean(axis=0), found.sizes["trial"])
+    return percentile_interval((1 - means.min(axis=1) / means[:, end]).mean(axis=0), found.sizes["trial"])
 
 
 @_guarded
-def growth_of_best_lam(cube: xr.Dataset) -> Effect:
+def growth_of_best_lam(cube: xr.Dataset) -> Estimate:
     """The best λ at the largest N, less that at the least."""
     found = values(cube, "capped")
     best = found["lam"].to_numpy()[fits.least(_means(found, "N", "lam"))]
-    return effect_of((best[:, -1] - best[:, 0]).mean(axis=0), found.sizes["trial"])
+    return percentile_interval((best[:, -1] - best[:, 0]).mean(axis=0), found.sizes["trial"])
 
 
 def _boundaries(found: xr.DataArray, *axes: str) -> np.ndarray:
@@ -146,15 +142,15 @@ def _boundaries(found: xr.DataArray, *axes: str) -> np.ndarray:
 
 
 @_guarded
-def exponent_in_d(cube: xr.Dataset) -> Effect:
+def exponent_in_d(cube: xr.Dataset) -> Estimate:
     """The slope of log boundary against log d, at the largest M."""
     found = values(cube, "success").isel(M=-1)
     slope = fits.line(np.log(found["d"].to_numpy()), np.log(_boundaries(found, "d")))[1]
-    return effect_of(slope.mean(axis=0), found.sizes["trial"], UNBRACKETED)
+    return percentile_interval(slope.mean(axis=0), found.sizes["trial"], UNBRACKETED)
 
 
 @_guarded
-def labels_saved(cube: xr.Dataset, baseline: xr.Dataset) -> Effect:
+def labels_saved(cube: xr.Dataset, baseline: xr.Dataset) -> Estimate:
     """The relative fall in the boundary at the largest M, from M = 0 at the best of the baseline's steps."""
     ours = values(cube, "success").isel(M=-1, lam=0, drop=True)
     theirs = values(baseline, "success").sel(M=0, drop=True).isel(lam=0, drop=True)
@@ -164,34 +160,34 @@ def labels_saved(cube: xr.Dataset, baseline: xr.Dataset) -> Effect:
         _boundaries(theirs.isel(step=step).transpose(*ours.dims)) for step in range(theirs.sizes["step"])
     ]
     saved = 1 - _boundaries(ours) / np.fmin.reduce(steps)
-    return effect_of(saved.mean(axis=0), ours.sizes["trial"], UNBRACKETED)
+    return percentile_interval(saved.mean(axis=0), ours.sizes["trial"], UNBRACKETED)
 
 
 @_guarded
-def approach_to_limit(cube: xr.Dataset) -> Effect:
+def approach_to_limit(cube: xr.Dataset) -> Estimate:
     """The share of the start's distance to W^[λ̂], which is λ̂‖W⁰ − W*‖, that training closes."""
     cube = cube.isel(M=-1, drop=True)
     return _fall(cube["lam_hat"] * values(cube, "initial_error"), values(cube, "lam_hat_distance"))
 
 
 @_guarded
-def over_start(cube: xr.Dataset) -> Effect:
+def over_start(cube: xr.Dataset) -> Estimate:
     """The relative fall in error from the start, at the largest M."""
     cube = cube.isel(M=-1, drop=True)
     return _fall(values(cube, "initial_error"), values(cube, "error"))
 
 
 @_guarded
-def fall_with_N(cube: xr.Dataset) -> Effect:
+def fall_with_N(cube: xr.Dataset) -> Estimate:
     """The relative fall in the start's error from the least N to the largest."""
     found = values(cube, "initial_error")
     return _fall(found.isel(N=0, drop=True), found.isel(N=slice(1, None)).isel(N=-1, drop=True))
 
 
 @_guarded
-def extra_successes(cube: xr.Dataset) -> Effect:
+def extra_successes(cube: xr.Dataset) -> Estimate:
     """The share of trials that recover the teacher from a tensor start, less that from a random one."""
     found = values(cube, "success")
-    return effect_of(
+    return percentile_interval(
         _means(found.sel(init="tensor") - found.sel(init="random")).mean(axis=0), found.sizes["trial"]
     )

@@ -1,31 +1,42 @@
 """Figures 4–9 of the paper, each beside its control, and tensor initialization."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.axes import Axes
 
 from selftrain.core.status import Status
-from selftrain.report import cubes, style
-from selftrain.report.analysis import fits, sweeps
-from selftrain.report.drawing import band, finished, framed, root_axis
-from selftrain.report.panels import add_colour_bar
-from selftrain.report.saving import Drawing, Plot
-from selftrain.report.summary import statistics
+from selftrain.core.text import as_typed
+from selftrain.plots import facets, scales, series, style
+from selftrain.plots.spec import (
+    Axis,
+    Chart,
+    ChartBuilder,
+    ColourBar,
+    Flags,
+    HeatMap,
+    Layer,
+    Look,
+    Panel,
+    Reference,
+    Series,
+)
+from selftrain.stats import cubes, fits, sweeps
+from selftrain.stats.summary import statistics
 from selftrain.tasks.teacher_student.report.boundary import phase_boundary, successes
-from selftrain.tasks.teacher_student.report.study import DEPTHS, DISTANCES, NEAR, Study
+from selftrain.tasks.teacher_student.report.study import DEPTHS, DISTANCES, NEAR, PaperCubes
 
 ERROR = r"Relative error $\|W - W^*\|_F \,/\, \|W^*\|_F$"
 RATE = "Convergence rate (lower is faster)"
-_SYMBOLS = {"N": "N", "eta": "η", "init_rounds": "rounds", "init": "init"}
+_SYMBOLS = {"N": "N", "eta": "η", "init_rounds": "rounds", "init": "init", "depth": "depth"}
 _DIVERGED = "Open marks leave out diverged trials; × marks a cell in which over a tenth diverged."
 
 
-def figures(study: Study) -> Iterator[Drawing]:
+def figures(study: PaperCubes) -> Iterator[ChartBuilder]:
     """Those for which the study has the cubes and axes."""
     yield partial(_landscape, study)
     for draw, needs in (
@@ -46,210 +57,256 @@ def figures(study: Study) -> Iterator[Drawing]:
             yield partial(draw, study, *found)
 
 
+def _chart(
+    name: str,
+    title: str,
+    subject: str,
+    note: str,
+    panels: Sequence[Panel],
+    tables: Sequence[pd.DataFrame],
+    legend: dict[str, Look] | None = None,
+) -> Chart:
+    """A row of panels."""
+    width = 0.9 + (3.6 if len(panels) == 2 else 2.9) * len(panels) + facets.legend_width(legend or {})
+    frame = facets.frame(title, (width, 3.1), [note])
+    points = pd.concat(tables, ignore_index=True)
+    return Chart(name, f"{subject} {note}", points, frame, panels, columns=len(panels), legend=legend or {})
+
+
 def _table(cube: xr.Dataset, metric: str, panel: str) -> pd.DataFrame:
-    found = statistics(sweeps.dependable(cube, metric))[["mean", "sd", "count"]]
-    found["share_diverged"] = (cube["status"] == Status.DIVERGED).mean("trial")
-    return found.to_dataframe().reset_index().assign(panel=panel)
+    spread = statistics(sweeps.dependable(cube, metric))[["mean", "sd", "count"]]
+    spread["share_diverged"] = (cube["status"] == Status.DIVERGED).mean("trial")
+    return spread.to_dataframe().reset_index().assign(panel=panel)
 
 
-def _series(table: pd.DataFrame, hue: str | None) -> Iterator[tuple[pd.DataFrame, style.Colour, str]]:
+def _groups(table: pd.DataFrame, hue: str | None) -> list[series.Group]:
     if hue is None:
-        yield table, style.palette(1, ordered=False)[0], ""
-        return
-    groups = table.groupby(hue)
-    for (level, series), colour in zip(groups, style.palette(len(groups), ordered=True), strict=True):
-        yield series, colour, f"{_SYMBOLS[hue]} = {cubes.level(level)}"
+        return [(table, Look(style.first_colour()))]
+    parts = [part for _, part in table.groupby(hue)]
+    return list(zip(parts, map(Look, style.palette(len(parts), ordered=True)), strict=True))
 
 
-def _curves(axes: Axes, table: pd.DataFrame, x: str, hue: str | None, **line: Any) -> None:
+def _legend(table: pd.DataFrame, hue: str) -> dict[str, Look]:
+    return {f"{_SYMBOLS[hue]} = {as_typed(part[hue].iloc[0])}": look for part, look in _groups(table, hue)}
+
+
+def _curves(table: pd.DataFrame, x: Any, hue: str | None, line_width: float | None = None) -> list[Layer]:
     """Mean ± 1 s.d., with divergence marked."""
-    for order, (series, colour, label) in enumerate(_series(table, hue)):
-        mean, sd = series["mean"], series["sd"]
-        band(axes, series[x], mean, np.maximum(mean - sd, 0), mean + sd, colour, label, **line)
-        some, many = series[series["share_diverged"] > 0], series[mean.isna()]
-        axes.plot(some[x], some["mean"], "o", color=colour, markerfacecolor="white", markersize=4, zorder=3)
-        height = [0.97 - 0.04 * order] * len(many)
-        axes.plot(many[x], height, "x", color=colour, transform=axes.get_xaxis_transform())
-    if hue:
-        axes.legend(fontsize=7, handlelength=1.6)
+    placed = series.mean_and_sd(table, x).assign(trials_diverged=table.get("share_diverged", 0))
+    layers: list[Layer] = []
+    for order, (own, look) in enumerate(_groups(placed, hue)):
+        layers += series.curve(own, replace(look, line_width=line_width))
+        lost = own[own["mean"].isna()]
+        layers.append(
+            Flags(lost["_place"], None, replace(look, marker="x", marker_size=5), lift=-5 - 6 * order)
+        )
+    return layers
 
 
-def _fitted(axes: Axes, x: Any, y: Any, colour: Any) -> np.ndarray:
+def _fitted(x: Any, y: Any) -> np.ndarray:
+    """The least-squares line at each x that has a y."""
     x, y = np.asarray(x, float), np.asarray(y, float)
-    known = ~np.isnan(y)
-    if known.sum() < 2:
+    is_known = ~np.isnan(y)
+    if is_known.sum() < 2:
         return np.full_like(x, np.nan)
-    intercept, slope, _ = fits.line(x[known], y[known, None])
-    axes.plot(x[known], intercept + slope * x[known], "-.", color=colour, linewidth=1)
-    return np.where(known, intercept + slope * x, np.nan)
+    intercept, slope, _ = fits.line(x[is_known], y[is_known, None])
+    return np.where(is_known, intercept + slope * x, np.nan)
 
 
-def _landscape(study: Study) -> Plot:
+def _fit_line(x: Any, y: Any, look: Look) -> Series:
+    is_known = ~np.isnan(np.asarray(y))
+    return Series(np.asarray(x)[is_known], np.asarray(y)[is_known], Look(look.colour, "-.", "", line_width=1))
+
+
+def _landscape(study: PaperCubes) -> Chart:
     errors = study.landscape / study.landscape.mean(axis=2).max(axis=1)[:, None, None]
+    x = Axis(r"Distance $\|W - W^*\|_F \,/\, \|W^*\|_F$", margin=0.05)
+    panels, tables = [], []
+    for power, name in ((1, "Generalization error"), (0.5, "Its square root")):
+        table = pd.DataFrame(
+            {
+                "panel": name,
+                "depth": np.repeat(DEPTHS, len(DISTANCES)),
+                "distance": np.tile(DISTANCES, len(DEPTHS)),
+                "mean": (errors**power).mean(axis=2).ravel(),
+                "sd": (errors**power).std(axis=2).ravel(),
+            }
+        )
+        layers = _curves(table, table["distance"], "depth")
+        for own, look in _groups(table, "depth"):
+            intercept, slope, _ = fits.line(DISTANCES[NEAR], own["mean"].to_numpy()[NEAR, None])
+            layers.append(_fit_line(DISTANCES, intercept + slope * DISTANCES, look))
+        panels.append(Panel(layers, x, Axis(f"{name}, normalized", limits=(0, 1.3))))
+        tables.append(table)
     note = (
         f"Mean ± 1 s.d. of {errors.shape[-1]} teachers and directions, divided by each depth's largest mean. "
         "Dash-dotted lines are fitted up to distance 0.1."
     )
-    figure, panels = framed("Figure 4: generalization error against distance", note, 2)
-    tables = []
-    for axes, power, name in zip(panels, (1, 0.5), ("Generalization error", "Its square root"), strict=True):
-        for depth, values, colour in zip(DEPTHS, errors**power, style.palette(4, ordered=True), strict=True):
-            mean, sd = values.mean(axis=1), values.std(axis=1)
-            band(
-                axes,
-                DISTANCES,
-                mean,
-                np.maximum(mean - sd, 0),
-                mean + sd,
-                colour,
-                f"depth {depth}",
-                markersize=3,
-            )
-            intercept, slope, _ = fits.line(DISTANCES[NEAR], mean[NEAR, None])
-            axes.plot(DISTANCES, intercept + slope * DISTANCES, "-.", color=colour, linewidth=0.8)
-            tables.append(
-                pd.DataFrame({"panel": name, "depth": depth, "distance": DISTANCES, "mean": mean, "sd": sd})
-            )
-        axes.set(
-            xlabel=r"Distance $\|W - W^*\|_F \,/\, \|W^*\|_F$", ylabel=f"{name}, normalized", ylim=(0, 1.3)
-        )
-    panels[0].legend()
-    return finished(
-        "figure_4", figure, f"Generalization error against the distance to the teacher. {note}", tables
-    )
+    title = "Figure 4: generalization error against distance"
+    subject = "Generalization error against the distance to the teacher."
+    return _chart("figure_4", title, subject, note, panels, tables, _legend(tables[0], "depth"))
 
 
-def _scaling(study: Study, main: xr.Dataset, steps: xr.Dataset, *, metric: str) -> Plot:
+def _scaling(study: PaperCubes, main: xr.Dataset, steps: xr.Dataset, *, metric: str) -> Chart:
     number, words, label = (5, "error", ERROR) if metric == "error" else (6, "convergence rate", RATE)
+    table = _table(main, metric, "left")
+    treated = table[table["M"] > 0]
+    layers = _curves(treated, treated["M"] ** -0.5, "N", line_width=0)
+    for own, look in _groups(table, "N"):
+        curve = own[own["M"] > 0]
+        table.loc[curve.index, "fit"] = fit = _fitted(curve["M"] ** -0.5, curve["mean"])
+        layers.append(_fit_line(curve["M"] ** -0.5, fit, look))
+        for control in own.loc[own["M"] == 0, "mean"].dropna():
+            layers.append(Reference(control, Look(look.colour, ":", line_width=1.2)))
+    x, y = scales.root_axis(treated["M"]), Axis(label)
+    panels, tables = [Panel(layers, x, y, study.step("scaling"))], [table]
+
+    if 0 in steps["M"]:
+        gain = sweeps.paired_gain(steps.assign({metric: sweeps.dependable(steps, metric)}), metric)
+        gains = gain.to_dataframe().reset_index().assign(panel="right")
+        layers = [Reference(0, style.ZERO_LINE)]
+        for own, look in _groups(series.estimates(gains, gains["M"] ** -0.5, "gain"), "eta"):
+            layers += series.curve(own, look)
+        x, y = scales.root_axis(gains["M"]), Axis("Gain over $M$ = 0")
+        title = f"Control: other step sizes, N = {steps['N'].item()}"
+        panels.append(Panel(layers, x, y, title, legend=_legend(gains, "eta")))
+        tables.append(gains)
+
     note = (
         f"Left: mean ± 1 s.d. of {main.sizes['trial']} trials, dash-dotted fits in 1/√M, "
         "and dotted lines for M = 0. "
         f"Right: paired gain over M = 0 with its 95% interval, in {steps.sizes['trial']} trials; below 0, "
         "unlabeled data does harm. Cells in which over a tenth of the trials diverged are left out."
     )
-    figure, (left, right) = framed(f"Figure {number}: {words} against unlabeled samples", note, 2)
-    table = _table(main, metric, "left")
-    curve = table[table["M"] > 0].assign(x=lambda rows: rows["M"] ** -0.5)
-    _curves(left, curve, "x", "N", linestyle="none")
-    for series, colour, _ in _series(table, "N"):
-        some = series[series["M"] > 0]
-        table.loc[some.index, "fit"] = _fitted(left, some["M"] ** -0.5, some["mean"], colour)
-        for control in series.loc[series["M"] == 0, "mean"].dropna():
-            left.axhline(control, color=colour, linestyle=":", linewidth=1.2)
-    root_axis(left, curve["M"].unique())
-    left.set(ylabel=label, title=study.step("scaling"))
-    left.legend(fontsize=7, handlelength=1, ncols=4, columnspacing=0.8, loc="lower center")
-    left.margins(y=0.14)
-
-    tables = [table]
-    if 0 in steps["M"]:
-        gain = sweeps.paired_gain(steps.assign({metric: sweeps.dependable(steps, metric)}), metric)
-        tables.append(gains := gain.to_dataframe().reset_index().assign(panel="right"))
-        right.axhline(0, color=style.MUTED, linewidth=0.8)
-        for series, colour, name in _series(gains, "eta"):
-            band(
-                right, series["M"] ** -0.5, series["gain"], series["ci_low"], series["ci_high"], colour, name
-            )
-        root_axis(right, gains["M"].unique())
-        right.set(ylabel="Gain over $M$ = 0", title=f"Control: other step sizes, N = {steps['N'].item()}")
-        right.legend(fontsize=7, handlelength=1.6)
-    return finished(f"figure_{number}", figure, f"The {words} against M. {note}", tables)
+    title = f"Figure {number}: {words} against unlabeled samples"
+    return _chart(
+        f"figure_{number}", title, f"The {words} against M.", note, panels, tables, _legend(table, "N")
+    )
 
 
-def _spread(study: Study, main: xr.Dataset, steps: xr.Dataset) -> Plot:
+def _spread(study: PaperCubes, main: xr.Dataset, steps: xr.Dataset) -> Chart:
+    left, right = _table(main, "rate", "left"), _table(steps, "rate", "right")
+    panels = [
+        Panel(
+            _curves(left, left["delta_tilde"], None),
+            _whole_axis(r"$\tilde{\delta}$", left["delta_tilde"]),
+            Axis(RATE),
+            study.step("spread"),
+        ),
+        Panel(
+            _curves(right, right["delta_tilde"], "eta"),
+            _whole_axis(r"$\tilde{\delta}$", right["delta_tilde"]),
+            Axis(margin=0.2),  # room for the marks of divergence
+            "Control: other step sizes",
+        ),
+    ]
     note = f"Mean ± 1 s.d. of {main.sizes['trial']} trials (left) and {steps.sizes['trial']} (right). "
     note += _DIVERGED
-    figure, (left, right) = framed(
-        "Figure 7: convergence rate against the spread of unlabeled inputs", note, 2
+    title = "Figure 7: convergence rate against the spread of unlabeled inputs"
+    return _chart(
+        "figure_7",
+        title,
+        "The convergence rate against δ̃.",
+        note,
+        panels,
+        [left, right],
+        _legend(right, "eta"),
     )
-    tables = [_table(main, "rate", "left"), _table(steps, "rate", "right")]
-    _curves(left, tables[0], "delta_tilde", None)
-    _curves(right, tables[1], "delta_tilde", "eta")
-    left.set(xlabel=r"$\tilde{\delta}$", ylabel=RATE, title=study.step("spread"))
-    right.margins(y=0.2)  # room for the marks of divergence
-    right.set(xlabel=r"$\tilde{\delta}$", title="Control: other step sizes")
-    return finished("figure_7", figure, f"The convergence rate against δ̃. {note}", tables)
 
 
-def _weight(study: Study, main: xr.Dataset, steps: xr.Dataset) -> Plot:
+def _whole_axis(label: str, places: pd.Series) -> Axis:
+    """A linear axis that also spans the cells without a value."""
+    margin = 0.05 * (places.max() - places.min())
+    return Axis(label, limits=(places.min() - margin, places.max() + margin))
+
+
+def _weight(study: PaperCubes, main: xr.Dataset, steps: xr.Dataset) -> Chart:
+    shown = {
+        study.step("weight"): main,
+        f"Control: M = {steps['M'][0].item()}, η = {steps['eta'][-1].item():g}": steps.isel(eta=-1, M=0),
+        f"Control: η = {steps['eta'][0].item():g}": steps.isel(eta=0, M=-1),
+    }
+    y, panels, tables = Axis(ERROR, limits=(0, 0.75)), [], []
+    for title, cube in shown.items():
+        table = _table(cube, "error", title)
+        table["lam_hat"] = cube["lam_hat"].transpose(*cube["status"].dims[:-1]).to_numpy().ravel()
+        layers = _curves(table, table["lam_hat"], "N")
+        for own, look in _groups(table, "N"):
+            known = own.dropna(subset="mean")
+            if len(known):
+                falling = known.iloc[: int(known["mean"].argmin()) + 1]
+                layers.append(
+                    _fit_line(falling["lam_hat"], _fitted(falling["lam_hat"], falling["mean"]), look)
+                )
+                layers += series.ringed(falling["lam_hat"].iloc[-1], falling["mean"].iloc[-1], look)
+        panels.append(Panel(layers, _whole_axis(r"$\hat{\lambda}$", table["lam_hat"]), y, title))
+        tables.append(table)
     note = (
         f"Mean ± 1 s.d. of {main.sizes['trial']} trials (left) and {steps.sizes['trial']} (controls). "
         f"Dash-dotted lines are fitted up to the best λ, which is ringed. {_DIVERGED}"
     )
-    figure, panels = framed("Figure 8: error against the weight of the labeled term", note, 3, sharey=True)
-    shown = (
-        (main, study.step("weight")),
-        (steps.isel(eta=-1, M=0), f"Control: M = {steps['M'][0].item()}, η = {steps['eta'][-1].item():g}"),
-        (steps.isel(eta=0, M=-1), f"Control: η = {steps['eta'][0].item():g}"),
-    )
-    tables = []
-    for axes, (cube, title) in zip(panels, shown, strict=True):
-        table = _table(cube, "error", title)
-        table["lam_hat"] = cube["lam_hat"].transpose(*cube["status"].dims[:-1]).to_numpy().ravel()
-        tables.append(table)
-        _curves(axes, table, "lam_hat", "N")
-        for series, colour, _ in _series(table.dropna(subset="mean"), "N"):
-            falling = series.iloc[: int(series["mean"].argmin()) + 1]
-            _fitted(axes, falling["lam_hat"], falling["mean"], colour)
-            axes.plot(
-                *falling[["lam_hat", "mean"]].iloc[-1], "o", color=colour, fillstyle="none", markersize=9
-            )
-        axes.set(xlabel=r"$\hat{\lambda}$", title=title)
-    for axes in panels[:2]:
-        axes.get_legend().remove()  # type: ignore[union-attr]
-    panels[2].legend(fontsize=7, handlelength=1.6, ncols=2, loc="upper center")
-    panels[0].set(ylabel=ERROR, ylim=(0, 0.75))
-    return finished("figure_8", figure, f"The error against λ̂. {note}", tables)
+    title = "Figure 8: error against the weight of the labeled term"
+    return _chart("figure_8", title, "The error against λ̂.", note, panels, tables, _legend(tables[-1], "N"))
 
 
-def _phase(study: Study, main: xr.Dataset, supervised: xr.Dataset) -> Plot:
+def _phase(study: PaperCubes, main: xr.Dataset, supervised: xr.Dataset) -> Chart:
+    shown = {
+        f"M = 0, λ = 1, η = {supervised['eta'][-1].item():g}": supervised.isel(eta=-1),
+        f"M = {main['M'][-1].item()}, {study.step('phase')}": main.isel(M=[-1]),
+        f"Control: M = {main['M'][0].item()}, same λ and η": main.isel(M=[0]),
+        f"Control: M = 0, λ = 1, η = {supervised['eta'][-2].item():g}": supervised.isel(eta=-2),
+    }
+    y_axes: dict[tuple[int, ...], Axis] = {}  # panels with the same N share one
+    panels, tables = [], []
+    for title, cube in shown.items():
+        share = successes(cube).mean("trial").squeeze().transpose("N", "d")
+        edge = phase_boundary(cube).squeeze()
+        N, d = share["N"].to_numpy(), share["d"].to_numpy()
+        columns, look = np.arange(len(d)) + 0.5, Look(style.ALERT, "none", marker_size=3.5)
+        in_rows = partial(np.interp, xp=N, fp=np.arange(len(N)) + 0.5)
+        low, high = in_rows(edge["boundary_ci_low"]), in_rows(edge["boundary_ci_high"])
+        layers: list[Layer] = [
+            HeatMap(share.to_numpy()),
+            Series(columns, in_rows(edge["boundary"]), look, low, high),
+            _fit_line(columns, in_rows(_fitted(d, edge["boundary"])), look),
+        ]
+        y = y_axes.setdefault(tuple(N), scales.square_axis("Labeled samples $N$", list(N), most_ticks=8))
+        panels.append(Panel(layers, scales.square_axis("Input size $d$", list(d), most_ticks=6), y, title))
+        points = xr.Dataset({"share_succeeded": share, "boundary": edge["boundary"]})
+        tables.append(points.to_dataframe().reset_index().assign(panel=title))
     note = (
         f"Share of {main.sizes['trial']} trials that reach error 0.01; a diverged trial fails. "
         "Points are the N at which half succeed, with 95% intervals and a fitted line."
     )
-    figure, panels = framed("Figure 9: labels needed to recover the teacher", note, 4, sharey=True)
-    largest = f"η = {supervised['eta'][-1].item():g}"
-    shown = (
-        (supervised.isel(eta=-1), f"M = 0, λ = 1, {largest}"),
-        (main.isel(M=[-1]), f"M = {main['M'][-1].item()}, {study.step('phase')}"),
-        (main.isel(M=[0]), f"Control: M = {main['M'][0].item()}, same λ and η"),
-        (supervised.isel(eta=-2), f"Control: M = 0, λ = 1, η = {supervised['eta'][-2].item():g}"),
-    )
-    tables = []
-    for axes, (cube, title) in zip(panels, shown, strict=True):
-        share = successes(cube).mean("trial").squeeze().transpose("N", "d")
-        mesh = axes.pcolormesh(share["d"], share["N"], share, cmap="gray", vmin=0, vmax=1, rasterized=True)
-        edge = phase_boundary(cube).squeeze()
-        axes.vlines(edge["d"], edge["boundary_ci_low"], edge["boundary_ci_high"], color=style.ALERT)
-        axes.plot(edge["d"], edge["boundary"], "o", color=style.ALERT, markersize=3.5)
-        _fitted(axes, edge["d"], edge["boundary"], style.ALERT)
-        axes.set(xlabel="Input size $d$", title=title)
-        axes.grid(False)
-        points = xr.Dataset({"share_succeeded": share, "boundary": edge["boundary"]})
-        tables.append(points.to_dataframe().reset_index().assign(panel=title))
-    panels[0].set_ylabel("Labeled samples $N$")
-    add_colour_bar(figure, mesh, "Share that succeed")
-    return finished("figure_9", figure, f"The phase transition in d and N. {note}", tables)
+    title = "Figure 9: labels needed to recover the teacher"
+    chart = _chart("figure_9", title, "The phase transition in d and N.", note, panels, tables)
+    return replace(chart, colour_bar=ColourBar("Share that succeed", (0, 1), "gray"))
 
 
-def _tensor(study: Study, error: xr.Dataset, success: xr.Dataset) -> Plot:
+def _tensor(study: PaperCubes, error: xr.Dataset, success: xr.Dataset) -> Chart:
+    errors = _table(error, "initial_error", "left")
+    shares = statistics(successes(success.isel(eta=-1)))[["mean", "sd", "count"]].to_dataframe().reset_index()
+    standard_errors = shares.assign(sd=shares["sd"] / np.sqrt(shares["count"]))
+    panels = [
+        Panel(
+            _curves(errors, errors["N"], "init_rounds"),
+            Axis("Labeled samples $N$"),
+            Axis("Relative error of the start"),
+            legend=_legend(errors, "init_rounds"),
+        ),
+        Panel(
+            _curves(standard_errors, shares["N"], "init"),
+            Axis("Labeled samples $N$"),
+            Axis("Share that recover $W^*$"),
+            f"η = {success['eta'][-1].item():g}",
+            legend=_legend(shares, "init"),
+        ),
+    ]
     note = (
         f"Left: mean ± 1 s.d. of {error.sizes['trial']} trials, without and with rounds of refinement. "
         f"Right: share of {success.sizes['trial']} trials that reach error 0.01, ± 1 standard error."
     )
-    figure, (left, right) = framed("Tensor initialization", note, 2)
-    table = _table(error, "initial_error", "left")
-    _curves(left, table, "N", "init_rounds")
-    left.set(xlabel="Labeled samples $N$", ylabel="Relative error of the start")
-    found = statistics(successes(success.isel(eta=-1)))[["mean", "sd", "count"]].to_dataframe().reset_index()
-    for series, colour, name in _series(found, "init"):
-        mean, error_of_mean = series["mean"], series["sd"] / np.sqrt(series["count"])
-        band(right, series["N"], mean, mean - error_of_mean, mean + error_of_mean, colour, name)
-    right.set(
-        xlabel="Labeled samples $N$",
-        ylabel="Share that recover $W^*$",
-        title=f"η = {success['eta'][-1].item():g}",
+    subject = "The error of tensor initialization, and how often training succeeds from it."
+    return _chart(
+        "tensor", "Tensor initialization", subject, note, panels, [errors, shares.assign(panel="right")]
     )
-    right.legend()
-    caption = f"The error of tensor initialization, and how often training succeeds from it. {note}"
-    return finished("tensor", figure, caption, [table, found.assign(panel="right")])

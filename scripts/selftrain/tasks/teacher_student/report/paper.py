@@ -9,5 +9,5 @@ ROLES = study.ROLES
 
 
 def prepare(cubes: Cubes, workers: int) -> Work:
-    paper = study.Study(cubes, study.landscape(next(iter(cubes.values())), workers))
+    paper = study.PaperCubes(cubes, study.landscape(next(iter(cubes.values())), workers))
     return partial(claims.claims, paper), figures.figures(paper)

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from selftrain.core.forking import results_of
-from selftrain.report import cubes
-from selftrain.report.claims import study
+from selftrain.core.parallel import results_of
+from selftrain.core.text import as_typed
+from selftrain.report.studies import StudyCubes
+from selftrain.stats import cubes
 from selftrain.tasks.teacher_student.theory.landscape import errors_along_rays
 
 ROLES = (
@@ -24,13 +25,13 @@ MOST_DRAWS = 100
 
 
 @dataclass(frozen=True)
-class Study(study.Study):
+class PaperCubes(StudyCubes):
     landscape: np.ndarray
 
     def step(self, role: str) -> str:
         """The step size of a role's experiment, in words."""
         return (
-            f"η = {cubes.level(cubes.settings(self.cubes[role])['eta'])}"
+            f"η = {as_typed(cubes.settings(self.cubes[role])['eta'])}"
             if role in self.cubes
             else f"the {role} experiment"
         )

@@ -1,24 +1,26 @@
 """The `when` study: where unlabeled data beats a tuned control. Effects are points of excess risk."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.axes import Axes
 
 from selftrain.core.errors import UserError
-from selftrain.report import cubes, labels, outcomes, panels, scales, style
-from selftrain.report.accounts import table_of
-from selftrain.report.analysis.tuning import compared, tuned_axes, tuned_gain
-from selftrain.report.claims.ledger import Claim
-from selftrain.report.claims.rules import Effect, Hypothesis, Region
-from selftrain.report.drawing import band, finished
-from selftrain.report.saving import Plot
+from selftrain.core.text import cell_name
+from selftrain.plots import facets, scales, series, style
+from selftrain.plots.spec import Axis, Chart, Layer, Look, Panel, Reference, Series
+from selftrain.report.sections import table_of
 from selftrain.report.studies import Cubes, Work
+from selftrain.stats import cubes, outcomes
+from selftrain.stats.claims import Claim, Hypothesis
+from selftrain.stats.estimates import Estimate, Region
+from selftrain.stats.tuned import compared, tuned_axes, tuned_gain
 
 # Each role's own axis, and its words in the figure.
 _AXES = {
@@ -35,6 +37,8 @@ NOTICEABLE = 0.1  # points
 HELPS, HARMLESS = Region(low=NOTICEABLE), Region(low=-NOTICEABLE)
 _POINTS = ["gain", "ci_low", "ci_high", "control_mean", "self_trained_mean"]
 _GAIN = "points gained over the tuned M = 0"
+
+_MOST = Look(style.CONTROL, "--", "", line_width=1)
 
 Comparison = Callable[[xr.Dataset], xr.Dataset]
 
@@ -58,7 +62,7 @@ def _table(cube: xr.Dataset | None, compare: Comparison) -> pd.DataFrame:
     return pd.DataFrame(columns=[*_POINTS, "inputs", "pseudo_labels"])
 
 
-def _effects(table: pd.DataFrame, **where: list[str]) -> dict[str, Effect]:
+def _effects(table: pd.DataFrame, **where: list[str]) -> dict[str, Estimate]:
     """The rows with these values, in their order: first the claim's own setting, then its controls."""
     for name, values in where.items():
         table = pd.concat([table[table[name] == value] for value in values])
@@ -66,9 +70,9 @@ def _effects(table: pd.DataFrame, **where: list[str]) -> dict[str, Effect]:
     for row in table.to_dict("records"):
         named = [axis for axis in row["_swept"] if len(where.get(axis, "..")) > 1] or ["inputs"]
         obstacle = "no trial is computed at every setting" if np.isnan(row["gain"]) else ""
-        effect = Effect(row["gain"], row["ci_low"], row["ci_high"], row["pairs"], obstacle)
-        effects[cubes.cell_name({axis: row[axis] for axis in named})] = effect
-    return effects or {"its experiment": Effect(obstacle="its experiment is not run, or lacks the cells")}
+        effect = Estimate(row["gain"], row["ci_low"], row["ci_high"], row["pairs"], obstacle)
+        effects[cell_name({axis: row[axis] for axis in named})] = effect
+    return effects or {"its experiment": Estimate(obstacle="its experiment is not run, or lacks the cells")}
 
 
 def _tuned(cube: xr.Dataset) -> xr.Dataset:
@@ -121,7 +125,7 @@ def _claims(named: Cubes, gains: Mapping[str, pd.DataFrame]) -> Iterator[Claim]:
     hard: dict[str, Any] = {"pseudo_labels": ["hard"]}
     aligned, others = ["mixture", "spiked"], ["isotropic", "power_law"]
 
-    def on_aligned(kind: str) -> dict[str, Effect]:
+    def on_aligned(kind: str) -> dict[str, Estimate]:
         whole, gentle = (
             _effects(table("inputs", compare), pseudo_labels=[kind], inputs=aligned)
             for compare in (None, _small_steps)
@@ -193,7 +197,7 @@ def _claims(named: Cubes, gains: Mapping[str, pd.DataFrame]) -> Iterator[Claim]:
     ).judged(_effects(table("inputs", _tuning_of_control), **hard, inputs=aligned))
 
 
-def _figure(named: Cubes, gains: Mapping[str, pd.DataFrame]) -> Plot | None:
+def _figure(named: Cubes, gains: Mapping[str, pd.DataFrame]) -> Chart | None:
     """Of the experiments that sweep their own axis, and no other but the kind of pseudo-label."""
     roles = [
         role
@@ -208,37 +212,44 @@ def _figure(named: Cubes, gains: Mapping[str, pd.DataFrame]) -> Plot | None:
         "The dashed line is the control's excess risk, and so the most that could be gained. "
         "All panels but the first have mixture inputs."
     )
-    rows, columns = -(-len(roles) // 3), min(3, len(roles))
-    figure = panels.framed("When does unlabeled data help?", 1.6 + 2.9 * columns, 2.6 * rows, [note])
-    grid = figure.add_gridspec(rows, columns)
+    columns = min(3, len(roles))
+    panels = []
     for place, role in enumerate(roles):
-        axes = figure.add_subplot(grid[divmod(place, 3)])
-        _panel(axes, named[role], gains[role], _AXES[role][0])
-        axes.set(xlabel=_AXES[role][1], ylabel="" if place % 3 else "Tuned gain (points of excess risk)")
-    panels.add_key(figure, figure.axes[0].get_legend_handles_labels()[0])
-    tables = [gains[role].drop(columns="_swept").assign(panel=role) for role in roles]
-    return finished("when", figure, note, tables)
+        y = Axis("" if place % columns else "Tuned gain (points of excess risk)")
+        panels.append(_panel(named[role], gains[role], *_AXES[role], y))
+    size = 1.6 + 2.9 * columns, 2.6 * math.ceil(len(roles) / columns)
+    frame = facets.frame("When does unlabeled data help?", size, [note])
+    points = pd.concat([gains[role].drop(columns="_swept").assign(panel=role) for role in roles])
+    legend = {f"{kind.capitalize()} labels": look for kind, look in _looks().items()} | {
+        "Most possible": _MOST
+    }
+    return Chart("when", note, points, frame, panels, columns, legend=legend)
 
 
-def _panel(axes: Axes, cube: xr.Dataset, table: pd.DataFrame, axis: str) -> None:
-    numeric, names = cubes.is_numeric(cube, axis), list(dict.fromkeys(table[axis]))
-    x = table[cubes.scale_of(cube, axis)] if numeric else table[axis].map(names.index)
-    table = table.assign(_x=x / cubes.settings(cube)["d"] if axis == "N" else x).sort_values("_x")
-    axes.axhline(0, color=style.MUTED, linewidth=0.8)
-    for kind, colour, side in zip(
-        ("hard", "soft"), style.palette(2, ordered=False), (-0.12, 0.12), strict=True
-    ):
-        own, label = table[table["pseudo_labels"] == kind], labels.literal(f"{kind.capitalize()} labels")
-        if numeric:
-            band(axes, own["_x"], own["gain"], own["ci_low"], own["ci_high"], colour, label)
+def _looks() -> dict[str, Look]:
+    hard, soft = style.palette(2, ordered=False)
+    return {"hard": Look(hard), "soft": Look(soft)}
+
+
+def _panel(cube: xr.Dataset, table: pd.DataFrame, axis: str, label: str, y: Axis) -> Panel:
+    is_numeric, names = cubes.is_numeric(cube, axis), list(dict.fromkeys(table[axis]))
+    place = table[cubes.scale_of(cube, axis)] if is_numeric else table[axis].map(names.index)
+    if axis == "N":
+        place = place / cubes.settings(cube)["d"]
+    table = series.estimates(table, place, "gain").drop(columns="trials_diverged").sort_values("_place")
+
+    layers: list[Layer] = [Reference(0, style.ZERO_LINE)]
+    for number, (kind, look) in enumerate(_looks().items()):
+        own = table[table["pseudo_labels"] == kind]
+        if is_numeric:
+            layers += series.curve(own, look)
         else:
-            axes.vlines(own["_x"] + side, own["ci_low"], own["ci_high"], color=colour, linewidth=1.2)
-            axes.plot(own["_x"] + side, own["gain"], "o", color=colour, markersize=4, label=label)
-    most = table.groupby("_x")["control_mean"].mean()
-    look: dict[str, Any] = {"color": style.CONTROL, "linestyle": "--", "linewidth": 1}
-    if numeric:
-        axes.plot(most.index, most, label="Most possible", **look)
-        scales.scale_setting(axes, most.index.to_numpy().round(2))
-    else:
-        axes.hlines(most, most.index - 0.35, most.index + 0.35, label="Most possible", **look)
-        scales.name_categories(axes, names, 2.8)
+            beside = own.assign(_place=series.dodged(own["_place"], number, 2))
+            layers += series.curve(beside, replace(look, line="none"))
+
+    most = table.groupby("_place")["control_mean"].mean()
+    if is_numeric:
+        layers.append(Series(most.index, most, _MOST))
+        return Panel(layers, scales.setting_axis(label, most.index.to_numpy().round(2)), y)
+    layers += [Series([place - 0.35, place + 0.35], [risk, risk], _MOST) for place, risk in enumerate(most)]
+    return Panel(layers, scales.category_axis(label, names, 2.8), y)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from selftrain.core.threads import thread_count
+from selftrain.core.parallel import thread_count
 from selftrain.tasks.teacher_student.trainers.cpu_cache import kernel
 from selftrain.tasks.teacher_student.trainers.cpu_kernel import Settings, workspace
 from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Rows, Runs

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from selftrain.core.devices import CardFailure, on_card
+from selftrain.core.devices import GpuFailure, on_gpu
 from selftrain.core.errors import UserError
 from selftrain.tasks.teacher_student.trainers.limits import beyond_gpu_kernel
 from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
@@ -58,8 +58,8 @@ def _train(rows: Rows, runs: Runs, options: Options, device: str, backend: str, 
         from selftrain.tasks.teacher_student.trainers import proof
 
         try:
-            return on_card(partial(proof.train, rows, runs, options, device))
-        except CardFailure as failure:
+            return on_gpu(partial(proof.train, rows, runs, options, device))
+        except GpuFailure as failure:
             if or_cpu:
                 raise
             obstacle = str(failure).rstrip(".")
@@ -68,7 +68,7 @@ def _train(rows: Rows, runs: Runs, options: Options, device: str, backend: str, 
     from selftrain.tasks.teacher_student.trainers import reference
 
     plain = partial(reference.train, rows, runs, options, device)
-    return replace(plain() if device == "cpu" else on_card(plain), fallback=obstacle)
+    return replace(plain() if device == "cpu" else on_gpu(plain), fallback=obstacle)
 
 
 def _obstacle(rows: Rows, runs: Runs, device: str) -> str:

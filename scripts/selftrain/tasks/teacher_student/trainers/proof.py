@@ -16,9 +16,9 @@ import numpy as np
 import torch
 
 from selftrain.core import caches
-from selftrain.core.cards import triton_obstacle
-from selftrain.core.devices import CardFailure
-from selftrain.core.messages import first_line
+from selftrain.core.devices import GpuFailure
+from selftrain.core.errors import first_line
+from selftrain.core.gpus import triton_obstacle
 from selftrain.tasks.teacher_student.trainers import probes
 from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
 
@@ -26,7 +26,7 @@ Tiling = tuple[int, int]  # rows a tile, and warps
 _REPORT = "Upgrade torch and Triton, and report it if that does not help"
 
 
-class WrongNumbers(CardFailure):
+class WrongNumbers(GpuFailure):
     """The kernel ran, and disagreed with the reference."""
 
 
@@ -44,7 +44,7 @@ def proven_tiling(d: int, K: int, options: Options, device: str, *, remembered: 
     variant = Options(**{name: getattr(options, name) for name in shaping})
     card = torch.cuda.get_device_name(device), torch.cuda.get_device_capability(device)
     found = _search(d, K, variant, device, card, remembered)
-    if isinstance(found, CardFailure):
+    if isinstance(found, GpuFailure):
         raise type(found)(*found.args)
     return found
 
@@ -52,9 +52,9 @@ def proven_tiling(d: int, K: int, options: Options, device: str, *, remembered: 
 @cache
 def _search(
     d: int, K: int, variant: Options, device: str, card: Any, remembered: bool
-) -> Tiling | CardFailure:
+) -> Tiling | GpuFailure:
     if obstacle := triton_obstacle():
-        return CardFailure(obstacle)
+        return GpuFailure(obstacle)
     import triton
 
     from selftrain.tasks.teacher_student.trainers import gpu
@@ -80,7 +80,7 @@ def _search(
             keep=lambda times: bool(np.isfinite(times).any()),
         )
         candidates = [candidates[place] for place in np.argsort(timed, kind="stable")]
-    failures: list[CardFailure] = []
+    failures: list[GpuFailure] = []
     for tiling in candidates:
         trainer = partial(gpu.train, device=device, tiling=tiling)
         try:
@@ -93,7 +93,7 @@ def _search(
         except Exception as error:  # from the compiler, the assembler or the driver
             reason = first_line(getattr(error, "error_message", None) or error).rstrip(".")
             remedy = "Triton supports capability 8.0 and up" if card[1] < (8, 0) else _REPORT
-            failures.append(CardFailure(f"the GPU kernel does not run on {card[0]}: {reason}. {remedy}."))
+            failures.append(GpuFailure(f"the GPU kernel does not run on {card[0]}: {reason}. {remedy}."))
     return failures[0]
 
 

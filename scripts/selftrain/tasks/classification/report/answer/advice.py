@@ -6,9 +6,11 @@ from typing import Any
 
 import xarray as xr
 
-from selftrain.report import cubes
-from selftrain.report.accounts import Account
-from selftrain.report.summary import statistics
+from selftrain.core.text import counted
+from selftrain.report.sections import Section
+from selftrain.stats import cubes
+from selftrain.stats.estimates import Estimate
+from selftrain.stats.summary import statistics
 from selftrain.tasks.classification.report.answer import wording
 from selftrain.tasks.classification.report.answer.datasets import pool_of
 from selftrain.tasks.classification.report.answer.promise import promised, unseen_rows
@@ -27,7 +29,7 @@ def _evidence(cube: xr.Dataset, best: Answer) -> dict[str, Any]:
     """From the rows that an earlier export asked for, if they are labeled; else from the test rows."""
     if settled := pool_of(cube)["pool_gain"]:
         return {
-            "verdict": verdict_of(*settled["interval"]),
+            "verdict": verdict_of(Estimate(settled["gain"], *settled["interval"])),
             "metric": "accuracy",
             "gain": settled["gain"],
             "interval": settled["interval"],
@@ -36,8 +38,8 @@ def _evidence(cube: xr.Dataset, best: Answer) -> dict[str, Any]:
     return {
         "verdict": best.verdict,
         "metric": best.metric,
-        "gain": best.gain,
-        "interval": [best.low, best.high],
+        "gain": best.gain.value,
+        "interval": [best.gain.low, best.gain.high],
         "measured_on": "test rows",
     }
 
@@ -46,12 +48,12 @@ def prefers_self_training(cube: xr.Dataset, best: Answer) -> bool:
     """A shown gain decides. `auto` gains on most tables, so for it an estimate above zero is enough."""
     evidence = _evidence(cube, best)
     if best.metric == "balanced_accuracy" and best.verdict != "too little evidence":
-        evidence = vars(best)
+        evidence = {"verdict": best.verdict, "gain": best.gain.value}
     is_auto = (cubes.settings(cube) | best.cell).get("algorithm") == "auto"
     return evidence["verdict"] == "gain" or (is_auto and evidence["gain"] > 0)
 
 
-def advice(cube: xr.Dataset, best: Answer) -> Account:
+def advice(cube: xr.Dataset, best: Answer) -> Section:
     """The findings that open the report, and answer.json, for one data set's part of a cube."""
     pool, evidence, chosen = pool_of(cube), _evidence(cube, best), prefers_self_training(cube, best)
     cell, model = through(cube, best.cell), "self-trained" if chosen else "labeled-only"
@@ -83,7 +85,7 @@ def advice(cube: xr.Dataset, best: Answer) -> Account:
         "M": best.cell["M"],
         "labels_needed": needed,
     }
-    return Account(list(filter(None, findings)), records={"answer": record})
+    return Section(list(filter(None, findings)), records={"answer": record})
 
 
 def _unseen(pool: dict[str, Any]) -> dict[str, str]:
@@ -120,7 +122,7 @@ def _labels_needed(cell: xr.Dataset, best: Answer, pool: dict[str, Any]) -> int 
         if settled
         else statistics(cubes.measured(cell, "disagreement"))["mean"].item()
     )
-    gain, rows = settled.get("gain", best.gain), settled.get("disagreeing", q * pool["unlabeled"])
+    gain, rows = settled.get("gain", best.gain.value), settled.get("disagreeing", q * pool["unlabeled"])
     if not q > 0 or math.isnan(gain):
         return None
     unlimited = (1.96 * q / max(abs(gain), WORTHWHILE)) ** 2
@@ -142,7 +144,7 @@ def _next_step(cube: xr.Dataset, pool: dict[str, Any], needed: int | None) -> st
     if needed:
         return (
             f"Next: {export} writes the model and label_next.csv. Labeling about "
-            f"{cubes.counted(needed, 'row')} from its "
+            f"{counted(needed, 'row')} from its "
             "top would settle whether unlabeled data helps: set previous_export to that folder, and run "
             "again."
         )

@@ -3,9 +3,9 @@
 import pandas as pd
 import xarray as xr
 
-from selftrain.report import cubes
-from selftrain.report.analysis import baselines
-from selftrain.report.summary import statistics
+from selftrain.core.text import as_typed
+from selftrain.stats import baselines, cubes
+from selftrain.stats.summary import statistics
 from selftrain.tasks.classification.report.answer import wording
 from selftrain.tasks.classification.report.answer.verdict import Answer, through
 
@@ -52,7 +52,7 @@ def class_warnings(cube: xr.Dataset, found: Answer) -> dict[str, str]:
 
 def _listed(table: pd.DataFrame) -> str:
     names = [
-        f"class “{cubes.level(row['class'])}” (baseline {wording.percent(row['baseline_recall'])}, "
+        f"class “{as_typed(row['class'])}” (baseline {wording.percent(row['baseline_recall'])}, "
         f"self-trained {wording.percent(row['recall'])})"
         for row in table.sort_values("recall", kind="stable").head(MOST_NAMED).to_dict("records")
     ]

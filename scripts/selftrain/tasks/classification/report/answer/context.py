@@ -3,7 +3,7 @@
 import pandas as pd
 import xarray as xr
 
-from selftrain.report import cubes
+from selftrain.stats import cubes
 from selftrain.tasks.classification.report.answer import wording
 from selftrain.tasks.classification.report.answer.verdict import Answer, judged, through
 

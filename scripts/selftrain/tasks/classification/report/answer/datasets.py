@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import chdtri
 
-from selftrain.report import cubes
+from selftrain.stats import cubes
 
 # Cubes of earlier releases say less.
 _UNKNOWN: dict[str, Any] = {

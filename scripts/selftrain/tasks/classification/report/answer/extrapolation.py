@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from selftrain.report import cubes
-from selftrain.report.analysis import baselines, fits
-from selftrain.report.analysis.sweeps import dependable
+from selftrain.stats import baselines, cubes, fits
+from selftrain.stats.sweeps import dependable
 from selftrain.tasks.classification.report.answer import wording
 from selftrain.tasks.classification.report.answer.verdict import Answer, through
 

@@ -1,31 +1,33 @@
 """The figures of the answer."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from selftrain.report import cubes, labels, panels, style, views
-from selftrain.report.analysis import baselines, sweeps
-from selftrain.report.analysis.figures import scaling_plot
-from selftrain.report.curves import plot_points
-from selftrain.report.drawing import root_axis
-from selftrain.report.saving import Drawing, Plot
-from selftrain.report.summary import points
+from selftrain.core.text import cell_name
+from selftrain.plots import facets, labels, scales, style, views
+from selftrain.plots.analyses import scaling_chart
+from selftrain.plots.curves import sweep_chart
+from selftrain.plots.spec import Axis, Chart, ChartBuilder, Layer, Look, Panel, Reference, Series
+from selftrain.stats import baselines, cubes, sweeps
+from selftrain.stats.summary import points
 from selftrain.tasks.classification.report.answer.classes import recalls
-from selftrain.tasks.classification.report.answer.extrapolation import Outlook, Trend
+from selftrain.tasks.classification.report.answer.extrapolation import Outlook
 from selftrain.tasks.classification.report.answer.verdict import Answer, judged, through
 
 MOST_CLASSES = 30
-COLOUR = style.palette(1, ordered=False)[0]
+SELF_TRAINED = Look(style.first_colour(), "none", marker_size=5)
+LABELED_ONLY = Look(style.MUTED, marker="")
 
 
-def answer_plots(cube: xr.Dataset, summary: xr.Dataset, found: Answer, ahead: Outlook) -> Iterator[Drawing]:
+def answer_charts(
+    cube: xr.Dataset, summary: xr.Dataset, found: Answer, ahead: Outlook
+) -> Iterator[ChartBuilder]:
     if found.cell["M"] == 0:
         return
     treated = {"M": cube["M"].to_numpy() > 0}
@@ -39,7 +41,7 @@ def answer_plots(cube: xr.Dataset, summary: xr.Dataset, found: Answer, ahead: Ou
         yield partial(_recall, cube, found, table)
 
 
-def _gain(cube: xr.Dataset, summary: xr.Dataset, found: Answer) -> Plot:
+def _gain(cube: xr.Dataset, summary: xr.Dataset, found: Answer) -> Chart:
     view = _view_of(cube, summary, found.cell)
     shown = view.select(cube)
     table = judged(shown, found.compared)
@@ -50,10 +52,9 @@ def _gain(cube: xr.Dataset, summary: xr.Dataset, found: Answer) -> Plot:
     widened = f", widened for {found.compared} comparisons" if found.compared > 1 else ""
     note = f"Mean paired gain over the labeled-only baseline, with its 95% interval{widened}."
     words = cubes.words(cube, found.metric)
-    figure, notes = plot_points(
-        cube, view, drawn, note, labels.wrapped(f"Gain in {words} (points)", 2.0), reference=0
-    )
-    return Plot("gain", panels.caption(cube, [f"Gain in {words}.", *notes]), figure, table)
+    label = labels.wrapped(f"Gain in {words} (points)", 2.0)
+    chart = sweep_chart("gain", cube, view, drawn, label, [note], reference=0)
+    return replace(chart, caption=facets.caption(cube, [f"Gain in {words}.", chart.caption]), points=table)
 
 
 def _view_of(cube: xr.Dataset, summary: xr.Dataset, cell: Mapping[str, Any]) -> views.View:
@@ -66,7 +67,7 @@ def _view_of(cube: xr.Dataset, summary: xr.Dataset, cell: Mapping[str, Any]) -> 
     return views.View(view.roles, shown)
 
 
-def _headline(cube: xr.Dataset, found: Answer, ahead: Outlook) -> Plot:
+def _headline(cube: xr.Dataset, found: Answer, ahead: Outlook) -> Chart:
     table = judged(through(cube, found.cell, "M"), found.compared).query("pairs > 0")
     table = _as_scores(table, table["baseline"], "measured")
     notes = ["Bars and shading are the 95% interval of the paired gain, set on the baseline."]
@@ -75,43 +76,38 @@ def _headline(cube: xr.Dataset, found: Answer, ahead: Outlook) -> Plot:
     else:
         notes.append("The dashed line is an extrapolation, not a measurement.")
     notes += _place(cube, found, "M")
-    figure = panels.new_figure(cube, 6.2, 3.3, notes)
-    axes, x = figure.add_subplot(), table["M"] ** -0.5
-    axes.vlines(x, table["low"], table["high"], color=COLOUR, linewidth=1.2)
-    axes.plot(x, table["mean"], "o", color=COLOUR, label="Self-trained", zorder=3)
+
+    x = table["M"] ** -0.5
+    layers: list[Layer] = [Series(x, table["mean"], SELF_TRAINED, table["low"], table["high"])]
     if len(table) == 1:
-        axes.axhline(table["baseline"].item(), color=style.MUTED, label="Labeled only")
+        layers.append(Reference(table["baseline"].item(), LABELED_ONLY))
     else:
-        axes.plot(x, table["baseline"], color=style.MUTED, label="Labeled only")
-    tables = [table]
-    if ahead.trend is not None:
-        tables += _draw_trend(axes, ahead.trend, table, extended=ahead.table is not None)
-    root_axis(axes, table["M"].to_numpy())
-    if ahead.table is not None:
-        names = [label.get_text() for label in axes.get_xticklabels()]
-        axes.set_xticks([0, *axes.get_xticks()], ["∞", *names])
-    axes.set_ylabel(labels.quantity(cube, found.metric))
-    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="center right")
-    subject = f"Mean {cubes.words(cube, found.metric)} against 1/√M."
-    drawn = pd.concat(tables, ignore_index=True)
-    return Plot(f"{found.metric}_scaling", panels.caption(cube, [subject, *notes]), figure, drawn)
+        layers.append(Series(x, table["baseline"], LABELED_ONLY))
+    legend, tables = {"Self-trained": SELF_TRAINED, "Labeled only": LABELED_ONLY}, [table]
 
+    if trend := ahead.trend:
+        baseline = table.set_index("M")["baseline"].loc[trend.M].to_numpy()
+        fit = _as_scores(trend.gain_at(trend.M).assign(M=trend.M), baseline, "fit")
+        legend[r"Fit in $1/\sqrt{M}$"] = line = Look(SELF_TRAINED.colour, marker="", line_width=1)
+        layers.append(Series(trend.M**-0.5, fit["mean"], line))
+        tables.append(fit)
+    if trend and ahead.table is not None:
+        M = trend.M[-1] * np.array([1, 1.4, 2, 4, 10, 40, np.inf])
+        beyond = _as_scores(trend.gain_at(M).assign(M=M), baseline[-1], "extrapolation")
+        legend["Extrapolation"] = dashed = Look(SELF_TRAINED.colour, "--", "")
+        layers.append(Series(M**-0.5, beyond["mean"], dashed, beyond["low"], beyond["high"]))
+        layers.append(Series(M**-0.5, beyond["baseline"], replace(LABELED_ONLY, line="--")))
+        tables.append(beyond)
 
-def _draw_trend(axes: Axes, trend: Trend, measured: pd.DataFrame, *, extended: bool) -> list[pd.DataFrame]:
-    baseline = measured.set_index("M")["baseline"].loc[trend.M].to_numpy()
-    fit = _as_scores(trend.gain_at(trend.M).assign(M=trend.M), baseline, "fit")
-    axes.plot(trend.M**-0.5, fit["mean"], color=COLOUR, linewidth=1, label=r"Fit in $1/\sqrt{M}$")
-    if not extended:
-        return [fit]
-    M = trend.M[-1] * np.array([1, 1.4, 2, 4, 10, 40, np.inf])
-    beyond, x = _as_scores(trend.gain_at(M).assign(M=M), baseline[-1], "extrapolation"), M**-0.5
-    axes.axvspan(0, x[0], color="0.5", alpha=0.08, linewidth=0)
-    axes.fill_between(x, beyond["low"], beyond["high"], color=COLOUR, alpha=0.16, linewidth=0)
-    axes.plot(x, beyond["mean"], "--", color=COLOUR, label="Extrapolation")
-    axes.plot(x, beyond["baseline"], "--", color=style.MUTED)
-    return [fit, beyond]
+    x_axis = scales.root_axis(table["M"], with_infinity=ahead.table is not None)
+    return Chart(
+        name=f"{found.metric}_scaling",
+        caption=facets.caption(cube, [f"Mean {cubes.words(cube, found.metric)} against 1/√M.", *notes]),
+        points=pd.concat(tables, ignore_index=True),
+        frame=facets.cube_frame(cube, (6.2, 3.3), notes),
+        panels=[Panel(layers, x_axis, Axis(labels.quantity(cube, found.metric), numbers="percent"))],
+        legend=legend,
+    )
 
 
 def _as_scores(gains: pd.DataFrame, baseline: Any, kind: str) -> pd.DataFrame:
@@ -120,38 +116,53 @@ def _as_scores(gains: pd.DataFrame, baseline: Any, kind: str) -> pd.DataFrame:
     return pd.DataFrame({"kind": kind, "M": gains["M"], "baseline": baseline, **scores})
 
 
-def _rate(cube: xr.Dataset, summary: xr.Dataset) -> Plot:
+def _rate(cube: xr.Dataset, summary: xr.Dataset) -> Chart:
     # A model without epochs has no rate, and would only leave empty panels.
     rated = summary["rate_count"] > 0
     kept = {axis: rated.any(set(rated.dims) - {axis}).to_numpy() for axis in cubes.axes(cube)}
     part = cube.isel(kept)
     only = {axis: part[axis].item() for axis in cubes.swept_axes(cube) if part.sizes[axis] == 1}
-    notes = [f"Only {cubes.cell_name(only)} has a rate."] if only else []
+    notes = [f"Only {cell_name(only)} has a rate."] if only else []
     fit = sweeps.scaling_fit(part, "rate") if part.sizes["M"] >= 3 else None
-    return scaling_plot("rate_scaling", part, summary.isel(kept), "rate", fit, *notes)
+    return scaling_chart("rate_scaling", part, summary.isel(kept), "rate", fit, *notes)
 
 
-def _recall(cube: xr.Dataset, found: Answer, table: pd.DataFrame) -> Plot:
+def _recall(cube: xr.Dataset, found: Answer, table: pd.DataFrame) -> Chart:
     notes = ["Means over trials.", *_place(cube, found)]
     if len(table) > MOST_CLASSES:
         notes.append(f"Shown: the {MOST_CLASSES} of {len(table)} classes that gain least.")
         table = table.loc[(table["recall"] - table["baseline_recall"]).nsmallest(MOST_CLASSES).index]
-    figure = panels.new_figure(cube, 6.2, max(1.7, 0.8 + 0.22 * len(table)), notes)
-    axes, rows, lost = figure.add_subplot(), np.arange(len(table)), table["collapsed"].to_numpy()
+
+    rows, has_collapsed = np.arange(len(table)), table["collapsed"].to_numpy()
     before, after = table["baseline_recall"].to_numpy(), table["recall"].to_numpy()
-    axes.hlines(rows, before, after, color="0.7", linewidth=1.2)
-    axes.plot(before, rows, "o", color=style.MUTED, mfc="white", ms=6.5, label="Labeled only")
-    axes.plot(after[~lost], rows[~lost], "o", color=COLOUR, ms=4.5, label="Self-trained")
-    if lost.any():
-        axes.plot(after[lost], rows[lost], "X", color=style.ALERT, ms=7, label="Collapsed")
-    axes.set_yticks(rows, [labels.level(name) for name in table["class"]])
-    axes.set(xlim=(-0.03, 1.03), ylim=(len(table) - 0.5, -0.5), xlabel="Recall", ylabel="Class")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="center right")
-    subject = "Each class's recall against the baseline's."
-    return Plot("recall", panels.caption(cube, [subject, *notes]), figure, table)
+    legend = {
+        "Labeled only": Look(style.MUTED, "none", marker_size=6.5, is_open=True),
+        "Self-trained": SELF_TRAINED,
+        "Collapsed": Look(style.ALERT, "none", "X", marker_size=7),
+    }
+    gaps = np.full(len(table), np.nan)
+    layers = [
+        Series(np.c_[before, after, after].ravel(), np.c_[rows, rows, gaps].ravel(), Look("0.7", marker="")),
+        Series(before, rows, legend["Labeled only"]),
+        Series(after[~has_collapsed], rows[~has_collapsed], legend["Self-trained"]),
+        Series(after[has_collapsed], rows[has_collapsed], legend["Collapsed"]),
+    ]
+    if not has_collapsed.any():
+        del legend["Collapsed"]
+    x = Axis("Recall", limits=(-0.03, 1.03), numbers="percent")
+    y = Axis(
+        "Class", limits=(len(table) - 0.5, -0.5), ticks=dict(enumerate(map(labels.level, table["class"])))
+    )
+    return Chart(
+        name="recall",
+        caption=facets.caption(cube, ["Each class's recall against the baseline's.", *notes]),
+        points=table,
+        frame=facets.cube_frame(cube, (6.2, max(1.7, 0.8 + 0.22 * len(table))), notes),
+        panels=[Panel(layers, x, y)],
+        legend=legend,
+    )
 
 
 def _place(cube: xr.Dataset, found: Answer, *without: str) -> list[str]:
     named = {*cubes.swept_axes(cube), "M", "N"} - set(without)
-    return [f"At {cubes.cell_name({axis: value for axis, value in found.cell.items() if axis in named})}."]
+    return [f"At {cell_name({axis: value for axis, value in found.cell.items() if axis in named})}."]

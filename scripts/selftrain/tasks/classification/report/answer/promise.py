@@ -1,62 +1,53 @@
 """The score to expect on the user's unlabeled rows."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from selftrain.report import cubes
-from selftrain.report.analysis import baselines
-from selftrain.report.summary import overlap, statistics
-
-Z = 1.96
-
-
-class Share(NamedTuple):
-    """With its 95% interval."""
-
-    value: float
-    low: float
-    high: float
+from selftrain.stats import baselines, cubes
+from selftrain.stats.estimates import Estimate
+from selftrain.stats.intervals import Z, wilson
+from selftrain.stats.summary import overlap, statistics
 
 
-def promised(cell: xr.Dataset, metric: str, pool: dict[str, Any], *, self_trained: bool) -> Share:
+def promised(cell: xr.Dataset, metric: str, pool: dict[str, Any], *, self_trained: bool) -> Estimate:
     """The mean over the trials of one `cell`, less what classes without a label will cost."""
     scores = statistics(baselines.scores(cell, metric)[self_trained], overlap(cell))
     mean, low, high = (scores[name].item() for name in ("mean", "ci_low", "ci_high"))
     if math.isnan(mean):
-        return Share(mean, mean, mean)
+        return Estimate()
     # Trials share their rows, and may all score alike. Those rows are still only a sample.
-    least, most = _wilson(mean, _rows_tested(cell, metric, pool, scores["count"].item()))
-    low, high = max(np.fmin(low, least), 0), min(np.fmax(high, most), 1)
+    sampled = wilson(mean, _rows_tested(cell, metric, pool, scores["count"].item()))
+    low, high = max(np.fmin(low, sampled.low), 0), min(np.fmax(high, sampled.high), 1)
     lost = unseen_classes(pool) if metric == "balanced_accuracy" else unseen_rows(pool)
     value = mean * (1 - lost.value)
     below = math.hypot((mean - low) * (1 - lost.value), mean * (lost.high - lost.value))
     above = math.hypot((high - mean) * (1 - lost.value), mean * (lost.value - lost.low))
-    return Share(value, max(value - below, 0), min(value + above, 1))
+    return Estimate(value, max(value - below, 0), min(value + above, 1))
 
 
-def unseen_rows(pool: dict[str, Any]) -> Share:
+def unseen_rows(pool: dict[str, Any]) -> Estimate:
     """The share of the pool in classes without a label: that of the labels whose class has no other.
 
     This is Good and Turing's estimate, with Esty's variance.
     """
     once, twice, labels = pool["counts"].count(1), pool["counts"].count(2), sum(pool["counts"])
     if not pool["unlabeled"] or not once:
-        return Share(0, 0, 0)
+        return Estimate(0, 0, 0)
     share, margin = once / labels, Z * math.sqrt(once + 2 * twice) / labels
-    return Share(share, max(share - margin, 0), min(share + margin, 1))
+    return Estimate(share, max(share - margin, 0), min(share + margin, 1))
 
 
-def unseen_classes(pool: dict[str, Any]) -> Share:
+def unseen_classes(pool: dict[str, Any]) -> Estimate:
     """The share of the pool's classes that have no label, by Chao's estimate of their number."""
     rows, once = unseen_rows(pool), pool["counts"].count(1)
     if not rows.value:
         return rows
     unseen = once * (once - 1) / (2 * (pool["counts"].count(2) + 1))
     share = max(unseen / (unseen + len(pool["counts"])), rows.value)
-    return Share(share, share * rows.low / rows.value, min(share * rows.high / rows.value, 1))
+    return Estimate(share, share * rows.low / rows.value, min(share * rows.high / rows.value, 1))
 
 
 def _rows_tested(cell: xr.Dataset, metric: str, pool: dict[str, Any], trials: int) -> float:
@@ -75,9 +66,3 @@ def _rows_tested(cell: xr.Dataset, metric: str, pool: dict[str, Any], trials: in
     elif metric == "pool_accuracy":
         rows /= 1 + statistics(cubes.measured(cell, "share_shift"))["mean"].item()
     return max(rows * pool["independent"], 1)
-
-
-def _wilson(share: float, rows: float) -> tuple[float, float]:
-    pull = Z**2 / rows
-    centre, margin = share + pull / 2, math.sqrt(pull * (share * (1 - share) + pull / 4))
-    return (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)

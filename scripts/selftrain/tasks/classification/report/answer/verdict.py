@@ -9,30 +9,25 @@ import pandas as pd
 import xarray as xr
 
 from selftrain.core.errors import UserError
-from selftrain.report import cubes
-from selftrain.report.analysis import baselines
-from selftrain.report.analysis.resampling import MOST_DIVERGED
-from selftrain.report.analysis.sweeps import paired_gain
+from selftrain.stats import baselines, cubes
+from selftrain.stats.bootstrap import MOST_DIVERGED
+from selftrain.stats.estimates import NEGATIVE, POSITIVE, Estimate, Region
+from selftrain.stats.sweeps import paired_gain
 from selftrain.tasks.classification.report.answer import wording
 
 WORTHWHILE = 0.01  # the gain that an interval must rule out before there is said to be none
 
-Verdict = Literal["gain", "loss", "no gain", "too little evidence"]
+GainVerdict = Literal["gain", "loss", "no gain", "too little evidence"]
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`gain`, `low` and `high` are differences of shares, NaN where they cannot be estimated.
-
-    `cell` has a value for every axis, and is the best of `compared` settings.
-    """
+    """`cell` has a value for every axis, and is the best of `compared` settings."""
 
     cell: dict[str, Any]
     metric: str
-    gain: float
-    low: float
-    high: float
-    verdict: Verdict
+    gain: Estimate  # a difference of shares
+    verdict: GainVerdict
     sentence: str
     compared: int = 1
 
@@ -52,7 +47,7 @@ def answer(cube: xr.Dataset) -> Answer:
     if largest["M"].item() == 0:
         cell = {axis: largest[axis].to_numpy().tolist()[0] for axis in cubes.axes(cube)}
         sentence = "Too little evidence: M = 0 in every cell, so no unlabeled row was used."
-        return Answer(cell, metric, math.nan, math.nan, math.nan, "too little evidence", sentence)
+        return Answer(cell, metric, Estimate(), "too little evidence", sentence)
 
     compared = max(1, int((paired_gain(largest)["pairs"] > 0).sum()))
     # The highest score and not the highest gain, which would favour the model with the weakest baseline.
@@ -62,9 +57,7 @@ def answer(cube: xr.Dataset) -> Answer:
     )
     cell = {axis: best[axis] for axis in cubes.axes(cube)}
     sentence = _sentence(cube, metric, best, compared)
-    return Answer(
-        cell, metric, best["gain"], best["ci_low"], best["ci_high"], best["verdict"], sentence, compared
-    )
+    return Answer(cell, metric, Estimate.from_columns(best, "gain"), best["verdict"], sentence, compared)
 
 
 def judged(cube: xr.Dataset, comparisons: int = 1) -> pd.DataFrame:
@@ -83,15 +76,17 @@ def _unstable(row: Mapping[str, Any]) -> bool:
     return bool(row["lost"] > MOST_DIVERGED * (row["pairs"] + row["lost"]))
 
 
-def _verdict(row: Mapping[str, Any]) -> Verdict:
-    verdict = verdict_of(row["ci_low"], row["ci_high"])
+def _verdict(row: Mapping[str, Any]) -> GainVerdict:
+    verdict = verdict_of(Estimate.from_columns(row, "gain"))
     return "too little evidence" if _unstable(row) and verdict != "loss" else verdict
 
 
-def verdict_of(low: float, high: float) -> Verdict:
-    if high < 0 or low > 0:
-        return "loss" if high < 0 else "gain"
-    return "no gain" if high < WORTHWHILE else "too little evidence"
+def verdict_of(gain: Estimate) -> GainVerdict:
+    if gain.lies_in(POSITIVE):
+        return "gain"
+    if gain.lies_in(NEGATIVE):
+        return "loss"
+    return "no gain" if gain.lies_in(Region(high=WORTHWHILE)) else "too little evidence"
 
 
 def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: int) -> str:

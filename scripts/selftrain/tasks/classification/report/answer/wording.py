@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import xarray as xr
 
-from selftrain.report import cubes
+from selftrain.core.text import cell_name
+from selftrain.stats import cubes
 
 
 def percent(share: float) -> str:
@@ -22,4 +23,4 @@ def span(low: float, high: float) -> str:
 
 def setting(cube: xr.Dataset, cell: Mapping[str, object], *without: str) -> str:
     """The values of the swept axes alone, which are all that tells two cells apart."""
-    return cubes.cell_name({axis: cell[axis] for axis in cubes.swept_axes(cube) if axis not in without})
+    return cell_name({axis: cell[axis] for axis in cubes.swept_axes(cube) if axis not in without})

@@ -4,7 +4,8 @@ import pandas as pd
 import xarray as xr
 
 from selftrain.core.status import Status
-from selftrain.report import cubes
+from selftrain.core.text import cell_name
+from selftrain.stats import cubes
 from selftrain.tasks.classification import algorithms
 from selftrain.tasks.classification.report.bounds import tables
 
@@ -20,7 +21,7 @@ def findings(cube: xr.Dataset, compared: pd.DataFrame, assumed: pd.DataFrame) ->
 
 
 def _at(cube: xr.Dataset, row: dict) -> str:
-    place = cubes.cell_name({axis: row[axis] for axis in cubes.swept_axes(cube)})
+    place = cell_name({axis: row[axis] for axis in cubes.swept_axes(cube)})
     return f" at {place}" if place else ""
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from selftrain.report import cubes
+from selftrain.stats import cubes
 from selftrain.tasks.classification import algorithms
 
 

@@ -1,0 +1,51 @@
+"""`selftrain report`."""
+
+import sys
+from pathlib import Path
+
+from selftrain.core.errors import UserError
+from selftrain.core.parallel import thread_count
+from selftrain.pipeline.plan.source import Source
+from selftrain.pipeline.results.manifests import (
+    FIGURES,
+    REPORT,
+    Manifest,
+    cube_folders,
+    own_figures,
+    state_of,
+)
+from selftrain.pipeline.results.publish import (
+    publish_figures,
+    publish_own_figure,
+    publish_partial_cubes,
+    publish_report,
+)
+from selftrain.pipeline.results.published import open_published
+
+
+def redraw(results: Path, *, partial: bool) -> None:
+    if not results.is_dir():
+        raise UserError(
+            f"{results}: no such folder. Name a results folder, or make one with `selftrain run`."
+        )
+    if partial and not publish_partial_cubes(results):
+        print("No sweep is unfinished, so there is no partial cube to make.")
+    folders = cube_folders(results)
+    if not folders:
+        raise UserError(f"{results}: holds no cubes. For a sweep that has not finished, add --partial.")
+    for folder in folders:  # one that cannot be read stops the command before anything is replaced
+        open_published(folder).close()
+        if outdated := state_of(folder).outdated:
+            print(f"warning: {outdated}", file=sys.stderr)
+    for folder in results.glob(f"{FIGURES}/*/"):
+        Manifest(folder, "study").amend(key="")
+    source, cores = Source(), thread_count()
+    for folder in folders:
+        findings = publish_figures(results, folder, source, cores)
+        print(f"{folder}/", *(f"  {finding}" for finding in findings), sep="\n")
+    for name, stamp in own_figures(results).items():
+        try:
+            publish_own_figure(results, name, stamp.read()["spec"], source)
+        except UserError as error:
+            print(f"warning: the figure {name} is not redrawn: {error}", file=sys.stderr)
+    print(*publish_report(results, source, workers=cores), f"Report: {results / REPORT}", sep="\n")

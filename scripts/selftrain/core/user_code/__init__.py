@@ -1,0 +1,1 @@
+"""A user's `module:name`: finding it, keying it, and recording what it reads while it runs."""

@@ -1,0 +1,229 @@
+"""Compares a config with the store, and decides what a run has to do. Writes nothing."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from selftrain.core.errors import UserError
+from selftrain.core.files import Digests, read_record
+from selftrain.core.task import STAGES
+from selftrain.pipeline.config.parser import Config
+from selftrain.pipeline.plan.figures import figures_to_draw, outline
+from selftrain.pipeline.plan.placement import Lacking, Missing, place
+from selftrain.pipeline.plan.shards import Shard, pack
+from selftrain.pipeline.plan.site import Site
+from selftrain.pipeline.plan.source import PARSED, Source
+from selftrain.pipeline.plan.units import Sweep, expand
+from selftrain.pipeline.results.keys import cube_key, figures_key, report_key
+from selftrain.pipeline.results.layout import cube_layout
+from selftrain.pipeline.results.manifests import CUBE, PENDING, Manifest
+from selftrain.pipeline.store.index import Index, scan, trial_set
+
+RECOMPUTABLE = (*STAGES, "aggregate", "plot", "report")
+MAX_JOBS = 50_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    results: Path
+    site: Site
+    source: Source
+    digests: Digests
+    sweeps: list[Sweep]
+    indexes: dict[str, Index]  # by stage
+    lost: list[str]  # parts that were stored once, and are gone
+    replaced: tuple[str, ...]  # the stages that are recomputed whatever is stored
+    pending: dict[str, dict[str, int]]  # experiment -> stage -> units
+    missing: dict[str, list[Missing]]  # by stage; a unit of several experiments is here once
+    shards: list[Shard]
+    cubes: dict[str, dict[str, Any]]  # the experiments to aggregate, with their cubes' layouts
+    figures: list[str]  # the experiments to plot
+    own_figures: dict[str, dict[str, Any]]  # those of the config's `figures` that are to be drawn
+    report: bool
+
+    @property
+    def totals(self) -> dict[str, int]:
+        return {stage: sum(unit.trials.bit_count() for unit in self.missing[stage]) for stage in STAGES}
+
+    @property
+    def disk(self) -> float:
+        """The bytes that the store will gain."""
+        return sum(
+            unit.cost.disk * unit.trials.bit_count() for units in self.missing.values() for unit in units
+        )
+
+    @property
+    def on_gpu(self) -> bool:
+        return any(shard.gpu for shard in self.shards)
+
+    @property
+    def jobs_a_card(self) -> int:
+        """Two kernel jobs take turns, so that one starts CUDA and uploads rows while the other trains."""
+        kernels = all(shard.runtime.threaded for shard in self.shards if shard.gpu)
+        return 2 if kernels and self.site.survey and self.site.survey.shareable else 1
+
+    def announcement(self, jobs: Collection[str]) -> str:
+        """What these of the plan's jobs will do, and where."""
+        shards, counts = [shard for shard in self.shards if shard.name in jobs], dict.fromkeys(STAGES, 0)
+        for shard in shards:
+            counts[shard.stage] += sum(len(c.trials) * len(c.bundle.members) for c in shard.chunks)
+        units = ", ".join(f"{count:,} {stage}" for stage, count in counts.items())
+        where = self.site.description(any(shard.gpu for shard in shards))
+        return f"Computing {units} units in {len(jobs)} jobs; {where}."
+
+    def notices(self) -> list[str]:
+        """What the user should hear before the run."""
+        damaged = [path for index in self.indexes.values() for path in index.damaged]
+        lines = [
+            f"{path} is damaged; any of its units that are needed will be recomputed." for path in damaged
+        ]
+        lines += [
+            f"{path} is missing; any of its units that are needed will be recomputed." for path in self.lost
+        ]
+        if len(lines) > 20:
+            lines[20:] = [f"The same holds for {len(lines) - 20} more parts."]
+        if survey := self.site.survey:
+            if survey.problem:
+                lines.append(f"{'A' if survey.cards else 'The'} GPU is not usable: {survey.problem}")
+            if survey.triton and self.site.device == "auto":
+                lines.append(f"The GPU kernel is not usable, so its work stays on the CPU: {survey.triton}")
+            elif survey.triton and any(shard.runtime.triton for shard in self.shards):
+                lines.append(f"The GPU kernel is not usable, so training will be slow: {survey.triton}")
+        for sweep in self.sweeps:
+            lines += [f"{sweep.experiment.name}: {caution}" for caution in sweep.announced]
+            task = sweep.experiment.task
+            if self.config.device == "cuda" and not task.uses_gpu:
+                lines.append(
+                    f"{sweep.experiment.name}: device = cuda is ignored for task = {task.name}. "
+                    "Its jobs ask for no GPU, and any that it uses is up to your code."
+                )
+        return lines
+
+
+def make_plan(config: Config, results: Path, site: Site, recompute: str | None = None) -> Plan:
+    """Plan a run. `recompute` names the first stage that counts as missing whatever is stored."""
+    if recompute is not None and recompute not in RECOMPUTABLE:
+        raise UserError(f"--recompute {recompute} is not a stage. Choose from: {', '.join(RECOMPUTABLE)}.")
+    replaced = RECOMPUTABLE[RECOMPUTABLE.index(recompute) :] if recompute else ()
+    source, digests = Source(known=read_record(results / PARSED)), Digests(results)
+    sweeps = expand(config, source, digests, results)
+    indexes = {stage: scan(results / "store", stage, digests) for stage in STAGES}
+
+    @cache
+    def usable(stage: str, code_folder: Path) -> Index:
+        return Index() if stage in replaced else indexes[stage].usable(code_folder, digests)
+
+    stored = cache(lambda stage, code_folder: usable(stage, code_folder).coverage())
+    lacking = {sweep.experiment.name: _lacking(sweep, stored) for sweep in sweeps}
+    pending = {
+        name: {stage: sum(map(int.bit_count, lacks.values())) for stage, lacks in stages.items()}
+        for name, stages in lacking.items()
+    }
+    placed, site = place(sweeps, lacking, site)
+    missing = dict(zip(STAGES, placed, strict=True))
+    shards: list[Shard] = []
+    earlier: dict[str, float] = {}
+    for stage, units in missing.items():
+        for unit in units:
+            _check_memory(unit, config, site)
+        shards += pack(stage, units, site, config.shard_minutes, earlier)
+        for unit in units:
+            earlier[unit.owner] = earlier.get(unit.owner, 0) + unit.seconds
+    if len(shards) > MAX_JOBS:
+        raise UserError(
+            f"{config.source}: shard_minutes = {config.shard_minutes} gives {len(shards):,} jobs, "
+            f"and the limit is {MAX_JOBS:,}. Raise it."
+        )
+
+    cubes, figures, outlines = {}, [], {}
+    for sweep in sweeps:
+        name = sweep.experiment.name
+        folder, layout = results / name, cube_layout(sweep, config, results.parent)
+        stamp, outlines[name] = Manifest(folder, "cube"), outline(sweep.experiment, layout)
+        parts = usable("train", sweep.experiment.code_folder).holding(sweep.keys, sweep.experiment.trials)
+        if (
+            pending[name]["train"]
+            or "aggregate" in replaced
+            or (folder / PENDING).exists()
+            or stamp.read().get("parts") != parts.checksum()
+            or not stamp.is_current(cube_key(layout, source), digests)
+        ):
+            cubes[name] = layout
+        if (
+            name in cubes
+            or "plot" in replaced
+            or not Manifest(folder, "figures").is_current(
+                figures_key(digests(folder / CUBE), source), digests
+            )
+        ):
+            figures.append(name)
+    own_figures = figures_to_draw(
+        config, outlines, outlines if "plot" in replaced else cubes, results, source, digests
+    )
+    report = (
+        bool(figures or own_figures)
+        or "report" in replaced
+        or not Manifest(results, "report").is_current(report_key(results, source, digests), digests)
+    )
+    lost = _lost(results, indexes, digests) if shards else []
+    return Plan(
+        config,
+        results,
+        site,
+        source,
+        digests,
+        sweeps,
+        indexes,
+        lost,
+        replaced,
+        pending,
+        missing,
+        shards,
+        cubes,
+        figures,
+        own_figures,
+        report,
+    )
+
+
+def _lacking(sweep: Sweep, stored: Callable[[str, Path], dict[str, int]]) -> Lacking:
+    """What a user's code gives an early stage may be a pickle, which archives leave out.
+
+    So such a unit is lacking only if a later one waits for it.
+    """
+    every_trial, folder = trial_set(0, sweep.experiment.trials), sweep.experiment.code_folder
+    lacking: Lacking = {stage: {} for stage in sweep.steps}
+    awaited: dict[str, int] = {}
+    for stage, steps in reversed(sweep.steps.items()):
+        for key, step in steps.items():
+            wanted = every_trial
+            if stage != "train" and any(
+                not name.startswith("selftrain.") for name in step.recipe.uses.values()
+            ):
+                wanted = awaited.get(key, 0)
+            if trials := wanted & ~stored(stage, folder).get(key, 0):
+                lacking[stage][key] = trials
+                for earlier in step.upstream.values():
+                    awaited[earlier] = awaited.get(earlier, 0) | trials
+    return lacking
+
+
+def _check_memory(unit: Missing, config: Config, site: Site) -> None:
+    cost, step = unit.cost, unit.step
+    if (need := cost.memory + cost.overhead + cost.working) > site.memory:
+        settings = step.recipe.shared | step.recipe.own
+        sizes = ", ".join(f"{name} = {settings[name]}" for name in ("M", "N", "d", "K") if name in settings)
+        raise UserError(
+            f"{config.source}: experiments.{unit.owner}: a single trial at {sizes} needs about "
+            f"{need / 1e9:,.0f} GB of memory, and a job can have {site.memory / 1e9:,.0f} GB.\n"
+            "Lower these sizes, or run on a larger machine."
+        )
+
+
+def _lost(results: Path, indexes: dict[str, Index], digests: Digests) -> list[str]:
+    present = {part.path for index in indexes.values() for group in index.groups for part in group.parts}
+    present.update(*(index.damaged for index in indexes.values()))
+    return [path for path in digests.known if path.startswith(f"{results}/store/") and path not in present]

@@ -1,0 +1,222 @@
+"""Makes cubes, figures and the report under temporary names, and publishes them by atomic replacement."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from selftrain.core.errors import UserError
+from selftrain.core.files import Digests, file_digest, fingerprint, replacing, staged, write_bytes
+from selftrain.core.syntax import load
+from selftrain.core.task import STAGES, Study, Task
+from selftrain.core.user_code import tracker
+from selftrain.io.cube_file import open_cube
+from selftrain.pipeline.config.tasks import built_in
+from selftrain.pipeline.plan.source import Source, digest_of, write_files
+from selftrain.pipeline.results import keys
+from selftrain.pipeline.results.cube import write_cube
+from selftrain.pipeline.results.manifests import (
+    CUBE,
+    FIGURES,
+    OWN_CODE,
+    PARTIAL,
+    PENDING,
+    REPORT,
+    Manifest,
+    cube_folders,
+    figure_manifest,
+    own_figures,
+    shown,
+    snapshot_name,
+    stale_figure,
+    state_of,
+)
+from selftrain.pipeline.results.published import open_published
+from selftrain.pipeline.store.index import scan
+from selftrain.pipeline.store.parts import record_of
+from selftrain.plots.configured.figure import draw
+from selftrain.plots.configured.settings import FigureSpec
+from selftrain.plots.previews import LARGE, SMALL, Previews, discard_unused
+from selftrain.report.experiment import describe
+from selftrain.report.page.pictures import pictures
+from selftrain.report.page.render import PublishedCube, render
+from selftrain.report.studies import Cubes, StudyReport, assess, verdict_lines, write_ledger
+from selftrain.stats.claims import Claim, Verdict
+
+LEDGER = "claims.csv"
+
+
+def publish_cube(results: Path, folder: Path, order: dict[str, Any], *, partial: bool = False) -> None:
+    """`order` is what the planner left in the experiment's `PENDING` file."""
+    layout, digests = order["layout"], Digests(results)
+    code_folder = results.parent / layout["code_folder"]
+    index = scan(results / "store", "train", digests if partial else None).usable(code_folder, digests)
+    index = index.holding(layout["cells"], layout["trials"])
+    attrs = {"source": order["source"], "user_files": json.dumps(index.loaded(), sort_keys=True)}
+    modules = {name: text.encode("latin-1") for name, text in order["modules"].items()}
+    for name in index.loaded():
+        if name.endswith(".py") and (path := tracker.path_of(name, code_folder)).is_file():
+            modules[snapshot_name(name)] = path.read_bytes()
+    if modules:
+        attrs["user_source"] = _keep_own_code(results, modules)
+    with staged(folder) as staging:
+        with replacing(staging / CUBE) as temporary:
+            described = layout | {"attrs": layout["attrs"] | attrs}
+            absent = write_cube(
+                temporary, described, index, _earlier_records(results, layout), partial=partial
+            )
+        key = "" if partial else order["key"]
+        Manifest(folder, "cube").publish(staging, key, results, partial=absent > 0, parts=index.checksum())
+    if not partial:
+        for product in ("figures", "cube"):
+            Manifest(folder / PARTIAL, product).remove()
+        (folder / PENDING).unlink(missing_ok=True)
+
+
+def _earlier_records(results: Path, layout: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """How the stages before `train` were computed. They may use libraries that it does not."""
+    for stage in STAGES[:-1]:
+        index = scan(results / "store", stage).holding(layout["units"].get(stage, ()), layout["trials"])
+        for group in index.groups:
+            yield record_of(group.parts[0])
+
+
+def _keep_own_code(results: Path, modules: dict[str, bytes]) -> str:
+    """Copy the user's modules for archives, and return the name of their folder."""
+    folder = results / OWN_CODE / digest_of(modules)
+    if not folder.exists():
+        with staged(folder.parent) as staging, suppress(OSError):  # another job may have been quicker
+            write_files(staging, modules)
+            os.rename(staging, folder)
+    return folder.name
+
+
+def publish_figures(results: Path, folder: Path, source: Source, workers: int = 1) -> list[str]:
+    """Draw the summary and figures of the cube in `folder`, and return its findings."""
+    digest = file_digest(folder / CUBE)
+    with staged(folder) as staging, open_cube(folder / CUBE) as cube:
+        section = load(built_in().get(cube.attrs["task"], Task).section)
+        previews = Previews(results, SMALL if cube.attrs.get("study") else LARGE)
+        said = {
+            "findings": describe(cube, staging, section, workers, previews),
+            "notes": json.loads(cube.attrs.get("notes", "[]")),
+        }
+        Manifest(folder, "figures").publish(
+            staging, keys.figures_key(digest, source), results, cube=digest, **said
+        )
+    return said["findings"]
+
+
+def publish_own_figure(results: Path, name: str, spec: dict[str, Any], source: Source) -> None:
+    """Draw an entry of a config's `figures`."""
+    stamp = figure_manifest(results, name)
+    with ExitStack() as stack:
+        cubes = {each: stack.enter_context(open_published(results / each)) for each in spec["experiments"]}
+        digests = {each: file_digest(results / each / CUBE) for each in cubes}
+        staging = stack.enter_context(staged(stamp.folder))
+        said = {"spec": spec, "cubes": digests, "caption": draw(name, FigureSpec(**spec), cubes, staging)}
+        stamp.publish(staging, keys.own_figure_key(spec, digests, source), results, **said)
+
+
+def publish_report(results: Path, source: Source, first: Sequence[str] = (), workers: int = 1) -> list[str]:
+    """Write the ledger and the page, with the experiments named `first` on top. Returns the verdicts."""
+    digests = Digests(results)
+    key, showing = keys.report_key(results, source, digests), shown(results, digests)
+    folders = [folder.relative_to(results).as_posix() for folder in cube_folders(results)]
+    with ExitStack() as stack:
+        cubes, warnings = {}, []
+        for name in sorted(folders, key=lambda name: [*first, name].index(name)):
+            state = state_of(results / name, digests)
+            try:
+                if fault := state.damage or state.stale_figures:
+                    raise UserError(fault)
+                cubes[name] = stack.enter_context(open_cube(results / name / CUBE))
+            except UserError as error:
+                warnings.append(f"{name} is left out. {error}")
+            if state.outdated:
+                warnings.append(state.outdated)
+        captions = {}
+        for name, stamp in own_figures(results).items():
+            if stale := stale_figure(stamp, digests):
+                warnings.append(stale)
+            else:
+                captions[name] = stamp.read()["caption"]
+        studies = [_judged(results, *study, cubes, source, workers) for study in _studies(cubes)]
+        staging = stack.enter_context(staged(results))
+        if studies:
+            write_ledger(studies, staging / LEDGER)
+        sections = [_section(results, name, cube, digests) for name, cube in cubes.items()]
+        warnings = [warning.replace(f"{results}/", f"{results.name}/") for warning in warnings]
+        page = render(results, sections, studies, warnings, pictures(results, FIGURES, LARGE, captions))
+        write_bytes(staging / REPORT, page.encode(errors="replace"))
+        stamps = [Manifest(results / study.figures, "study") for study in studies]
+        also = [
+            path.relative_to(results).as_posix() for stamp in stamps for path in (*stamp.ours(), stamp.path)
+        ]
+        verdicts = {s.name: {"experiments": s.experiments, "lines": verdict_lines(s)} for s in studies}
+        Manifest(results, "report").publish(staging, key, results, also, studies=verdicts, shown=showing)
+    discard_unused(results)
+    return [line for study in verdicts.values() for line in study["lines"]]
+
+
+def _section(results: Path, name: str, cube: Any, digests: Digests) -> PublishedCube:
+    """A table that the user has put beside ours may hold anything, and the page is for others' eyes."""
+    stamp = Manifest(results / name, "figures")
+    others = set(stamp.folder.glob("*.csv")) - set(stamp.ours(digests))
+    return PublishedCube(name, cube, stamp.read().get("findings", []), [path.name for path in others])
+
+
+def _studies(cubes: Cubes) -> Iterator[tuple[str, Study, dict[str, str]]]:
+    """Each shipped study that has cubes here, with the names of its experiments by role."""
+    for task in built_in().values():
+        for name, study in task.studies.items():
+            # Cubes of release 0.1.0 do not name their study.
+            ours = [
+                n
+                for n, cube in cubes.items()
+                if (cube.attrs["task"], cube.attrs.get("study", name)) == (task.name, name)
+            ]
+            if any(experiment.startswith(f"{name}-") for experiment in ours):
+                names = {role: f"{name}-{role}" for role in import_module(study.module).ROLES}
+                if members := {role: experiment for role, experiment in names.items() if experiment in ours}:
+                    yield name, study, members
+
+
+def _judged(
+    results: Path,
+    name: str,
+    study: Study,
+    members: dict[str, str],
+    cubes: Cubes,
+    source: Source,
+    workers: int,
+) -> StudyReport:
+    """A study's claims and figures, made again only if its own cubes have changed."""
+    digests = {role: file_digest(results / experiment / CUBE) for role, experiment in members.items()}
+    key = fingerprint([digests, source.key(keys.ASSESSING), source.key(study.module)])
+    stamp = Manifest(results / FIGURES / name, "study")
+    if not stamp.is_current(key):
+        with staged(stamp.folder) as staging:
+            by_role = {role: cubes[experiment] for role, experiment in members.items()}
+            claims = assess(
+                load(f"{study.module}:prepare"), by_role, staging, workers, Previews(results, LARGE)
+            )
+            stamp.publish(staging, key, results, claims=list(map(asdict, claims)))
+    claims = [Claim(**claim | {"verdict": Verdict(claim["verdict"])}) for claim in stamp.read()["claims"]]
+    return StudyReport(name, study.title, claims, f"{FIGURES}/{name}", list(members.values()))
+
+
+def publish_partial_cubes(results: Path) -> list[Path]:
+    """Aggregate what is stored so far, and return the cubes' folders. A complete cube is never replaced."""
+    folders = []
+    for pending in sorted(results.glob(f"*/{PENDING}")):
+        folder = pending.parent
+        if (folder / CUBE).exists() and not Manifest(folder, "cube").read().get("partial"):
+            folder /= PARTIAL
+        publish_cube(results, folder, json.loads(pending.read_bytes()), partial=True)
+        folders.append(folder)
+    return folders

@@ -1,0 +1,1 @@
+"""Figures. Each is described as a `spec.Chart`, and `render` draws any chart with seaborn."""

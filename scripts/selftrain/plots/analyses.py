@@ -1,0 +1,87 @@
+"""Figures of the analyses, laid out like the sweep's own."""
+
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from selftrain.plots import facets, labels, scales, series, views
+from selftrain.plots.curves import sweep_chart
+from selftrain.plots.spec import Axis, Chart, Layer, Look, Panel, Series
+from selftrain.stats import cubes
+from selftrain.stats.summary import points
+
+
+def estimate_chart(
+    name: str,
+    cube: xr.Dataset,
+    summary: xr.Dataset,
+    result: xr.Dataset,
+    *,
+    column: str,
+    label: str,
+    note: str,
+    reference: float | None = None,
+) -> Chart:
+    """A `column` of an analysis, with its interval. `result` has some of the cube's axes, or its M > 0."""
+    part = {axis: [0] for axis in cubes.axes(cube) if axis not in result.dims}
+    if result.sizes.get("M", np.inf) < cube.sizes.get("M", 0):
+        part["M"] = cubes.arms(cube)[1]
+    cube, summary = cube.isel(part), summary.isel(part)
+    view = views.curve_view(cube, summary)
+    scale = cubes.scale_of(cube, view.roles["x"])
+    if scale not in result.variables:  # its rule depends on an axis that the result lacks
+        cube = cube.drop_vars(scale)
+
+    table = view.select(result).to_dataframe().reset_index()
+    lost = table.get("lost", 0)
+    drawn = series.estimates(table, 0, column)
+    drawn = drawn.assign(trials_diverged=lost, trials_computed=lost + table.get("pairs", 1))
+    chart = sweep_chart(name, cube, view, drawn, labels.wrapped(label, 2.0), [note], reference)
+    return replace(chart, caption=facets.caption(cube, [chart.caption]), points=table)
+
+
+def scaling_chart(
+    name: str, cube: xr.Dataset, summary: xr.Dataset, metric: str, fit: xr.Dataset | None, *remarks: str
+) -> Chart:
+    """A metric against 1/√M, with the line of its `scaling_fit` if there is one."""
+    view = views.history_view(cube.isel(M=[0]), summary.isel(M=[0]))
+    table = points(view.select(summary).isel(M=cubes.arms(cube)[1]), metric)
+    ending = " against 1/√M." if fit is None else ", with the least-squares line in 1/√M."
+    notes = [f"Mean {cubes.words(cube, metric)} ± 1 s.d.{ending}", *remarks, *view.omissions(cube)]
+    if fit is not None:
+        lines = fit[["intercept", "slope"]].expand_dims(M=cube["M"].to_numpy()).to_dataframe().reset_index()
+        table = table.merge(lines, on=cubes.axes(cube))
+    if table["trials_diverged"].any():
+        notes.append("Open marks and gaps leave out trials that diverged.")
+
+    M = cubes.scale_of(cube, "M")
+    drawn = table[table[M] > 0].sort_values(M)
+    drawn = series.mean_and_sd(drawn, drawn[M] ** -0.5, cube[metric].attrs.get("valid_max"))
+    x, y = scales.root_axis(drawn[M]), Axis(labels.quantity(cube, metric, 2.0))
+    grid, hue, looks = (
+        facets.Grid.of(cube, view),
+        facets.Split.of(cube, view, "hue"),
+        facets.hue_looks(cube, view),
+    )
+    panels = []
+    for title, own in grid.panels(drawn):
+        layers: list[Layer] = []
+        for level, look in looks.items():
+            curve = hue.rows(own, level)
+            layers += series.curve(curve, replace(look, line_width=0))
+            if fit is not None:
+                fitted = curve["intercept"] + curve["slope"] * curve["_place"]
+                layers.append(Series(curve["_place"], fitted, Look(look.colour, "-.", "", line_width=1)))
+        panels.append(Panel(layers, x, y, title))
+
+    legend = facets.legend_of(hue, looks)
+    return Chart(
+        name=name,
+        caption=facets.caption(cube, notes),
+        points=table.rename(columns={"trials_diverged": "lost"}),
+        frame=facets.cube_frame(cube, grid.size(beside=facets.legend_width(legend)), notes),
+        panels=panels,
+        columns=len(grid.columns),
+        legend=legend,
+    )

@@ -1,0 +1,81 @@
+"""A metric over two numeric settings."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from selftrain.core.text import as_typed, percent, rounded
+from selftrain.plots import facets, labels, scales, style
+from selftrain.plots.spec import Chart, ColourBar, Flags, HeatMap, Layer, Look, Panel
+from selftrain.plots.views import View
+from selftrain.stats import cubes
+from selftrain.stats.summary import diverged_share, is_skewed, points
+
+
+def heat_map_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str) -> Chart:
+    x, y = view.roles["x"], view.roles["y"]
+    columns, rows = view.levels(cube, "x"), view.levels(cube, "y")
+    table = points(view.select(summary), metric)
+    centre = "median" if is_skewed(table) else "mean"
+    is_annotated = len(columns) <= 5 and len(rows) <= 6
+
+    notes = [f"Each square is the {centre} of one cell's trials."]
+    if table["trials_diverged"].any():
+        mark = "Brackets give the share" if is_annotated else "The area of a dot shows the share"
+        notes.append(f"{mark} of trials that diverged and are left out; × means all of them.")
+    if table["mean"].isna().any():
+        notes.append("Grey squares have no value.")
+    notes += view.omissions(cube)
+
+    widest = max(labels.width(as_typed(value), 8) for value in columns)
+    x_axis = scales.square_axis(labels.quantity(cube, x), columns, most_ticks=2.3 / (widest + 0.1))
+    y_axis = scales.square_axis(labels.quantity(cube, y, 2.0), rows, most_ticks=10)
+    grid, panels = facets.Grid.of(cube, view), []
+    for title, own in grid.panels(table.assign(_share=diverged_share(table))):
+        values = own.pivot(index=y, columns=x, values=centre).loc[rows, columns].to_numpy()
+        shares = own.pivot(index=y, columns=x, values="_share").loc[rows, columns].to_numpy()
+        panels.append(Panel(_layers(values, shares, is_annotated), x_axis, y_axis, title))
+
+    subject = f"{centre.capitalize()} {cubes.words(cube, metric)} over {x} and {y}."
+    return Chart(
+        name=f"{metric}_heat_map",
+        caption=facets.caption(cube, [subject, *notes]),
+        points=table,
+        frame=facets.cube_frame(cube, grid.size(beside=0.9), notes),
+        panels=panels,
+        columns=len(grid.columns),
+        colour_bar=_colour_bar(cube, metric, table[centre]),
+    )
+
+
+def _colour_bar(cube: xr.Dataset, metric: str, values: pd.Series) -> ColourBar | None:
+    """One scale for all panels, on which lighter is better."""
+    if values.isna().all():
+        return None
+    low, high = values.min(), values.max()
+    if low == high:
+        margin = 0.05 * (abs(low) or 1)
+        low, high = low - margin, high + margin
+    colour_map = "viridis_r" if cube[metric].attrs.get("better") == "lower" else "viridis"
+    return ColourBar(labels.quantity(cube, metric), (low, high), colour_map, scales.spans_decades(values))
+
+
+def _layers(values: np.ndarray, shares: np.ndarray, is_annotated: bool) -> list[Layer]:
+    """`shares` are those of the trials that diverged."""
+    texts = np.vectorize(_annotation, otypes=[object])(values, shares) if is_annotated else None
+    layers: list[Layer] = [HeatMap(values, texts)]
+    largest = min(8, 120 / max(shares.shape))
+    for share in np.unique(shares[shares > 0]):
+        rows, columns = np.nonzero(shares == share)
+        if share == 1:
+            layers.append(
+                Flags(columns + 0.5, rows + 0.5, Look(style.INK, marker="x", marker_size=0.7 * largest))
+            )
+        elif not is_annotated:
+            dot = Look(style.INK, marker_size=max(largest * share**0.5, 1.4), is_open=True)
+            layers.append(Flags(columns + 0.5, rows + 0.5, dot))
+    return layers
+
+
+def _annotation(value: float, share: float) -> str:
+    return f"{rounded(value)}\n({percent(share)})" if share > 0 else rounded(value)

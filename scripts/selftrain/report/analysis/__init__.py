@@ -1,1 +1,0 @@
-"""Questions that any sweep with the right axes can answer."""

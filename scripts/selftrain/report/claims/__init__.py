@@ -1,1 +1,0 @@
-"""The claims ledger: rules that turn cubes into verdicts."""

@@ -1,9 +1,0 @@
-import pytest
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    # Copies of the package take most of a small run's time, and jobs in this process need none.
-    monkeypatch.setattr("selftrain.pipeline.running.worklists.write_files", lambda *_: None)
-    monkeypatch.setattr("selftrain.pipeline.planning.source.Source.keep_zipped", lambda *_: None)
