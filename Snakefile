@@ -1,6 +1,7 @@
 """selftrain: generate → initialize → train → aggregate → plot → report.
 
-The planner compares the config with the store, and these rules run only what is missing.
+The planner compares the config with the store, and these rules run only what is missing. It judges
+inputs `by_content`, and never by date. Outputs are `update`, since jobs replace them atomically.
 There is no `configfile:` directive, because Snakemake would merge it into a `--configfile`.
 """
 
@@ -15,6 +16,7 @@ min_version("9.27")
 if Path(workflow.basedir, "scripts").is_dir():
     sys.path.insert(0, str(Path(workflow.basedir, "scripts")))
 
+from selftrain.pipeline.snakemake.rules import PlannedRule, targets
 from selftrain.pipeline.snakemake.workflow import Run
 
 RUN = Run(workflow)
@@ -31,18 +33,7 @@ rule:
         "all" if workflow.snakefile == workflow.main_snakefile else "selftrain"
     localrule: True
     input:
-        RUN.targets(),
-
-
-rule current:
-    """A published file that is up to date, so that it can be a target all the same."""
-    localrule: True
-    input:
-        RUN.leave_alone,
-    output:
-        update("results/{file}"),
-    wildcard_constraints:
-        file=RUN.current,
+        targets(RUN),
 
 
 include: "workflow/rules/generate.smk"

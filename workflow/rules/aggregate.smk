@@ -1,25 +1,25 @@
-AGGREGATE = RUN.rule("aggregate")
+AGGREGATE = PlannedRule(RUN, "aggregate")
 
 
 rule aggregate:
     """An experiment's parts, gathered into its NetCDF cube."""
     input:
-        AGGREGATE.inputs,
+        parts=AGGREGATE.by_content(AGGREGATE.stored_parts),
+        trained=AGGREGATE.by_content(AGGREGATE.earlier_stages),
     output:
-        update("results/{name}/cube.nc"),
+        cube=update("results/{experiment}/cube.nc"),
     log:
-        RUN.logs / "aggregate-{name}.log",
+        f"results/logs/{RUN.name}/aggregate-{{experiment}}.log",
     wildcard_constraints:
-        name=AGGREGATE.due,
+        experiment=AGGREGATE.names,
     conda:
         "../../envs/selftrain.yaml"
     priority: AGGREGATE.priority
-    threads: 1
     resources:
         mem_mb=AGGREGATE.mem_mb,
         runtime=AGGREGATE.runtime,
         **AGGREGATE.placement,
     params:
-        command=AGGREGATE.command,
+        python=AGGREGATE.python,
     shell:
-        "{params.command} > {log:q} 2>&1"
+        "{params.python} -m selftrain.pipeline.jobs aggregate {output.cube:q} > {log:q} 2>&1"

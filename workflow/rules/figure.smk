@@ -1,25 +1,24 @@
-FIGURE = RUN.rule("figure")
+FIGURE = PlannedRule(RUN, "figure")
 
 
 rule figure:
     """An entry of the config's `figures`, from its experiments' cubes."""
     input:
-        FIGURE.inputs,
+        cubes=FIGURE.by_content(FIGURE.cubes),
     output:
-        update("results/_figures/{name}.pdf"),
+        pdf=update(report("results/_figures/{figure}.pdf", category="Figures")),
     log:
-        RUN.logs / "figure-{name}.log",
+        f"results/logs/{RUN.name}/figure-{{figure}}.log",
     wildcard_constraints:
-        name=FIGURE.due,
+        figure=FIGURE.names,
     conda:
         "../../envs/selftrain.yaml"
     priority: FIGURE.priority
-    threads: 1
     resources:
         mem_mb=FIGURE.mem_mb,
         runtime=FIGURE.runtime,
         **FIGURE.placement,
     params:
-        command=FIGURE.command,
+        python=FIGURE.python,
     shell:
-        "{params.command} > {log:q} 2>&1"
+        "{params.python} -m selftrain.pipeline.jobs figure {output.pdf:q} > {log:q} 2>&1"

@@ -1,16 +1,12 @@
-GENERATE = RUN.rule("generate")
+GENERATE = PlannedRule(RUN, "generate")
 
 
 rule generate:
-    """Each trial's teacher and random streams, or its split of the data and an encoder's vectors."""
-    input:
-        GENERATE.inputs,
+    """The data of a shard of trials. Its parts go to results/store/generate/."""
     output:
-        RUN.work / "generate-{name}.done",
+        flag="results/.work/{run}/generate-{shard}.done",
     log:
-        RUN.logs / "generate-{name}.log",
-    wildcard_constraints:
-        name=GENERATE.due,
+        "results/logs/{run}/generate-{shard}.log",
     conda:
         "../../envs/selftrain.yaml"
     priority: GENERATE.priority
@@ -21,6 +17,6 @@ rule generate:
         gpu=GENERATE.gpu,
         **GENERATE.placement,
     params:
-        command=GENERATE.command,
+        python=GENERATE.python,
     shell:
-        "{params.command} > {log:q} 2>&1"
+        "{params.python} -m selftrain.pipeline.jobs generate {output.flag:q} > {log:q} 2>&1"

@@ -1,16 +1,14 @@
-INITIALIZE = RUN.rule("initialize")
+INITIALIZE = PlannedRule(RUN, "initialize")
 
 
 rule initialize:
-    """The first model, from labeled rows alone."""
+    """The starting weights, or the labeled-only model, of a shard of trials. Its parts go to results/store/initialize/."""
     input:
-        INITIALIZE.inputs,
+        generated=INITIALIZE.by_content(INITIALIZE.earlier_stages),
     output:
-        RUN.work / "initialize-{name}.done",
+        flag="results/.work/{run}/initialize-{shard}.done",
     log:
-        RUN.logs / "initialize-{name}.log",
-    wildcard_constraints:
-        name=INITIALIZE.due,
+        "results/logs/{run}/initialize-{shard}.log",
     conda:
         "../../envs/selftrain.yaml"
     priority: INITIALIZE.priority
@@ -21,6 +19,6 @@ rule initialize:
         gpu=INITIALIZE.gpu,
         **INITIALIZE.placement,
     params:
-        command=INITIALIZE.command,
+        python=INITIALIZE.python,
     shell:
-        "{params.command} > {log:q} 2>&1"
+        "{params.python} -m selftrain.pipeline.jobs initialize {output.flag:q} > {log:q} 2>&1"

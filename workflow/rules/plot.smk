@@ -1,25 +1,31 @@
-PLOT = RUN.rule("plot")
+PLOT = PlannedRule(RUN, "plot")
 
 
 rule plot:
     """An experiment's summary and figures, from its cube alone."""
     input:
-        PLOT.inputs,
+        cube=PLOT.by_content("results/{experiment}/cube.nc"),
     output:
-        update("results/{name}/summary.csv"),
+        summary=update(report("results/{experiment}/summary.csv", category="{experiment}")),
+        figures=update(
+            report(
+                directory("results/{experiment}/figures"),
+                patterns=["{figure}.png"],
+                category="{experiment}",
+            )
+        ),
     log:
-        RUN.logs / "plot-{name}.log",
+        f"results/logs/{RUN.name}/plot-{{experiment}}.log",
     wildcard_constraints:
-        name=PLOT.due,
+        experiment=PLOT.names,
     conda:
         "../../envs/selftrain.yaml"
     priority: PLOT.priority
-    threads: 1
     resources:
         mem_mb=PLOT.mem_mb,
         runtime=PLOT.runtime,
         **PLOT.placement,
     params:
-        command=PLOT.command,
+        python=PLOT.python,
     shell:
-        "{params.command} > {log:q} 2>&1"
+        "{params.python} -m selftrain.pipeline.jobs plot {input.cube:q} > {log:q} 2>&1"

@@ -1,25 +1,27 @@
-REPORT = RUN.rule("report")
+REPORT = PlannedRule(RUN, "report")
 
 
 rule report:
     """The claims ledger and report.html, from every published cube."""
     input:
-        REPORT.inputs,
+        summaries=REPORT.by_content(
+            expand("results/{name}/summary.csv", name=REPORT.experiments)
+        ),
+        figures=REPORT.by_content(
+            expand("results/_figures/{name}.pdf", name=REPORT.figures)
+        ),
     output:
-        update("results/{name}.html"),
+        page=update(report("results/report.html", category="Report")),
     log:
-        RUN.logs / "report-{name}.log",
-    wildcard_constraints:
-        name=REPORT.due,
+        f"results/logs/{RUN.name}/report-report.log",
     conda:
         "../../envs/selftrain.yaml"
     priority: REPORT.priority
-    threads: 1
     resources:
         mem_mb=REPORT.mem_mb,
         runtime=REPORT.runtime,
         **REPORT.placement,
     params:
-        command=REPORT.command,
+        python=REPORT.python,
     shell:
-        "{params.command} > {log:q} 2>&1"
+        "{params.python} -m selftrain.pipeline.jobs report {output.page:q} > {log:q} 2>&1"

@@ -1,16 +1,14 @@
-TRAIN = RUN.rule("train")
+TRAIN = PlannedRule(RUN, "train")
 
 
 rule train:
-    """Iterative self-training on a shard of cells and trials."""
+    """Iterative self-training on a shard of cells and trials. Its parts go to results/store/train/."""
     input:
-        TRAIN.inputs,
+        initialized=TRAIN.by_content(TRAIN.earlier_stages),
     output:
-        RUN.work / "train-{name}.done",
+        flag="results/.work/{run}/train-{shard}.done",
     log:
-        RUN.logs / "train-{name}.log",
-    wildcard_constraints:
-        name=TRAIN.due,
+        "results/logs/{run}/train-{shard}.log",
     conda:
         "../../envs/selftrain.yaml"
     priority: TRAIN.priority
@@ -21,6 +19,6 @@ rule train:
         gpu=TRAIN.gpu,
         **TRAIN.placement,
     params:
-        command=TRAIN.command,
+        python=TRAIN.python,
     shell:
-        "{params.command} > {log:q} 2>&1"
+        "{params.python} -m selftrain.pipeline.jobs train {output.flag:q} > {log:q} 2>&1"

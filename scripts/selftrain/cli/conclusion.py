@@ -1,7 +1,7 @@
 """What is printed at the end of a run."""
 
 from selftrain.pipeline.jobs.launch import Launch
-from selftrain.pipeline.plan.jobs import REPORT_JOB
+from selftrain.pipeline.plan.planner import REPORT_JOB
 from selftrain.pipeline.results.manifests import FIGURES, REPORT, Manifest
 
 _REREAD_BYTES = 64e6

@@ -1,4 +1,4 @@
-"""The entry point of every Snakemake job. Its argument is its receipt, results/.work/RUN/JOB.done."""
+"""Does one job. Its flag file, results/.work/RUN/JOB.done, lies beside its work list and marks its end."""
 
 import faulthandler
 import json
@@ -13,51 +13,70 @@ from typing import Any
 from selftrain.core.errors import SelftrainWarning, UserError, explain, first_line
 from selftrain.core.files import fingerprint, read_record, write_bytes
 from selftrain.core.parallel import thread_count
+from selftrain.core.task import STAGES
 from selftrain.core.user_code.loader import user_traceback
+from selftrain.pipeline.jobs.watchdog import MARK
+from selftrain.pipeline.plan.planner import REPORT_JOB
 from selftrain.pipeline.plan.source import PARSED, Source
 from selftrain.pipeline.results.manifests import PENDING
 
-MODULE = "selftrain.pipeline.jobs.job"
 
-
-def run(receipt: Path, *, own_process: bool = False) -> None:
-    """Do what the work list beside `receipt` says."""
-    listed, progress = json.loads(receipt.with_suffix(".json").read_text()), receipt.with_suffix(".progress")
-    if own_process and listed["yields"]:  # to the card's job
+def run(flag_file: Path, *, own_process: bool = False) -> None:
+    """Do what the work list beside `flag_file` says."""
+    work_list, progress = (
+        json.loads(flag_file.with_suffix(".json").read_text()),
+        flag_file.with_suffix(".progress"),
+    )
+    if own_process and work_list["yields"]:  # to the card's job
         os.nice(10)
-    receipt.with_suffix(".failed").unlink(missing_ok=True)  # of an earlier attempt
+    flag_file.with_suffix(".failed").unlink(missing_ok=True)  # of an earlier attempt
     progress.write_text("0")
     try:
-        _work(receipt, listed, progress)
+        _work(flag_file, work_list, progress)
     finally:
         progress.unlink(missing_ok=True)
-    receipt.touch()
+    flag_file.touch()
 
 
-def _work(receipt: Path, listed: dict[str, Any], progress: Path) -> None:
-    work, results = receipt.parent, receipt.parents[2]
-    rule, _, name = receipt.stem.partition("-")
-    if rule in ("aggregate", "plot", "figure", "report"):
-        from selftrain.pipeline.results import publish
-
-        if rule == "aggregate":
-            return publish.publish_cube(
-                results, results / name, json.loads((results / name / PENDING).read_bytes())
-            )
-        source = Source(known=read_record(results / PARSED))
-        if rule == "figure":
-            return publish.publish_own_figure(results, name, listed["spec"], source)
-        # Its own core, and those that no other job is using now.
-        cores = max(thread_count(), listed["cores"] + 1 - len(list(work.glob("*.progress"))))
-        if rule == "plot":
-            return print(*publish.publish_figures(results, results / name, source, cores), sep="\n")
-        return print(*publish.publish_report(results, source, listed["first"], cores), sep="\n")
+def _work(flag_file: Path, work_list: dict[str, Any], progress: Path) -> None:
+    work, results = flag_file.parent, flag_file.parents[2]
+    rule, _, name = flag_file.stem.partition("-")
+    if rule not in STAGES:
+        _publish(rule, name, work_list, work, results)
+        return
     from selftrain.pipeline.jobs.worker import compute
 
     done = 0.0
-    for seconds in compute(rule, listed, work, results, lambda opened: progress.write_text(str(opened))):
+    for seconds in compute(rule, work_list, work, results, lambda opened: progress.write_text(str(opened))):
         done += seconds
         progress.write_text(str(done))
+
+
+def _publish(rule: str, name: str, work_list: dict[str, Any], work: Path, results: Path) -> None:
+    from selftrain.pipeline.results import publish
+
+    if rule == "aggregate":
+        publish.publish_cube(results, results / name, json.loads((results / name / PENDING).read_bytes()))
+        return
+    source = Source(known=read_record(results / PARSED))
+    # Its own core, and those that no other job is using now.
+    cores = max(thread_count(), work_list["cores"] + 1 - len(list(work.glob("*.progress"))))
+    if rule == "figure":
+        publish.publish_own_figure(results, name, work_list["spec"], source)
+    elif rule == "plot":
+        print(*publish.publish_figures(results, results / name, source, cores), sep="\n")
+    else:
+        print(*publish.publish_report(results, source, work_list["first"], cores), sep="\n")
+
+
+def flag_file_of(rule: str, file: Path, run: str) -> Path:
+    """For the job whose command names this file: a cube, a figure, the report, or a shard's flag file."""
+    if rule in STAGES:
+        return file
+    if rule == "report":
+        return file.parent / ".work" / run / f"{REPORT_JOB}.done"
+    name = file.stem if rule == "figure" else file.parent.name
+    return file.parents[1] / ".work" / run / f"{rule}-{name}.done"
 
 
 def cause(error: BaseException) -> str:
@@ -77,29 +96,26 @@ def main() -> None:
     # Cubes are written once and renamed, and some cluster file systems refuse HDF5's locks.
     os.environ["HDF5_USE_FILE_LOCKING"] = "FALSE"
     faulthandler.enable()
-    receipt, show = Path(sys.argv[1]), warnings.showwarning
+    flag_file = flag_file_of(sys.argv[1], Path(sys.argv[2]), os.environ[MARK])
+    show = warnings.showwarning
 
     def pass_on(message: Any, category: type[Warning], *place: Any) -> None:
         show(message, category, *place)
         if category is SelftrainWarning:  # the run shows each once, however many jobs say it
             write_bytes(
-                receipt.with_name(f"{fingerprint(str(message))}.notice"),
+                flag_file.with_name(f"{fingerprint(str(message))}.warning"),
                 str(message).encode(errors="replace"),
             )
 
     warnings.showwarning = pass_on  # type: ignore[assignment]
     warnings.simplefilter("always", SelftrainWarning)
     try:
-        run(receipt, own_process=True)
+        run(flag_file, own_process=True)
     except KeyboardInterrupt:
         sys.exit("interrupted")
     except (Exception, SystemExit) as error:  # the user's code may call sys.exit
         with suppress(OSError):
-            receipt.with_suffix(".failed").write_text(cause(error), "utf-8", "replace")
+            flag_file.with_suffix(".failed").write_text(cause(error), "utf-8", "replace")
             if not isinstance(error, UserError | OSError):
                 traceback.print_exc()
         sys.exit(f"error: {cause(error)}")
-
-
-if __name__ == "__main__":
-    main()

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from selftrain.core.errors import explain
 from selftrain.core.files import check_writable
 from selftrain.core.task import STAGES
+from selftrain.pipeline.jobs.__main__ import WARM_ADDRESS
 from selftrain.pipeline.jobs.warm import WarmStart
 from selftrain.pipeline.jobs.watchdog import MARK, start_watchdog
 from selftrain.pipeline.jobs.worklists import write_work
@@ -64,13 +65,19 @@ class Launch:
                 for folder in (self.plan.results / "store" / KEPT).glob(f"{digest}*"):
                     shutil.rmtree(folder)
 
+    def environment(self, job: str) -> dict[str, str]:
+        """The variables by which a job finds its run, and its warm process."""
+        if not self.warm_start:
+            return {MARK: self.name}
+        return {MARK: self.name, WARM_ADDRESS: self.warm_start.addresses.get(self.jobs[job].preload, "")}
+
     def is_due(self, job: str) -> bool:
         """Whether the plan has this job, and it has not been done."""
         return job in self.jobs and not (self.work / f"{job}.done").exists()
 
     def pass_on_notices(self) -> None:
         """Say, once each, what jobs have left for the user."""
-        for path in self.work.glob("*.notice"):
+        for path in self.work.glob("*.warning"):
             if (line := path.read_text(encoding="utf-8")) not in self.said:
                 self.said.add(line)
                 self.say(f"warning: {line}")

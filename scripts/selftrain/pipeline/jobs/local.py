@@ -4,16 +4,15 @@ Snakemake takes over the working folder, signals, logging and the event loop, wh
 """
 
 import os
-import shlex
 import subprocess
 import sys
 import time
 from contextlib import suppress
 
-from selftrain.pipeline.jobs.job import MODULE
+from selftrain.core.task import STAGES
 from selftrain.pipeline.jobs.launch import Launch
-from selftrain.pipeline.jobs.watchdog import MARK
-from selftrain.pipeline.plan.jobs import REPORT_JOB
+from selftrain.pipeline.plan.jobs import published_file
+from selftrain.pipeline.plan.planner import REPORT_JOB
 
 _POOLS = ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")
 
@@ -53,15 +52,14 @@ def run_jobs(launch: Launch, finished: list[str]) -> list[str]:
 
 def _started(launch: Launch, name: str) -> subprocess.Popen[bytes]:
     job, code = launch.jobs[name], str(launch.work.absolute() / "code")
-    words = [sys.executable, "-P", "-m", MODULE]
-    if launch.warm_start:
-        words = shlex.split(launch.warm_start.command(job.preload))
+    rule, results = name.partition("-")[0], launch.plan.results
+    file = launch.work / f"{name}.done" if rule in STAGES else results / published_file(name)
     environment = {f"{pool}_NUM_THREADS": str(max(job.threads, 1)) for pool in _POOLS}
-    environment[MARK] = launch.name
+    environment |= launch.environment(name)
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [code, os.environ.get("PYTHONPATH")]))
     with (launch.logs / f"{name}.log").open("wb") as log:
         return subprocess.Popen(
-            [*words, launch.work / f"{name}.done"],
+            [sys.executable, "-P", "-m", "selftrain.pipeline.jobs", rule, file],
             env=os.environ | environment,
             stdin=subprocess.DEVNULL,
             stdout=log,

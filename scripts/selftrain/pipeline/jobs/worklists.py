@@ -9,6 +9,7 @@ results/.work/RUN/code/selftrain/     the code that was planned for, from which 
 
 import json
 import shutil
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,21 @@ from selftrain.core.files import TEMPORARY, is_in_use, write_json
 from selftrain.core.mappings import to_json
 from selftrain.core.task import STAGES
 from selftrain.pipeline.config.locations import workflow_files
-from selftrain.pipeline.plan.jobs import REPORT_JOB, Job
-from selftrain.pipeline.plan.planner import Plan
+from selftrain.pipeline.plan.jobs import Job
+from selftrain.pipeline.plan.planner import REPORT_JOB, Plan
 from selftrain.pipeline.plan.shards import Bundle
 from selftrain.pipeline.plan.source import PARSED, Source, write_files
 from selftrain.pipeline.results import keys
-from selftrain.pipeline.results.manifests import CUBE, FIGURES, PENDING, SNAPSHOTS, Manifest, cube_folders
+from selftrain.pipeline.results.manifests import (
+    CUBE,
+    FIGURES,
+    PENDING,
+    PREVIEWS,
+    SNAPSHOTS,
+    STORED_FLAGS,
+    Manifest,
+    cube_folders,
+)
 
 
 def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
@@ -31,7 +41,7 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
     _clear_leftovers(plan, work)
     for folder in plan.results.glob(f"{FIGURES}/*/") if "report" in plan.replaced else ():
         Manifest(folder, "study").amend(key="")
-    _drop_parts(plan)
+    _drop_parts(plan, jobs)
     plan.digests.save()
     keys.drawing_code(plan.source)  # parsed here once, for every job and for the next plan
     keys.reporting_code(plan.source)
@@ -39,6 +49,7 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
 
     if not (work / "code").exists():
         write_files(work / "code", plan.source.files)
+    write_files(work / "code", workflow_files())
     digest = plan.source.digest()
     if plan.cubes:
         plan.source.keep_zipped(plan.results / SNAPSHOTS / f"{digest}.zip", workflow_files())
@@ -101,7 +112,7 @@ def _write_mentions(plan: Plan, work: Path) -> None:
 def _clear_leftovers(plan: Plan, work: Path) -> None:
     # A job of a killed run stops when it finds its list gone.
     for folder in work.parent.glob("*/"):
-        if folder not in (work, work.parent / "previews"):
+        if folder not in (work, plan.results / PREVIEWS, plan.results / STORED_FLAGS):
             with suppress(OSError):  # an unchanged copy of the code is taken over, with its bytecode
                 if Source(folder / "code" / "selftrain").files == plan.source.files:
                     (folder / "code").rename(work / "code")
@@ -113,14 +124,20 @@ def _clear_leftovers(plan: Plan, work: Path) -> None:
             shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
 
 
-def _drop_parts(plan: Plan) -> None:
-    """Remove damaged parts, and the units that `--recompute` replaces."""
+def _drop_parts(plan: Plan, jobs: Collection[str]) -> None:
+    """Remove damaged parts, and the units that these jobs are to replace."""
     if not set(plan.replaced) & set(STAGES) and not any(index.damaged for index in plan.indexes.values()):
         return
     from selftrain.pipeline.results.cube import unit_keys
     from selftrain.pipeline.store.parts import remove_part, trim
 
-    recomputed = {unit.key for unit in plan.missing["train"]} if "train" in plan.replaced else set()
+    replaced: dict[str, dict[str, int]] = {stage: {} for stage in STAGES}  # the number of trials, by key
+    for shard in plan.shards:
+        if shard.name in jobs and shard.stage in plan.replaced:
+            units = [unit for chunk in shard.chunks for unit in chunk.bundle.members]
+            replaced[shard.stage] |= {unit.key: unit.trials.bit_length() for unit in units}
+
+    recomputed = set(replaced["train"])
     for folder in cube_folders(plan.results) if recomputed else ():  # also those of other configs
         with suppress(OSError, KeyError):
             if recomputed.intersection(unit_keys(folder / CUBE)["train"]):
@@ -128,8 +145,7 @@ def _drop_parts(plan: Plan) -> None:
     for stage, index in plan.indexes.items():
         for path in index.damaged:
             remove_part(path)
-        if stage in plan.replaced:
-            dropped = {unit.key: unit.trials.bit_length() for unit in plan.missing[stage]}
+        if dropped := replaced[stage]:
             for group in index.groups:
                 for part in group.parts:
                     trim(group, part, [range(dropped.get(key, 0), part.stop) for key in group.keys])

@@ -33,12 +33,12 @@ def outline(experiment: Experiment[Any], layout: dict[str, Any]) -> Outline:
 def figures_to_draw(
     config: Config,
     outlines: Mapping[str, Outline],
-    changing: Collection[str],
+    forced: Collection[str],
     results: Path,
     source: Source,
     digest: Digest,
 ) -> dict[str, dict[str, Any]]:
-    """Their specs, by name. `changing` are the experiments whose figures cannot be current."""
+    """Their specs, by name. Those that are `forced` cannot be current."""
     due = {}
     for name, spec in config.figures.items():
         own = {experiment: outlines[experiment] for experiment in spec.experiments}
@@ -46,7 +46,7 @@ def figures_to_draw(
             spec = _respelled(spec, {key for each in own.values() for key in each.settings})
             sliced(spec, own)
             given = spec.model_dump(mode="json", exclude_defaults=True)
-            if own.keys().isdisjoint(changing):
+            if name not in forced:
                 digests = {experiment: digest(results / experiment / CUBE) for experiment in own}
                 if figure_manifest(results, name).is_current(own_figure_key(given, digests, source), digest):
                     continue

@@ -4,15 +4,36 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from selftrain.pipeline.plan.planner import Plan
+from selftrain.pipeline.config.parser import Config
+from selftrain.pipeline.plan.planner import REPORT_JOB, Plan
 from selftrain.pipeline.plan.units import Sweep
+from selftrain.pipeline.results.manifests import CUBE, FIGURES, REPORT
 
-REPORT_JOB = "report-report"
 PUBLISHING = "selftrain.pipeline.results.publish:built_in"
 WARM_UP = "selftrain.plots.files:warm_up"  # worth it only while there is training to wait for
 START_SECONDS = 1.0  # of Snakemake itself
 PUBLISHING_SECONDS = 1.5
 FIGURE_SECONDS = 0.4
+
+
+_PUBLISHED = {
+    "aggregate": f"{{}}/{CUBE}",
+    "plot": "{}/summary.csv",
+    "figure": f"{FIGURES}/{{}}.pdf",
+    "report": REPORT,
+}
+
+
+def published_file(job: str) -> str:
+    """Where in the results folder a job such as plot-demo publishes."""
+    rule, _, name = job.partition("-")
+    return _PUBLISHED[rule].format(name)
+
+
+def publishing_jobs(config: Config) -> list[str]:
+    """The jobs that make the config's published files, whether or not a run needs them."""
+    jobs = [f"{rule}-{each.name}" for each in config.experiments for rule in ("aggregate", "plot")]
+    return [*jobs, *(f"figure-{name}" for name in config.figures), REPORT_JOB]
 
 
 class Job(NamedTuple):

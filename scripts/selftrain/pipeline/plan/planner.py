@@ -22,6 +22,7 @@ from selftrain.pipeline.results.manifests import CUBE, PENDING, Manifest
 from selftrain.pipeline.store.index import Index, scan, trial_set
 
 RECOMPUTABLE = (*STAGES, "aggregate", "plot", "report")
+REPORT_JOB = "report-report"
 MAX_JOBS = 50_000
 
 
@@ -43,6 +44,7 @@ class Plan:
     figures: list[str]  # the experiments to plot
     own_figures: dict[str, dict[str, Any]]  # those of the config's `figures` that are to be drawn
     report: bool
+    stored: dict[str, list[Path]]  # by experiment, the folders of the store that hold its trained units
 
     @property
     def totals(self) -> dict[str, int]:
@@ -103,8 +105,14 @@ class Plan:
         return lines
 
 
-def make_plan(config: Config, results: Path, site: Site, recompute: str | None = None) -> Plan:
-    """Plan a run. `recompute` names the first stage that counts as missing whatever is stored."""
+def make_plan(
+    config: Config, results: Path, site: Site, recompute: str | None = None, forced: Collection[str] = ()
+) -> Plan:
+    """Plan a run.
+
+    `recompute` names the first stage that counts as missing whatever is stored. `forced` names jobs that
+    publish their file even if it is current, such as plot-demo.
+    """
     if recompute is not None and recompute not in RECOMPUTABLE:
         raise UserError(f"--recompute {recompute} is not a stage. Choose from: {', '.join(RECOMPUTABLE)}.")
     replaced = RECOMPUTABLE[RECOMPUTABLE.index(recompute) :] if recompute else ()
@@ -116,77 +124,93 @@ def make_plan(config: Config, results: Path, site: Site, recompute: str | None =
     def usable(stage: str, code_folder: Path) -> Index:
         return Index() if stage in replaced else indexes[stage].usable(code_folder, digests)
 
-    stored = cache(lambda stage, code_folder: usable(stage, code_folder).coverage())
-    lacking = {sweep.experiment.name: _lacking(sweep, stored) for sweep in sweeps}
+    def is_forced(rule: str, name: str) -> bool:
+        return rule in replaced or f"{rule}-{name}" in forced
+
+    coverage = cache(lambda stage, code_folder: usable(stage, code_folder).coverage())
+    lacking = {sweep.experiment.name: _lacking(sweep, coverage) for sweep in sweeps}
     pending = {
         name: {stage: sum(map(int.bit_count, lacks.values())) for stage, lacks in stages.items()}
         for name, stages in lacking.items()
     }
     placed, site = place(sweeps, lacking, site)
     missing = dict(zip(STAGES, placed, strict=True))
+    shards = _shards(missing, config, site)
+
+    cubes, figures, outlines, stored = {}, [], {}, {}
+    for sweep in sweeps:
+        name = sweep.experiment.name
+        folder, layout = results / name, cube_layout(sweep, config, results.parent)
+        parts = usable("train", sweep.experiment.code_folder).holding(sweep.keys, sweep.experiment.trials)
+        outlines[name] = outline(sweep.experiment, layout)
+        stored[name] = [group.folder for group in parts.groups]
+        if (
+            pending[name]["train"]
+            or is_forced("aggregate", name)
+            or not _has_current_cube(folder, cube_key(layout, source), parts, digests)
+        ):
+            cubes[name] = layout
+        if name in cubes or is_forced("plot", name) or not _has_current_figures(folder, source, digests):
+            figures.append(name)
+
+    redrawn = [
+        name
+        for name, spec in config.figures.items()
+        if "plot" in replaced or is_forced("figure", name) or cubes.keys() & spec.experiments
+    ]
+    own_figures = figures_to_draw(config, outlines, redrawn, results, source, digests)
+    report = (
+        bool(figures or own_figures)
+        or is_forced("report", "report")
+        or not Manifest(results, "report").is_current(report_key(results, source, digests), digests)
+    )
+    return Plan(
+        config=config,
+        results=results,
+        site=site,
+        source=source,
+        digests=digests,
+        sweeps=sweeps,
+        indexes=indexes,
+        lost=_lost(results, indexes, digests) if shards else [],
+        replaced=replaced,
+        pending=pending,
+        missing=missing,
+        shards=shards,
+        cubes=cubes,
+        figures=figures,
+        own_figures=own_figures,
+        report=report,
+        stored=stored,
+    )
+
+
+def _shards(missing: dict[str, list[Missing]], config: Config, site: Site) -> list[Shard]:
     shards: list[Shard] = []
-    earlier: dict[str, float] = {}
+    earlier_seconds: dict[str, float] = {}  # by experiment
     for stage, units in missing.items():
         for unit in units:
             _check_memory(unit, config, site)
-        shards += pack(stage, units, site, config.shard_minutes, earlier)
+        shards += pack(stage, units, site, config.shard_minutes, earlier_seconds)
         for unit in units:
-            earlier[unit.owner] = earlier.get(unit.owner, 0) + unit.seconds
+            earlier_seconds[unit.owner] = earlier_seconds.get(unit.owner, 0) + unit.seconds
     if len(shards) > MAX_JOBS:
         raise UserError(
             f"{config.source}: shard_minutes = {config.shard_minutes} gives {len(shards):,} jobs, "
             f"and the limit is {MAX_JOBS:,}. Raise it."
         )
+    return shards
 
-    cubes, figures, outlines = {}, [], {}
-    for sweep in sweeps:
-        name = sweep.experiment.name
-        folder, layout = results / name, cube_layout(sweep, config, results.parent)
-        stamp, outlines[name] = Manifest(folder, "cube"), outline(sweep.experiment, layout)
-        parts = usable("train", sweep.experiment.code_folder).holding(sweep.keys, sweep.experiment.trials)
-        if (
-            pending[name]["train"]
-            or "aggregate" in replaced
-            or (folder / PENDING).exists()
-            or stamp.read().get("parts") != parts.checksum()
-            or not stamp.is_current(cube_key(layout, source), digests)
-        ):
-            cubes[name] = layout
-        if (
-            name in cubes
-            or "plot" in replaced
-            or not Manifest(folder, "figures").is_current(
-                figures_key(digests(folder / CUBE), source), digests
-            )
-        ):
-            figures.append(name)
-    own_figures = figures_to_draw(
-        config, outlines, outlines if "plot" in replaced else cubes, results, source, digests
-    )
-    report = (
-        bool(figures or own_figures)
-        or "report" in replaced
-        or not Manifest(results, "report").is_current(report_key(results, source, digests), digests)
-    )
-    lost = _lost(results, indexes, digests) if shards else []
-    return Plan(
-        config,
-        results,
-        site,
-        source,
-        digests,
-        sweeps,
-        indexes,
-        lost,
-        replaced,
-        pending,
-        missing,
-        shards,
-        cubes,
-        figures,
-        own_figures,
-        report,
-    )
+
+def _has_current_cube(folder: Path, key: str, parts: Index, digests: Digests) -> bool:
+    manifest = Manifest(folder, "cube")
+    if (folder / PENDING).exists() or manifest.read().get("parts") != parts.checksum():
+        return False
+    return manifest.is_current(key, digests)
+
+
+def _has_current_figures(folder: Path, source: Source, digests: Digests) -> bool:
+    return Manifest(folder, "figures").is_current(figures_key(digests(folder / CUBE), source), digests)
 
 
 def _lacking(sweep: Sweep, stored: Callable[[str, Path], dict[str, int]]) -> Lacking:

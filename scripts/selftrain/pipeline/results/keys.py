@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from selftrain.core.files import fingerprint
+from selftrain.pipeline.config.locations import PROJECT
 from selftrain.pipeline.config.tasks import built_in
 from selftrain.pipeline.plan.source import Source
 from selftrain.pipeline.results.manifests import Digest, shown
@@ -15,9 +16,14 @@ ASSESSING = "selftrain.report.studies:assess"
 RENDERING = "selftrain.report.page.render:render"
 
 
+def _rule(name: str) -> str:
+    """An edit to a rule makes its files again, as in any workflow."""
+    return (PROJECT / "workflow" / "rules" / f"{name}.smk").read_text(encoding="utf-8")
+
+
 def cube_key(layout: dict[str, Any], source: Source) -> str:
     """Its stamp also has the checksums of the cube's parts."""
-    return fingerprint([layout, source.key(WRITING)])
+    return fingerprint([layout, source.key(WRITING), _rule("aggregate")])
 
 
 def drawing_code(source: Source) -> list[str]:
@@ -33,12 +39,12 @@ def reporting_code(source: Source) -> list[str]:
 
 
 def figures_key(cube_digest: str, source: Source) -> str:
-    return fingerprint([cube_digest, drawing_code(source)])
+    return fingerprint([cube_digest, drawing_code(source), _rule("plot")])
 
 
 def own_figure_key(spec: dict[str, Any], cube_digests: dict[str, str], source: Source) -> str:
-    return fingerprint([spec, cube_digests, source.key(OWN_DRAWING)])
+    return fingerprint([spec, cube_digests, source.key(OWN_DRAWING), _rule("figure")])
 
 
 def report_key(results: Path, source: Source, digest: Digest) -> str:
-    return fingerprint([shown(results, digest), reporting_code(source)])
+    return fingerprint([shown(results, digest), reporting_code(source), _rule("report")])

@@ -22,6 +22,9 @@ FIGURES = "_figures"  # the config's own, and a folder for each study's
 RESTORED = "_archive"  # the README and source of an archive that was restored here
 REPLACED = "_replaced"  # what was in our way, and not ours
 
+PREVIEWS = ".work/previews"  # as `plots.previews` has it
+STORED_FLAGS = ".work/stored"  # STAGE-EXPERIMENT.done stands for its stored units in Snakemake's graph
+
 Digest = Callable[[Path], str]
 
 

@@ -26,6 +26,7 @@ from selftrain.pipeline.results.manifests import (
     PARTIAL,
     PENDING,
     REPORT,
+    STORED_FLAGS,
     Manifest,
     cube_folders,
     figure_manifest,
@@ -74,6 +75,9 @@ def publish_cube(results: Path, folder: Path, order: dict[str, Any], *, partial:
     if not partial:
         for product in ("figures", "cube"):
             Manifest(folder / PARTIAL, product).remove()
+        (results / STORED_FLAGS).mkdir(parents=True, exist_ok=True)
+        for stage in layout["units"]:
+            (results / STORED_FLAGS / f"{stage}-{folder.name}.done").touch()
         (folder / PENDING).unlink(missing_ok=True)
 
 

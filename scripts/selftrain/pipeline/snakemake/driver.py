@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 import tempfile
-import threading
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +15,6 @@ from selftrain.core.files import check_writable
 from selftrain.core.parallel import available_cores
 from selftrain.pipeline.config import yaml_file
 from selftrain.pipeline.config.locations import PROJECT, SNAKEFILE
-from selftrain.pipeline.snakemake.deferring import deferred
 
 # With these Snakemake computes nothing, or its own output is what the user wants.
 _VERBATIM = """
@@ -30,8 +28,8 @@ _VERBATIM = """
 def parsed(words: list[str]) -> tuple[ArgumentParser, Namespace]:
     """Snakemake's options, with its profiles applied. A shipped one stands in where the user has none."""
     gc.disable()  # imports make no garbage, and looking for it takes time
-    with deferred("pandas", "numpy"):  # a third of Snakemake's start, for one report of its SLURM plugin
-        from snakemake.cli import get_profile_dir, parse_args
+    from snakemake.cli import get_profile_dir, parse_args
+
     gc.freeze()
     gc.enable()
 
@@ -50,6 +48,7 @@ def parsed(words: list[str]) -> tuple[ArgumentParser, Namespace]:
     options.nolock = options.drop_metadata = options.keep_going = True
     if not options.profile:
         options.scheduler = "greedy" if options.scheduler == "ilp" else options.scheduler
+        options.max_jobs_per_timespan = None  # its timer would keep the process for a second at the end
         options.cores = options.cores or (None if options.jobs else available_cores())
     for path in options.configfile or ():  # Snakemake's own reader has no limits, and ends in a traceback
         yaml_file.read(Path(path))
@@ -98,10 +97,6 @@ def execute(parser: ArgumentParser, options: Namespace) -> bool:
     except Exception as error:
         print_exception(error)
         return False
-    finally:
-        for thread in threading.enumerate():
-            if isinstance(thread, threading.Timer):  # the scheduler's, for which the exit would wait a second
-                thread.cancel()
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What the Snakefile's rules ask of a run.
+"""One invocation of the Snakefile: its plan, its start and its end.
 
 Only Snakemake's main process plans. A cluster job parses the Snakefile again, perhaps after the config has
 been edited, and reads its run's job table instead.
@@ -6,9 +6,7 @@ been edited, and reads its run's job table instead.
 
 from __future__ import annotations
 
-import math
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -25,24 +23,15 @@ from selftrain.core.parallel import available_cores
 from selftrain.pipeline.config.locations import RESULTS, find_config
 from selftrain.pipeline.config.parser import load_config
 from selftrain.pipeline.jobs import warm
-from selftrain.pipeline.jobs.job import MODULE
 from selftrain.pipeline.jobs.launch import Launch
 from selftrain.pipeline.jobs.watchdog import MARK
-from selftrain.pipeline.plan.jobs import REPORT_JOB, Job
-from selftrain.pipeline.plan.planner import Plan, make_plan
+from selftrain.pipeline.plan.jobs import Job
+from selftrain.pipeline.plan.planner import REPORT_JOB, Plan, make_plan
 from selftrain.pipeline.plan.site import cluster_site, local_site
-from selftrain.pipeline.results.manifests import CUBE, FIGURES, REPORT
-from selftrain.pipeline.snakemake.cluster import check_submission, command_line, is_cluster, placement
+from selftrain.pipeline.results.manifests import REPORT
+from selftrain.pipeline.snakemake.cluster import check_submission, command_line, is_cluster
 from selftrain.pipeline.snakemake.events import Events
-from selftrain.pipeline.snakemake.outputs import take_charge
-
-BASE_MB = {False: 1000, True: 4000}  # the interpreter and its libraries, without and with CUDA
-_PUBLISHED = {
-    "aggregate": f"{{}}/{CUBE}",
-    "plot": "{}/summary.csv",
-    "figure": f"{FIGURES}/{{}}.pdf",
-    "report": REPORT,
-}
+from selftrain.pipeline.snakemake.force import forced_work
 
 
 @dataclass
@@ -66,6 +55,11 @@ def _without_traceback() -> Iterator[None]:
         raise SystemExit(f"error: {explain(error)}") from None
 
 
+def job_name(rule: str, wildcards: Any) -> str:
+    """Such as train-3 or plot-demo. A rule's last wildcard tells its jobs apart."""
+    return f"{rule}-{wildcards[-1] if wildcards else rule}"
+
+
 class Run:
     """One invocation of Snakemake, under a name that no other has."""
 
@@ -80,10 +74,11 @@ class Run:
             with _without_traceback():
                 self.launch = self.request.launch = self.request.launch or Launch(self._make_plan())
             os.environ["SELFTRAIN_RUN"] = self.launch.name
-            if (plan := self.launch.plan).on_gpu and not plan.site.cluster:
+            plan = self.launch.plan
+            if plan.on_gpu and not plan.site.cluster:
                 workflow.register_resource("gpu", plan.site.gpus * plan.jobs_a_card)
-        name = os.environ["SELFTRAIN_RUN"]
-        self.work, self.logs = RESULTS / ".work" / name, RESULTS / "logs" / name
+        self.name = os.environ["SELFTRAIN_RUN"]
+        self.work = RESULTS / ".work" / self.name
         self.jobs = self.launch.jobs if self.launch else self._listed_jobs()
 
     def _listed_jobs(self) -> dict[str, Job]:
@@ -103,9 +98,8 @@ class Run:
             cores = limits.cores or available_cores()
             in_place = warm.AVAILABLE and not self.workflow.deployment_settings.deployment_method
             site = local_site(config.device, min(cores, limits.nodes or cores), gpus, warm=in_place)
-        # The graph of rules is that of a whole run, whatever is stored.
-        recompute = "generate" if self.options and self.options.rulegraph else self.request.recompute
-        return make_plan(config, RESULTS, site, recompute)
+        stage, forced = forced_work(self.options, config)
+        return make_plan(config, RESULTS, site, stage or self.request.recompute, forced)
 
     def _default_config(self) -> Path:
         """With `--directory`, the config may lie where the command was typed."""
@@ -114,9 +108,7 @@ class Run:
     def start(self) -> None:
         assert self.launch is not None
         dag = self.workflow.dag
-        needed = {
-            dag.jobid(job): f"{job.rule.name}-{job.wildcards.get('name')}" for job in dag.needrun_jobs()
-        }
+        needed = {dag.jobid(job): job_name(job.rule.name, job.wildcards) for job in dag.needrun_jobs()}
         scheduled = {number: name for number, name in needed.items() if name in self.jobs}
         if not scheduled or (self.options and self.options.touch):  # no job of ours will run
             return
@@ -132,112 +124,26 @@ class Run:
         """After a failure, explain it, and still report on the experiments that did finish."""
         launch, events = self.launch, self.events
         assert launch is not None
-        if events and (failures := launch.failures(events.failed) if events.failed else []):
+        failures = launch.failures(events.failed) if events and events.failed else []
+        if events and failures:
             drawn = any(job.startswith("plot-") for job in events.finished)
             if drawn and REPORT_JOB in events.scheduled.values() and REPORT_JOB not in events.failed:
-                subprocess.run(self.command(REPORT_JOB), shell=True, capture_output=True)
+                command = f"{self.python(REPORT_JOB)} -m selftrain.pipeline.jobs report {RESULTS / REPORT}"
+                subprocess.run(command, shell=True, capture_output=True)
             self.request.failures = failures
             print(*failures, sep="\n", file=sys.stderr)
         launch.close()
 
-    def command(self, job: str) -> str:
-        """The shell words that run a job from its run's copy of the code."""
-        in_conda = any(
-            method.name == "CONDA" for method in self.workflow.deployment_settings.deployment_method
-        )
-        # Without -s, packages in ~/.local would come before the conda environment's.
-        start = f"{'python -s' if in_conda else shlex.quote(sys.executable)} -P -m {MODULE}"
-        if self.launch and self.launch.warm_start:
-            start = self.launch.warm_start.command(self.jobs[job].preload)
-        environment = f'{MARK}={self.work.name} PYTHONPATH={self.work}/code"${{PYTHONPATH:+:$PYTHONPATH}}"'
-        return f"{environment} {start} {self.work}/{job}.done"
-
-    def targets(self) -> list[str]:
-        """The published files, and any shard that none waits for, as when only an early stage was lost."""
-        awaited = {name for job in self.jobs.values() for name in job.after}
-        jobs = [*self._publishers(), *(name for name in self.jobs if name not in awaited)]
-        return list(map(self.output, dict.fromkeys(jobs)))
-
-    def _publishers(self) -> list[str]:
-        """The jobs that make the config's published files, whether or not this run has them."""
-        if not self.launch:
-            return [REPORT_JOB]
-        config = self.launch.plan.config
-        jobs = [
-            f"{rule}-{experiment.name}" for experiment in config.experiments for rule in ("aggregate", "plot")
-        ]
-        return [*jobs, *(f"figure-{name}" for name in config.figures), REPORT_JOB]
-
-    @property
-    def current(self) -> str:
-        """A pattern for the published files that need no work, as seen from the results folder."""
-        paths = (self.output(job) for job in self._publishers() if job not in self.jobs)
-        return "|".join(re.escape(path.removeprefix(f"{RESULTS}/")) for path in paths) or "(?!)"
-
-    def leave_alone(self, wildcards: Any) -> list[str]:
-        take_charge(self.workflow, f"{RESULTS}/{wildcards.file}", stale=False)
-        return []
-
-    def output(self, job: str) -> str:
-        """A published file, or for a shard of units, which are in the store, a receipt."""
-        rule, _, name = job.partition("-")
-        return (
-            f"{RESULTS}/{_PUBLISHED[rule].format(name)}" if rule in _PUBLISHED else f"{self.work}/{job}.done"
-        )
-
-    def rule(self, name: str) -> Rule:
-        return Rule(self, name)
-
-
-@dataclass(frozen=True)
-class Rule:
-    """The functions of one rule. Its wildcard `name` is a shard's number, or what it publishes."""
-
-    run: Run
-    rule: str
-
-    @property
-    def due(self) -> str:
-        """A pattern for the names that have a job."""
-        if self.rule not in _PUBLISHED:
-            return r"\d+"
-        names = [job.partition("-")[2] for job in self.run.jobs if job.startswith(f"{self.rule}-")]
-        return "|".join(names) or "(?!)"
-
-    def job(self, wildcards: Any) -> str:
-        return f"{self.rule}-{wildcards['name']}"
-
-    def _job(self, wildcards: Any) -> Job:
-        return self.run.jobs[self.job(wildcards)]
-
-    def inputs(self, wildcards: Any) -> list[str]:
-        if self.rule in _PUBLISHED:
-            take_charge(self.run.workflow, self.run.output(self.job(wildcards)), stale=True)
-        return list(map(self.run.output, self._job(wildcards).after))
-
-    def mem_mb(self, wildcards: Any, attempt: int) -> int:
-        job = self._job(wildcards)
-        return math.ceil((BASE_MB[job.gpu] + 1.5 * job.memory / 1e6) * 2 ** (attempt - 1))
-
-    def runtime(self, wildcards: Any, attempt: int) -> int:
-        """Minutes. The estimate cannot know when trials will stop, so the margin is wide."""
-        return math.ceil((10 + 4 * self._job(wildcards).seconds / 60) * 2 ** (attempt - 1))
-
-    def threads(self, wildcards: Any) -> int:
-        return self._job(wildcards).threads
-
-    def gpu(self, wildcards: Any) -> int:
-        return int(self._job(wildcards).gpu)
-
-    def priority(self, wildcards: Any) -> int:
-        return self._job(wildcards).priority
-
-    @property
-    def placement(self) -> dict[str, Callable[..., Any]]:
-        return placement(self.run.workflow, self.gpu)
-
-    def command(self, wildcards: Any) -> str:
-        return self.run.command(self.job(wildcards))
+    def python(self, job: str) -> str:
+        """The shell words that start Python for a job, on its run's copy of the code."""
+        variables = self.launch.environment(job) if self.launch and job in self.jobs else {MARK: self.name}
+        words = [f"{name}={value}" for name, value in variables.items()]
+        words.append(f'PYTHONPATH={self.work}/code"${{PYTHONPATH:+:$PYTHONPATH}}"')
+        methods = self.workflow.deployment_settings.deployment_method
+        if any(method.name == "CONDA" for method in methods):
+            # Without -s, packages in ~/.local would come before the conda environment's.
+            return " ".join([*words, "python -s -P"])
+        return " ".join([*words, shlex.quote(sys.executable), "-P"])
 
 
 def _as_typed(path: Path) -> Path:

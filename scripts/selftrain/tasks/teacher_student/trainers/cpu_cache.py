@@ -7,6 +7,7 @@ and would not notice an edit to a module that the kernel inlines.
 import hashlib
 import pickle
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -17,10 +18,6 @@ from typing import get_type_hints
 import llvmlite
 import numba
 from numba import types
-from numba.core.compiler import CompileResult
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
-from numba.core.serialize import dumps
 
 from selftrain.core import caches, status
 from selftrain.tasks.teacher_student.trainers import cpu_kernel, cpu_tiles, cpu_vectors
@@ -28,20 +25,34 @@ from selftrain.tasks.teacher_student.trainers import cpu_kernel, cpu_tiles, cpu_
 Kernel = Callable[..., tuple[int, int, float]]
 
 
+_COMPILING = threading.Lock()
+
+
 @cache
-@global_compiler_lock
 def kernel() -> Kernel:
     """`cpu_kernel.train_one` as machine code. It checks no types: arguments must match `_signature`."""
     name = entry_name()
-    # These two methods are what numba's own cache calls. They are private, so a failure only costs time.
-    if (stored := caches.read(name)) is not None:
+    with _COMPILING:
+        # Storing and loading use numba's internals, as its own cache does. If they change, only time is lost.
+        if stored := caches.read(name):
+            with suppress(Exception):
+                return _loaded(stored)
+        cpu_kernel.train_one.compile(_signature())
+        compiled = cpu_kernel.train_one.overloads[_signature()]
         with suppress(Exception):
-            return CompileResult._rebuild(cpu_target.target_context, *pickle.loads(stored)).entry_point
-    cpu_kernel.train_one.compile(_signature())
-    compiled = cpu_kernel.train_one.overloads[_signature()]
-    with suppress(Exception):
-        caches.write(name, dumps(compiled._reduce()))
-    return compiled.entry_point
+            from numba.core.serialize import dumps
+
+            caches.write(name, dumps(compiled._reduce()))
+        return compiled.entry_point
+
+
+def _loaded(stored: bytes) -> Kernel:
+    from numba.core.compiler import CompileResult
+    from numba.core.compiler_lock import global_compiler_lock
+    from numba.core.registry import cpu_target
+
+    with global_compiler_lock:
+        return CompileResult._rebuild(cpu_target.target_context, *pickle.loads(stored)).entry_point
 
 
 def entry_name() -> str:

@@ -1,13 +1,12 @@
 """Local jobs start from processes that have already loaded their libraries.
 
-The `server` forks one listener for each set of libraries. Snakemake's job is a small `client`, for which a
-listener forks once more and runs the real job. No listener starts a thread or CUDA, so forking is safe.
+`warm_server` forks one listener for each set of libraries. A job connects to it from `__main__`, and the
+listener forks once more and does the job. No listener starts a thread or CUDA, so forking is safe.
 If its listener is not there, a job starts cold.
 """
 
 import json
 import os
-import shlex
 import socket
 import subprocess
 import sys
@@ -27,34 +26,25 @@ class WarmStart:
     def __init__(
         self, code: Path, preloads: Iterable[tuple[str, ...]], environment: Mapping[str, str] = {}
     ) -> None:
-        self._code = code
-        self._addresses = {preload: f"selftrain-{uuid.uuid4().hex}" for preload in preloads}
+        server = code / "selftrain" / "pipeline" / "jobs" / "warm_server.py"
+        self.addresses = {preload: f"selftrain-{uuid.uuid4().hex}" for preload in preloads}
         self._server: subprocess.Popen[bytes] | None = None
         # The sockets are made here, so that a job may connect and wait before its listener is ready.
         with suppress(OSError), ExitStack() as stack:
             orders = {}
-            for preload, address in self._addresses.items():
+            for preload, address in self.addresses.items():
                 listener = stack.enter_context(socket.socket(socket.AF_UNIX))
                 listener.bind(f"\0{address}")  # abstract: there is no file to clear away
                 listener.listen(socket.SOMAXCONN)
                 orders[listener.fileno()] = preload
             self._server = subprocess.Popen(
-                [sys.executable, "-P", self._script("server"), code.absolute(), json.dumps(orders)],
+                [sys.executable, "-P", server, code.absolute(), json.dumps(orders)],
                 env=os.environ | _ONE_THREAD | {"HDF5_USE_FILE_LOCKING": "FALSE", **environment},
                 pass_fds=list(orders),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )
-
-    def _script(self, name: str) -> str:
-        return str(self._code / "selftrain" / "pipeline" / "running" / "warm" / f"{name}.py")
-
-    def command(self, preload: tuple[str, ...]) -> str:
-        """The shell words that start a job with this preload."""
-        return shlex.join(
-            [sys.executable, "-I", "-S", self._script("client"), self._addresses.get(preload, "")]
-        )
 
     def stop(self) -> None:
         if self._server:

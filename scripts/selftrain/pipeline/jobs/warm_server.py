@@ -1,4 +1,4 @@
-"""Loads libraries, then forks a process for each job: `server.py CODE {"SOCKET": [PRELOAD…]}`.
+"""Loads libraries, then forks a process for each job: `warm_server.py CODE {"SOCKET": [PRELOAD…]}`.
 
 It is run as a script, so that it imports the package only from the run's own copy, CODE.
 """
