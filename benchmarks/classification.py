@@ -15,9 +15,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.support import cubes_of, machine
 from selftrain.pipeline.jobs.replay import sweep_of, unit_batch
-from selftrain.tasks.classification.models.choice import Choice
 from selftrain.tasks.classification.report.answer.verdict import answer
-from selftrain.tasks.classification.trials import draw_trial
+from selftrain.tasks.classification.trials import draw_trial, model_of
 
 TRIALS = 30
 CASES: dict[str, tuple[dict[str, Any], list[int]]] = {
@@ -31,7 +30,7 @@ def peer_accuracy(cube: Any, trial: int, folder: Path) -> float:
     """SelfTrainingClassifier at its defaults, on the rows of one of the cube's trials."""
     with unit_batch(sweep_of(cube, folder)[0], trial, {}) as batch:
         rows = draw_trial(batch, 0, cube["M"].item(), keep_images=False)
-        learner: Any = Choice.of(batch).learner(rows)
+        learner: Any = model_of(batch).learner(rows)
     x, y = np.vstack([rows.labeled.x, rows.pool.x]), np.append(rows.labeled.y, np.full(len(rows.pool.y), -1))
     with warnings.catch_warnings(), threadpool_limits(1):
         warnings.filterwarnings("ignore", "Only one sample available")

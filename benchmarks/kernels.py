@@ -22,7 +22,7 @@ from benchmarks.support import processor
 from selftrain.core.parallel import thread_count
 from selftrain.tasks.teacher_student.checkpoints import log_spaced
 from selftrain.tasks.teacher_student.trainers import cpu_vectors, dispatch, proof
-from selftrain.tasks.teacher_student.trainers.problem import Options, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import Options, Runs, TrainingRows
 
 
 class Case(NamedTuple):
@@ -66,7 +66,7 @@ AGREEMENT = 0.01
 
 def problem(
     case: Case, beta: float = 0.0, signed: bool = False, **settings: Any
-) -> tuple[Rows, Runs, Options]:
+) -> tuple[TrainingRows, Runs, Options]:
     """Trials that start near their teachers and never stop early."""
     d, K, N, M, trials, iterations = case
     options = Options(max_iterations=iterations, tol=-1.0, **settings)
@@ -80,11 +80,11 @@ def problem(
     w0 = truth + 0.7 * rng.standard_normal(truth.shape, np.float32)
     each = partial(np.full, trials)
     runs = Runs(w0, signs, np.arange(trials), each(N), each(M), each(1.0), each(0.55), each(1.0), each(beta))
-    return Rows(x, y.astype(np.float32), x_unlabeled), runs, options
+    return TrainingRows(x, y.astype(np.float32), x_unlabeled), runs, options
 
 
 def ours(
-    task: tuple[Rows, Runs, Options], device: str, backend: str = "fused", threads: int = 1
+    task: tuple[TrainingRows, Runs, Options], device: str, backend: str = "fused", threads: int = 1
 ) -> peers.Contender:
     """One of the project's trainers, timed from NumPy arrays to NumPy arrays."""
 

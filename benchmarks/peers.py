@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from selftrain.tasks.teacher_student.trainers.problem import Options, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import Options, Runs, TrainingRows
 
 Contender = Callable[[], np.ndarray]  # trains every trial, and returns the weights
 
@@ -28,7 +28,7 @@ class Subsets(NamedTuple):
     step: Any  # (trials, T, 1, n + m): η/K times a row's weight in the risk; 0 for padding
 
 
-def split(rows: Rows, runs: Runs, T: int) -> Subsets:
+def split(rows: TrainingRows, runs: Runs, T: int) -> Subsets:
     """Row i goes to subset i mod T."""
 
     def deal(values: np.ndarray) -> np.ndarray:
@@ -57,7 +57,7 @@ def _torch_step(w: torch.Tensor, teacher: torch.Tensor, subset: Subsets) -> torc
     return w - (residual * hidden.sign()) @ x.mT
 
 
-def torch_peer(rows: Rows, runs: Runs, options: Options, device: str, compiled: bool) -> Contender:
+def torch_peer(rows: TrainingRows, runs: Runs, options: Options, device: str, compiled: bool) -> Contender:
     """Batched torch. Compiled, a step is one graph on a CPU, and an iteration one CUDA graph on a GPU."""
     arrays = split(rows, runs, options.steps)
     subsets = [
@@ -118,7 +118,7 @@ def _jax_trial(iterations: int, rows_first: bool, inputs: tuple[Any, Subsets, An
     return w if rows_first else w.T
 
 
-def jax_peers(rows: Rows, runs: Runs, options: Options, device: str) -> dict[str, Contender]:
+def jax_peers(rows: TrainingRows, runs: Runs, options: Options, device: str) -> dict[str, Contender]:
     """The whole loop as one XLA program, over trials at once or in turn. Empty if JAX lacks the device."""
     if find_spec("jax") is None:
         return {}
@@ -147,7 +147,7 @@ def jax_peers(rows: Rows, runs: Runs, options: Options, device: str) -> dict[str
     return peers | {f"JAX {'lax.map' if in_turn else 'vmap'}, rows first": peer(in_turn, rows_first=True)}
 
 
-def contenders(rows: Rows, runs: Runs, options: Options, device: str) -> dict[str, Contender]:
+def contenders(rows: TrainingRows, runs: Runs, options: Options, device: str) -> dict[str, Contender]:
     """Every peer that runs here, by name."""
     torch.backends.cuda.matmul.fp32_precision = "ieee"
     return {

@@ -20,8 +20,8 @@ from benchmarks.support import machine
 READ = """
 import pathlib, re, sys, time
 try:
-    from selftrain.io.inputs import Reading
-    from selftrain.tasks.classification.reading import read
+    from selftrain.io.formats import Reading
+    from selftrain.io.loader import read
 except ImportError:  # release 0.1.0
     from selftrain.classification.data.dataset import Reading
     from selftrain.classification.data.reader import read

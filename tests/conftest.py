@@ -12,13 +12,13 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 @pytest.fixture
 def alike_pools(monkeypatch):
     """Spares a test of many small data sets the trees that compare each one's pool with its labeled rows."""
-    monkeypatch.setattr("selftrain.tasks.classification.drift.Sides.differ", lambda self: False)
+    monkeypatch.setattr("selftrain.semi_supervised.drift.Sides.differ", lambda self: False)
 
 
 @pytest.fixture
 def one_fold(monkeypatch):
     """Spares a test of many exports all but the first of the fits that calibrate each one."""
-    monkeypatch.setattr("selftrain.tasks.classification.calibration.ENOUGH_ROWS", 1)
+    monkeypatch.setattr("selftrain.semi_supervised.calibration.ENOUGH_ROWS", 1)
 
 
 @pytest.fixture

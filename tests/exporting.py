@@ -9,10 +9,10 @@ import pandas as pd
 from in_process import plan
 from samples import task
 
-from selftrain.io.inputs import Reading
+from selftrain.io.formats import ReadOptions
 from selftrain.io.parts import Log
 from selftrain.pipeline.jobs.replay import unit_batch
-from selftrain.tasks.classification.exports import predicting, writing
+from selftrain.tasks.classification.exports import predictions, writer
 
 
 def export(folder, dataset="data.csv", out="model", **settings):
@@ -21,13 +21,13 @@ def export(folder, dataset="data.csv", out="model", **settings):
     with chdir(folder):
         (sweep,) = plan(folder, {"a": task(str(dataset), **{"M": 0} | settings)}, device="cpu").sweeps
         with unit_batch(sweep, 0, {}, earlier_stages=False) as batch:
-            writing.export(batch, folder / out, "Exporting the model.", labeled_only=not settings.get("M"))
+            writer.export(batch, folder / out, "Exporting the model.", labeled_only=not settings.get("M"))
     return folder / out
 
 
 def predict(model, data, **settings):
     """The table of `selftrain predict`, with its cautions in `attrs`."""
-    table = predicting.predict(model, data, Reading(**settings), log := Log())
+    table = predictions.predict(model, data, ReadOptions(**settings), log := Log())
     table.attrs["cautions"] = " ".join(log.cautions)
     return table
 

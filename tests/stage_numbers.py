@@ -24,8 +24,7 @@ from selftrain.pipeline.plan.source import KEPT_KEYS, Source
 from selftrain.pipeline.plan.units import expand
 from selftrain.tasks.classification import initialize
 from selftrain.tasks.classification import train as classification
-from selftrain.tasks.classification.models.choice import Choice
-from selftrain.tasks.classification.trials import draw_trial
+from selftrain.tasks.classification.trials import draw_trial, model_of
 
 FIXTURE = Path(__file__).parent / "fixtures" / "numbers"
 RECORD = FIXTURE / "numbers.npz"
@@ -111,7 +110,7 @@ def _arrays(function, batch):
 
 
 def _stored_models(batch, arrays):
-    choice = Choice.of(batch)
+    choice = model_of(batch)
     for position, (dump, size) in enumerate(zip(arrays["model"], arrays["size"], strict=True)):
         trial = draw_trial(batch, position, 0, keep_images=choice.is_neural)
         yield choice.learner(trial).load(dump[:size].tobytes()), trial

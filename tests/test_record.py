@@ -8,9 +8,9 @@ import stage_numbers
 
 from selftrain.pipeline.config.tasks import built_in
 from selftrain.pipeline.plan.source import KEPT_KEYS, Source
-from selftrain.tasks.classification import algorithms
-from selftrain.tasks.classification.models import names
-from selftrain.tasks.classification.models.neural import options
+from selftrain.semi_supervised import algorithms
+from selftrain.semi_supervised.models import names
+from selftrain.semi_supervised.neural import options
 from selftrain.tasks.teacher_student.settings import INPUTS
 
 NAMED = {"model": (*names.CLASSICAL, *names.NEURAL), "algorithm": algorithms.names(), "inputs": INPUTS}
@@ -94,4 +94,4 @@ def test_a_small_change_to_a_model_costs_its_stages_their_keys(sweeps, monkeypat
     rekeyed = {
         reference.partition(":")[2] for reference, entry in renewed.items() if entry["key"] == "edited"
     }
-    assert rekeyed - {"ALGORITHM"} == set(stages)
+    assert rekeyed - {"Weighted"} == set(stages)

@@ -6,7 +6,7 @@ from typing import Any
 # Loaded on first use: planning and `--help` must not wait for torch or numba.
 _EXPORTS = {
     "SNAKEFILE": "selftrain.pipeline.config.locations",
-    "SelfTrainer": "selftrain.tasks.classification.self_trainer",
+    "SelfTrainer": "selftrain.semi_supervised.self_trainer",
     "best_lam": "selftrain.stats.sweeps",
     "paired_gain": "selftrain.stats.sweeps",
     "phase_boundary": "selftrain.tasks.teacher_student.report.boundary",

@@ -1,7 +1,7 @@
 """The papers' formulas. docs/theory.md is the reference."""
 
-from selftrain.tasks.classification.theory.domains import Infeasible
-from selftrain.tasks.classification.theory.random_labels import (
+from selftrain.semi_supervised.theory.domains import Infeasible
+from selftrain.semi_supervised.theory.random_labels import (
     assumption_error,
     best_error,
     fixed_point,

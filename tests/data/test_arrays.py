@@ -12,9 +12,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from selftrain.core.errors import UserError
-from selftrain.io.inputs import Reading, companions
-from selftrain.io.pickles import load_pickle
-from selftrain.tasks.classification.reading import read
+from selftrain.io.arrays.pickles import load_pickle
+from selftrain.io.formats import ReadOptions, companions
+from selftrain.io.loader import load_dataset
 
 X = np.random.default_rng(0).normal(size=(12, 5)).astype(np.float32)
 Y = np.arange(12, dtype=np.uint8) % 3
@@ -31,7 +31,7 @@ def npz(tmp_path):
 
 
 def test_digits():
-    data = read(Reading("digits"))
+    data = load_dataset(ReadOptions("digits"))
     assert (data.kind, data.x.shape, data.x.dtype) == ("vectors", (1797, 64), np.float32)
     assert data.classes == list(range(10))
 
@@ -46,7 +46,7 @@ def test_digits():
     ],
 )
 def test_usual_names_and_types_of_arrays(npz, arrays, target):
-    data = read(Reading(npz(**arrays), target=target))
+    data = load_dataset(ReadOptions(npz(**arrays), target=target))
     assert_array_equal(data.x, X, strict=True)
     assert_array_equal(data.y, Y.astype(np.int32), strict=True)
     assert data.classes == [0, 1, 2]
@@ -55,7 +55,7 @@ def test_usual_names_and_types_of_arrays(npz, arrays, target):
 def test_splits_inside_a_file_and_a_bare_array_come_in_order(npz, tmp_path):
     np.save(tmp_path / "more.npy", X[8:9])
     path = npz(x_test=X[9:], y_test=Y[9:], x_train=X[:6], y_train=Y[:6], x_unlabeled=X[6:8])
-    data = read(Reading(path, unlabeled=tmp_path / "more.npy"))
+    data = load_dataset(ReadOptions(path, unlabeled=tmp_path / "more.npy"))
     assert_array_equal(data.x, X)
     assert data.y.tolist() == [0, 1, 2, 0, 1, 2, -1, -1, -1, 0, 1, 2]
     assert data.is_test.tolist() == [False] * 9 + [True] * 3
@@ -63,7 +63,7 @@ def test_splits_inside_a_file_and_a_bare_array_come_in_order(npz, tmp_path):
 
 @pytest.mark.parametrize("stored", [IMAGES, IMAGES.transpose(0, 3, 1, 2), IMAGES / 255])
 def test_image_arrays_become_uint8_with_channels_last(npz, stored):
-    assert_array_equal(read(Reading(npz(x=stored, y=Y))).x, IMAGES, strict=True)
+    assert_array_equal(load_dataset(ReadOptions(npz(x=stored, y=Y))).x, IMAGES, strict=True)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_image_arrays_become_uint8_with_channels_last(npz, stored):
 )
 def test_a_fault_in_arrays_is_named(npz, arrays, message):
     with pytest.raises(UserError, match=message):
-        read(Reading(npz(**arrays)))
+        load_dataset(ReadOptions(npz(**arrays)))
 
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
@@ -110,7 +110,7 @@ def test_a_pickle_that_names_a_function_or_holds_objects_is_refused_unrun(tmp_pa
     for content in (MakesFolder(), np.array([MakesFolder()]), np.array([1], dtype=object)):
         (tmp_path / "a.pkl").write_bytes(pickle.dumps({"x": content}))
         with pytest.raises(UserError, match="refused without running"):
-            read(Reading(tmp_path / "a.pkl"))
+            load_dataset(ReadOptions(tmp_path / "a.pkl"))
     assert not (tmp_path / "ran").exists()
 
 
@@ -133,7 +133,7 @@ def cifar(tmp_path, request):
 
 def test_cifar_with_carmons_unlabeled_file(cifar):
     (cifar / "ti.pickle").write_bytes(pickle.dumps({"data": IMAGES[:3], "extrapolated_targets": Y[:3]}))
-    data = read(Reading(cifar, unlabeled=cifar / "ti.pickle"))
+    data = load_dataset(ReadOptions(cifar, unlabeled=cifar / "ti.pickle"))
     assert_array_equal(data.x, IMAGES[[*range(10), 0, 1, 2, 10, 11]])
     assert data.classes == ["cat", "dog", "ship"]
     assert data.y.tolist() == [2, 0, 1, 2, 0, 1, 2, 0, 1, 2, -1, -1, -1, 0, 1]
@@ -145,7 +145,7 @@ def test_a_truncated_cifar_batch_is_named(cifar):
     assert companions(batch) == list(cifar.glob("batches.meta*"))
     batch.write_bytes(batch.read_bytes()[:-9])
     with pytest.raises(UserError, match=r"data_batch_3.*cut short"):
-        read(Reading(cifar))
+        load_dataset(ReadOptions(cifar))
 
 
 @pytest.fixture
@@ -162,7 +162,7 @@ def mnist(tmp_path):
 
 def test_idx_as_a_folder_or_as_files(mnist):
     train, test = mnist / "train-images-idx3-ubyte.gz", mnist / "t10k-images-idx3-ubyte"
-    for data in (read(Reading(mnist)), read(Reading(train, test=test))):
+    for data in (load_dataset(ReadOptions(mnist)), load_dataset(ReadOptions(train, test=test))):
         assert_array_equal(data.x, IMAGES[:, :, :20, :1])
         assert_array_equal(data.y, Y)
         assert data.is_test.tolist() == [False] * 9 + [True] * 3
@@ -175,12 +175,12 @@ def test_a_truncated_file_is_named(mnist, npz, name):
     archive = npz(x=X, y=Y)
     (mnist / name).write_bytes((mnist / name).read_bytes()[:-2])
     with pytest.raises(UserError, match=f"{name}.*cut short"):
-        read(Reading(archive if name == "a.npz" else mnist))
+        load_dataset(ReadOptions(archive if name == "a.npz" else mnist))
 
 
 def test_planning_imports_no_numerical_library_and_reading_no_torch(npz):
     code = (
-        "import sys, pathlib, selftrain.io.inputs\n"
+        "import sys, pathlib, selftrain.io.formats\n"
         "assert not {'numpy', 'pandas'} & set(sys.modules)\n"
         "from selftrain.tasks.classification.starter import starter_config\n"
         "starter_config(pathlib.Path(sys.argv[1]), None)\n"
@@ -201,11 +201,11 @@ def test_a_small_pickle_cannot_ask_for_much_memory(tmp_path):
     ]:
         (tmp_path / "a.pkl").write_bytes(content)
         with pytest.raises(UserError, match=message):
-            read(Reading(tmp_path / "a.pkl"))
+            load_dataset(ReadOptions(tmp_path / "a.pkl"))
 
 
 @pytest.mark.parametrize("y", [np.array([97, 0x110000], "<u4").view("<U1"), np.arange(2).view("M8")])
 def test_labels_that_cannot_be_written_as_text_are_damage(tmp_path, y):
     np.savez(tmp_path / "a.npz", x=np.eye(2), y=y)
     with pytest.raises(UserError, match="'y' is cut short, damaged"):
-        read(Reading(tmp_path / "a.npz"))
+        load_dataset(ReadOptions(tmp_path / "a.npz"))

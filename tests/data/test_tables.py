@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from selftrain.core.errors import UserError
-from selftrain.io.inputs import Reading
+from selftrain.io.formats import ReadOptions
+from selftrain.io.loader import load_dataset
 from selftrain.io.tables import delimited
-from selftrain.tasks.classification.reading import read
 
 ROWS = 40
 
@@ -40,7 +40,7 @@ def load(tmp_path):
             return tmp_path / name
 
         others = {key: saved(f"{key}.csv", settings.pop(key)) for key in {"unlabeled", "test"} & {*settings}}
-        return read(Reading(saved("data.csv", content), **others, **settings))
+        return load_dataset(ReadOptions(saved("data.csv", content), **others, **settings))
 
     return load
 
@@ -108,7 +108,7 @@ def test_parquet_and_workbooks_give_the_same_values(tmp_path, frame):
         pd.DataFrame({"Read me": ["Notes"]}).to_excel(book, sheet_name="About")
         frame.to_excel(book, index=False, startrow=2, startcol=1)
     for name in ("a.parquet", "a.xlsx"):
-        assert_holds(read(Reading(tmp_path / name)), frame)
+        assert_holds(load_dataset(ReadOptions(tmp_path / name)), frame)
 
 
 def test_reading_a_few_columns_at_a_time_changes_nothing(load, frame, monkeypatch):
@@ -126,7 +126,7 @@ def test_valid_utf8_is_never_taken_for_windows_text(load, frame):
 def test_lists_in_parquet_become_columns(tmp_path):
     x = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)
     pd.DataFrame({"e": list(x), "label": [0, 1] * 3}).to_parquet(tmp_path / "a.parquet")
-    np.testing.assert_array_equal(read(Reading(tmp_path / "a.parquet")).x, x)
+    np.testing.assert_array_equal(load_dataset(ReadOptions(tmp_path / "a.parquet")).x, x)
 
 
 def test_other_files_are_matched_by_column_name_and_follow_in_order(load, frame):
@@ -238,7 +238,7 @@ def test_a_truncated_binary_table_is_named(tmp_path, frame, name, save):
     path = tmp_path / name
     getattr(frame, save)(path)
     with pytest.raises(UserError, match="both be tables"):
-        read(Reading("digits", unlabeled=path))
+        load_dataset(ReadOptions("digits", unlabeled=path))
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(UserError, match=f"{name}.*cut short"):
-        read(Reading(path))
+        load_dataset(ReadOptions(path))

@@ -15,14 +15,14 @@ from scipy import sparse
 
 from selftrain.core.errors import UserError
 from selftrain.io import limits
-from selftrain.io.inputs import Reading
-from selftrain.tasks.classification.reading import read
+from selftrain.io.formats import ReadOptions
+from selftrain.io.loader import load_dataset
 
 FILES = Path(__file__).parents[1] / "fixtures" / "files"
 
 
 def case(name, **settings):
-    return read(Reading.of({"dataset": FILES / name} | settings))
+    return load_dataset(ReadOptions.of({"dataset": FILES / name} | settings))
 
 
 def cautions(data):
@@ -40,7 +40,7 @@ def load(tmp_path):
             (tmp_path / f"{role}.csv").write_text(settings[role])
             settings[role] = tmp_path / f"{role}.csv"
         (tmp_path / "data.csv").write_text(text if isinstance(text, str) else text.to_csv(index=False))
-        return read(Reading.of({"dataset": tmp_path / "data.csv"} | settings))
+        return load_dataset(ReadOptions.of({"dataset": tmp_path / "data.csv"} | settings))
 
     return load
 
@@ -122,7 +122,7 @@ def test_other_files_without_a_header_are_matched_by_position(load, plain):
 )
 def test_savetxt(tmp_path, plain, options):
     np.savetxt(tmp_path / "a.txt", plain.assign(label=np.arange(60) % 2), **options)
-    data = read(Reading(tmp_path / "a.txt"))
+    data = load_dataset(ReadOptions(tmp_path / "a.txt"))
     np.testing.assert_array_equal(data.x, plain.iloc[:, :2].astype("float32"))
     assert (data.classes, data.y.tolist()) == ([0, 1], [0, 1] * 30)
     assert len(case("savetxt.txt").y) == 60
@@ -296,17 +296,18 @@ def test_far_cells_of_a_workbook_cost_nothing(tmp_path, plain, monkeypatch):
     book.active["XFC1"] = "remarks"
     book.save(tmp_path / "a.xlsx")
     monkeypatch.setattr(limits, "SHEET", limits.SHEET._replace(most=61 * 4))
-    assert_holds(read(Reading(tmp_path / "a.xlsx")), plain)
+    assert_holds(load_dataset(ReadOptions(tmp_path / "a.xlsx")), plain)
 
 
 def test_parquet_parts_are_read_in_order_with_their_folders_columns(tmp_path, plain):
     (tmp_path / "dask").mkdir()
     for part in range(12):
         plain[5 * part : 5 * part + 5].to_parquet(tmp_path / "dask" / f"part.{part}.parquet")
-    assert_holds(read(Reading(tmp_path / "dask")), plain)
+    assert_holds(load_dataset(ReadOptions(tmp_path / "dask")), plain)
     pq.write_to_dataset(pa.table(plain), tmp_path / "hive", ["label"])
     assert_holds(
-        read(Reading(tmp_path / "hive")), plain.sort_values("label", kind="stable", na_position="first")
+        load_dataset(ReadOptions(tmp_path / "hive")),
+        plain.sort_values("label", kind="stable", na_position="first"),
     )
 
 
@@ -315,14 +316,14 @@ def test_sparse_matrices(tmp_path, form):
     x, y = np.random.default_rng(0).poisson(0.3, (30, 7)), np.arange(30) % 2
     sparse.save_npz(path := tmp_path / "X_train.npz", sparse.csr_array(x).asformat(form))
     with pytest.raises(UserError, match=r"sparse matrix beside it as X_train_labels\.npy"):
-        read(Reading(path))
+        load_dataset(ReadOptions(path))
     np.save(tmp_path / "y_train.npy", y)
-    data = read(Reading(path, unlabeled=path))
+    data = load_dataset(ReadOptions(path, unlabeled=path))
     np.testing.assert_array_equal(data.x, np.vstack([x, x]))
     assert data.y.tolist() == [*y, *[-1] * 30]
     np.savez(path, x=sparse.csr_matrix(x), y=y)
     with pytest.raises(UserError, match="toarray"):
-        read(Reading(path))
+        load_dataset(ReadOptions(path))
 
 
 @pytest.mark.parametrize(
@@ -351,7 +352,7 @@ def test_small_files_that_unpack_past_a_limit_are_refused(tmp_path):
         book.infolist()[0].file_size = 2 * limits.WORKBOOK.most
     for path in tmp_path.iterdir():
         with pytest.raises(UserError, match="past the limit"):
-            read(Reading(path))
+            load_dataset(ReadOptions(path))
 
 
 def test_a_lack_of_memory_is_named(monkeypatch):

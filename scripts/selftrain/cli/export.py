@@ -18,7 +18,7 @@ from selftrain.pipeline.results.manifests import CUBE, Manifest, cube_folders
 from selftrain.pipeline.results.published import open_published
 from selftrain.pipeline.store.index import KEPT
 from selftrain.stats import cubes
-from selftrain.tasks.classification.exports import writing
+from selftrain.tasks.classification.exports import writer
 
 
 def export_model(
@@ -28,10 +28,10 @@ def export_model(
         published = ", ".join(found.name for found in cube_folders(RESULTS)) or "none; run first"
         raise UserError(f"{RESULTS / name / CUBE}: no such cube. The published experiments are: {published}.")
     stamp = Manifest(out, "export")
-    earlier = list(stamp.read().get("files", ())) or writing.unstamped_files(out)
+    earlier = list(stamp.read().get("files", ())) or writer.unstamped_files(out)
     if out.is_file() or (earlier and not force):
         raise UserError(f"{out}: already exists. Name a new folder, or pass --force to replace an export.")
-    if not earlier and (taken := [file for file in writing.FILES if (out / file).exists()]):
+    if not earlier and (taken := [file for file in writer.FILES if (out / file).exists()]):
         raise UserError(
             f"{out}: is no export, and its {', '.join(taken)} would be in the way. Name a new folder."
         )
@@ -42,7 +42,7 @@ def export_model(
             )
         chosen = _chosen(cube, at)
         sweep, doubts = sweep_of(cube, folder)
-        cell, labeled_only, reason = writing.choose(cube, chosen, measured=not doubts)
+        cell, labeled_only, reason = writer.choose(cube, chosen, measured=not doubts)
     for doubt in doubts:
         print(f"Warning: {doubt}", file=sys.stderr)
     print(reason, flush=True)
@@ -51,7 +51,7 @@ def export_model(
 
         def work(place: str, or_cpu: bool) -> list[str]:
             with unit_batch(sweep, 0, cell, place, or_cpu, earlier_stages=False) as batch:
-                return writing.export(
+                return writer.export(
                     replace(batch, kept=RESULTS / "store" / KEPT),
                     staging,
                     " ".join([reason, *doubts]),

@@ -44,7 +44,7 @@ def _reading(decimal: str, encoding: str, header: str, date_order: str, id: str 
 
 
 def _kinds(entries: list[str]) -> dict[str, str] | str:
-    from selftrain.io.inputs import KINDS
+    from selftrain.io.formats import KINDS
 
     kinds = dict(entry.rpartition("=")[::2] for entry in entries)
     for name, kind in kinds.items():
@@ -207,12 +207,12 @@ def predict(
 ) -> None:
     """Apply an exported model to raw data, which is read as its training data was."""
     from selftrain.cli.predict import predict_rows
-    from selftrain.io.inputs import Reading
+    from selftrain.io.formats import ReadOptions
     from selftrain.pipeline.config.trust import check_path
 
     check_path(model, f"The model {model} is a pickle, which")
     predict_rows(
-        model, data, out, Reading.of(_reading(decimal, encoding, header, date_order, id)), force=force
+        model, data, out, ReadOptions.of(_reading(decimal, encoding, header, date_order, id)), force=force
     )
 
 

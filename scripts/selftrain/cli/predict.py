@@ -4,28 +4,31 @@ import sys
 from pathlib import Path
 
 from selftrain.core.errors import UserError
+from selftrain.core.text import counted
 from selftrain.io.csv_file import write_csv
-from selftrain.io.inputs import Reading
-from selftrain.io.parts import Log, counted
-from selftrain.tasks.classification.exports import predicting
+from selftrain.io.formats import ReadOptions
+from selftrain.io.parts import Log
+from selftrain.tasks.classification.exports import predictions
 
 
-def predict_rows(model: Path, data: Path, out: Path | None, reading: Reading, *, force: bool) -> None:
+def predict_rows(model: Path, data: Path, out: Path | None, reading: ReadOptions, *, force: bool) -> None:
     if out and out.is_dir():
         raise UserError(f"--out {out} is a folder. Name a file.")
     if out and out.exists() and data.exists() and out.samefile(data):
         raise UserError(f"--out {out} would overwrite the data. Choose another name.")
-    if out and not force and not predicting.may_replace(out):
+    if out and not force and not predictions.may_replace(out):
         raise UserError(
             f"--out {out} exists, and holds something other than predictions. Choose another name, or pass "
             "--force to replace it."
         )
     log = Log()
-    table = predicting.predict(model, data, reading, log)
+    table = predictions.predict(model, data, reading, log)
     if out:
-        predicting.save(table, out, log)
+        predictions.save(table, out, log)
     elif altered := write_csv(table, sys.stdout.buffer):
-        log.cautions.append(f"{predicting.guarded(altered)} With --out, an exact copy is written as Parquet.")
+        log.cautions.append(
+            f"{predictions.guarded(altered)} With --out, an exact copy is written as Parquet."
+        )
     for caution in dict.fromkeys([*(note for note in log.notes if ": skipped" in note), *log.cautions]):
         print(f"Caution: {caution}", file=sys.stderr)
     if out:

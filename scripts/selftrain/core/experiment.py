@@ -62,7 +62,7 @@ class Experiment(Generic[S]):
     code_folder: Path  # where the user's own modules are
     common: dict[str, Any]  # `metric`, `tune` and `code_folder` as they are given, if they are
     files: dict[str, Path] = field(default_factory=dict)  # input files, by the name that the config gives
-    facts: dict[str, Any] = field(default_factory=dict)  # what the task learnt from them
+    metadata: Any = None  # what the task learnt from them
 
     def values(self, setting: str) -> list[Any]:
         """All the values that a setting takes."""

@@ -17,7 +17,7 @@ def row_number(row: int) -> str:
 
 
 @dataclass(frozen=True)
-class Part:
+class FileRows:
     """Consecutive rows from one source."""
 
     source: str
@@ -40,14 +40,10 @@ class Log:
     cautions: list[str] = field(default_factory=list)
 
 
-def listed(values: Iterable[object], most: int = 12) -> str:
+def quoted(values: Iterable[object], most: int = 12) -> str:
     """'a', 'b', 'c' and 4 more."""
     shown = [repr(value) for value in values]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def suggestion(name: str, names: Sequence[str]) -> str:

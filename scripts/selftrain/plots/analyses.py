@@ -61,7 +61,7 @@ def scaling_chart(
     x, y = scales.root_axis(drawn[M]), Axis(labels.quantity(cube, metric, 2.0))
     grid, hue, looks = (
         facets.Grid.of(cube, view),
-        facets.Split.of(cube, view, "hue"),
+        facets.Facet.of(cube, view, "hue"),
         facets.hue_looks(cube, view),
     )
     panels = []

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from selftrain.plots import facets, labels, scales, series, style
-from selftrain.plots.facets import Grid, Split
+from selftrain.plots.facets import Facet, Grid
 from selftrain.plots.spec import Axis, Chart, Flags, Layer, Look, Panel, Reference, Series
 from selftrain.plots.views import View
 from selftrain.stats import cubes
@@ -79,7 +79,7 @@ def sweep_chart(
     """
     notes = [*notes, *(text for column, text in _NOTES.items() if column in table and table[column].any())]
     notes += view.omissions(cube)
-    grid, hue, dashes = Grid.of(cube, view), Split.of(cube, view, "hue"), Split.of(cube, view, "style")
+    grid, hue, dashes = Grid.of(cube, view), Facet.of(cube, view, "hue"), Facet.of(cube, view, "style")
     placed, x = _placed(cube, view, table, inches=3.8 if len(grid) == 1 else 2.3)
     has_values = table["centre"].notna().any()
     y = Axis(y_label) if reference is not None and has_values else scales.metric_axis(y_label, table)
@@ -147,10 +147,10 @@ def _legend(cube: xr.Dataset, view: View) -> dict[str, Look]:
         level: replace(look, marker="", line_width=2) for level, look in facets.hue_looks(cube, view).items()
     }
     if "style" not in view.roles:
-        return facets.legend_of(Split.of(cube, view, "hue"), hues)
+        return facets.legend_of(Facet.of(cube, view, "hue"), hues)
     solid = {level: replace(look, line="-") for level, look in hues.items()}
-    legend = facets.legend_of(Split.of(cube, view, "hue"), solid)
-    for number, label in enumerate(Split.of(cube, view, "style").labels.values()):
+    legend = facets.legend_of(Facet.of(cube, view, "hue"), solid)
+    for number, label in enumerate(Facet.of(cube, view, "style").labels.values()):
         legend[label] = Look(style.INK, style.LINE_STYLES[number], style.MARKERS[number])
     return legend
 

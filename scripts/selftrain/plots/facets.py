@@ -20,14 +20,14 @@ _SIZES = ("d", "K", "N", "M")
 
 
 @dataclass(frozen=True)
-class Split:
+class Facet:
     """A column that divides the points, with the label of each of its levels. The default divides nothing."""
 
     column: str | None = None
     labels: Mapping[Any, str] = field(default_factory=lambda: {None: ""})
 
     @classmethod
-    def of(cls, cube: xr.Dataset, view: View, role: str) -> "Split":
+    def of(cls, cube: xr.Dataset, view: View, role: str) -> "Facet":
         axis = view.roles.get(role)
         if axis is None:
             return cls()
@@ -44,13 +44,13 @@ class Split:
 class Grid:
     """A panel for each level of `rows` and of `columns`."""
 
-    rows: Split = field(default_factory=Split)
-    columns: Split = field(default_factory=Split)
+    rows: Facet = field(default_factory=Facet)
+    columns: Facet = field(default_factory=Facet)
     longest_title: float = 32  # characters on one line
 
     @classmethod
     def of(cls, cube: xr.Dataset, view: View) -> "Grid":
-        return cls(Split.of(cube, view, "row"), Split.of(cube, view, "column"))
+        return cls(Facet.of(cube, view, "row"), Facet.of(cube, view, "column"))
 
     def __len__(self) -> int:
         return len(self.rows) * len(self.columns)
@@ -81,7 +81,7 @@ def hue_looks(cube: xr.Dataset, view: View) -> dict[Any, Look]:
     return {level: looks[level] for level in levels}
 
 
-def legend_of(hue: Split, looks: Mapping[Any, Look]) -> dict[str, Look]:
+def legend_of(hue: Facet, looks: Mapping[Any, Look]) -> dict[str, Look]:
     return {label: looks[level] for level, label in hue.labels.items() if label}
 
 

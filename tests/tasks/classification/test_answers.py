@@ -15,15 +15,16 @@ from sklearn.datasets import make_moons
 
 from selftrain.core.errors import UserError
 from selftrain.core.streams import stream_key
+from selftrain.io import groups
+from selftrain.io.dataset import Dataset
+from selftrain.io.formats import ReadOptions
+from selftrain.io.label_requests import mean_interval
+from selftrain.io.loader import load_dataset
 from selftrain.io.schema import Schema
+from selftrain.io.split import split_of
 from selftrain.pipeline.config.yaml_file import read as read_config
-from selftrain.tasks.classification import drift, kinship
-from selftrain.tasks.classification.dataset import Dataset
-from selftrain.tasks.classification.reading import read
-from selftrain.tasks.classification.requests import mean_interval
-from selftrain.tasks.classification.scoring import gain_error
-from selftrain.tasks.classification.source import Source
-from selftrain.tasks.classification.split import split_of
+from selftrain.semi_supervised import drift
+from selftrain.tasks.classification.scores import gain_error
 
 CASES = ROOT / "tests/fixtures/answers"
 JOBS = ("generate", "initialize", "train", "aggregate", "plot")
@@ -54,7 +55,7 @@ def test_init_finds_the_groups_and_the_score_falls_to_chance(tmp_path):
 
 
 def test_a_shifted_column_is_named():
-    assert "most in 'x0'." in drift.difference(read(Source(dataset=CASES / "shift.csv")))
+    assert "most in 'x0'." in drift.difference(load_dataset(ReadOptions(dataset=CASES / "shift.csv")))
 
 
 def test_rows_of_unseen_classes_are_listed_to_be_labeled(tmp_path):
@@ -107,7 +108,7 @@ def test_labeling_the_listed_rows_gives_the_gain_on_the_pool(tmp_path):
     second = answered(tmp_path, settings | {"previous_export": "with"})
     assert (second["verdict"], second["measured_on"], second["N"]) == ("gain", "pool", first["N"])
     assert second["interval"][0] < gain < second["interval"][1] and "from 30 of the" in second["findings"][1]
-    data = read(Source(dataset=tmp_path / "t.csv", previous_export=tmp_path / "with"))
+    data = load_dataset(ReadOptions(dataset=tmp_path / "t.csv", previous_export=tmp_path / "with"))
     rows = split_of(data, stream_key(0, 0, ""), held_out=6, N=18)
     assert sorted(rows.labeled[18:]) == sorted(499 - asked[:30]) and not data.picked[rows.test].any()
 
@@ -138,10 +139,10 @@ def visits(folder, **columns):
 )
 def test_no_group_duplicate_or_later_row_is_trained_on(tmp_path, setting, trial):
     table = visits(tmp_path)
-    data = read(Source(dataset=tmp_path / "t.csv", **{"ignore": ("who",)} | setting))
+    data = load_dataset(ReadOptions(dataset=tmp_path / "t.csv", **{"ignore": ("who",)} | setting))
     rows = split_of(data, stream_key(0, trial, ""), held_out=30, N=60)
     assert 20 <= len(rows.test) <= 30 and len(rows.labeled) == 60 and "who" not in data.x
-    seen, prints = np.concatenate([rows.labeled, rows.pool]), kinship.fingerprints(data.x)
+    seen, prints = np.concatenate([rows.labeled, rows.pool]), groups.fingerprints(data.x)
     assert not set(prints[seen]) & set(prints[rows.test])
     if "groups" in setting:
         assert not set(table.who[seen]) & set(table.who[rows.test])
@@ -173,7 +174,7 @@ def test_a_group_is_found_wherever_its_column_went_and_however_it_is_spelled(tmp
     names = [spellings[row % 4].format(number) for row, number in enumerate(who)]
     table = pd.DataFrame({"x": rng.normal(size=120), "patient_id": names, "label": rng.integers(2, size=120)})
     table.to_csv(tmp_path / "t.csv", index=False)
-    data = read(Source(dataset=tmp_path / "t.csv", groups="auto", **settings))
+    data = load_dataset(ReadOptions(dataset=tmp_path / "t.csv", groups="auto", **settings))
     assert data.groups.tolist() == who.tolist() and list(data.x) == ["x"]
 
 
@@ -206,6 +207,6 @@ def test_a_measurement_or_a_plain_category_is_no_group(tmp_path):
     age = rng.integers(20, 60, 300)
     table = pd.DataFrame({"age": age, "city": rng.choice(list("abcdefghijkl"), 300), "label": age > 40})
     table.to_csv(tmp_path / "t.csv", index=False)
-    assert read(Source(dataset=tmp_path / "t.csv", groups="auto")).groups is None
+    assert load_dataset(ReadOptions(dataset=tmp_path / "t.csv", groups="auto")).groups is None
     table.assign(batch=rng.permutation(40)[age - 20] * 3).to_csv(tmp_path / "t.csv", index=False)
-    assert read(Source(dataset=tmp_path / "t.csv", groups="auto")).groups_name == "batch"
+    assert load_dataset(ReadOptions(dataset=tmp_path / "t.csv", groups="auto")).groups_name == "batch"

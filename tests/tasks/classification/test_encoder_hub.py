@@ -12,7 +12,7 @@ from tiny_encoders import text_encoder, with_modules
 
 from selftrain.core.errors import SelftrainWarning, UserError
 from selftrain.core.files import file_digest, walk
-from selftrain.tasks.classification.encoders.finding import found
+from selftrain.semi_supervised.encoders.lookup import find_encoder
 
 NAME, OLD, NEW = "sentence-transformers/tiny", "a" * 40, "b" * 40
 REVISIONS = {"v1": OLD, OLD: OLD, "main": NEW, NEW: NEW}
@@ -71,14 +71,16 @@ def cache_as_transformers_does(name):
 
 def test_a_partial_cache_is_completed_and_then_needs_no_network(hub, commits, tmp_path):
     cache_as_transformers_does(NAME)
-    encoder = found(NAME, tmp_path, file_digest)
-    assert encoder["digest"] == found(NEW, commits, file_digest)["digest"] and encoder["revision"] == NEW
+    encoder = find_encoder(NAME, tmp_path, file_digest)
+    assert (
+        encoder["digest"] == find_encoder(NEW, commits, file_digest)["digest"] and encoder["revision"] == NEW
+    )
     assert not any(path.endswith((".bin", ".py")) for path in hub.requests)
     hub.requests.clear()
-    assert found(NAME, tmp_path, file_digest) == encoder and not hub.requests
+    assert find_encoder(NAME, tmp_path, file_digest) == encoder and not hub.requests
 
     next((tmp_path / "cache").rglob("2_Dense/model.safetensors")).unlink()
-    assert found(NAME, tmp_path, file_digest) == encoder
+    assert find_encoder(NAME, tmp_path, file_digest) == encoder
 
 
 def test_offline_what_another_library_cached_is_used_unless_it_is_known_to_be_a_part(hub, commits, tmp_path):
@@ -87,11 +89,14 @@ def test_offline_what_another_library_cached_is_used_unless_it_is_known_to_be_a_
     for file in walk(commits / NEW):
         huggingface_hub.hf_hub_download("whole/tiny", file)
     hub.is_up = False
-    assert found("whole/tiny", tmp_path, file_digest)["digest"] == found(NEW, commits, file_digest)["digest"]
+    assert (
+        find_encoder("whole/tiny", tmp_path, file_digest)["digest"]
+        == find_encoder(NEW, commits, file_digest)["digest"]
+    )
     with pytest.warns(SelftrainWarning, match="as it is cached"):
-        found("other/tiny", tmp_path, file_digest)
+        find_encoder("other/tiny", tmp_path, file_digest)
     with pytest.raises(UserError, match="only partly cached"):
-        found(NAME, tmp_path, file_digest)
+        find_encoder(NAME, tmp_path, file_digest)
 
 
 def test_a_revision_can_be_pinned_and_the_cube_records_it(hub, commits, tmp_path, alike_pools):
@@ -101,10 +106,10 @@ def test_a_revision_can_be_pinned_and_the_cube_records_it(hub, commits, tmp_path
     )
     settings = {"task": "classification", "dataset": "t.csv", "encoder": f"{NAME}@v1", "trials": 1, "M": 0}
     cube = in_process.cube(tmp_path, settings)
-    assert cube.encoder == found(OLD, commits, file_digest)["digest"]
+    assert cube.encoder == find_encoder(OLD, commits, file_digest)["digest"]
     assert cube.encoder_source == f"{NAME}@{OLD}"
     hub.requests.clear()
     assert not in_process.plan(tmp_path, {"a": settings | {"encoder": cube.encoder_source}}).shards
     assert not hub.requests
     with pytest.raises(UserError, match=f"encoder = {NAME}@v9 .*could not be fetched"):
-        found(f"{NAME}@v9", tmp_path, file_digest)
+        find_encoder(f"{NAME}@v9", tmp_path, file_digest)

@@ -10,9 +10,9 @@ from tiny_encoders import SMALL, edit, picture_encoder, text_encoder, with_modul
 
 from selftrain.core.errors import UserError
 from selftrain.core.files import file_digest
-from selftrain.tasks.classification.encoders.finding import found
-from selftrain.tasks.classification.encoders.network import embed
-from selftrain.tasks.classification.encoders.sentences import SentenceEncoder
+from selftrain.semi_supervised.encoders.lookup import find_encoder
+from selftrain.semi_supervised.encoders.network import embed
+from selftrain.semi_supervised.encoders.sentences import SentenceEncoder
 
 
 def unit(vector):
@@ -118,7 +118,7 @@ def test_picture_models_give_their_pooled_output(tmp_path):
         picture_encoder(tmp_path / name, model)
         (vector,) = embed(tmp_path / name, [Image.fromarray(pixels)])
         assert vector == pytest.approx(unit(meant(model, scaled)), abs=1e-4), name
-        assert found(name, tmp_path, file_digest)["takes"] == "images"
+        assert find_encoder(name, tmp_path, file_digest)["takes"] == "images"
     drop_tensors(tmp_path / "swin", "layernorm.")
     with pytest.raises(UserError, match="lack 2 of the model's tensors, such as layernorm"):
         embed(tmp_path / "swin", [Image.fromarray(pixels)])
@@ -169,7 +169,7 @@ def test_a_model_that_is_not_whole_or_not_safe_is_refused_unloaded(folder, file,
     else:
         (folder / file).write_text(content)
     with pytest.raises(UserError, match=f"encoder = words: .*{cause}"):
-        found("words", folder.parent, file_digest)
+        find_encoder("words", folder.parent, file_digest)
     with pytest.raises(UserError, match=cause):
         embed(folder, ["a film"])
 
@@ -180,7 +180,7 @@ def test_shards_must_all_be_there_and_be_safetensors(folder):
     for second, cause in {"model-2.safetensors": "are missing", "pytorch_model.bin": "files besides"}.items():
         edit(index, weight_map={"a": "model-1.safetensors", "b": second})
         with pytest.raises(UserError, match=cause):
-            found("words", folder.parent, file_digest)
+            find_encoder("words", folder.parent, file_digest)
 
 
 def test_missing_tensors_and_an_empty_tokenizer_are_refused_on_loading(folder):
@@ -197,7 +197,7 @@ def test_missing_tensors_and_an_empty_tokenizer_are_refused_on_loading(folder):
 
 def test_the_digest_follows_every_file_that_decides_the_vectors_and_no_other(folder):
     def digest():
-        return found("words", folder.parent, file_digest)["digest"]
+        return find_encoder("words", folder.parent, file_digest)["digest"]
 
     digests = [digest()]
     (folder / "README.md").write_text("A model.")
@@ -212,6 +212,6 @@ def test_the_digest_follows_every_file_that_decides_the_vectors_and_no_other(fol
 
 
 def test_a_missing_package_is_named(monkeypatch):
-    monkeypatch.setattr("selftrain.tasks.classification.encoders.finding.find_spec", lambda name: None)
+    monkeypatch.setattr("selftrain.semi_supervised.encoders.lookup.find_spec", lambda name: None)
     with pytest.raises(UserError, match="pip install 'sentence-transformers"):
-        found("words", Path(), file_digest)
+        find_encoder("words", Path(), file_digest)

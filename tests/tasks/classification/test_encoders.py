@@ -22,9 +22,9 @@ from selftrain.pipeline.jobs.launch import Launch
 from selftrain.pipeline.plan.jobs import job_table
 from selftrain.pipeline.plan.planner import make_plan
 from selftrain.pipeline.plan.site import cluster_site
+from selftrain.semi_supervised.encoders import network
+from selftrain.semi_supervised.encoders.lookup import find_encoder
 from selftrain.tasks.classification import preparation
-from selftrain.tasks.classification.encoders import network
-from selftrain.tasks.classification.encoders.finding import found
 
 pytestmark = pytest.mark.usefixtures("alike_pools")
 TEXT = {"task": "classification", "dataset": "t.csv", "encoder": "words", "trials": 2}
@@ -100,7 +100,7 @@ def test_on_a_cluster_the_job_that_embeds_gets_a_gpu_if_that_helps(
 ):
     text_encoder(tmp_path / "words")
     reviews(tmp_path)
-    monkeypatch.setattr(preparation, "found", lambda *given: found(*given) | {"seconds": seconds})
+    monkeypatch.setattr(preparation, "found", lambda *given: find_encoder(*given) | {"seconds": seconds})
     config = parse_config({"experiments": {"a": TEXT}}, source="config.yaml", folder=tmp_path)
     jobs = job_table(make_plan(config, tmp_path / "results", cluster_site(device, 100, 8)))
     assert (jobs["generate-0"].gpu, jobs["train-0"].gpu) == (gpu, False)

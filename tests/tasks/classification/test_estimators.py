@@ -116,7 +116,9 @@ def test_a_models_own_rule_gives_the_scores_the_pseudo_labels_and_the_prediction
     assert ((predicted["label"] == "cat") & (predicted["confidence"] < 0.5)).any()
     unit = replay(tmp_path / "results/a/cube.nc", trial=0)
     assert scores["accuracy"].item() == pytest.approx(unit.model.estimator.score(*unit.rows.test))
-    np.testing.assert_array_equal(unit.ending.labels, unit.teacher.estimator.predict(unit.rows.pool.x))
+    np.testing.assert_array_equal(
+        unit.algorithm.pseudo_labels_, unit.teacher.estimator.predict(unit.rows.pool.x)
+    )
 
 
 @pytest.mark.parametrize(

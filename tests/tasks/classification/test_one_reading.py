@@ -8,9 +8,9 @@ from exporting import export, predict
 
 from selftrain import SelfTrainer
 from selftrain.core.errors import UserError
-from selftrain.io.inputs import Reading
+from selftrain.io.formats import ReadOptions
+from selftrain.io.loader import load_dataset
 from selftrain.pipeline.config.objects import plain
-from selftrain.tasks.classification.reading import read
 
 pytestmark = pytest.mark.usefixtures("alike_pools")
 
@@ -42,7 +42,7 @@ def test_every_way_in_gives_the_same_features(tmp_path, monkeypatch):
     frame.to_parquet("t.parquet")
     frame.rename_axis(None).to_csv("t.csv")
     paths = ["t.parquet", "t.csv", plain(frame, tmp_path / "results")]
-    first, *others = (read(Reading(tmp_path / path)) for path in paths)
+    first, *others = (load_dataset(ReadOptions(tmp_path / path)) for path in paths)
     assert list(first.x) == FEATURES and first.texts == ["note"]
     assert first.ties[:6].tolist() == [0, 0, 1, 1, 2, 2]
     np.testing.assert_allclose(first.x.iloc[:, 2:], np.stack(frame.vector), atol=1e-6)
@@ -77,7 +77,7 @@ def test_vectors_in_text_are_numbers(tmp_path, spelling):
     vectors = np.random.default_rng(0).normal(size=(30, 4)).round(3)
     cells = [spelling.format(*vector) for vector in vectors]
     cells[7], vectors[7] = "", np.nan
-    data = read(Reading(saved(tmp_path, v=cells, label=np.arange(30) % 2)))
+    data = load_dataset(ReadOptions(saved(tmp_path, v=cells, label=np.arange(30) % 2)))
     np.testing.assert_allclose(data.x, vectors, atol=1e-6)
 
 
@@ -85,8 +85,8 @@ def test_vectors_in_text_are_numbers(tmp_path, spelling):
 def test_a_broken_vector_is_refused_by_its_line(tmp_path, cell, cause):
     path = saved(tmp_path, v=["[0.1, 0.2, 0.3]"] * 9 + [cell], a=np.arange(10) / 3, label=np.arange(10) % 2)
     with pytest.raises(UserError, match=f"line 11, column 'v': the cell .*{cause}"):
-        read(Reading(path))
-    assert list(read(Reading(path, ignore=("v",))).x) == ["a"]
+        load_dataset(ReadOptions(path))
+    assert list(load_dataset(ReadOptions(path, ignore=("v",))).x) == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,9 @@ def test_text_without_spaces_is_learnt(topics):
 
 def test_short_texts_are_a_feature_if_their_column_is_named_as_text(tmp_path):
     texts = [f"{TOPICS[row % 2][row % 3]} w{row // 4}" for row in range(ROWS)]
-    data = read(Reading(saved(tmp_path, search_query=texts, label=np.arange(ROWS) % 2), groups="auto"))
+    data = load_dataset(
+        ReadOptions(saved(tmp_path, search_query=texts, label=np.arange(ROWS) % 2), groups="auto")
+    )
     assert data.texts == ["search_query"] and data.groups is None
 
 
@@ -114,7 +116,7 @@ def test_a_flag_for_having_a_label_is_no_feature(tmp_path):
     frame, _ = table()
     has_label = frame.label != ""
     columns = {"size": frame["size"], "done": has_label, "votes": has_label * (1 + np.arange(ROWS) % 3)}
-    assert list(read(Reading(saved(tmp_path, **columns, label=frame.label))).x) == ["size"]
+    assert list(load_dataset(ReadOptions(saved(tmp_path, **columns, label=frame.label))).x) == ["size"]
 
 
 @pytest.mark.parametrize("blank", ["", None])
@@ -126,7 +128,7 @@ def test_na_among_codes_is_a_class_in_y_as_in_a_file(blank):
 
 
 def classes_of(folder, labels, **settings):
-    data = read(Reading(saved(folder, a=np.arange(len(labels)) / 7, label=labels), **settings))
+    data = load_dataset(ReadOptions(saved(folder, a=np.arange(len(labels)) / 7, label=labels), **settings))
     return data.spellings, int((data.y < 0).sum())
 
 

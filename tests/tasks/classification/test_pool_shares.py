@@ -11,10 +11,10 @@ from samples import FAST, task
 
 from selftrain import SelfTrainer
 from selftrain.core.errors import UserError
+from selftrain.semi_supervised import calibration
+from selftrain.semi_supervised.class_shares import estimated_shares
 from selftrain.stats.summary import summarize
-from selftrain.tasks.classification import calibration
 from selftrain.tasks.classification.report.section import section
-from selftrain.tasks.classification.shares import estimated_shares
 
 pytestmark = pytest.mark.usefixtures("alike_pools")
 

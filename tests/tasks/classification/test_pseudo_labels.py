@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.special import log_softmax
 
-from selftrain.tasks.classification.pseudo_labels import assign
+from selftrain.semi_supervised.pseudo_labels import assign
 
 
 def random_scores(rows, classes, seed=0):

@@ -16,8 +16,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from selftrain import SelfTrainer
-from selftrain.tasks.classification import calibration
-from selftrain.tasks.classification.models import blending, spreading, teaching
+from selftrain.semi_supervised import calibration
+from selftrain.semi_supervised.algorithms import auto
+from selftrain.semi_supervised.models import blend, label_spreading
 
 
 def hidden(y, labels):
@@ -27,9 +28,9 @@ def hidden(y, labels):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.usefixtures("one_fold")
 def test_it_passes_scikit_learns_checks(monkeypatch):
-    trees = blending.trees  # a tenth as many, for speed
-    monkeypatch.setattr(blending, "trees", lambda count, *rest, **more: trees(count // 10, *rest, **more))
-    monkeypatch.setattr(blending, "BOOSTED_FROM", 1000)
+    trees = blend.trees  # a tenth as many, for speed
+    monkeypatch.setattr(blend, "trees", lambda count, *rest, **more: trees(count // 10, *rest, **more))
+    monkeypatch.setattr(blend, "BOOSTED_FROM", 1000)
     monkeypatch.setattr(calibration, "ENOUGH_ROWS", 1)
     results = check_estimator(SelfTrainer(), on_fail=None)
     assert len(results) > 40
@@ -52,7 +53,9 @@ def test_the_graph_solves_its_equation_and_follows_the_moons():
     np.put_along_axis(W, nearest, np.exp(-4 * (distances / distances[:, -1:]) ** 2), axis=1)
     W, Y = (W + W.T) / 2, np.eye(2)[y[:8]] / np.bincount(y[:8])
     expected = np.linalg.solve(np.diag(W.sum(1)) - 0.99 * W, np.pad(Y, ((0, 292), (0, 0))))
-    assert spreading.spread(x, spreading.sources(y[:8], 2))[1] == pytest.approx(expected, abs=1e-3)
+    assert label_spreading.spread(x, label_spreading.sources(y[:8], 2))[1] == pytest.approx(
+        expected, abs=1e-3
+    )
     assert SelfTrainer("graph", class_shares="free").fit(x, hidden(y, 8)).score(x, y) > 0.97
 
 
@@ -178,11 +181,11 @@ def test_memory_grows_no_faster_than_the_classes(monkeypatch):
 
 def test_a_tree_of_many_classes_stays_small():
     x, y = np.random.default_rng(0).normal(size=(14_000, 3)), np.arange(14_000) % 150
-    (tree,) = blending.trees(1, len(y), 150, seed=0).fit(x, y)
+    (tree,) = blend.trees(1, len(y), 150, seed=0).fit(x, y)
     assert tree.tree_.value.nbytes < 3e6
 
 
 def test_an_embedding_is_known_however_it_was_rounded():
     x = 0.05 * np.random.default_rng(0).normal(size=(1000, 320))
-    assert all(teaching._is_embedding(stored) for stored in (x, x.astype(np.float16), x.round(3)))
-    assert not teaching._is_embedding(np.maximum(x, 0))
+    assert all(auto._is_embedding(stored) for stored in (x, x.astype(np.float16), x.round(3)))
+    assert not auto._is_embedding(np.maximum(x, 0))

@@ -16,7 +16,7 @@ from samples import ESTIMATOR, FAST, MODULE, blobs, pictures, task, write_pets
 from selftrain import replay
 from selftrain.core.errors import UserError
 from selftrain.pipeline.plan.source import Source
-from selftrain.tasks.classification.models.neural import checkpoints, training
+from selftrain.semi_supervised.neural import checkpoints, trainer
 
 
 def pending(folder, settings):
@@ -47,7 +47,7 @@ def test_a_files_content_decides_what_is_stale(tmp_path):
 
 def test_cost_estimates_are_in_no_code_key():
     files = Source().closure("selftrain.tasks.classification.train")
-    assert "selftrain/tasks/classification/models/neural/training.py" in files
+    assert "selftrain/semi_supervised/neural/trainer.py" in files
     assert not [file for file in files if file.endswith("costs.py")]
 
 
@@ -145,7 +145,7 @@ def test_an_interrupted_fit_resumes_and_its_checkpoints_are_then_removed(tmp_pat
     for name in ("whole", "resumed"):
         write_pets(tmp_path / name)
     whole = cube(tmp_path / "whole", settings)
-    steps, descend = [], training.Training._descend
+    steps, descend = [], trainer.Training._descend
 
     def counted(self, *arguments):
         steps.append(self.step)
@@ -154,7 +154,7 @@ def test_an_interrupted_fit_resumes_and_its_checkpoints_are_then_removed(tmp_pat
         descend(self, *arguments)
 
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
-    monkeypatch.setattr(training.Training, "_descend", counted)
+    monkeypatch.setattr(trainer.Training, "_descend", counted)
     saved = tmp_path / "resumed/results/store/checkpoints"
     with pytest.raises((InterruptedError, UserError)):
         cube(tmp_path / "resumed", settings)
@@ -193,10 +193,11 @@ def test_the_papers_image_study_takes_some_steps_on_small_files(tmp_path):
 
 
 def test_a_run_parses_a_table_once_and_fits_a_trials_preprocessing_once(tmp_path, monkeypatch):
-    from selftrain.tasks.classification import reading, trials
+    from selftrain.io import loader as reading
+    from selftrain.semi_supervised import trial
 
     calls = []
-    for module, name in ((reading, "read"), (trials, "fit_features")):
+    for module, name in ((reading, "read"), (trial, "fit_features")):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a, f=real, n=name, **k: calls.append(n) or f(*a, **k))
     monkeypatch.setattr(
@@ -211,5 +212,5 @@ def test_a_run_parses_a_table_once_and_fits_a_trials_preprocessing_once(tmp_path
     }
     shared = cube(tmp_path, experiment)
     assert sorted(calls) == ["fit_features"] * 3 + ["read"] * 2  # by the planner, and by one job
-    monkeypatch.setattr(trials, "once", lambda folder, name, make: make())
+    monkeypatch.setattr(trial, "once", lambda folder, name, make: make())
     assert cube(tmp_path, experiment, recompute="initialize").equals(shared)

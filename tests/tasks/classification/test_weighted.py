@@ -8,11 +8,10 @@ from samples import blobs, task
 from sklearn.linear_model import LogisticRegression
 
 from selftrain import replay
-from selftrain.tasks.classification.algorithms.weighted import weighted
-from selftrain.tasks.classification.models.neural import residence
+from selftrain.semi_supervised.algorithms.weighted import Weighted
+from selftrain.semi_supervised.base import Context
+from selftrain.semi_supervised.neural import residence
 from selftrain.tasks.classification.report.answer.verdict import answer
-from selftrain.tasks.classification.rounds import Setting
-from selftrain.tasks.classification.trials import Rows, Trial
 
 
 def test_digits_gain_four_and_a_half_points(tmp_path):
@@ -82,16 +81,8 @@ def test_the_pool_is_scored_from_the_array_that_training_uploaded():
         return Model()
 
     x, y = blobs(30)
-    trial = Trial(Rows(x[:10], y[:10]), Rows(x[10:], y[10:]), Rows(x, y), [0, 1])
-    cell = {
-        "M": 20,
-        "lam": None,
-        "delta_tilde": 1,
-        "class_shares": "free",
-        "threshold": 0,
-        "max_iterations": 1,
-    }
+    algorithm = Weighted(class_shares="free", max_iterations=1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(residence, "room", lambda device: 2**30)
-        weighted(Setting(trial, fit, cell, None), Model())
+        algorithm.fit(x[:10], y[:10], x[10:], Model(), Context(2, fit, stream=None))
     assert reused == [False, True]

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from selftrain.cli.bounds.output import flag, print_json
 from selftrain.core.errors import UserError
-from selftrain.tasks.classification.theory.domains import Infeasible
-from selftrain.tasks.classification.theory.random_labels import is_vacuous
+from selftrain.semi_supervised.theory.domains import Infeasible
+from selftrain.semi_supervised.theory.random_labels import is_vacuous
 
 ASSUMPTION_1 = (
     "Rows are independent draws, and the model fits wrong labels no worse on its training rows than on "
@@ -30,7 +30,7 @@ HEADINGS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class Quantity:
     meaning: str
     value: float | None
     status: Literal["ok", "vacuous", "infeasible"] = "ok"
@@ -38,21 +38,21 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Answer:
-    proved: dict[str, Finding]
+class Calculation:
+    proved: dict[str, Quantity]
     assumptions: str
-    claimed: dict[str, Finding] = field(default_factory=dict)
+    claimed: dict[str, Quantity] = field(default_factory=dict)
 
 
-def attempt(meaning: str, formula: Callable[..., float], *arguments: float) -> Finding:
+def attempt(meaning: str, formula: Callable[..., float], *arguments: float) -> Quantity:
     """A formula's value, or why it has none. An input outside its domain still raises."""
     try:
-        return Finding(meaning, formula(*arguments))
+        return Quantity(meaning, formula(*arguments))
     except Infeasible as error:
-        return Finding(meaning, None, "infeasible", str(error))
+        return Quantity(meaning, None, "infeasible", str(error))
 
 
-def against_guessing(finding: Finding, k: int, bound: float | None = None) -> Finding:
+def against_guessing(finding: Quantity, k: int, bound: float | None = None) -> Quantity:
     """Mark a finding whose bound on the risk, by default its own value, says nothing."""
     if finding.value is None or not is_vacuous(bound := finding.value if bound is None else bound, k):
         return finding
@@ -60,7 +60,7 @@ def against_guessing(finding: Finding, k: int, bound: float | None = None) -> Fi
     return replace(finding, status="vacuous", reason=reason)
 
 
-def show(question: Callable[..., Answer], inputs: dict[str, Any], *, as_json: bool) -> None:
+def show(question: Callable[..., Calculation], inputs: dict[str, Any], *, as_json: bool) -> None:
     try:
         answer = question(**inputs)
     except UserError as error:

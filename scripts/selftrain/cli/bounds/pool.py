@@ -1,7 +1,7 @@
 """`selftrain bounds pool`: how much unlabeled data is needed."""
 
-from selftrain.cli.bounds.findings import TRUE_LABELS, Answer, against_guessing, attempt
-from selftrain.tasks.classification.theory import random_labels as bounds
+from selftrain.cli.bounds.findings import TRUE_LABELS, Calculation, against_guessing, attempt
+from selftrain.semi_supervised.theory import random_labels as bounds
 
 
 def pool_answer(
@@ -13,7 +13,7 @@ def pool_answer(
     c2: float,
     failure_probability: float,
     target: float | None = None,
-) -> Answer:
+) -> Calculation:
     setting, delta = (k, epsilon, noise_ratio), failure_probability
     meaning = (
         f"rows for the bound's gap to E* to shrink by the factor {p:g} an iteration, "
@@ -21,7 +21,7 @@ def pool_answer(
     )
     claimed = {"required_pool": attempt(meaning, bounds.required_pool, *setting, p, c1, c2, delta)}
     if target is None:
-        return Answer({}, TRUE_LABELS, claimed)
+        return Calculation({}, TRUE_LABELS, claimed)
 
     best = attempt(f"rows for E* to reach {target:g}", bounds.pool_for_best_error, *setting, target, delta)
     meaning = f"rows for the one-step bound's fixed point to reach {target:g}"
@@ -31,4 +31,4 @@ def pool_answer(
     if fixed.value is not None:
         meaning = "largest risk of a first model that gets there, with that pool"
         claimed["required_teacher"] = attempt(meaning, bounds.required_teacher, *setting, fixed.value, delta)
-    return Answer({"pool_for_best_error": against_guessing(best, k, target)}, TRUE_LABELS, claimed)
+    return Calculation({"pool_for_best_error": against_guessing(best, k, target)}, TRUE_LABELS, claimed)

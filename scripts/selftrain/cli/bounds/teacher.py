@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from selftrain.cli.bounds.findings import TRUE_LABELS, Answer, against_guessing, attempt
-from selftrain.tasks.classification.theory import random_labels as bounds
+from selftrain.cli.bounds.findings import TRUE_LABELS, Calculation, against_guessing, attempt
+from selftrain.semi_supervised.theory import random_labels as bounds
 
 
 def teacher_answer(
@@ -13,7 +13,7 @@ def teacher_answer(
     pool: float,
     failure_probability: float,
     risk: float | None = None,
-) -> Answer:
+) -> Calculation:
     setting, delta = (k, epsilon, noise_ratio, pool), failure_probability
     best = attempt("E*, the bound if the teacher made no mistakes", bounds.best_error, *setting, delta)
     claimed = {
@@ -47,4 +47,4 @@ def teacher_answer(
                 delta,
             ),
         }
-    return Answer({"best_error": against_guessing(best, k)}, TRUE_LABELS, claimed)
+    return Calculation({"best_error": against_guessing(best, k)}, TRUE_LABELS, claimed)

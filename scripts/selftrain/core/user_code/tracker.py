@@ -38,7 +38,7 @@ def is_users(path: str) -> bool:
 
 @cache
 def system_folders() -> tuple[str, ...]:
-    places = ["/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share", Path(__file__).parents[1]]
+    places = ["/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share", Path(__file__).parents[2]]
     places += [sysconfig.get_path("stdlib"), caches.folder(), os.environ.get("XDG_CACHE_HOME")]
     return tuple(f"{place}/" for place in places if place)
 

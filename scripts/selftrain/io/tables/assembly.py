@@ -13,11 +13,12 @@ import pandas as pd
 import pyarrow as pa
 
 from selftrain.core.errors import UserError
+from selftrain.core.text import counted
 from selftrain.io.columns.column import Column
 from selftrain.io.columns.frames import Table
 from selftrain.io.columns.spellings import by_position, matched, tidy
-from selftrain.io.inputs import Reading, format_of
-from selftrain.io.parts import Log, Part, Role, counted, listed, suggestion
+from selftrain.io.formats import ReadOptions, format_of
+from selftrain.io.parts import FileRows, Log, Role, quoted, suggestion
 from selftrain.io.tables.inference import in_file, infer
 from selftrain.io.tables.layout import SPARSE
 from selftrain.io.tables.pieces import Piece
@@ -38,7 +39,7 @@ Values: TypeAlias = np.ndarray | pd.Categorical
 NUMBER_OR_DATE = "number or date"  # the kind of a column whose schema was not kept
 
 
-def open_sheet(path: Path | Sheet, reading: Reading, log: Log, like: Table | None = None) -> Sheet:
+def open_sheet(path: Path | Sheet, reading: ReadOptions, log: Log, like: Table | None = None) -> Sheet:
     """With the column names of `like`, as far as they can be matched."""
     if isinstance(path, Sheet):
         sheet = path
@@ -66,7 +67,7 @@ def open_sheet(path: Path | Sheet, reading: Reading, log: Log, like: Table | Non
         if not pairs:
             raise UserError(
                 f"{path} has {counted(len(sheet.names), 'column')}, which cannot be matched with those of "
-                f"the training data, {listed(like.names)}. Give it a header row with these names; `header` "
+                f"the training data, {quoted(like.names)}. Give it a header row with these names; `header` "
                 "says whether it has one."
             )
         if sheet.headed or like.headed:
@@ -77,8 +78,8 @@ def open_sheet(path: Path | Sheet, reading: Reading, log: Log, like: Table | Non
 
 
 def read_tables(
-    paths: Mapping[Role, Path | Sheet], reading: Reading, log: Log
-) -> tuple[pd.DataFrame, list[Part], Table]:
+    paths: Mapping[Role, Path | Sheet], reading: ReadOptions, log: Log
+) -> tuple[pd.DataFrame, list[FileRows], Table]:
     """The features of all rows, each file's labels and IDs, and the schema under which all were read."""
     main = open_sheet(paths["dataset"], reading, log)
     target = target_of(main, reading.target, log)
@@ -155,16 +156,16 @@ def read_tables(
         known = {*main.names, *ignored, *sheet.index}
         if extra := [n for n in sheet.names if n not in known and not _is_incidental(n)]:
             raise UserError(
-                f"{sheet.source} (`{role}`) has columns that {main.source} lacks: {listed(extra)}."
+                f"{sheet.source} (`{role}`) has columns that {main.source} lacks: {quoted(extra)}."
                 f"{suggestion(extra[0], main.names)} Rename them, or add them to `ignore`."
             )
     if not features:
         raise UserError(
-            f"{main.source}: none of the columns {listed(main.names)} is left to learn from. "
+            f"{main.source}: none of the columns {quoted(main.names)} is left to learn from. "
             + " ".join(note for note in log.notes + log.cautions if "left out" in note)
         )
     parts = [
-        Part(
+        FileRows(
             sheet.source,
             role,
             np.empty((sheet.rows, 0)),
@@ -186,13 +187,13 @@ def read_tables(
 
 
 def read_like(
-    path: Path | Sheet, table: Table, reading: Reading, log: Log
+    path: Path | Sheet, table: Table, reading: ReadOptions, log: Log
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The features of a table under an earlier one's schema, and the IDs of its rows."""
     sheet, columns = open_sheet(path, reading, log, table), {column.name: column for column in table.columns}
     if lacking := sorted(columns.keys() - set(sheet.names)):
         raise UserError(
-            f"{path} lacks the column {listed(lacking)}, which the model needs; it has {listed(sheet.names)}."
+            f"{path} lacks the column {quoted(lacking)}, which the model needs; it has {quoted(sheet.names)}."
             f"{suggestion(lacking[0], [name for name in sheet.names if name not in columns])}"
         )
     features, ids = {}, np.arange(1, sheet.rows + 1)
@@ -225,7 +226,7 @@ def read_like(
 
 
 def target_of(sheet: Sheet, name: str, log: Log) -> str:
-    if sheet.headed or name != Reading.target:
+    if sheet.headed or name != ReadOptions.target:
         return _named(sheet, name, "target")
     log.cautions.append(f"{sheet.source}: the last column is taken as the label; `target` chooses another.")
     return sheet.names[-1]
@@ -252,7 +253,7 @@ def _groups(sheets: dict[Role, Sheet], name: str | None) -> dict[Role, np.ndarra
 
 
 def _times(
-    sheets: dict[Role, Sheet], name: str | None, kinds: dict[str, str], reading: Reading, log: Log
+    sheets: dict[Role, Sheet], name: str | None, kinds: dict[str, str], reading: ReadOptions, log: Log
 ) -> dict[Role, np.ndarray]:
     if not name:
         return {}
@@ -260,7 +261,7 @@ def _times(
     values = infer([*pieces.values()], kinds.get(name), reading, log)[1]
     if not isinstance(values, np.ndarray):
         raise UserError(
-            f"{sheets['dataset'].source}: `time` is {name!r}, which holds {listed(values.categories, 3)}. "
+            f"{sheets['dataset'].source}: `time` is {name!r}, which holds {quoted(values.categories, 3)}. "
             "It should hold dates, or numbers that rise with time."
         )
     ends = np.cumsum([piece.sheet.rows for piece in pieces.values()])
@@ -268,7 +269,7 @@ def _times(
 
 
 def _feature(
-    pieces: list[Piece], kind: str | None, may_name_rows: bool, reading: Reading, log: Log
+    pieces: list[Piece], kind: str | None, may_name_rows: bool, reading: ReadOptions, log: Log
 ) -> tuple[Column, Values] | None:
     """The column over all files, or None if it is left out. One whose `kind` is given never is."""
     name, sheet = pieces[0].name, pieces[0].sheet
@@ -320,7 +321,7 @@ def _check_present(name: str, sheets: dict[Role, Sheet], pieces: dict[Role, Piec
             unmatched = [other for other in sheet.names if other not in main.names]
             raise UserError(
                 f"{sheet.source} (`{role}`) lacks the column {name!r} of {main.source}; it has "
-                f"{listed(sheet.names)}.{suggestion(name, unmatched)} Add the column there, or to `ignore`."
+                f"{quoted(sheet.names)}.{suggestion(name, unmatched)} Add the column there, or to `ignore`."
             )
 
 
@@ -335,7 +336,7 @@ def _named(sheet: Sheet, name: str, setting: str, names: Sequence[str] = ()) -> 
     numeric = sum(other.lstrip("-")[:1].isdigit() for other in names) > len(names) / 2
     raise UserError(
         f"{sheet.source}: `{setting}` is {name!r}, but there is no such column.{suggestion(name, names)} "
-        f"The columns are {listed(names, 30)}."
+        f"The columns are {quoted(names, 30)}."
         + (" These look like values: if the table has no header row, set `header: false`." if numeric else "")
         + ("" if sheet.headed else " No header row was found; if there is one, set `header: true`.")
     )

@@ -15,12 +15,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from selftrain.core.errors import UserError
+from selftrain.core.text import counted
 from selftrain.io import limits
 from selftrain.io.columns.frames import Table
 from selftrain.io.columns.spellings import as_number, tidy
 from selftrain.io.columns.vectors import are_vectors
-from selftrain.io.inputs import Reading
-from selftrain.io.parts import Log, counted, listed
+from selftrain.io.formats import ReadOptions
+from selftrain.io.parts import Log, quoted
 from selftrain.io.tables.layout import ALIGNED, decimal_mark, find_layout
 from selftrain.io.tables.records import NO_VALUE, Records
 from selftrain.io.tables.sheet import Sheet, column_names
@@ -42,7 +43,7 @@ class TextTable:
         stream: Callable[[], IO[bytes]],
         source: str,
         encoding: str,
-        reading: Reading,
+        reading: ReadOptions,
         like: Table | None,
         delimiter: str | None = None,
     ) -> None:
@@ -128,7 +129,7 @@ class TextTable:
             )
         elif self.reading.header == "auto" and any((as_number(name) or 0) % 1 for name in self.names):
             cautions.append(
-                f"{listed(self.names, 4)} are taken as names. If they are values, set `header: false`"
+                f"{quoted(self.names, 4)} are taken as names. If they are values, set `header: false`"
             )
         if layout.titles:
             may_be_data = any(sum(map(bool, row)) > 1 for row in layout.titles)

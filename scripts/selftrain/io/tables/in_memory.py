@@ -2,8 +2,11 @@
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.dataset as ds
 
 from selftrain.core.errors import UserError
+from selftrain.io.tables.parquet import open_arrow
+from selftrain.io.tables.sheet import Sheet
 
 
 def arrow_table(frame: pd.DataFrame, source: str) -> pa.Table:
@@ -21,6 +24,10 @@ def arrow_table(frame: pd.DataFrame, source: str) -> pa.Table:
         return pa.Table.from_pandas(stored.set_index(levels), nthreads=1)
     except (ValueError, TypeError, NotImplementedError) as error:
         raise UserError(f"{source} cannot be stored as a table: {error}.") from None
+
+
+def open_frame(frame: pd.DataFrame, source: str) -> Sheet:
+    return open_arrow(ds.dataset(arrow_table(frame, source)), len(frame), source)
 
 
 def _storable(column: pd.Series) -> pd.Series:

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from selftrain.core.errors import UserError
+from selftrain.core.text import counted
 from selftrain.io.columns.cells import Cells
 from selftrain.io.columns.column import Column
 from selftrain.io.columns.spellings import NO_CATEGORY, PANDAS_MISSING, TRUTHS, as_number, category_key
-from selftrain.io.inputs import Reading
-from selftrain.io.parts import Log, counted
+from selftrain.io.formats import ReadOptions
+from selftrain.io.parts import Log
 from selftrain.io.tables.pieces import Piece
 from selftrain.io.tables.sheet import Sheet
 
@@ -25,7 +26,7 @@ _NUMERAL, _ITEM = re.compile(r"\d|inf", re.IGNORECASE), re.compile(r"\d+\. [A-Za
 
 
 def infer(
-    pieces: list[Piece], kind: str | None, reading: Reading, log: Log
+    pieces: list[Piece], kind: str | None, reading: ReadOptions, log: Log
 ) -> tuple[Column, np.ndarray | pd.Categorical]:
     """The column, and its values in all files. `kind` is the user's word on it."""
     name, is_given = pieces[0].name, kind is not None
@@ -62,7 +63,7 @@ def in_file(column: Column, sheet: Sheet, delimiter: str, decimal: str | None) -
     return column if is_alike or column.kind != "number" else replace(column, convention=None)
 
 
-def _kind(pieces: list[Piece], reading: Reading, log: Log) -> str:
+def _kind(pieces: list[Piece], reading: ReadOptions, log: Log) -> str:
     if any(piece.is_dated() for piece in pieces):
         return "date"
     if not any(piece.cells.text for piece in pieces):
@@ -96,7 +97,7 @@ def _kind(pieces: list[Piece], reading: Reading, log: Log) -> str:
     return "category"
 
 
-def _numbers(pieces: list[Piece], kind: str, reading: Reading, log: Log) -> tuple[Column, np.ndarray]:
+def _numbers(pieces: list[Piece], kind: str, reading: ReadOptions, log: Log) -> tuple[Column, np.ndarray]:
     first, sheet = pieces[0], pieces[0].sheet
     column = Column(first.name, kind)
     alike = (piece for piece in pieces if kind == "date" or piece.sheet.delimiter == sheet.delimiter)
@@ -156,7 +157,7 @@ def _first_year(column: Column, cells: Cells) -> int | None:
 
 
 def _categories(
-    pieces: list[Piece], literal: bool, reading: Reading, log: Log
+    pieces: list[Piece], literal: bool, reading: ReadOptions, log: Log
 ) -> tuple[Column, pd.Categorical]:
     """Sorted categories. Unless `literal`, NA and the like are missing, and case makes no difference."""
     name, counts = pieces[0].name, [_counts(piece) for piece in pieces]

@@ -12,16 +12,17 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from selftrain.core.errors import UserError, first_line
+from selftrain.core.text import counted
 from selftrain.io import limits
 from selftrain.io.columns.vectors import are_vectors
-from selftrain.io.inputs import Reading, parquet_parts
-from selftrain.io.parts import Log, counted
+from selftrain.io.formats import ReadOptions, parquet_parts
+from selftrain.io.parts import Log
 from selftrain.io.tables.sheet import Sheet, column_names
 
 SAMPLE = 100  # rows, which show whether a column of text holds vectors
 
 
-def open_parquet(path: Path, reading: Reading, log: Log) -> Sheet:
+def open_parquet(path: Path, reading: ReadOptions, log: Log) -> Sheet:
     with _undamaged(path):
         data, rows = _dataset(path)
     if path.is_dir():

@@ -13,12 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from selftrain.core.errors import UserError
+from selftrain.core.text import counted
 from selftrain.io.columns.cells import Cells
 from selftrain.io.columns.column import Column, Misfit
 from selftrain.io.columns.dates import DATE, Dates
 from selftrain.io.columns.spellings import ERRORS, PERHAPS_MISSING
-from selftrain.io.inputs import Reading
-from selftrain.io.parts import Log, counted, listed
+from selftrain.io.formats import ReadOptions
+from selftrain.io.parts import Log, quoted
 from selftrain.io.tables.sheet import Sheet
 
 _GAPS = pa.array(["", "NA", "N/A", "?", "NULL", "null"])
@@ -78,7 +79,7 @@ class Piece:
         """Each row's text, as objects that equal rows share."""
         return self.text.by_row(np.array(self.text.text, object), "")
 
-    def values(self, column: Column, reading: Reading, log: Log) -> np.ndarray | pd.Categorical:
+    def values(self, column: Column, reading: ReadOptions, log: Log) -> np.ndarray | pd.Categorical:
         try:
             if column.kind in ("category", "text"):
                 self._count_gaps(column, self.text, log)
@@ -111,7 +112,7 @@ class Piece:
     def at(self, row: int) -> str:
         return f"{self.sheet.at(row, self.name)}: {str(self.array[row].as_py())[:60]!r}"
 
-    def convention(self, column: Column, reading: Reading, *, or_none: bool = False) -> str | None:
+    def convention(self, column: Column, reading: ReadOptions, *, or_none: bool = False) -> str | None:
         """The decimal mark or date order: as set, as the cells prove, as the file or else `column` has it."""
         is_date, cells = column.kind == "date", self.read_as(column)
         setting = reading.date_order if is_date else reading.decimal
@@ -152,7 +153,7 @@ class Piece:
         if lost.any():
             log.cautions.append(
                 f"{self.sheet.source}: in {self.name!r}, {counted(cells.counts[lost].sum(), 'cell')} with "
-                f"{listed(dict.fromkeys(compress(cells.trimmed, lost)), 4)} taken as missing."
+                f"{quoted(dict.fromkeys(compress(cells.trimmed, lost)), 4)} taken as missing."
             )
 
 

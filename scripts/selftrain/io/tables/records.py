@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from selftrain.core.errors import UserError
+from selftrain.core.text import counted
 from selftrain.io.columns.spellings import tidy
-from selftrain.io.parts import counted
 from selftrain.io.tables.layout import DELIMITERS, Layout, reader
 from selftrain.io.tables.likeness import is_numeric
 

@@ -14,8 +14,8 @@ import chardet
 from selftrain.core.errors import UserError
 from selftrain.io import limits
 from selftrain.io.columns.frames import Table
-from selftrain.io.inputs import Reading
-from selftrain.io.packed import is_gzipped, opened, undamaged
+from selftrain.io.compression import is_gzipped, opened, undamaged
+from selftrain.io.formats import ReadOptions
 from selftrain.io.parts import Log
 from selftrain.io.tables.delimited import TextTable
 from selftrain.io.tables.layout import DELIMITERS
@@ -24,7 +24,7 @@ from selftrain.io.tables.sheet import Sheet
 UNICODE = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
 
 
-def open_text(path: Path, reading: Reading, log: Log, like: Table | None) -> Sheet:
+def open_text(path: Path, reading: ReadOptions, log: Log, like: Table | None) -> Sheet:
     stream = partial(opened, path)
     with undamaged(path):
         sample, encoding = _measured(stream, path), reading.encoding

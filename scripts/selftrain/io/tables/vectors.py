@@ -13,14 +13,14 @@ from selftrain.io import limits
 from selftrain.io.columns.column import Misfit
 from selftrain.io.columns.spellings import matched
 from selftrain.io.columns.vectors import as_matrix, entry_names
-from selftrain.io.inputs import Reading
+from selftrain.io.formats import ReadOptions
 from selftrain.io.parts import Log
 from selftrain.io.tables.sheet import Sheet
 
 _WAY_OUT = "Mend it, or add the column to `ignore`."
 
 
-def spread(sheet: Sheet, reading: Reading, log: Log) -> Sheet:
+def spread(sheet: Sheet, reading: ReadOptions, log: Log) -> Sheet:
     """A column that a setting names stays as it is."""
     settings = [reading.target, reading.id, reading.groups, *reading.ignore, *dict(reading.types)]
     named = matched([name for name in settings if name], sheet.names).values()

@@ -18,12 +18,13 @@ import openpyxl
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from selftrain.core.errors import UserError
+from selftrain.core.text import counted
 from selftrain.io import limits
 from selftrain.io.columns.frames import Table
 from selftrain.io.columns.spellings import ERRORS, name_key
-from selftrain.io.inputs import Reading
-from selftrain.io.packed import unpacked_size
-from selftrain.io.parts import Log, counted, listed
+from selftrain.io.compression import unpacked_size
+from selftrain.io.formats import ReadOptions
+from selftrain.io.parts import Log, quoted
 from selftrain.io.tables.delimited import TextTable
 from selftrain.io.tables.sheet import Sheet
 
@@ -70,7 +71,7 @@ class _Grid(WorkSheetParser):
         return covered
 
 
-def open_workbook(path: Path, reading: Reading, log: Log, like: Table | None) -> Sheet:
+def open_workbook(path: Path, reading: ReadOptions, log: Log, like: Table | None) -> Sheet:
     """The visible sheet that names most of the known columns near its top; of several, the longest."""
     limits.WORKBOOK.check(unpacked_size(path), path)
     grids = _grids(path, "," if reading.decimal == "," else ".")
@@ -83,7 +84,7 @@ def open_workbook(path: Path, reading: Reading, log: Log, like: Table | None) ->
     title = max(grids, key=rank)
     grid = grids.pop(title)
     if grids:
-        log.cautions.append(f"{path}: read the sheet {title!r}, and not {listed(grids)}.")
+        log.cautions.append(f"{path}: read the sheet {title!r}, and not {quoted(grids)}.")
     _check_formulas(grid.formulas, path, log)
     if covered := grid.fill_merged():
         log.cautions.append(

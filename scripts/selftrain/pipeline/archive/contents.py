@@ -36,7 +36,7 @@ def some_of(names: list[str]) -> str:
 
 
 @dataclass
-class Contents:
+class Payload:
     paths: list[Path] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)  # of the store
     warnings: list[str] = field(default_factory=list)

@@ -19,7 +19,7 @@ from selftrain.core.mappings import with_texts
 from selftrain.pipeline.archive import copies
 from selftrain.pipeline.archive.bag import tag_files
 from selftrain.pipeline.archive.configs import config_files
-from selftrain.pipeline.archive.contents import Contents, some_of
+from selftrain.pipeline.archive.contents import Payload, some_of
 from selftrain.pipeline.archive.provenance import Provenance, read_provenance
 from selftrain.pipeline.archive.readme import readme
 from selftrain.pipeline.archive.requirements import pinned_requirements
@@ -52,7 +52,7 @@ def write_archive(results: Path, out: Path, *, store: bool = False, force: bool 
         except OSError as error:
             if error.errno not in (errno.EACCES, errno.EROFS):  # results that are read-only can be archived
                 raise
-        cubes, contents = read_provenance(results), Contents()
+        cubes, contents = read_provenance(results), Payload()
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="selftrain-")))
         payload = _payload(results, cubes, contents, store, scratch / "results")
         try:
@@ -68,7 +68,7 @@ def write_archive(results: Path, out: Path, *, store: bool = False, force: bool 
 
 
 def _payload(
-    results: Path, cubes: list[Provenance], contents: Contents, store: bool, copy: Path
+    results: Path, cubes: list[Provenance], contents: Payload, store: bool, copy: Path
 ) -> dict[str, Path | bytes]:
     """Fill in `contents`, and return the archive's files. Those that are made anew go below `copy`."""
     warnings = contents.warnings

@@ -1,7 +1,7 @@
 """The README inside an archive."""
 
 from selftrain.pipeline.archive.bag import FORMAT_VERSION
-from selftrain.pipeline.archive.contents import Contents
+from selftrain.pipeline.archive.contents import Payload
 from selftrain.pipeline.archive.provenance import Provenance
 
 _TEXT = """\
@@ -47,7 +47,7 @@ _WITH_STORE = (
 _WITHOUT_STORE = "The store is not included, so `selftrain run` would compute every trial again."
 
 
-def readme(cubes: list[Provenance], sources: dict[str, str], configs: list[str], contents: Contents) -> str:
+def readme(cubes: list[Provenance], sources: dict[str, str], configs: list[str], contents: Payload) -> str:
     """`sources` gives the source's folder for each cube's folder."""
     rows = [f"| {cube.folder} | {cube.seed} | {sources.get(cube.folder, 'missing')} |" for cube in cubes]
     text = _TEXT.format(

@@ -14,7 +14,7 @@ from selftrain.core.errors import UserError
 from selftrain.core.status import Status
 from selftrain.io.cube_file import FORMAT_VERSION, CubeFile
 from selftrain.pipeline.store.index import Index
-from selftrain.pipeline.store.parts import GONE, Piece, pieces
+from selftrain.pipeline.store.parts import GONE, PartSlice, pieces
 
 UNITS_GROUP = "units"
 IN_MEMORY = 256e6  # bytes; a larger variable is gathered in a scratch file
@@ -149,7 +149,7 @@ def _blank(shape: tuple[int, ...], dtype: str, scratch: Path) -> np.ndarray:
     return array
 
 
-def _place(piece: Piece, dims: list[str], labels: dict[str, list[Any]]) -> tuple[Any, ...]:
+def _place(piece: PartSlice, dims: list[str], labels: dict[str, list[Any]]) -> tuple[Any, ...]:
     """Where a piece goes. Cells may differ along the last dimensions, which are matched by label."""
     if not dims:
         return piece.positions, piece.trials

@@ -17,10 +17,10 @@ class Events(logging.Handler):
         logging.getLogger("snakemake.logging").addHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
-        facts = vars(record)
-        if name := self.scheduled.get(facts.get("job_id", facts.get("jobid", -1))):
-            if facts.get("event") == LogEvent.JOB_FINISHED:
+        fields = vars(record)
+        if name := self.scheduled.get(fields.get("job_id", fields.get("jobid", -1))):
+            if fields.get("event") == LogEvent.JOB_FINISHED:
                 self.finished.append(name)
-            elif facts.get("event") == LogEvent.JOB_ERROR:
+            elif fields.get("event") == LogEvent.JOB_ERROR:
                 advice = r"sbatch call:|Detailed failure|For further error details"
-                self.failed[name] = re.split(advice, facts["rule_msg"] or "")[0].strip()
+                self.failed[name] = re.split(advice, fields["rule_msg"] or "")[0].strip()

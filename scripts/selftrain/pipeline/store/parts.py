@@ -93,7 +93,7 @@ def may_hold_pickles(path: Path | str) -> bool:
     return True
 
 
-class Piece(NamedTuple):
+class PartSlice(NamedTuple):
     """The share of one part that a reader asked for."""
 
     positions: list[int]  # in the reader's keys
@@ -102,7 +102,7 @@ class Piece(NamedTuple):
     record: dict[str, Any]
 
 
-def pieces(index: Index, keys: Sequence[str], trials: range) -> Iterator[Piece]:
+def pieces(index: Index, keys: Sequence[str], trials: range) -> Iterator[PartSlice]:
     """All that is stored of keys × trials, with one part open at a time. Keys may repeat."""
     positions: dict[str, list[int]] = {}
     for position, key in enumerate(keys):
@@ -115,7 +115,7 @@ def pieces(index: Index, keys: Sequence[str], trials: range) -> Iterator[Piece]:
             if start < stop:
                 arrays, record = read_part(part)
                 wanted = _cut(arrays, part, rows, range(start, stop))
-                yield Piece(places, slice(start - trials.start, stop - trials.start), wanted, record)
+                yield PartSlice(places, slice(start - trials.start, stop - trials.start), wanted, record)
 
 
 def gather(index: Index, keys: Sequence[str], trials: range) -> dict[str, Arrays]:

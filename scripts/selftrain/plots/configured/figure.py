@@ -20,7 +20,7 @@ from selftrain.plots import labels, scales, series, style
 from selftrain.plots.configured.latex import tabular
 from selftrain.plots.configured.points import Points, points, under_users_names
 from selftrain.plots.configured.settings import EXPERIMENT, GAIN, FigureSpec
-from selftrain.plots.facets import Grid, Split, legend_of
+from selftrain.plots.facets import Facet, Grid, legend_of
 from selftrain.plots.files import save
 from selftrain.plots.fonts import provide_for
 from selftrain.plots.spec import Axis, Chart, Frame, Layer, Look, Panel, Reference
@@ -111,16 +111,16 @@ def _cube_with(name: str, named: Mapping[str, xr.Dataset]) -> xr.Dataset:
     return next((cube for cube in named.values() if name in cube.variables), xr.Dataset({name: 0}))
 
 
-def _split(spec: FigureSpec, shown: Points, named: Mapping[str, xr.Dataset], role: str) -> Split:
+def _split(spec: FigureSpec, shown: Points, named: Mapping[str, xr.Dataset], role: str) -> Facet:
     if role not in spec.roles:
-        return Split()
+        return Facet()
     setting, texts = spec.roles[role], {}
     for level in shown.levels[role]:
         if setting == EXPERIMENT and level in named:
             texts[level] = labels.level(level)
         else:
             texts[level] = labels.setting(_cube_with(setting, named), setting, level)
-    return Split(f"_{role}", texts)
+    return Facet(f"_{role}", texts)
 
 
 def _font_size() -> float:

@@ -4,19 +4,19 @@ import math
 from typing import Any
 
 from selftrain.core.task import Cost, Runtime
-from selftrain.tasks.classification import algorithms
-from selftrain.tasks.classification.models import names
-from selftrain.tasks.classification.models.neural.costs import estimate
+from selftrain.semi_supervised import algorithms
+from selftrain.semi_supervised.models import names
+from selftrain.semi_supervised.neural.costs import estimate
 
 TYPICAL_ROUNDS = 8  # before the pseudo-labels stop changing
 
-_TRAIN = ("selftrain.tasks.classification.train", "selftrain.tasks.classification.reading")
+_TRAIN = ("selftrain.tasks.classification.train", "selftrain.tasks.classification.data")
 _CLASSICAL = Runtime(
     (*_TRAIN, "sklearn.discriminant_analysis", "sklearn.linear_model", "sklearn.ensemble"), 1.2, alone=True
 )
 # An optimizer imports torch._dynamo, which takes as long as torch.
 _NEURAL = Runtime(
-    (*_TRAIN, "selftrain.tasks.classification.models.neural.learner", "torch._dynamo"),
+    (*_TRAIN, "selftrain.semi_supervised.neural.learner", "torch._dynamo"),
     4.0,
     timed=False,
     alone=True,
@@ -38,7 +38,8 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
     neural = settings["uses_torch"]
     if neural:
         known = model in names.NEURAL
-        like = model if known else "cnn" if len(shape) == 3 else "mlp"
+        typical = "cnn" if len(shape) == 3 else "mlp"
+        like = model if known else typical
         fit, a_row, dump, working = estimate(like, settings["model_options"] if known else {}, shape, gpu)
     else:
         a_row, dump = 1e-9 * width * k + 3e-7 * k, 4 * (width + 2) * k + 600
@@ -49,7 +50,7 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
             fit, a_row = 0.2 + rows * (1e-4 + 2e-6 * min(width, 300) + 1e-5 * k), 3e-5
             working = 8 * rows * min(width, 300) + 16 * min(rows, 6000) * 30 * k + 2e8
     rounds = 1 if stage == "initialize" else min(settings["max_iterations"], TYPICAL_ROUNDS) * (M > 0)
-    if stage == "train" and algorithms.named(settings["algorithm"]).bounds:  # one more fit measures ε
+    if stage == "train" and algorithms.named(settings["algorithm"]).records_bounds:  # one more fit measures ε
         rounds = 1 + settings["max_iterations"] * (M > 0)
     baseline = 0.0
     if model in names.UNSTORED:  # `train` fits the labeled-only model
@@ -64,15 +65,14 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
     # Trials are run one after another, so their rows count once.
     data = width * (stored * (1.5 if len(shape) == 3 else 16) + 3 * item * rows) + 48 * M * k
     disk = dump if stage == "initialize" else 100 + 16 * k
+    is_timed = model in (*names.LINEAR, names.BLEND) and "options" not in settings
     return Cost(
-        seconds,
-        2 * dump,
-        disk,
-        gpu and neural,
+        seconds=seconds,
+        memory=2 * dump,
+        disk=disk,
+        gpu=gpu and neural,
         overhead=data + working + 3e8,
         setup=0.005 + preparing + baseline,
         opening=preparing,
-        runtime=_NEURAL
-        if neural
-        else _CLASSICAL._replace(timed=model in (*names.LINEAR, names.BLEND) and "options" not in settings),
+        runtime=_NEURAL if neural else _CLASSICAL._replace(timed=is_timed),
     )

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from selftrain.core.streams import normal
-from selftrain.tasks.classification.sizes import GAUSSIAN_INPUTS, GAUSSIAN_MEAN
+from selftrain.semi_supervised.sizes import GAUSSIAN_INPUTS, GAUSSIAN_MEAN
 
 
 def draw(key: np.ndarray, count: int, *, alternate: bool = False) -> tuple[np.ndarray, np.ndarray]:

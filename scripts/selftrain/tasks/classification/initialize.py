@@ -4,30 +4,24 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from selftrain.core.batch import Batch, Output
-from selftrain.core.streams import stream_key
 from selftrain.core.user_code.loader import at_unit
-from selftrain.tasks.classification.models import names
-from selftrain.tasks.classification.models.choice import Choice
-from selftrain.tasks.classification.models.learner import Fitted, Learner, TrainingSet
-from selftrain.tasks.classification.scoring import decay_rate
-from selftrain.tasks.classification.trials import Trial, draw_trial
-
-
-def model_seed(seed: int, trial: int) -> int:
-    """One for all of a trial's fits, so that baseline and student begin with the same weights."""
-    return int(stream_key(seed, trial, "model")[0] % 2**31)
+from selftrain.semi_supervised.models import names
+from selftrain.semi_supervised.models.learner import Fitted, Learner, TrainingSet, model_seed
+from selftrain.semi_supervised.trial import Trial
+from selftrain.tasks.classification.scores import decay_rate
+from selftrain.tasks.classification.trials import draw_trial, model_of
 
 
 def initialize(batch: Batch) -> Output:
-    choice, dumps, rates = Choice.of(batch), [], []
+    spec, dumps, rates = model_of(batch), [], []
     with threadpool_limits(1):  # BLAS rounds differently on more threads
         for position in range(len(batch.trials)):
-            if choice.name in names.UNSTORED:
+            if spec.name in names.UNSTORED:
                 dumps.append(b"")
                 rates.append(np.nan)
                 continue
-            trial = draw_trial(batch, position, 0, keep_images=choice.is_neural)
-            model = _fitted(batch, position, choice.learner(trial), trial)
+            trial = draw_trial(batch, position, 0, keep_images=spec.is_neural)
+            model = _fitted(batch, position, spec.learner(trial), trial)
             dumps.append(model.dump())
             rates.append(decay_rate(model.losses))
     sizes = [len(dump) for dump in dumps]

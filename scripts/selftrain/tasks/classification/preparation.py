@@ -1,22 +1,23 @@
 """Finds an experiment's input files, and settles `all` and `auto` from what they hold."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
 
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import Experiment
 from selftrain.core.files import fingerprint
 from selftrain.core.user_code import loader
-from selftrain.io.inputs import companions
-from selftrain.tasks.classification import algorithms, sizes
-from selftrain.tasks.classification.encoders.finding import SUGGESTED, found
-from selftrain.tasks.classification.facts import Facts, facts_of
-from selftrain.tasks.classification.models import names
+from selftrain.io.formats import ReadOptions, companions
+from selftrain.semi_supervised import algorithms, sizes
+from selftrain.semi_supervised.encoders.lookup import SUGGESTED, find_encoder
+from selftrain.semi_supervised.models import names
+from selftrain.tasks.classification.metadata import DataSummary, summary_of
 from selftrain.tasks.classification.settings import BUILT_IN
 from selftrain.tasks.classification.settings import ClassificationSettings as Cell
-from selftrain.tasks.classification.source import Source
 
 READING = (
     "target",
@@ -32,14 +33,40 @@ READING = (
     "groups",
     "time",
 )
-GAUSSIANS = Facts("vectors", [sizes.GAUSSIAN_INPUTS], [0, 1], [2**30, 2**30], 0, 0, [], [], "two_gaussians")
+GAUSSIANS = DataSummary(
+    kind="vectors",
+    shape=[sizes.GAUSSIAN_INPUTS],
+    classes=[0, 1],
+    counts=[2**30, 2**30],
+    unlabeled=0,
+    test=0,
+    notes=[],
+    cautions=[],
+    content="two_gaussians",
+)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What an experiment's files and code hold. It is the experiment's `metadata`."""
+
+    data: dict[str, DataSummary]  # by the value of `dataset`
+    paths: dict[str, dict[str, str]]  # likewise, and then by the setting that names each
+    reading: dict[str, Any]  # the `READING` settings
+    encoder: dict[str, Any] | None
+    torch_models: set[str]
+    signatures: dict[str, dict[str, Any]]  # the parameters of each algorithm of the user's own
+    cautions: tuple[str, ...] = ()
+
+    def uses_torch(self, model: str) -> bool:
+        return model in names.NEURAL or model in self.torch_models
 
 
 def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Experiment[Cell]:
     base, data, paths = experiment.base, {}, {}
     files: dict[str, Path] = {}
     how = {name: getattr(base, name) for name in READING}
-    encoder = base.encoder and found(base.encoder, experiment.folder, digest)
+    encoder = find_encoder(base.encoder, experiment.folder, digest) if base.encoder else None
     if encoder and encoder["revision"] is None:
         files[str(base.encoder)] = Path(encoder["name"])
     for dataset in experiment.values("dataset"):
@@ -62,46 +89,41 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
             if not path.exists():
                 raise UserError(f"{role} = {name}: there is no file or folder {path}. Nothing is downloaded.")
             inputs |= {str(Path(name).with_name(other.name)): other for other in companions(path)}
-        reading = Source.of(roles | how)
+        reading = ReadOptions.of(roles | how)
         try:
-            facts = GAUSSIANS if dataset == "two_gaussians" else facts_of(reading, [*inputs.values()], digest)
+            summary = (
+                GAUSSIANS if dataset == "two_gaussians" else summary_of(reading, [*inputs.values()], digest)
+            )
         except UserError as error:
             raise UserError(f"dataset = {dataset}: {error}") from None
         if encoder:
-            facts = _encoded(facts, encoder, [*map(digest, inputs.values())], f"encoder = {base.encoder}")
-        data[dataset], paths[dataset] = facts, {role: str(path) for role, path in roles.items()}
+            summary = _encoded(summary, encoder, [*map(digest, inputs.values())], f"encoder = {base.encoder}")
+        data[dataset], paths[dataset] = summary, {role: str(path) for role, path in roles.items()}
         files |= inputs
-    known = {
-        "data": data,
-        "cautions": [],
-        "paths": paths,
-        "reading": how,
-        "encoder": {"encoder": encoder} if encoder else {},
-        "uses_torch": {model: _uses_torch(model, experiment) for model in experiment.values("model")},
-        "signatures": _signatures(experiment),
-    }
-    return _settled(replace(experiment, files=files, facts=known))
+    torch_models = {model for model in experiment.values("model") if _uses_torch(model, experiment)}
+    known = Inputs(data, paths, how, encoder, torch_models, _signatures(experiment))
+    return _settled(replace(experiment, files=files, metadata=known))
 
 
-def _encoded(facts: Facts, encoder: dict[str, Any], files: list[str], place: str) -> Facts:
+def _encoded(summary: DataSummary, encoder: dict[str, Any], files: list[str], place: str) -> DataSummary:
     """Pictures are read again at the encoder's size, so their `files` are in the content."""
-    if facts.kind != encoder["takes"] or (facts.kind == "table" and not facts.texts):
+    if summary.kind != encoder["takes"] or (summary.kind == "table" and not summary.texts):
         wanted = (
             "images"
             if encoder["takes"] == "images"
             else "a table with a column of free text, which `types` can name"
         )
-        hint = f" For images, try {SUGGESTED['images']}." if facts.kind == "images" else ""
+        hint = f" For images, try {SUGGESTED['images']}." if summary.kind == "images" else ""
         raise UserError(f"{place} takes {wanted}, and the dataset is no such thing.{hint}")
-    if facts.kind == "images":
+    if summary.kind == "images":
         return replace(
-            facts,
+            summary,
             kind="vectors",
             shape=[encoder["width"]],
-            content=fingerprint([facts.content, encoder["digest"], files]),
+            content=fingerprint([summary.content, encoder["digest"], files]),
         )
-    shape = [facts.shape[0] + facts.texts * (encoder["width"] - sizes.MOST_WORDS)]
-    return replace(facts, shape=shape, content=fingerprint([facts.content, encoder["digest"]]))
+    shape = [summary.shape[0] + summary.texts * (encoder["width"] - sizes.MOST_WORDS)]
+    return replace(summary, shape=shape, content=fingerprint([summary.content, encoder["digest"]]))
 
 
 def _uses_torch(model: str, experiment: Experiment[Cell]) -> bool:
@@ -121,7 +143,7 @@ def _signatures(experiment: Experiment[Cell]) -> dict[str, dict[str, Any]]:
     signatures = {}
     for name in experiment.values("algorithm"):
         if loader.REFERENCE.fullmatch(name):
-            from selftrain.tasks.classification.own_algorithm import signature
+            from selftrain.semi_supervised.custom_algorithm import signature
 
             try:
                 signatures[name] = signature(name, experiment.code_folder)
@@ -131,30 +153,53 @@ def _signatures(experiment: Experiment[Cell]) -> dict[str, dict[str, Any]]:
             known = ", ".join(algorithms.names())
             raise UserError(f"algorithm = {name} should be one of {known}, or module:function.")
     taken = {name for parameters in signatures.values() for name in parameters}
+    taken.update(*map(_option_names, experiment.values("algorithm")))
     for option in next(experiment.cells()).algorithm_options:
         if option not in taken and "**" not in taken:
             raise UserError(f"algorithm_options.{option} is no parameter of the algorithm. Remove it.")
     return signatures
 
 
-def default_model(dataset: str, facts: Facts) -> str:
+def _option_names(algorithm: str) -> list[str]:
+    """The settings of a built-in algorithm that only `algorithm_options` can give."""
+    if loader.REFERENCE.fullmatch(algorithm):
+        return []
+    return [name for name in algorithms.named(algorithm).setting_names() if name not in Cell.model_fields]
+
+
+def checked_options(cell: Cell) -> dict[str, Any]:
+    """Those of `algorithm_options` that a built-in algorithm has as fields, in the types of the fields."""
+    options = {}
+    for name in cell.algorithm_options.keys() & _option_names(cell.algorithm):
+        value, kind = (
+            cell.algorithm_options[name],
+            get_type_hints(algorithms.named(cell.algorithm), include_extras=True)[name],
+        )
+        try:
+            options[name] = TypeAdapter(kind).validate_python(value)
+        except ValidationError as error:
+            raise UserError(f"algorithm_options.{name} = {value}: {error.errors()[0]['msg']}.") from None
+    return options
+
+
+def default_model(dataset: str, summary: DataSummary) -> str:
     return {"digits": "lda", "two_gaussians": "least_squares"}.get(
-        dataset, "cnn" if facts.kind == "images" else "logistic"
+        dataset, "cnn" if summary.kind == "images" else "logistic"
     )
 
 
-def most_rows(experiment: Experiment[Cell], facts: Facts, N: int | None = None) -> tuple[int, int]:
+def most_rows(experiment: Experiment[Cell], summary: DataSummary, N: int | None = None) -> tuple[int, int]:
     """The most labeled rows that a data set can give every cell, and its pool beside `N` of them."""
-    trainable = min(map(facts.trainable, experiment.values("test_size")))
+    trainable = min(map(summary.trainable, experiment.values("test_size")))
     N = trainable if N is None else min(N, trainable)
-    return N, facts.unlabeled + trainable - N
+    return N, summary.unlabeled + trainable - N
 
 
 def _settled(experiment: Experiment[Cell]) -> Experiment[Cell]:
     """`all` is as many as the largest data set has. A smaller one gives what it has."""
-    data: dict[str, Facts] = experiment.facts["data"]
+    data: dict[str, DataSummary] = experiment.metadata.data
     if experiment.values("N") == ["all"]:
-        if lacking := [name for name, facts in data.items() if not facts.unlabeled]:
+        if lacking := [name for name, summary in data.items() if not summary.unlabeled]:
             raise UserError(
                 f"N is required, since no row of {lacking[0]} is unlabeled.\n"
                 "Set N to the number of labels to use; the other rows join the pool with their labels hidden."
@@ -167,18 +212,16 @@ def _settled(experiment: Experiment[Cell]) -> Experiment[Cell]:
     *smaller, largest = experiment.values("M")
     if largest == "all":
         experiment = _with(experiment, "M", pool)
-    elif any(facts.unlabeled and 0 < pool < largest <= facts.rows for facts in data.values()):
+    elif any(summary.unlabeled and 0 < pool < largest <= summary.rows for summary in data.values()):
         # Labeling more rows shrinks the pool, and the same config should still run.
         values = [*(M for M in smaller if pool > M), pool]
         axes = experiment.axes | ({"M": values} if "M" in experiment.axes else {})
         cut = f"M = {largest:,} is more than the pool has, so it is taken as {pool:,}."
-        facts = experiment.facts | {"cautions": [cut]}
-        experiment = replace(experiment, base=experiment.cell({"M": values[0]}), axes=axes, facts=facts)
-    if (
-        experiment.values("model") == ["auto"]
-        and experiment.values("algorithm") != ["auto"]
-        and len(models := {default_model(*item) for item in data.items()}) == 1
-    ):
+        summary = replace(experiment.metadata, cautions=(cut,))
+        experiment = replace(experiment, base=experiment.cell({"M": values[0]}), axes=axes, metadata=summary)
+    uses_model = any(algorithms.named(name).own_model is None for name in experiment.values("algorithm"))
+    models = {default_model(*item) for item in data.items()}
+    if experiment.values("model") == ["auto"] and uses_model and len(models) == 1:
         experiment = _with(experiment, "model", models.pop())
     return experiment
 

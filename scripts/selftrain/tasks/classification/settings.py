@@ -1,7 +1,6 @@
 """The settings of one classification cell."""
 
 import json
-import math
 import re
 from typing import Annotated, Any, Literal
 
@@ -14,11 +13,9 @@ from selftrain.core.fields import (
     Positive,
     PositiveCount,
     Settings,
-    Share,
     Text,
-    is_number,
 )
-from selftrain.io.inputs import KINDS
+from selftrain.semi_supervised.settings import ClassShares, ColumnTypes, Lam, MaxIterations, Threshold
 
 BUILT_IN = ("digits", "two_gaussians")
 
@@ -55,23 +52,6 @@ def _date_order(value: Any) -> str:
     return order
 
 
-def _types(value: Any) -> Any:
-    if value != "auto" and not (isinstance(value, dict) and all(kind in KINDS for kind in value.values())):
-        raise ValueError(f"should be auto, or a mapping of columns to {', '.join(KINDS[:-1])} or {KINDS[-1]}")
-    return value or "auto"
-
-
-def _shares(value: Any) -> Any:
-    if isinstance(value, dict) and value:
-        if not all(is_number(str(share)) and 0 <= float(share) < math.inf for share in value.values()):
-            raise ValueError("should give each class a number from 0 up")
-        return {str(name): float(share) for name, share in sorted(value.items(), key=str)}
-    if value not in ("estimated", "labeled", "free"):
-        raise ValueError("should be estimated, labeled, free, or a mapping such as {fraud: 0.07, ok: 0.93}")
-    return value
-
-
-Shares = dict[str, float]
 Options = Annotated[dict[str, Any], AfterValidator(_plain)]
 
 
@@ -88,7 +68,7 @@ class ClassificationSettings(Settings):
     encoding: Text = "auto"
     header: Annotated[bool | Literal["auto"], BeforeValidator(_header)] = "auto"
     date_order: Annotated[str, BeforeValidator(_date_order)] = "auto"
-    types: Annotated[dict[str, str] | Literal["auto"], BeforeValidator(_types)] = "auto"
+    types: ColumnTypes = "auto"
     encoder: Text | None = None
     groups: Text | None = "auto"
     time: Text | None = None
@@ -96,21 +76,18 @@ class ClassificationSettings(Settings):
     test_size: Annotated[Positive, AfterValidator(_share_or_count)] = 0.25
     M: Count | Literal["all"] = "all"
     N: PositiveCount | Literal["all"] = "all"
-    lam: Share | Literal["proportional"] = "proportional"
+    lam: Lam = "proportional"
     delta_tilde: Positive = 1.0
     model: Text = "auto"
     model_options: Options = Field(default={})
-    class_shares: Annotated[Literal["estimated", "labeled", "free"] | Shares, BeforeValidator(_shares)] = (
-        "estimated"
-    )
-    threshold: Annotated[NonNegative, Field(le=1)] = 0.0
+    class_shares: ClassShares = "estimated"
+    threshold: Threshold = 0.0
     algorithm: Text = "weighted"
     algorithm_options: Options = Field(default={})
-    max_iterations: Annotated[PositiveCount, Field(le=10_000)] = 10
+    max_iterations: MaxIterations = 10
     noise_ratio: Annotated[Positive, Field(lt=1)] = 0.5
     failure_probability: Annotated[Positive, Field(lt=1)] = 0.05
     epsilon: Annotated[NonNegative, Field(le=1)] | Literal["measured"] = "measured"
     validation_size: Annotated[Positive, AfterValidator(_share_or_count)] = 0.25
-    teacher_error: Annotated[Positive, Field(ge=0.023, le=0.5)] | None = (
-        None  # the best rule errs with 0.0228
-    )
+    # The best rule errs with 0.0228.
+    teacher_error: Annotated[Positive, Field(ge=0.023, le=0.5)] | None = None

@@ -12,15 +12,14 @@ import numpy as np
 import yaml
 
 from selftrain.core.errors import UserError
-from selftrain.io.inputs import TABLES, Reading
-from selftrain.io.parts import Log, counted, listed
-from selftrain.io.reader import checked_format, within_memory
-from selftrain.tasks.classification import drift
-from selftrain.tasks.classification.dataset import UNLABELED, Dataset
-from selftrain.tasks.classification.encoders.finding import INSTALL, SUGGESTED
-from selftrain.tasks.classification.examining import split_cautions
-from selftrain.tasks.classification.reading import read
-from selftrain.tasks.classification.source import Source
+from selftrain.core.text import counted
+from selftrain.io.dataset import UNLABELED, Dataset
+from selftrain.io.formats import TABLES, ReadOptions
+from selftrain.io.loader import load_dataset, split_warnings
+from selftrain.io.parts import Log, quoted
+from selftrain.io.sources import checked_format, within_memory
+from selftrain.semi_supervised import drift
+from selftrain.semi_supervised.encoders.lookup import INSTALL, SUGGESTED
 
 TARGET_NAMES = ("label", "labels", "class", "target", "y", "outcome", "class_label", "diagnosis", "species")
 KIND_NOUNS = {
@@ -40,7 +39,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
 
     `chosen` are settings of `Reading`, as a config has them.
     """
-    reading = Source.of({"dataset": path, "groups": "auto"} | chosen)
+    reading = ReadOptions.of({"dataset": path, "groups": "auto"} | chosen)
     sentences = []
     is_table = checked_format(path, "dataset") in TABLES
     if target is None and is_table:
@@ -50,12 +49,12 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
         sentences.append(f"{warning}The column {target!r} is taken as the label; --target chooses another.")
     if target is not None:
         reading = replace(reading, target=target)
-    data = read(reading)
+    data = load_dataset(reading)
     if data.groups_name:
         chosen = chosen | {"groups": data.groups_name}
     N, M, uses_all = _sweep(data, path)
     try:
-        cautions = [*data.cautions, *split_cautions(data), drift.difference(data)]
+        cautions = [*data.cautions, *split_warnings(data), drift.difference(data)]
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 
@@ -111,7 +110,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
     return "\n".join(lines) + "\n", sentences + [f"Caution: {caution}" for caution in cautions if caution]
 
 
-def _guess_target(path: Path, reading: Reading) -> str:
+def _guess_target(path: Path, reading: ReadOptions) -> str:
     from selftrain.io.tables.assembly import open_sheet
 
     names = (sheet := open_sheet(path, reading, Log())).names
@@ -131,7 +130,7 @@ def _guess_target(path: Path, reading: Reading) -> str:
         return found[0]
     raise UserError(
         f"{path}: it is unclear which column holds the labels. Name it with --target COLUMN. "
-        f"The columns are {listed(names, 30)}. "
+        f"The columns are {quoted(names, 30)}. "
         + ("If these are values, add --header false." if sheet.headed else "The table has no header row.")
     )
 
@@ -180,7 +179,7 @@ def _description(data: Dataset, path: Path) -> list[str]:
     if data.schema.table:
         for kind, noun in KIND_NOUNS.items():
             if names := [column.name for column in data.schema.table.columns if column.kind == kind]:
-                sentences.append(f"It has {counted(len(names), noun)}: {listed(names)}.")
+                sentences.append(f"It has {counted(len(names), noun)}: {quoted(names)}.")
         if missing := sum(int(data.x[name].isna().sum()) for name in data.x):
             sentences.append(f"It has {counted(missing, 'missing value')}.")
     elif data.kind == "images":

@@ -1,6 +1,6 @@
 """The `train` stage: self-training in each cell, scored against the labeled-only baseline."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -12,16 +12,19 @@ from selftrain.core.batch import Batch, Output
 from selftrain.core.status import Status
 from selftrain.core.streams import stream_key
 from selftrain.core.user_code.loader import at_unit
-from selftrain.tasks.classification import algorithms, gaussians, shares
-from selftrain.tasks.classification.dataset import UNLABELED
-from selftrain.tasks.classification.initialize import labeled_only_model, model_seed
-from selftrain.tasks.classification.models.choice import Choice
-from selftrain.tasks.classification.models.classical import Linear
-from selftrain.tasks.classification.models.learner import Fitted, Learner, TrainingSet, predicted
-from selftrain.tasks.classification.rounds import Ending, Setting
-from selftrain.tasks.classification.scoring import Score, decay_rate, gain_error, score, with_shares
-from selftrain.tasks.classification.split import blocks_of
-from selftrain.tasks.classification.trials import Trial, draw_trial
+from selftrain.io.dataset import UNLABELED
+from selftrain.io.split import blocks_of
+from selftrain.semi_supervised import algorithms, class_shares
+from selftrain.semi_supervised.base import Algorithm, Context
+from selftrain.semi_supervised.models.classical import Linear
+from selftrain.semi_supervised.models.learner import Fitted, Learner, TrainingSet, model_seed, predicted
+from selftrain.semi_supervised.models.specification import ModelSpec
+from selftrain.semi_supervised.sizes import GAUSSIAN_TEST
+from selftrain.semi_supervised.trial import Rows, Trial
+from selftrain.tasks.classification import gaussians
+from selftrain.tasks.classification.initialize import labeled_only_model
+from selftrain.tasks.classification.scores import Score, decay_rate, gain_error, score, with_shares
+from selftrain.tasks.classification.trials import draw_trial, model_of
 
 COMPARED = 500  # rows of the pool on which the two models' disagreement is measured
 COLLAPSE = 0.1  # of a class's share of the labeled rows
@@ -32,8 +35,7 @@ class Unit:
     """One cell of one trial. `selftrain.replay` returns it."""
 
     rows: Trial
-    teacher: Fitted
-    ending: Ending
+    algorithm: Algorithm  # fitted
     metrics: dict[str, Any]  # the cube's variables, which are also attributes
     collapsed: np.ndarray  # (classes,) whether each was starved of pseudo-labels
 
@@ -44,7 +46,11 @@ class Unit:
 
     @property
     def model(self) -> Fitted:
-        return self.ending.model
+        return self.algorithm.model_
+
+    @property
+    def teacher(self) -> Fitted:
+        return self.algorithm.teacher_
 
 
 def train(batch: Batch) -> Output:
@@ -63,49 +69,60 @@ def train(batch: Batch) -> Output:
 
 def units(batch: Batch) -> Iterator[Unit]:
     """Trial by trial, and within each cell by cell."""
-    choice = Choice.of(batch)
+    spec = model_of(batch)
     with threadpool_limits(1):  # BLAS rounds differently on more threads
         for position in range(len(batch.trials)):
-            yield from _trial_units(batch, position, choice)
+            yield from _trial_units(batch, position, spec)
 
 
-def _trial_units(batch: Batch, position: int, choice: Choice) -> Iterator[Unit]:
-    M = max(cell.settings["M"] for cell in batch.cells)
-    trial = draw_trial(batch, position, M, keep_images=choice.is_neural)
-    learner = choice.learner(trial)
+def _trial_units(batch: Batch, position: int, spec: ModelSpec) -> Iterator[Unit]:
+    number, largest_M = batch.trials[position], max(cell.settings["M"] for cell in batch.cells)
+    trial = draw_trial(batch, position, largest_M, keep_images=spec.is_neural)
+    learner = spec.learner(trial)
     labeled_only = labeled_only_model(batch, position, learner, trial)
     baseline = score(labeled_only, trial)
     pool_shares = _pool_shares(trial, batch.shared["known_shares"])
     on_pool = cache(lambda rows: _classes(labeled_only, trial.pool.x[:rows]))
+
     for index, cell in enumerate(batch.cells):
-        number = batch.trials[position]
-        fit, stream = fitter(batch, index, number, learner), partial(stream_key, batch.seed, number)
-        settings, teacher = batch.shared | cell.settings, labeled_only
-        settings["M"] = min(settings["M"], len(trial.pool.y))  # kin of the test rows has left the pool
+        settings = batch.shared | cell.settings
+        M = min(settings["M"], len(trial.pool.y))  # duplicates and groups of the test rows have left the pool
+        teacher = labeled_only
         if settings["teacher_error"] is not None:
             teacher = Linear(gaussians.weights_with_risk(settings["teacher_error"]), np.zeros(2))
-        shown = {name: settings[name] for name in ("N", "M")} | settings["model_options"]
-        with at_unit(shown | settings.get("options", {}), number):
-            run = algorithms.named(settings["algorithm"]).run
-            teacher, ending = run(Setting(trial, fit, settings, stream), teacher)
-        metrics = _metrics(trial, ending, baseline, pool_shares)
-        metrics["teacher_accuracy"] = (
-            baseline if teacher is labeled_only else score(teacher, trial)
-        ).accuracy
-        metrics["disagreement"] = 0.0
-        if ending.model is not labeled_only and (rows := min(settings["M"], COMPARED)):
-            metrics["disagreement"] = np.mean(_classes(ending.model, trial.pool.x[:rows]) != on_pool(rows))
-        if ending.model is labeled_only:
+        algorithm = algorithms.named(settings["algorithm"]).from_settings(settings)
+        context = _context(batch, index, number, learner, trial, M)
+        place = {"N": settings["N"], "M": M} | settings["model_options"] | settings.get("options", {})
+        with at_unit(place, number):
+            fitted = algorithm.fit(*trial.labeled, trial.pool.x[:M], teacher, context)
+
+        metrics = _metrics(trial, fitted, baseline, pool_shares)
+        first = baseline if fitted.teacher_ is labeled_only else score(fitted.teacher_, trial)
+        metrics |= {"teacher_accuracy": first.accuracy, "disagreement": 0.0}
+        if fitted.model_ is labeled_only:
             metrics["rate"] = cell.upstream["initialize"]["rate"][position]
-        collapsed = _collapsed(trial, ending) & (settings.get("class_shares") == "free")
-        yield Unit(trial, teacher, ending, metrics, collapsed)
+        elif rows := min(M, COMPARED):
+            metrics["disagreement"] = np.mean(_classes(fitted.model_, trial.pool.x[:rows]) != on_pool(rows))
+        collapsed = _collapsed(trial, fitted) & (settings.get("class_shares") == "free")
+        yield Unit(trial, fitted, metrics, collapsed)
 
 
-def fitter(batch: Batch, cell: int, trial: int, learner: Learner) -> Callable[[TrainingSet, int], Fitted]:
-    def fit(rows: TrainingSet, iteration: int) -> Fitted:
-        return learner.fit(rows, model_seed(batch.seed, trial), batch.checkpoint(cell, trial, iteration))
+def _context(batch: Batch, cell: int, number: int, learner: Learner, trial: Trial, M: int) -> Context:
+    def train_model(rows: TrainingSet, iteration: int) -> Fitted:
+        return learner.fit(rows, model_seed(batch.seed, number), batch.checkpoint(cell, number, iteration))
 
-    return fit
+    def draw_rows(key: np.ndarray, size: float) -> Rows:
+        return Rows(*gaussians.draw(key, GAUSSIAN_TEST if size < 1 else int(size)))
+
+    return Context(
+        n_classes=len(trial.classes),
+        train=train_model,
+        stream=partial(stream_key, batch.seed, number),
+        is_random=trial.is_random,
+        pool_labels=trial.pool.y[:M],
+        risk=lambda model: 1 - score(model, trial).accuracy,
+        draw_rows=draw_rows if trial.features is None else None,
+    )
 
 
 def _pool_shares(trial: Trial, known: list[float] | None) -> np.ndarray:
@@ -115,12 +132,12 @@ def _pool_shares(trial: Trial, known: list[float] | None) -> np.ndarray:
     pool = trial.pool.x[:0]
     if trial.features is not None:
         rows = np.flatnonzero(trial.features.data.y == UNLABELED)
-        pool = trial.features.of(np.random.default_rng(0).permutation(rows)[: shares.MOST_POOL])
-    return shares.estimated_shares(*trial.sampled, pool, len(trial.classes))
+        pool = trial.features.of(np.random.default_rng(0).permutation(rows)[: class_shares.MOST_POOL])
+    return class_shares.estimated_shares(*trial.sampled, pool, len(trial.classes))
 
 
-def _metrics(trial: Trial, ending: Ending, baseline: Score, pool_shares: np.ndarray) -> dict[str, Any]:
-    final, y = score(ending.model, trial), trial.test.y
+def _metrics(trial: Trial, fitted: Algorithm, baseline: Score, pool_shares: np.ndarray) -> dict[str, Any]:
+    final, y = score(fitted.model_, trial), trial.test.y
     blocks = blocks_of(trial.features.data, trial.split.test) if trial.features and trial.split else None
     change = final.hits.astype(float) - baseline.hits
     metrics: dict[str, Any] = {
@@ -128,7 +145,7 @@ def _metrics(trial: Trial, ending: Ending, baseline: Score, pool_shares: np.ndar
         "balanced_accuracy": final.balanced_accuracy,
         "pool_accuracy": with_shares(final.recall, pool_shares),
         "recall": final.recall,
-        "rate": decay_rate(ending.model.losses),
+        "rate": decay_rate(fitted.model_.losses),
     }
     weightings = {
         "accuracy": None,
@@ -137,7 +154,7 @@ def _metrics(trial: Trial, ending: Ending, baseline: Score, pool_shares: np.ndar
     }
     for name, weights in weightings.items():
         metrics[f"{name}_gain_se"] = 0.0 if final.exact else gain_error(change, y, blocks, weights)
-    diverged = ending.status == Status.DIVERGED or np.isnan(final.accuracy)
+    diverged = fitted.status_ == Status.DIVERGED or np.isnan(final.accuracy)
     if diverged:
         metrics = {name: value * np.nan for name, value in metrics.items()}
     labeled = np.bincount(trial.sampled.y, minlength=len(pool_shares)) / len(trial.sampled.y)
@@ -147,9 +164,9 @@ def _metrics(trial: Trial, ending: Ending, baseline: Score, pool_shares: np.ndar
         "baseline_pool_accuracy": with_shares(baseline.recall, pool_shares),
         "baseline_recall": baseline.recall,
         "share_shift": ((pool_shares - labeled)[labeled > 0] ** 2 / labeled[labeled > 0]).sum(),
-        "iterations": np.int32(ending.iterations),
-        "status": np.int8(Status.DIVERGED if diverged else ending.status),
-        **ending.records,
+        "iterations": np.int32(fitted.n_iter_),
+        "status": np.int8(Status.DIVERGED if diverged else fitted.status_),
+        **fitted.records_,
     }
 
 
@@ -157,8 +174,8 @@ def _classes(model: Fitted, rows: np.ndarray) -> np.ndarray:
     return predicted(model, rows, model.scores(rows)) if len(rows) else np.empty(0, int)
 
 
-def _collapsed(trial: Trial, ending: Ending) -> np.ndarray:
+def _collapsed(trial: Trial, fitted: Algorithm) -> np.ndarray:
     """For each class, whether it got far fewer of the pseudo-labels than of the labels."""
-    labels, y, k = ending.labels[ending.labels >= 0], trial.labeled.y, len(trial.classes)
+    labels, y, k = fitted.pseudo_labels_[fitted.pseudo_labels_ >= 0], trial.labeled.y, len(trial.classes)
     expected = np.bincount(y, minlength=k) / len(y) * len(labels)
     return (np.bincount(labels, minlength=k) < COLLAPSE * expected) & (expected >= 10)

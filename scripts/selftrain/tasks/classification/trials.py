@@ -1,43 +1,18 @@
-"""The rows of one trial, ready for a model."""
+"""The rows and the model of one of a batch's trials."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
-
-import numpy as np
+from dataclasses import replace
+from typing import Any
 
 from selftrain.core.batch import Batch
 from selftrain.core.caches import once
 from selftrain.core.syntax import load
+from selftrain.io.split import split_of
+from selftrain.semi_supervised.features import Features
+from selftrain.semi_supervised.models.specification import ModelSpec
+from selftrain.semi_supervised.trial import Rows, Trial, fitted_on, trial_from
 from selftrain.tasks.classification import gaussians
-from selftrain.tasks.classification.dataset import Dataset
-from selftrain.tasks.classification.features import Features, fit_features
-from selftrain.tasks.classification.split import Split, split_of
 
-
-class Rows(NamedTuple):
-    x: np.ndarray
-    y: np.ndarray  # in the pool, the hidden labels or UNLABELED; they serve only to measure
-
-
-@dataclass(frozen=True)
-class Trial:
-    labeled: Rows
-    pool: Rows
-    test: Rows
-    classes: list[Any]
-    features: Features | None = None  # None for `two_gaussians`, like `split`
-    split: Split | None = None
-
-    @property
-    def sampled(self) -> Rows:
-        """The labeled rows, without those that an export asked for."""
-        if self.features is None or self.split is None or self.features.data.picked is None:
-            return self.labeled
-        is_sampled = ~self.features.data.picked[self.split.labeled]
-        return Rows(self.labeled.x[is_sampled], self.labeled.y[is_sampled])
-
-
-_READER = "selftrain.tasks.classification.reading:dataset_of"  # by name, which keeps the readers out of keys
+_READER = "selftrain.tasks.classification.data:dataset_of"  # by name, which keeps the readers out of keys
 
 
 def draw_trial(batch: Batch, position: int, M: int, *, keep_images: bool) -> Trial:
@@ -61,12 +36,8 @@ def draw_trial(batch: Batch, position: int, M: int, *, keep_images: bool) -> Tri
     return trial_from(replace(Features(**fitted), data=data), rows, M)
 
 
-def fitted_on(data: Dataset, rows: Split, keep_images: bool) -> Features:
-    return fit_features(data, np.sort(np.concatenate([rows.labeled, rows.pool])), keep_images=keep_images)
-
-
-def trial_from(features: Features, rows: Split, M: int) -> Trial:
-    data = features.data
-    rows = rows._replace(pool=rows.pool[:M])
-    labeled, pool, test = (Rows(features.of(at), data.y[at]) for at in (rows.labeled, rows.pool, rows.test))
-    return Trial(labeled, pool, test, list(data.classes), features, rows)
+def model_of(batch: Batch) -> ModelSpec:
+    shared = batch.shared
+    return ModelSpec(
+        shared["model"], shared["model_options"], shared["shape"], shared["classes"], batch.device
+    )

@@ -82,7 +82,7 @@ class CustomTask(Task[Any]):
                 )
         # Where they lie is in no key, so that an archive can move them.
         by_name = sorted(files.values(), key=lambda path: path.name)
-        return replace(experiment, files=files, facts={"depends_on": list(map(digest, by_name))})
+        return replace(experiment, files=files, metadata={"depends_on": list(map(digest, by_name))})
 
     def recipes(self, cell: Any, experiment: Experiment[Any]) -> dict[str, Recipe]:
         recipes = {}
@@ -91,7 +91,7 @@ class CustomTask(Task[Any]):
             # Results of the earlier stages may be large, and of any size, so each cell has its own parts.
             shared, own = ({}, settings) if stage == "train" else (settings, {})
             if experiment.files:
-                shared = shared | {"depends_on": experiment.facts["depends_on"]}
+                shared = shared | {"depends_on": experiment.metadata["depends_on"]}
             hints = {"code": code, "handed": handed, "seconds": cell.unit_seconds}
             recipes[stage] = Recipe(f"{_STAGES}:{stage}", shared, own, {"code": code}, hints)
         return recipes

@@ -53,7 +53,7 @@ def _width(cell: Cell) -> dict[str, Any]:
 
 
 def _variance(cell: Cell, experiment: Experiment[Cell]) -> float:
-    own = experiment.facts.get(repr((cell.inputs, *_picked(cell, *_NETWORK).values())))
+    own = experiment.metadata.get(repr((cell.inputs, *_picked(cell, *_NETWORK).values())))
     return own or cell.largest_variance()
 
 
@@ -125,14 +125,14 @@ class TeacherStudent(Task[Cell]):
     }
 
     def prepare(self, experiment: Experiment[Cell], digest: Any) -> Experiment[Cell]:
-        facts: dict[str, Any] = {"cautions": _without_effect(experiment)}
+        metadata: dict[str, Any] = {"cautions": _without_effect(experiment)}
         samplers = [name for name in experiment.values("inputs") if ":" in name]
         for name, *network in product(samplers, *map(experiment.values, _NETWORK)):
             from selftrain.tasks.teacher_student.samplers import largest_variance
 
             try:
                 teacher = dict(zip(_NETWORK, network, strict=True))
-                facts[repr((name, *network))] = largest_variance(name, experiment.code_folder, teacher)
+                metadata[repr((name, *network))] = largest_variance(name, experiment.code_folder, teacher)
             except UserError as error:
                 raise UserError(f"inputs = {name}: {error}") from None
         # Rules are put in the order of their numbers, at the least d, K and N.
@@ -142,10 +142,10 @@ class TeacherStudent(Task[Cell]):
             sizes[name] = min(counts.values())
             if name in axes:
                 axes[name] = sorted(counts, key=counts.__getitem__)
-        return replace(experiment, axes=axes, facts=facts)
+        return replace(experiment, axes=axes, metadata=metadata)
 
     def check(self, cell: Cell, experiment: Experiment[Cell]) -> list[str]:
-        cell, cautions = cell.counted(), [*experiment.facts["cautions"]]
+        cell, cautions = cell.counted(), [*experiment.metadata["cautions"]]
         if refusal := cell.refusal():
             raise UserError(refusal)
         if cell.M and cell.lam_used() == 1 and cell.lam == "paper":

@@ -10,7 +10,13 @@ from selftrain.tasks.teacher_student.predictions import prediction_errors
 from selftrain.tasks.teacher_student.rows import draw_rows
 from selftrain.tasks.teacher_student.trainers import dispatch
 from selftrain.tasks.teacher_student.trainers.dispatch import norms
-from selftrain.tasks.teacher_student.trainers.problem import GROWTH_LIMIT, Options, Outcome, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import (
+    GROWTH_LIMIT,
+    Options,
+    Outcome,
+    Runs,
+    TrainingRows,
+)
 
 
 def train(batch: Batch) -> Output:
@@ -35,7 +41,7 @@ def train(batch: Batch) -> Output:
     checkpoints = log_spaced(shared["max_iterations"]) if shared["history"] else []
     names = ("steps", "max_iterations", "tol", "activation", "labels", "pseudo_labels", "relabel", "batches")
     options = Options(**{name: shared[name] for name in names}, checkpoints=tuple(checkpoints))
-    rows = Rows(*draw_rows(batch, int(runs.N.max()), int(runs.M.max())))
+    rows = TrainingRows(*draw_rows(batch, int(runs.N.max()), int(runs.M.max())))
     outcome = dispatch.train(
         rows, runs, options, device=batch.device, warmup=shared["warmup"], or_cpu=batch.or_cpu
     )

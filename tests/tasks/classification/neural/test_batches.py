@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from selftrain.tasks.classification.models.learner import TrainingSet
-from selftrain.tasks.classification.models.neural import residence
-from selftrain.tasks.classification.models.neural.batches import Batches, augmented
+from selftrain.semi_supervised.models.learner import TrainingSet
+from selftrain.semi_supervised.neural import residence
+from selftrain.semi_supervised.neural.batches import Batches, augmented
 
 CPU = torch.device("cpu")
 

@@ -9,11 +9,11 @@ import torch
 from torch import nn
 
 from selftrain.core.errors import UserError
-from selftrain.tasks.classification.models.estimators import Calibration
-from selftrain.tasks.classification.models.learner import Problem, TrainingSet
-from selftrain.tasks.classification.models.neural import checkpoints, residence, training
-from selftrain.tasks.classification.models.neural.costs import estimate
-from selftrain.tasks.classification.models.neural.learner import NeuralLearner
+from selftrain.semi_supervised.models.estimators import Calibration
+from selftrain.semi_supervised.models.learner import Problem, TrainingSet
+from selftrain.semi_supervised.neural import checkpoints, residence, trainer
+from selftrain.semi_supervised.neural.costs import estimate
+from selftrain.semi_supervised.neural.learner import NeuralLearner
 
 IMAGE = (8, 9, 2)
 SHORT = {"epochs": 3, "steps_per_epoch": 4, "batch_size": 8}
@@ -145,7 +145,7 @@ def test_the_wide_network_has_its_published_size_and_takes_a_step():
 @pytest.fixture
 def steps(monkeypatch):
     """Saves after every step, records the steps taken, and interrupts step 6 the first time."""
-    taken, rate = [], training.Recipe.rate
+    taken, rate = [], trainer.Hyperparameters.rate
 
     def recorded(recipe, step):
         taken.append(step)
@@ -155,7 +155,7 @@ def steps(monkeypatch):
 
     def start():
         monkeypatch.setattr(checkpoints, "INTERVAL", 0)
-        monkeypatch.setattr(training.Recipe, "rate", recorded)
+        monkeypatch.setattr(trainer.Hyperparameters, "rate", recorded)
         return taken
 
     return start

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from selftrain.core.errors import UserError
-from selftrain.tasks.classification.models.neural.options import check_shape, resolved, split_options
+from selftrain.semi_supervised.neural.options import check_shape, resolved, split_options
 
 
 def test_the_wide_network_defaults_to_the_papers_recipe():
@@ -73,7 +73,7 @@ def test_what_does_not_suit_the_rows_is_refused(model, options, shape, message):
 
 def test_planning_imports_neither_torch_nor_numpy():
     code = (
-        "import sys; from selftrain.tasks.classification.models.neural.costs import estimate\n"
+        "import sys; from selftrain.semi_supervised.neural.costs import estimate\n"
         "assert min(estimate('mine:factory', {'depth': 3}, (8, 8, 1), False)) > 0\n"
         "print({'torch', 'numpy'} & set(sys.modules))"
     )

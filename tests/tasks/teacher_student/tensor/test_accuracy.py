@@ -8,7 +8,7 @@ from selftrain import relative_error, tensor_init
 from selftrain.tasks.teacher_student.tensor import relu
 from selftrain.tasks.teacher_student.tensor.algebra import lengths, top_eigenvectors, unit
 from selftrain.tasks.teacher_student.tensor.decomposition import fit_directions, orthogonal_directions
-from selftrain.tasks.teacher_student.tensor.moments import Rows
+from selftrain.tasks.teacher_student.tensor.moments import MomentRows
 
 TRIALS = 20
 
@@ -58,7 +58,7 @@ def test_exact_moments_give_the_exact_teacher(draw):
     T = torch.einsum("tj,taj,tbj,tcj,tdj->tabcd", a, *[V.mT @ u] * 4).reshape(TRIALS, 25, 25)
     gaussian = torch.from_numpy(np.random.default_rng(0).normal(size=(TRIALS, 4, 5, 5)))
     U = fit_directions(T, V.mT @ M2 @ V, orthogonal_directions(T, gaussian), steps=500)
-    rows = Rows.of(torch.from_numpy(data.x).mT, torch.from_numpy(data.y)[:, None])
+    rows = MomentRows.of(torch.from_numpy(data.x).mT, torch.from_numpy(data.y)[:, None])
     found = relu.networks(rows, V[:, None] @ U, signed=False).best()
     error = np.median(relative_error(found.weights.numpy(), data.w))
     print(f"\nexact moments, d=20, K=5: {error:.2g}")

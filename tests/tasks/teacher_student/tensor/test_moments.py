@@ -12,7 +12,7 @@ d, K, N = 4, 2, 1500
 @pytest.fixture
 def rows(draw):
     data = draw(1, d, K, N)
-    return moments.Rows.of(torch.from_numpy(data.x).mT, torch.from_numpy(data.y)[:, None])
+    return moments.MomentRows.of(torch.from_numpy(data.x).mT, torch.from_numpy(data.y)[:, None])
 
 
 @pytest.fixture

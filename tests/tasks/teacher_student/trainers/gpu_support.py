@@ -18,7 +18,7 @@ from standin.fake_cuda import cuda
 from triton.backends.compiler import GPUTarget
 
 from selftrain.tasks.teacher_student.trainers import gpu
-from selftrain.tasks.teacher_student.trainers.problem import Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import Runs, TrainingRows
 
 
 def worker(**environment):
@@ -49,7 +49,7 @@ def problem(d=7, K=3, *, sigmoid=False, binary=False, signed=False, **settings):
     if binary:
         y = rng.random(y.shape) < y
     w0 = truth + 0.3 * rng.normal(size=truth.shape)
-    rows = Rows(*(values.astype(np.float32) for values in (x, y, x_unlabeled)))
+    rows = TrainingRows(*(values.astype(np.float32) for values in (x, y, x_unlabeled)))
     return rows, Runs(w0=w0[trial].astype(np.float32), signs=signs[trial], **columns)
 
 

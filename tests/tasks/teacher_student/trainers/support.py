@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from selftrain.tasks.teacher_student.trainers.problem import Options, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import Options, Runs, TrainingRows
 
 BINARY = {"activation": "sigmoid", "labels": "binary"}
 HARD = BINARY | {"pseudo_labels": "hard"}
@@ -56,7 +56,7 @@ def problem(d=7, K=3, *, signed=False, dtype=np.float32, **settings):
     y = (hidden * signs[:, None]).mean(axis=2)
     y = rng.random(y.shape) < y if options.labels == "binary" else y
     w0 = truth + 0.3 * rng.normal(size=truth.shape)
-    rows = Rows(*(values.astype(dtype) for values in (x, y, x_unlabeled)))
+    rows = TrainingRows(*(values.astype(dtype) for values in (x, y, x_unlabeled)))
     return rows, Runs(w0=w0[trial].astype(dtype), signs=signs[trial], **columns), options
 
 

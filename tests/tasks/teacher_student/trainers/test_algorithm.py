@@ -8,7 +8,7 @@ from tasks.teacher_student.trainers.support import assert_identical, problem, se
 
 from selftrain.core.status import Status
 from selftrain.tasks.teacher_student.trainers import cpu, reference
-from selftrain.tasks.teacher_student.trainers.problem import Rows
+from selftrain.tasks.teacher_student.trainers.problem import TrainingRows
 
 
 @pytest.fixture(params=[reference.train, cpu.train], ids=["reference", "fused"])
@@ -20,7 +20,11 @@ def one_weight(w0, x, y, x_unlabeled=(), **settings):
     """A problem with d = K = 1."""
     _, runs, options = problem(1, 1, trial=[0], N=len(x), M=len(x_unlabeled), **settings)
     x, y, x_unlabeled = (np.array([values], np.float32) for values in (x, y, x_unlabeled))
-    return Rows(x[..., None], y, x_unlabeled[..., None]), replace(runs, w0=np.float32([[[w0]]])), options
+    return (
+        TrainingRows(x[..., None], y, x_unlabeled[..., None]),
+        replace(runs, w0=np.float32([[[w0]]])),
+        options,
+    )
 
 
 def test_batching_and_momentum_restart_match_a_calculation_by_hand(train):
@@ -79,7 +83,7 @@ def test_a_saturated_output_does_not_derail_the_cross_entropy(train):
 def test_a_prefix_and_a_scale_equal_cutting_and_scaling_the_rows(train):
     rows, runs, options = problem(N=[11, 40], M=[13, 60], unlabeled_scale=0.7)
     first = select(runs, [0])
-    cut = Rows(rows.x[:, :11], rows.y[:, :11], rows.x_unlabeled[:, :13] * np.float32(0.7))
+    cut = TrainingRows(rows.x[:, :11], rows.y[:, :11], rows.x_unlabeled[:, :13] * np.float32(0.7))
     expected = train(cut, replace(first, unlabeled_scale=np.ones(1)), options)
     assert_identical(train(rows, first, options), expected)
 

@@ -9,7 +9,7 @@ from tasks.teacher_student.trainers.support import VARIANTS, assert_close, probl
 
 from selftrain.core.status import Status
 from selftrain.tasks.teacher_student.trainers import cpu, cpu_vectors, reference
-from selftrain.tasks.teacher_student.trainers.problem import Rows
+from selftrain.tasks.teacher_student.trainers.problem import TrainingRows
 
 SHAPES = [
     *({"d": d, "K": K, "eta": 0.1} for d, K in [(200, 64), (513, 3), (3, 257)]),
@@ -61,7 +61,7 @@ def test_the_sigmoid_is_as_accurate_as_float32():
     z = np.linspace(-25, 0, 2001, dtype=np.float32)
     settings = {"N": 1, "M": 0, "lam": 1.0, "eta": 1.0, "steps": 1, "max_iterations": 1}
     rows, runs, options = problem(2, 1, trial=[0] * len(z), activation="sigmoid", **settings)
-    rows = Rows(np.ones_like(rows.x), np.zeros_like(rows.y), rows.x_unlabeled)
+    rows = TrainingRows(np.ones_like(rows.x), np.zeros_like(rows.y), rows.x_unlabeled)
     runs.w0[:, 0, 0], runs.w0[:, 1, 0] = z, 0
     exact = 1 / (1 + np.exp(-z.astype(np.float64)))
     found = cpu.train(rows, runs, options).weights[:-1, 1, 0]  # At z = 0 the start is all zeros.

@@ -9,13 +9,13 @@ import xarray as xr
 
 from selftrain.plots.spec import Chart, ChartBuilder
 from selftrain.report.studies import Cubes, StudyCubes, Work
+from selftrain.semi_supervised import algorithms
 from selftrain.stats import cubes
 from selftrain.stats.bootstrap import percentile_interval, resampled_means
 from selftrain.stats.claims import Claim, Hypothesis
 from selftrain.stats.estimates import Estimate, Region
 from selftrain.stats.intervals import clopper_pearson
 from selftrain.stats.summary import summarize
-from selftrain.tasks.classification import algorithms
 from selftrain.tasks.classification.report.bounds import figures as drawn
 from selftrain.tasks.classification.report.bounds import tables
 

@@ -7,7 +7,7 @@ from selftrain.core.status import Status
 from selftrain.tasks.teacher_student.rows import draw_rows
 from selftrain.tasks.teacher_student.starts.drawn import random
 from selftrain.tasks.teacher_student.trainers import dispatch
-from selftrain.tasks.teacher_student.trainers.problem import GROWTH_LIMIT, Options, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import GROWTH_LIMIT, Options, Runs, TrainingRows
 
 
 def supervised(batch: Batch) -> Output:
@@ -18,7 +18,7 @@ def supervised(batch: Batch) -> Output:
     shared, trials = batch.shared, np.arange(len(batch.trials))
     drawn = random(batch).arrays
     start, signs = drawn["start"][0], drawn["signs"][0]
-    rows, limit = Rows(*draw_rows(batch, shared["N"], 0)), GROWTH_LIMIT / shared["init_scale"]
+    rows, limit = TrainingRows(*draw_rows(batch, shared["N"], 0)), GROWTH_LIMIT / shared["init_scale"]
     runs = Runs(
         start,
         signs,

@@ -16,7 +16,7 @@ from selftrain.tasks.teacher_student.tensor import relu, sigmoid
 from selftrain.tasks.teacher_student.tensor.algebra import lengths
 from selftrain.tasks.teacher_student.tensor.blocks import block_size, fill_blocks, gpu_batch_size
 from selftrain.tasks.teacher_student.tensor.fits import RESTARTS, best_of
-from selftrain.tasks.teacher_student.tensor.moments import Rows
+from selftrain.tasks.teacher_student.tensor.moments import MomentRows
 
 
 def estimate(
@@ -78,7 +78,7 @@ def _solve(
         scale = (y * y).mean(2, keepdim=True).sqrt().where(y.any(2, keepdim=True), scale)
     else:
         first_fit, refit = partial(sigmoid.first_fit), partial(sigmoid.refit)
-    rows = Rows.of((x.double() / delta).float().mT.contiguous(), (y / scale).float())
+    rows = MomentRows.of((x.double() / delta).float().mT.contiguous(), (y / scale).float())
     gaussian = gaussian.float()
     best = latest = first_fit(rows, gaussian[:, :RESTARTS])
     for start in range(RESTARTS, gaussian.shape[1]):

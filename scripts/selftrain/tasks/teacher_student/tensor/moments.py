@@ -17,7 +17,7 @@ _ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
-class Rows:
+class MomentRows:
     """Inputs z of unit variance, their labels y, and an orthonormal basis (trials, d + 1, N) of [1, z]."""
 
     z: Tensor
@@ -25,7 +25,7 @@ class Rows:
     basis: Tensor
 
     @classmethod
-    def of(cls, z: Tensor, y: Tensor) -> "Rows":
+    def of(cls, z: Tensor, y: Tensor) -> "MomentRows":
         affine = torch.cat([torch.ones_like(y), z], dim=1).double()
         gram = affine @ affine.mT
         # The ridge keeps the factor regular when a column of the inputs is constant or repeated.
@@ -39,7 +39,7 @@ class Rows:
         return values - (values @ self.basis.mT) @ self.basis
 
 
-def second_moment(rows: Rows, r: Tensor, V: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def second_moment(rows: MomentRows, r: Tensor, V: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """The symmetric Q that minimises mean(r − c − b·z − ½zᵀQz)² + (ρ/2)‖Q‖², and the fit's residual.
 
     Q estimates E[r·He₂(z)] with far less noise than the sample mean. Given orthonormal V (trials, d, K),

@@ -19,12 +19,12 @@ from selftrain.tasks.teacher_student.tensor.algebra import (
 )
 from selftrain.tasks.teacher_student.tensor.decomposition import fit_directions, orthogonal_directions
 from selftrain.tasks.teacher_student.tensor.fits import Fit
-from selftrain.tasks.teacher_student.tensor.moments import Rows, fourth_moment, second_moment, squares
+from selftrain.tasks.teacher_student.tensor.moments import MomentRows, fourth_moment, second_moment, squares
 
 C = 1 / math.sqrt(2 * math.pi)
 
 
-def first_fit(rows: Rows, gaussian: Tensor, *, signed: bool) -> Fit:
+def first_fit(rows: MomentRows, gaussian: Tensor, *, signed: bool) -> Fit:
     """The best network from the labels' own moments, over the starts gaussian (trials, starts, K, K)."""
     K = gaussian.shape[-1]
     r = rows.nonlinear(rows.y)
@@ -39,7 +39,7 @@ def first_fit(rows: Rows, gaussian: Tensor, *, signed: bool) -> Fit:
     return networks(rows, V[:, None] @ U, signed).best()
 
 
-def refit(rows: Rows, fit: Fit, gaussian: Tensor, *, signed: bool) -> Fit:
+def refit(rows: MomentRows, fit: Fit, gaussian: Tensor, *, signed: bool) -> Fit:
     """Estimate only the moments of y − g, and add g's exact ones: the noise shrinks with the misfit."""
     K = gaussian.shape[-1]
     u, a = unit(fit.weights), fit.signs * lengths(fit.weights) / K
@@ -53,7 +53,7 @@ def refit(rows: Rows, fit: Fit, gaussian: Tensor, *, signed: bool) -> Fit:
     return networks(rows, V[:, None] @ U, signed).best()
 
 
-def networks(rows: Rows, u: Tensor, signed: bool) -> Fit:
+def networks(rows: MomentRows, u: Tensor, signed: bool) -> Fit:
     """Signs, orientations and lengths by regression, for directions u (trials, starts, d, K)."""
     K = u.shape[-1]
     y, t = rows.y[:, None], (u.mT.flatten(1, 2) @ rows.z).unflatten(1, (-1, K))

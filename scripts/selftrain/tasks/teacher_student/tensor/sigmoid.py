@@ -19,14 +19,19 @@ from selftrain.tasks.teacher_student.tensor.algebra import (
 )
 from selftrain.tasks.teacher_student.tensor.decomposition import fit_directions, orthogonal_directions
 from selftrain.tasks.teacher_student.tensor.fits import Fit
-from selftrain.tasks.teacher_student.tensor.moments import Rows, squares, third_moment, third_moment_gram
+from selftrain.tasks.teacher_student.tensor.moments import (
+    MomentRows,
+    squares,
+    third_moment,
+    third_moment_gram,
+)
 
 _SUBSPACE_STEPS = 5
 _NEWTON_STEPS = 12
 _SHORTEST, _LONGEST = 0.1, 200.0
 
 
-def first_fit(rows: Rows, gaussian: Tensor) -> Fit:
+def first_fit(rows: MomentRows, gaussian: Tensor) -> Fit:
     """The best network from the labels' own moment, over the starts gaussian (trials, starts, K, K)."""
     K = gaussian.shape[-1]
     r = rows.nonlinear(rows.y)
@@ -39,7 +44,7 @@ def first_fit(rows: Rows, gaussian: Tensor) -> Fit:
     return networks(rows, V[:, None] @ U).best()
 
 
-def refit(rows: Rows, fit: Fit, gaussian: Tensor) -> Fit:
+def refit(rows: MomentRows, fit: Fit, gaussian: Tensor) -> Fit:
     """Estimate only the moment of y − g, and add g's exact one: the noise shrinks with the misfit."""
     K = gaussian.shape[-1]
     u, a = unit(fit.weights), third_hermite_coefficient(lengths(fit.weights)) / K
@@ -67,7 +72,7 @@ def third_hermite_coefficient(length: Tensor) -> Tensor:
     return length * spacing * (phi * (1 - phi) * (t * t - 1) * density).sum(-1)
 
 
-def networks(rows: Rows, u: Tensor) -> Fit:
+def networks(rows: MomentRows, u: Tensor) -> Fit:
     """Orientations by regression and lengths by Gauss–Newton, for directions u (trials, starts, d, K)."""
     K = u.shape[-1]
     y, t = rows.y[:, None], (u.mT.flatten(1, 2) @ rows.z).unflatten(1, (-1, K))

@@ -10,7 +10,7 @@ import numpy as np
 from selftrain.core.devices import on_device
 from selftrain.core.errors import UserError
 from selftrain.tasks.teacher_student.trainers import dispatch
-from selftrain.tasks.teacher_student.trainers.problem import Options, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import Options, Runs, TrainingRows
 
 MOST_ITERATIONS = np.iinfo(np.int32).max
 
@@ -137,7 +137,9 @@ def _finite(name: str, array: np.ndarray, dtype: type) -> np.ndarray:
     return converted
 
 
-def _arrays(w0: Any, x: Any, y: Any, x_unlabeled: Any, allow_float64: bool) -> tuple[np.ndarray, Rows]:
+def _arrays(
+    w0: Any, x: Any, y: Any, x_unlabeled: Any, allow_float64: bool
+) -> tuple[np.ndarray, TrainingRows]:
     """The start and the data, with matching shapes, finite, and in one precision."""
     w0, x, y = _numbers("w0", w0), _numbers("x", x), _numbers("y", y)
     if w0.ndim != 3 or 0 in w0.shape:
@@ -158,7 +160,7 @@ def _arrays(w0: Any, x: Any, y: Any, x_unlabeled: Any, allow_float64: bool) -> t
         raise UserError(f"y has shape {y.shape}, not (trials, N) = {x.shape[:2]} as x requires.")
     wide = any(array.size and array.dtype.kind == "f" and array.itemsize >= 8 for array in (w0, x, pool))
     dtype = np.float64 if wide and allow_float64 else np.float32
-    rows = Rows(_finite("x", x, dtype), _finite("y", y, dtype), _finite("x_unlabeled", pool, dtype))
+    rows = TrainingRows(_finite("x", x, dtype), _finite("y", y, dtype), _finite("x_unlabeled", pool, dtype))
     return _finite("w0", w0, dtype), rows
 
 
@@ -220,7 +222,7 @@ def _check_ranges(runs: Runs) -> None:
         )
 
 
-def _check_combination(rows: Rows, runs: Runs, options: Options) -> None:
+def _check_combination(rows: TrainingRows, runs: Runs, options: Options) -> None:
     N, M, T = rows.x.shape[1], rows.x_unlabeled.shape[1], options.steps
     if N == 0:
         raise UserError(f"x has shape {rows.x.shape}, so N = 0. Self-training needs labeled rows.")

@@ -9,11 +9,11 @@ import numpy as np
 
 from selftrain.core.parallel import thread_count
 from selftrain.tasks.teacher_student.trainers.cpu_cache import kernel
-from selftrain.tasks.teacher_student.trainers.cpu_kernel import Settings, workspace
-from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.cpu_kernel import KernelSettings, workspace
+from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Runs, TrainingRows
 
 
-def train(rows: Rows, runs: Runs, options: Options) -> Outcome:
+def train(rows: TrainingRows, runs: Runs, options: Options) -> Outcome:
     """Run every entry of `runs` in float32. No result depends on the other runs or on the threads."""
     _check_shapes(rows, runs)
     count, d, K = runs.w0.shape
@@ -53,8 +53,8 @@ def train(rows: Rows, runs: Runs, options: Options) -> Outcome:
     )
 
 
-def _settings(runs: Runs, run: int, options: Options, subsets: int) -> Settings:
-    return Settings(
+def _settings(runs: Runs, run: int, options: Options, subsets: int) -> KernelSettings:
+    return KernelSettings(
         N=int(runs.N[run]),
         M=int(runs.M[run]),
         unlabeled_scale=float(runs.unlabeled_scale[run]),
@@ -75,7 +75,7 @@ def _settings(runs: Runs, run: int, options: Options, subsets: int) -> Settings:
     )
 
 
-def _check_shapes(rows: Rows, runs: Runs) -> None:
+def _check_shapes(rows: TrainingRows, runs: Runs) -> None:
     """The kernel checks no bounds, so a caller's slip must not reach it."""
     count, d, K = runs.w0.shape
     if not (

@@ -68,8 +68,8 @@ def _signature() -> tuple[types.Type, ...]:
     """The types of `train_one`'s arguments. Every array is C-contiguous."""
     vector, matrix = (types.Array(types.float32, axes, "C", readonly=True) for axes in (1, 2))
     scalars = {int: types.int64, float: types.float64, bool: types.boolean}
-    fields = [scalars[kind] for kind in get_type_hints(cpu_kernel.Settings).values()]
-    settings = types.NamedTuple(fields, cpu_kernel.Settings)
+    fields = [scalars[kind] for kind in get_type_hints(cpu_kernel.KernelSettings).values()]
+    settings = types.NamedTuple(fields, cpu_kernel.KernelSettings)
     space = numba.typeof(cpu_kernel.workspace(d=1, K=1, rows=1, subsets=1))
     checkpoints, kept = types.int64[::1], types.float32[:, :, ::1]
     return matrix, vector, matrix, matrix, vector, checkpoints, kept, settings, space

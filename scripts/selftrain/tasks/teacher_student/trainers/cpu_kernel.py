@@ -28,7 +28,7 @@ routine = njit(**INTERNAL, forceinline=False)
 inlined = njit(**FLAGS, inline="always")
 
 
-class Settings(NamedTuple):
+class KernelSettings(NamedTuple):
     """One run's scalars."""
 
     N: int
@@ -91,7 +91,7 @@ def _pieces(total: int, size: int) -> int:
 
 @helper
 def _pack(
-    x: np.ndarray, y: np.ndarray, x_unlabeled: np.ndarray, run: Settings, space: Workspace, stride: int
+    x: np.ndarray, y: np.ndarray, x_unlabeled: np.ndarray, run: KernelSettings, space: Workspace, stride: int
 ) -> None:
     """Transpose each subset's rows into vectors, and pad its last vector with rows that weigh nothing."""
     for t in range(run.subsets):
@@ -137,7 +137,7 @@ def _backward(x: np.ndarray, gradient: np.ndarray, z: np.ndarray) -> None:
 
 
 @inlined
-def _add_gradient(run: Settings, space: Workspace, stride: int, t: int, fresh: bool) -> None:
+def _add_gradient(run: KernelSettings, space: Workspace, stride: int, t: int, fresh: bool) -> None:
     """Add ∇fₜ, but for the factors vⱼ. If `fresh`, label the subset's rows first, while they are in cache."""
     subset = t % run.subsets
     n, m = _pieces(run.N - subset, run.subsets), _pieces(run.M - subset, run.subsets)
@@ -214,7 +214,7 @@ def train_one(
     signs: np.ndarray,
     checkpoints: np.ndarray,
     kept: np.ndarray,
-    run: Settings,
+    run: KernelSettings,
     space: Workspace,
 ) -> tuple[int, int, float]:
     """Return the iterations, status and rate. `kept`, (checkpoints + 1, d, K), gets the final W last."""

@@ -8,13 +8,13 @@ import numpy as np
 from selftrain.core.devices import GpuFailure, on_gpu
 from selftrain.core.errors import UserError
 from selftrain.tasks.teacher_student.trainers.limits import beyond_gpu_kernel
-from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Runs, TrainingRows
 
 BACKENDS = ("auto", "reference", "fused")
 
 
 def train(
-    rows: Rows,
+    rows: TrainingRows,
     runs: Runs,
     options: Options,
     *,
@@ -46,7 +46,9 @@ def norms(w: np.ndarray) -> np.ndarray:
     return np.sqrt(np.square(w.reshape(len(w), -1), dtype=np.float64).sum(axis=1))
 
 
-def _train(rows: Rows, runs: Runs, options: Options, device: str, backend: str, or_cpu: bool) -> Outcome:
+def _train(
+    rows: TrainingRows, runs: Runs, options: Options, device: str, backend: str, or_cpu: bool
+) -> Outcome:
     if backend not in BACKENDS:
         raise UserError(f"backend = {backend!r} is not one of 'auto', 'reference' and 'fused'.")
     obstacle = "" if backend == "reference" else _obstacle(rows, runs, device)
@@ -71,7 +73,7 @@ def _train(rows: Rows, runs: Runs, options: Options, device: str, backend: str, 
     return replace(plain() if device == "cpu" else on_gpu(plain), fallback=obstacle)
 
 
-def _obstacle(rows: Rows, runs: Runs, device: str) -> str:
+def _obstacle(rows: TrainingRows, runs: Runs, device: str) -> str:
     """Why no fused kernel is made for this problem, or "" if one is."""
     if np.float64 in (rows.x.dtype, runs.w0.dtype):
         return "the input is float64 and the fused kernels compute in float32"

@@ -15,7 +15,7 @@ from selftrain.core import caches
 from selftrain.core.devices import in_halves, turn
 from selftrain.core.status import Status
 from selftrain.tasks.teacher_student.trainers.gpu_kernel import SECTOR, train_runs
-from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Runs, TrainingRows
 
 MEMORY_SHARE = 0.5  # of the free memory, for one launch; the rest is for copies and for other processes
 UPLOAD_FLOATS = 2**22  # at a time: few copies, and no second copy of all rows on the card
@@ -35,7 +35,7 @@ TILINGS = {
 }
 
 
-def train(rows: Rows, runs: Runs, options: Options, device: str, tiling: tuple[int, int]) -> Outcome:
+def train(rows: TrainingRows, runs: Runs, options: Options, device: str, tiling: tuple[int, int]) -> Outcome:
     """Run every entry of `runs` in float32, with one of `TILINGS`."""
     count, d, K = runs.w0.shape
     major, minor = torch.cuda.get_device_capability(device)
@@ -126,7 +126,7 @@ def _starting_order(runs: Runs, batch: np.ndarray) -> np.ndarray:
 
 
 def kernel_arguments(
-    rows: Rows, runs: Runs, options: Options, batch: np.ndarray, device: str
+    rows: TrainingRows, runs: Runs, options: Options, batch: np.ndarray, device: str
 ) -> dict[str, Any]:
     """The run-time arguments of `train_runs` for the runs in `batch`, with room for its outputs."""
     count, (_, d, K) = len(batch), runs.w0.shape

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from selftrain.tasks.teacher_student.trainers import reference
-from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Runs, TrainingRows
 
-Trainer = Callable[[Rows, Runs, Options], Outcome]
+Trainer = Callable[[TrainingRows, Runs, Options], Outcome]
 
 # Of the distance that the weights travel. It is meant to admit float32's rounding, and not plain tf32's.
 TOLERANCE = 3e-4
@@ -17,7 +17,7 @@ TOLERANCE = 3e-4
 
 def problem(
     d: int, K: int, options: Options, N: np.ndarray, M: np.ndarray, seed: int = 0
-) -> tuple[Rows, Runs]:
+) -> tuple[TrainingRows, Runs]:
     """One run for each entry of N and M, on two trials' rows, with every setting of a run in play."""
     rng, count, relu = np.random.default_rng(seed), len(N), options.activation == "relu"
     x, x_unlabeled = (rng.standard_normal((2, rows.max(), d), np.float32) for rows in (N, M))
@@ -35,7 +35,7 @@ def problem(
         weight_decay=rng.uniform(0, 0.002, count),
         threshold=rng.uniform(0.45, 0.55, count) * (options.labels == "binary"),
     )
-    return Rows(x, y.round() if options.labels == "binary" else y, x_unlabeled), runs
+    return TrainingRows(x, y.round() if options.labels == "binary" else y, x_unlabeled), runs
 
 
 def disagreement(trainer: Trainer, d: int, K: int, like: Options) -> str:

@@ -24,7 +24,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Rows:
+class TrainingRows:
     """Each trial's data. A run reads a prefix of it, so that many cells share one copy."""
 
     x: np.ndarray  # (trials, largest N, d)

@@ -20,7 +20,7 @@ from selftrain.core.devices import GpuFailure
 from selftrain.core.errors import first_line
 from selftrain.core.gpus import triton_obstacle
 from selftrain.tasks.teacher_student.trainers import probes
-from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Runs, TrainingRows
 
 Tiling = tuple[int, int]  # rows a tile, and warps
 _REPORT = "Upgrade torch and Triton, and report it if that does not help"
@@ -30,7 +30,7 @@ class WrongNumbers(GpuFailure):
     """The kernel ran, and disagreed with the reference."""
 
 
-def train(rows: Rows, runs: Runs, options: Options, device: str) -> Outcome:
+def train(rows: TrainingRows, runs: Runs, options: Options, device: str) -> Outcome:
     """`gpu.train`, with a proven tiling. Raises `CardFailure` if there is none."""
     _, d, K = runs.w0.shape
     tiling = proven_tiling(d, K, options, device)

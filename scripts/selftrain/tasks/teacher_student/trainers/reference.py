@@ -9,7 +9,7 @@ from torch import Tensor
 from selftrain.core.devices import in_halves
 from selftrain.core.status import Status
 from selftrain.tasks.teacher_student.precision import reproducible
-from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Rows, Runs
+from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Runs, TrainingRows
 
 VARIANCE_FLOOR = 1e-6  # of g(1 − g), in the cross-entropy's gradient
 GPU_BATCH_ELEMENTS = 2**28
@@ -34,7 +34,7 @@ def gradient(w: Tensor, v: Tensor, x: Tensor, y: Tensor, options: Options, kept:
     return x.mT @ (residual * slope) * v / x.shape[1]
 
 
-def train(rows: Rows, runs: Runs, options: Options, device: str = "cpu") -> Outcome:
+def train(rows: TrainingRows, runs: Runs, options: Options, device: str = "cpu") -> Outcome:
     """Run every entry of `runs`, in float64 if the rows or starts are, and otherwise in float32."""
     count, d, K = runs.w0.shape
     dtype = np.result_type(np.float32, rows.x, runs.w0)
@@ -53,7 +53,7 @@ def train(rows: Rows, runs: Runs, options: Options, device: str = "cpu") -> Outc
 
 
 def _train_batch(
-    rows: Rows, runs: Runs, options: Options, batch: np.ndarray, outcome: Outcome, device: str
+    rows: TrainingRows, runs: Runs, options: Options, batch: np.ndarray, outcome: Outcome, device: str
 ) -> None:
     """Train the runs in `batch`, which share N and M, and fill their places in `outcome`."""
 

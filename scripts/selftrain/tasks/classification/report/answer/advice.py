@@ -8,10 +8,11 @@ import xarray as xr
 
 from selftrain.core.text import counted
 from selftrain.report.sections import Section
+from selftrain.semi_supervised import algorithms
 from selftrain.stats import cubes
 from selftrain.stats.estimates import Estimate
 from selftrain.stats.summary import statistics
-from selftrain.tasks.classification.report.answer import wording
+from selftrain.tasks.classification.report.answer import phrases
 from selftrain.tasks.classification.report.answer.datasets import pool_of
 from selftrain.tasks.classification.report.answer.promise import promised, unseen_rows
 from selftrain.tasks.classification.report.answer.verdict import WORTHWHILE, Answer, through, verdict_of
@@ -45,12 +46,12 @@ def _evidence(cube: xr.Dataset, best: Answer) -> dict[str, Any]:
 
 
 def prefers_self_training(cube: xr.Dataset, best: Answer) -> bool:
-    """A shown gain decides. `auto` gains on most tables, so for it an estimate above zero is enough."""
+    """A shown gain decides. For an algorithm that usually gains, an estimate above zero is enough."""
     evidence = _evidence(cube, best)
     if best.metric == "balanced_accuracy" and best.verdict != "too little evidence":
         evidence = {"verdict": best.verdict, "gain": best.gain.value}
-    is_auto = (cubes.settings(cube) | best.cell).get("algorithm") == "auto"
-    return evidence["verdict"] == "gain" or (is_auto and evidence["gain"] > 0)
+    algorithm = algorithms.named((cubes.settings(cube) | best.cell).get("algorithm", "weighted"))
+    return evidence["verdict"] == "gain" or (algorithm.usually_gains and evidence["gain"] > 0)
 
 
 def advice(cube: xr.Dataset, best: Answer) -> Section:
@@ -68,8 +69,8 @@ def advice(cube: xr.Dataset, best: Answer) -> Section:
         if "pool_differs" in pool["warnings"] and metric != "pool_accuracy":
             where = "rows like the labeled ones"
         use = (
-            f"Use the {model} model, and expect {wording.percent(score.value)} {cubes.words(cube, name)} "
-            f"({wording.percent(score.low)} to {wording.percent(score.high)}) on {where}."
+            f"Use the {model} model, and expect {phrases.percent(score.value)} {cubes.words(cube, name)} "
+            f"({phrases.percent(score.low)} to {phrases.percent(score.high)}) on {where}."
         )
     warnings = pool["warnings"] | _unseen(pool)
     needed = _labels_needed(cell, best, pool) if evidence["verdict"] == "too little evidence" else None
@@ -104,9 +105,9 @@ def _on_pool(settled: dict[str, Any], evidence: dict[str, Any]) -> str:
     if not settled:
         return ""
     text = (
-        f"{_ON_POOL[evidence['verdict']]} on the pool: {wording.points(settled['gain'])} points of accuracy "
+        f"{_ON_POOL[evidence['verdict']]} on the pool: {phrases.points(settled['gain'])} points of accuracy "
         "(95% "
-        f"interval {wording.span(*settled['interval'])}) for the two models of previous_export, from "
+        f"interval {phrases.span(*settled['interval'])}) for the two models of previous_export, from "
         f"{settled['labeled']:,} of the {settled['disagreeing']:,} rows on which they disagree."
     )
     return text + " Some rows were skipped, which biases this unless it was by chance." * settled["skipped"]

@@ -6,7 +6,7 @@ import xarray as xr
 from selftrain.core.text import as_typed
 from selftrain.stats import baselines, cubes
 from selftrain.stats.summary import statistics
-from selftrain.tasks.classification.report.answer import wording
+from selftrain.tasks.classification.report.answer import phrases
 from selftrain.tasks.classification.report.answer.verdict import Answer, through
 
 NEVER_FOUND = 0.01  # a mean recall below this
@@ -45,15 +45,15 @@ def class_warnings(cube: xr.Dataset, found: Answer) -> dict[str, str]:
         cells = len(elsewhere.drop_duplicates(cubes.axes(cube)))
         sentences["recall_collapses_elsewhere"] = (
             f"Warning: recall collapses in {cells:,} other cell{'s' * (cells > 1)}, most for "
-            f"{_listed(worst)} at {wording.setting(cube, worst.to_dict('records')[0])}."
+            f"{_listed(worst)} at {phrases.setting(cube, worst.to_dict('records')[0])}."
         )
     return sentences
 
 
 def _listed(table: pd.DataFrame) -> str:
     names = [
-        f"class “{as_typed(row['class'])}” (baseline {wording.percent(row['baseline_recall'])}, "
-        f"self-trained {wording.percent(row['recall'])})"
+        f"class “{as_typed(row['class'])}” (baseline {phrases.percent(row['baseline_recall'])}, "
+        f"self-trained {phrases.percent(row['recall'])})"
         for row in table.sort_values("recall", kind="stable").head(MOST_NAMED).to_dict("records")
     ]
     return ", ".join(names) + (f" and {len(table) - MOST_NAMED} more" if len(table) > MOST_NAMED else "")

@@ -4,7 +4,7 @@ import pandas as pd
 import xarray as xr
 
 from selftrain.stats import cubes
-from selftrain.tasks.classification.report.answer import wording
+from selftrain.tasks.classification.report.answer import phrases
 from selftrain.tasks.classification.report.answer.verdict import Answer, judged, through
 
 OUTCOMES = {
@@ -38,7 +38,7 @@ def _along(cube: xr.Dataset, found: Answer, axis: str, opening: str) -> str | No
     clauses = []
     for verdict, words in OUTCOMES.items():
         rows = table[(table["verdict"] == verdict) & (table["pairs"] > 0)].to_dict("records")
-        if levels := [f"{row[axis]} ({wording.points(row['gain'])})" for row in rows]:
+        if levels := [f"{row[axis]} ({phrases.points(row['gain'])})" for row in rows]:
             clauses.append(f"{words} at {axis} = {', '.join(levels)}")
     return f"{opening}, in points, there is {'; '.join(clauses)}." if clauses else None
 
@@ -58,6 +58,6 @@ def _better_baseline(cube: xr.Dataset, found: Answer, rivals: pd.DataFrame) -> s
         return None
     best = better.nlargest(1, "baseline").to_dict("records")[0]
     return (
-        f"Labeled rows alone score higher still at {wording.setting(cube, best, 'M', 'N')}: "
-        f"{wording.percent(best['baseline'])}."
+        f"Labeled rows alone score higher still at {phrases.setting(cube, best, 'M', 'N')}: "
+        f"{phrases.percent(best['baseline'])}."
     )

@@ -8,7 +8,7 @@ import xarray as xr
 
 from selftrain.stats import baselines, cubes, fits
 from selftrain.stats.sweeps import dependable
-from selftrain.tasks.classification.report.answer import wording
+from selftrain.tasks.classification.report.answer import phrases
 from selftrain.tasks.classification.report.answer.verdict import Answer, through
 
 FACTORS = (2, 10, np.inf)
@@ -88,14 +88,14 @@ def outlook(cube: xr.Dataset, found: Answer) -> Outlook:
     table = pd.DataFrame({"kind": "extrapolation", **found.cell, "M": M, "times_largest_M": FACTORS})
     table = table.join([trend.gain_at(M), further]).assign(metric=found.metric, r_squared=trend.r_squared)
     clauses = [
-        f"{wording.points(row['gain'])} ({wording.span(row['ci_low'], row['ci_high'])}) with "
+        f"{phrases.points(row['gain'])} ({phrases.span(row['ci_low'], row['ci_high'])}) with "
         + (f"{factor}× the unlabeled rows" if np.isfinite(factor) else "no limit on them")
         for factor, row in zip(FACTORS, table.to_dict("records"), strict=True)
     ]
     sentence = (
         f"Extrapolation, not a measurement: if the gain stays linear in 1/√M (R² = {trend.r_squared:.2f} "
         f"over {len(trend.M)} values of M), it would be, in points with 95% intervals, {clauses[0]}, "
-        f"{clauses[1]}, and {clauses[2]}; the last is {wording.points(further['further_gain'].iloc[-1])} "
+        f"{clauses[1]}, and {clauses[2]}; the last is {phrases.points(further['further_gain'].iloc[-1])} "
         f"beyond the line at M = {found.cell['M']:,}."
     )
     return Outlook(trend, table, sentence)

@@ -13,7 +13,7 @@ from selftrain.stats import baselines, cubes
 from selftrain.stats.bootstrap import MOST_DIVERGED
 from selftrain.stats.estimates import NEGATIVE, POSITIVE, Estimate, Region
 from selftrain.stats.sweeps import paired_gain
-from selftrain.tasks.classification.report.answer import wording
+from selftrain.tasks.classification.report.answer import phrases
 
 WORTHWHILE = 0.01  # the gain that an interval must rule out before there is said to be none
 
@@ -103,22 +103,22 @@ def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: i
     trials = through(cube, {axis: row[axis] for axis in cubes.axes(cube)})
     idle = int(((trials["iterations"] == 0) & trials[metric].notnull()).sum())
     text = (
-        f"{opening}: with {place}, {cubes.words(cube, metric)} goes from {wording.percent(row['baseline'])} "
-        f"(labeled rows only) to {wording.percent(row['self_trained'])} (self-trained), "
-        f"{wording.points(row['gain'])} points"
+        f"{opening}: with {place}, {cubes.words(cube, metric)} goes from {phrases.percent(row['baseline'])} "
+        f"(labeled rows only) to {phrases.percent(row['self_trained'])} (self-trained), "
+        f"{phrases.points(row['gain'])} points"
     )
     if not math.isnan(row["ci_low"]):
-        text += f" (95% interval {wording.span(row['ci_low'], row['ci_high'])}, {row['pairs']:,} trials)"
+        text += f" (95% interval {phrases.span(row['ci_low'], row['ci_high'])}, {row['pairs']:,} trials)"
     sentences = [f"{text}.", _qualification(row)]
     if idle >= row["pairs"]:
         sentences = [
             f"No unlabeled row was used: with {place}, every trial kept its labeled-only model, whose "
-            f"{cubes.words(cube, metric)} is {wording.percent(row['baseline'])}.",
+            f"{cubes.words(cube, metric)} is {phrases.percent(row['baseline'])}.",
             _why_idle(cube, row),
         ]
     elif idle:
         sentences += [f"In {idle:,} of the trials no unlabeled row was used.", _why_idle(cube, row)]
-    if setting := wording.setting(cube, row, "M", "N"):
+    if setting := phrases.setting(cube, row, "M", "N"):
         sentences.append(
             f"This is the best of {compared} settings ({setting}), so it is optimistic; the interval is "
             f"widened for {compared} comparisons."

@@ -91,7 +91,7 @@ def convergence(cube: xr.Dataset, summary: xr.Dataset) -> Chart:
         layers = [layer for M, look in looks.items() for layer in _over_iterations(own[own["M"] == M], look)]
         panels.append(Panel(layers, x, y, title))
     sentences = "The risk for each size of pool.", "Mean ± 1 s.d. over the trials that reach each iteration."
-    legend = facets.legend_of(facets.Split.of(cube, view, "hue"), looks)
+    legend = facets.legend_of(facets.Facet.of(cube, view, "hue"), looks)
     return _chart("convergence", cube, view, table, sentences, panels, legend)
 
 

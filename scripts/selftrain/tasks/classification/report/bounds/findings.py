@@ -5,8 +5,8 @@ import xarray as xr
 
 from selftrain.core.status import Status
 from selftrain.core.text import cell_name
+from selftrain.semi_supervised import algorithms
 from selftrain.stats import cubes
-from selftrain.tasks.classification import algorithms
 from selftrain.tasks.classification.report.bounds import tables
 
 

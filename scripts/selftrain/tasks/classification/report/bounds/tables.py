@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from selftrain.semi_supervised import algorithms
 from selftrain.stats import cubes
-from selftrain.tasks.classification import algorithms
 
 
 def names(cube: xr.Dataset) -> list[str]:

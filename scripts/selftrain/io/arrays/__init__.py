@@ -1,0 +1,1 @@
+"""Arrays: NumPy's formats, pickles, IDX and CIFAR-10."""

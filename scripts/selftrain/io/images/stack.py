@@ -1,0 +1,133 @@
+"""Folders of images, brought to one shape and to eight bits."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile
+
+from selftrain.core.errors import UserError
+from selftrain.core.text import counted
+from selftrain.io import limits
+from selftrain.io.images.folders import image_files, sorted_into_roles
+from selftrain.io.images.pixels import picture
+from selftrain.io.parts import FileRows, Log, Role
+from selftrain.io.schema import Schema
+
+LONGEST_SIDE = 64
+FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+
+
+class _Header(NamedTuple):
+    size: tuple[int, int]  # upright
+    coloured: bool
+    brightest: int | None  # of a grey image with more than eight bits
+    loss: str  # what Pillow leaves out
+
+
+def read_folder(path: Path, role: Role, like: Schema | None, log: Log) -> tuple[list[FileRows], Schema]:
+    """The images of a folder, or one image, as `like` has them or else at their own commonest size."""
+    folder, files = (path, image_files(path, log)) if path.is_dir() else (path.parent, [Path(path.name)])
+    headers = [_header(folder / file) for file in files]
+    sizes = Counter(header.size for header in headers)
+    if like and len(like.shape) == 3 and like.shape[2] in (1, 3):
+        shape = like.shape
+    else:
+        common = sizes.most_common(1)[0][0]
+        scale = min(1, LONGEST_SIDE / max(common))
+        width, height = (max(1, round(side * scale)) for side in common)
+        shape = (height, width, 3 if any(header.coloured for header in headers) else 1)
+    limits.BYTES.check(len(files) * math.prod(shape), path)
+    if changed := len(files) - sizes[shape[1], shape[0]]:
+        largest = max(sizes, key=max)
+        log.notes.append(
+            f"{path}: scaled {counted(changed, 'image')} to {shape[1]} × {shape[0]} pixels; "
+            f"the largest was {largest[0]} × {largest[1]}."
+        )
+    bits = _bits(path, headers, like.bits if like else None, log)
+    for loss, count in Counter(header.loss for header in headers if header.loss).items():
+        log.cautions.append(f"{path}: of {counted(count, 'image')}, only {loss} is read.")
+
+    parts = []
+    roles = {role: dict.fromkeys(files)} if role == "new" else sorted_into_roles(folder, files, role, log)
+    for part_role, labeled in roles.items():
+        if labeled:
+            x = np.empty((len(labeled), *shape), np.uint8)
+            for row, file in enumerate(labeled):
+                x[row] = _pixels(folder / file, shape, bits or 16)
+            ids = np.array([file.as_posix() for file in labeled], dtype=object)
+            labels = np.array(list(labeled.values()), dtype=object)
+            parts.append(
+                FileRows(
+                    str(path),
+                    part_role,
+                    x,
+                    labels,
+                    ids,
+                    ids.item,
+                    np.array([folder / file for file in labeled], object),
+                )
+            )
+    return parts, Schema("images", shape, bits)
+
+
+def _bits(path: Path, headers: list[_Header], known: int | None, log: Log) -> int | None:
+    """How many bits the deep images use. Microscopes and scanners keep 10 or 12 in a 16-bit file."""
+    brightest = [header.brightest for header in headers if header.brightest is not None]
+    if not brightest:
+        return known
+    bits = known or max(8, max(brightest).bit_length())
+    if bits > 8:
+        log.cautions.append(
+            f"{path}: {counted(len(brightest), 'image')} with {bits}-bit values, from 0 to {2**bits - 1:,}, "
+            "scaled to 8 bits."
+        )
+    if clipped := sum(level >= 2**bits for level in brightest):
+        log.cautions.append(
+            f"{path}: {counted(clipped, 'image')} brighter than the training data's range, and clipped."
+        )
+    return bits
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
+            limits.PIXELS.check(image.width * image.height, path)
+            yield image
+    except Image.DecompressionBombError:  # Pillow's own limit lies a little above ours.
+        limits.PIXELS.check(np.inf, path)
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:  # Pillow's decoders raise many kinds.
+        raise UserError(f"{path}: the image cannot be read ({error}). Replace or remove it.") from None
+
+
+def _header(path: Path) -> _Header:
+    with _opened(path) as image:
+        is_deep, brightest, loss = image.mode.startswith("I"), None, ""
+        if not is_deep and ";16" in str(image.tile[:1]) and image.format != "BMP":
+            loss = "the high byte of each 16-bit colour"
+        elif image.format != "MPO" and getattr(image, "is_animated", False):
+            loss = "the first frame"
+        sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        size = (image.height, image.width) if sideways else image.size
+        if is_deep:
+            pixels = np.asarray(image)
+            brightest, loss = int(pixels.max()), "what is not below 0" if pixels.min() < 0 else loss
+        return _Header(size, Image.getmodebase(image.mode) != "L", brightest, loss)
+
+
+def _pixels(path: Path, shape: tuple[int, ...], bits: int) -> np.ndarray:
+    with _opened(path) as stored:
+        side = 2 * max(shape)
+        stored.draft(None, (side, side))  # a JPEG decodes several times faster at a reduced size
+        image = picture(stored, bits, "RGB" if shape[2] == 3 else "L")
+    return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.LANCZOS)).reshape(shape)

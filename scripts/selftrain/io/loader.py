@@ -1,0 +1,162 @@
+"""From files to a `Dataset`. None of this is in a unit's key, which holds the data as it was read."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from selftrain.core.errors import UserError
+from selftrain.core.streams import stream_key
+from selftrain.core.text import counted
+from selftrain.io.columns.spellings import matched
+from selftrain.io.dataset import UNLABELED, Dataset
+from selftrain.io.formats import ReadOptions
+from selftrain.io.groups import group_codes, likely_groups, repeated, tie_codes
+from selftrain.io.label_requests import LabelRequest
+from selftrain.io.labels import encode
+from selftrain.io.leakage import filled_with_the_label, leakage_warnings
+from selftrain.io.parts import Log, quoted
+from selftrain.io.sources import read_parts, row_ids, within_memory
+from selftrain.io.split import split_of
+
+
+def load_dataset(reading: ReadOptions) -> Dataset:
+    """All rows of `dataset`, `unlabeled` and `test`. A fault in a file raises `UserError`.
+
+    Two kinds of column show only beside the labels, and a table that has one is read again.
+    """
+    finds_groups = reading.groups == "auto"
+    if reading.groups in ("auto", "none"):
+        reading = replace(reading, groups=None)
+    data, left_out = _read(reading)
+    cautions = []
+
+    given = matched(list(dict(reading.types)), list(data.x)).values() if data.schema.table else ()
+    bookkeeping = [name for name in filled_with_the_label(data) if name not in given]
+    if 0 < len(bookkeeping) < data.x.shape[1]:
+        reading = replace(reading, ignore=(*reading.ignore, *bookkeeping))
+        data, left_out = _read(reading)
+        cautions.append(
+            f"Left out {quoted(bookkeeping)}, which only rows with a label have filled in; `types` makes a "
+            "column a feature."
+        )
+
+    left_out = {name: cells for name, cells in left_out.items() if name not in bookkeeping}
+    if finds_groups and (name := likely_groups(data, left_out)):
+        if grouped := _grouped(reading, name):
+            data = grouped
+            outcome = (
+                "so it is no feature, and each one's rows stay on one side of a split. If new rows will come "
+                "from the same groups, set `groups: none`"
+            )
+        else:
+            outcome = (
+                "but too little would be left to learn from if its groups were kept apart. So the score is "
+                "that on groups which the model has seen"
+            )
+        cautions.append(f"The column {name!r} looks like a group, such as a patient, {outcome}.")
+    return replace(data, cautions=(*data.cautions, *cautions))
+
+
+def _grouped(reading: ReadOptions, name: str) -> Dataset | None:
+    try:
+        data = _read(replace(reading, groups=name))[0]
+    except UserError:  # no other column is a feature
+        return None
+    return replace(data, groups_name=name) if _can_be_split(data) else None
+
+
+def _read(reading: ReadOptions) -> tuple[Dataset, dict[str, np.ndarray]]:
+    """With the dataset's columns that are no features, and might be groups."""
+    log = Log()
+    with within_memory(reading.dataset):
+        schema, x, parts = read_parts(reading, log)
+        kind = schema.table.target_kind if schema.table else dict(reading.types).get(reading.target)
+        y, classes, spellings = encode(parts, reading, kind, log)
+    is_test = np.repeat([part.role == "test" for part in parts], [len(part.x) for part in parts])
+    pieces = np.split(y, np.cumsum([len(part.x) for part in parts])[:-1])
+    predicted = [
+        part.role != "test" and UNLABELED in piece for part, piece in zip(parts, pieces, strict=True)
+    ]
+    ids = row_ids(parts, named=sum(predicted) > 1)
+    groups = group_codes(parts) if reading.groups else None
+    times = (
+        np.concatenate([np.full(len(p.x), np.nan) if p.times is None else p.times for p in parts])
+        if reading.time
+        else None
+    )
+    files = None
+    if any(part.files is not None for part in parts):
+        files = np.concatenate([np.full(len(p.x), None) if p.files is None else p.files for p in parts])
+    unusable = is_test & (y == UNLABELED)
+    if unusable.any():
+        log.cautions.append(f"Left out {counted(unusable.sum(), 'test row')} without a label.")
+        x, y, is_test, ids = x[~unusable], y[~unusable], is_test[~unusable], ids[~unusable]
+        groups, times, files = (None if each is None else each[~unusable] for each in (groups, times, files))
+    if not isinstance(x, np.ndarray):
+        x = x.reset_index(drop=True)
+        log.cautions += leakage_warnings(x, np.where(is_test, UNLABELED, y))
+    data = Dataset(schema, x, y, classes, spellings, is_test, ids, groups=groups, times=times, files=files)
+    data = replace(data, ties=tie_codes(data))
+    # Where few rows differ, new ones will repeat them too.
+    if data.ties is not groups and not _can_be_split(data):
+        data = replace(data, ties=groups)
+    if reading.previous_export:
+        request = LabelRequest.of(reading.previous_export)
+        picked = np.isin(np.arange(len(y)), request.located(data, log)) & (y != UNLABELED) & ~is_test
+        data = replace(data, picked=picked, request=request.digest)
+    notes, cautions = (tuple(dict.fromkeys(sentences)) for sentences in (log.notes, log.cautions))
+    return replace(data, notes=notes, cautions=cautions), parts[0].left_out
+
+
+def _can_be_split(data: Dataset) -> bool:
+    """With at least half of the labeled rows left to train on."""
+    try:
+        rows = split_of(data, stream_key(0, 0, "split"), held_out=int(not data.is_test.any()), N=len(data.y))
+    except UserError:
+        return False
+    return 2 * len(rows.labeled) >= int(np.count_nonzero((data.y != UNLABELED) & ~data.is_test))
+
+
+def content_digest(data: Dataset) -> str:
+    """A digest of all that training reads."""
+    arrays, words = [data.y, data.is_test], [data.kind, data.classes, *data.texts]
+    for name in ("groups", "ties", "times", "picked"):
+        if (marks := getattr(data, name)) is not None:
+            arrays.append(marks)
+            words.append([name, data.request])
+    if isinstance(data.x, np.ndarray):
+        arrays.append(data.x)
+    else:
+        for name, column in data.x.items():
+            numeric = column.dtype.kind == "f"
+            arrays.append((column if numeric else column.cat.codes).to_numpy())
+            words.append([name] if numeric else [name, *column.cat.categories])
+    digest = hashlib.sha256(ascii([words, [(array.shape, array.dtype.str) for array in arrays]]).encode())
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:32]
+
+
+def split_warnings(data: Dataset) -> list[str]:
+    """What the user should know of how the rows are split. Data that cannot be split is refused."""
+    held_out, labeled, cautions = int(not data.is_test.any()), data.y != UNLABELED, []
+    rows = split_of(data, stream_key(0, 0, "split"), held_out=held_out, N=len(data.y))
+    if data.ties is None and (count := repeated(data)):
+        cautions.append(
+            f"Duplicates: {counted(count, 'labeled row')} have the features of another, and too few rows "
+            "differ to keep them apart. The score holds only for rows that repeat them as often."
+        )
+    if data.ties is not None and not held_out and (count := len(data.y) - sum(map(len, rows))):
+        cautions.append(f"Left out {counted(count, 'row')} with a duplicate or their group in the test set.")
+    elif data.groups is not None and np.isin(data.groups[~labeled], data.groups[labeled]).any():
+        cautions.append(
+            "Unlabeled rows of a trial's test groups leave its pool, which may then be less than M."
+        )
+    if data.times is not None and (count := int(np.isnan(data.times[labeled & ~data.is_test]).sum())):
+        cautions.append(f"`time` is missing in {counted(count, 'labeled row')}, which count as the earliest.")
+    if data.picked is not None and not data.picked.any():
+        cautions.append(
+            "No row of previous_export's label_next.csv has a label yet. Label them in `dataset`."
+        )
+    return cautions

@@ -1,0 +1,151 @@
+"""Estimates the pool's class shares, whether the labels were drawn at random or picked by class.
+
+A quick classifier is refitted on resampled labels. Its verdicts on the pool give the shares, and their
+spread over the refits says how far to trust them against the labels' own shares.
+"""
+
+import warnings
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+from sklearn.ensemble import ExtraTreesClassifier
+
+from selftrain.semi_supervised.sizes import WIDE
+
+REFITS = 10
+TREES = 8  # in each refit
+MOST_LABELED, MOST_POOL = 2000, 5000  # rows
+EM_STEPS = 3
+POWERS = np.geomspace(1, 4, 9)  # that may sharpen the trees' probabilities
+TREE_ERROR = 30  # their squared error, against a variance over refits that cannot show their bias
+LEAST_SKILL = 0.3  # recall above chance, below which the centroids say nothing of the pool
+SIGNIFICANT = 3  # the ratio of a squared difference to its variance, up to which it is taken for noise
+
+
+def estimated_shares(x: np.ndarray, y: np.ndarray, pool: np.ndarray, k: int) -> np.ndarray:
+    """The shares (k,) of the classes 0, …, k − 1 among the rows of `pool`. A class without a label gets 0."""
+    present, first, y = np.unique(y, return_index=True, return_inverse=True)
+    counts, shares = np.bincount(y), np.zeros(k)
+    if len(present) < 2 or not len(pool):
+        shares[present] = counts / len(y)
+        return shares
+
+    # James and Stein's estimate from the labels alone, which moves their shares towards equal ones.
+    labeled, equal = counts / len(y), np.full(len(present), 1 / len(present))
+    sampling_variance = float(labeled @ (1 - labeled)) / len(y)
+    noise = sampling_variance * max(len(present) - 3, 0) / (len(present) - 1)
+    prior = equal + _signal(labeled - equal, noise, exponent=1) * (labeled - equal)
+
+    rng = np.random.default_rng(0)
+    rows = np.union1d(rng.permutation(len(y))[:MOST_LABELED], first)
+    x, pool = _flat(x[rows]), _flat(pool[:: -(-len(pool) // MOST_POOL)])
+    is_wide = x.shape[1] > WIDE
+    in_pool, variance = (_by_centroids if is_wide else _by_trees)(x, y[rows], pool, rng)
+    difference = in_pool - prior
+    trust = _signal(difference, SIGNIFICANT * variance)
+    if not is_wide and np.ptp(counts) > 1:
+        # Unequal counts may be a random sample. As far as they can be, each estimate counts by its precision.
+        may_be_random = 1 - _signal(difference, 2 * SIGNIFICANT * sampling_variance, exponent=2)
+        error = TREE_ERROR * variance
+        trust *= 1 - may_be_random * error / (error + sampling_variance)
+    shares[present] = np.maximum(prior + trust * difference, 0.5 / len(pool))
+    return shares / shares.sum()
+
+
+def _flat(x: np.ndarray) -> np.ndarray:
+    return x.reshape(len(x), -1).astype(np.float32, copy=False)
+
+
+def _signal(difference: np.ndarray, noise: float, exponent: int = 4) -> float:
+    """The part of a difference to keep: none up to a squared length of `noise`, and all far beyond it."""
+    size = float(difference @ difference)
+    return 1 - (noise / size) ** exponent if size > noise else 0.0
+
+
+def _frequencies(scores: np.ndarray) -> np.ndarray:
+    return np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) / len(scores)
+
+
+def _by_trees(
+    x: np.ndarray, y: np.ndarray, pool: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """Shares and their summed variance, by the EM of Saerens, Latinne and Decaestecker on extra trees."""
+    order = np.argsort(rng.random(len(x)) @ x, kind="stable")  # so that a table's order of columns is moot
+    x, pool, labeled = x[:, order], pool[:, order], np.bincount(y) / len(y)
+    members = [np.flatnonzero(y == label) for label in range(len(labeled))]
+    on_pool, held_out = np.zeros((len(pool), len(labeled))), np.zeros((len(y), len(labeled)))
+    times_out, predicted = np.zeros(len(y)), []
+    for seed in range(REFITS):
+        rows = np.concatenate([rng.choice(own, len(own)) for own in members])
+        with warnings.catch_warnings(action="ignore"):  # that many classes with few labels may be a quantity
+            trees = ExtraTreesClassifier(TREES, random_state=seed).fit(x[rows], y[rows])
+        of_labeled, of_pool = np.split(trees.predict_proba(np.concatenate([x, pool])), [len(y)])
+        is_out = ~np.isin(np.arange(len(y)), rows)
+        held_out += of_labeled * is_out[:, None]
+        times_out += is_out
+        on_pool += of_pool / REFITS
+        predicted.append(_frequencies(of_pool))
+
+    def sharpened(probabilities: np.ndarray, power: float) -> np.ndarray:
+        # Trees follow the labels' shares only in part, and a power must not multiply that part.
+        lean = np.log(labeled) / 2
+        return log_softmax(power * (np.log(probabilities + 1e-3) - lean) + lean, axis=1)
+
+    judged = np.flatnonzero(times_out)
+    held_out = held_out[judged] / times_out[judged, None]
+    power = max(POWERS, key=lambda power: sharpened(held_out, power)[np.arange(len(judged)), y[judged]].sum())
+    log_ratios, shares = sharpened(on_pool, power) - np.log(labeled), labeled
+    for _ in range(EM_STEPS):
+        shares = softmax(log_ratios + np.log(shares), axis=1).mean(axis=0)
+    return shares, np.var(predicted, axis=0, ddof=1).sum()
+
+
+def _by_centroids(
+    x: np.ndarray, y: np.ndarray, pool: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """Shares and their summed variance, by the cosine to each class's mean.
+
+    With many features, most classifiers favour the classes that have more labels. This one does not.
+    """
+    members, counts = y == np.arange(y.max() + 1)[:, None], np.bincount(y)
+    class_means = members @ x / counts[:, None]
+    within_variance = ((x - class_means[y]) ** 2).sum() / max(len(y) - len(counts), 1)
+
+    def cosines(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        weights = members * weights
+        weights = weights / weights.sum(axis=1, keepdims=True)
+        means = weights.astype(np.float32) @ x
+        centre = means.mean(axis=0)
+        directions = means - centre
+        # A mean of few rows pulls the centre along its own error, which would count against its class.
+        errors = within_variance * (weights**2).sum(axis=1)
+        offsets = directions @ centre - (errors - errors.mean()) / len(counts)
+        return (rows @ directions.T - offsets) / (np.linalg.norm(directions, axis=1) + 1e-12)
+
+    refits = [_frequencies(cosines(pool, rng.exponential(size=len(y)))) for _ in range(REFITS)]
+    shares, variance = _frequencies(cosines(pool, np.ones(len(y)))), np.var(refits, axis=0, ddof=1).sum()
+
+    folds = np.argsort(np.argsort(y, kind="stable")) % 5
+    confusion = np.zeros((len(counts), len(counts)))
+    for fold in range(5):
+        guesses = cosines(x[folds == fold], (folds != fold) | (counts[y] == 1)).argmax(axis=1)
+        np.add.at(confusion, (y[folds == fold], guesses), 1)
+    confusion /= counts[:, None]
+    equal, is_judged = np.full(len(counts), 1 / len(counts)), counts > 1
+    skills = (np.diag(confusion)[is_judged] - equal[0]) / (1 - equal[0])  # 0 for chance, and 1 at best
+    if not is_judged.any() or skills.mean() < LEAST_SKILL:
+        return shares, np.inf
+
+    # Refits agree on a class that draws its neighbours' rows. Only held-out labels can show that.
+    if counts.min() >= 5:
+        bias = equal @ confusion - equal
+        noise = equal**2 @ ((1 - (confusion**2).sum(axis=1)) / (counts - 1))
+        is_biased = _signal(bias, 2 * noise)
+        shares, variance = shares - is_biased * bias, variance + is_biased * noise
+
+    # Mistakes between two classes shrink the difference of their shares by the factor `skill`.
+    # Among many classes they are not spread evenly, and undoing that would only add noise.
+    skill = max(np.average(skills, weights=counts[is_judged]), LEAST_SKILL)
+    stretch = skill ** (-1 / (len(counts) - 1))
+    shares = np.maximum(equal + stretch * (shares - equal), shares / 2)  # so that no class vanishes
+    return shares / shares.sum(), stretch**2 * variance

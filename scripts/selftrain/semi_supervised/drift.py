@@ -1,0 +1,116 @@
+"""Whether the rows without a label resemble those with one."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.metrics import pairwise_distances_chunked
+
+from selftrain.io.dataset import UNLABELED, Dataset
+from selftrain.io.parts import quoted
+from selftrain.semi_supervised.features import fit_features
+
+LEVEL = 0.003
+FOLDS = 6
+FEWEST, MOST = 8, 1500  # rows of each side
+WIDEST = 256  # features; more are projected at random
+MOST_RANKED = 50_000  # rows of the pool
+
+
+class Sides:
+    """Samples of the labeled rows and of the pool, in one space."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.data, rng = data, np.random.default_rng(0)
+        known = (data.y != UNLABELED) & ~data.is_test
+        self.all_labeled = rng.permutation(np.flatnonzero(known))[:MOST]
+        self.labeled = rng.permutation(
+            np.flatnonzero(known if data.picked is None else known & ~data.picked)
+        )[:MOST]
+        self.pool = rng.permutation(np.flatnonzero(data.y == UNLABELED))[:MOST_RANKED]
+        self.rows = np.concatenate([self.labeled, self.pool[:MOST]])
+        self.features = fit_features(data, self.rows, keep_images=False)
+        width = self.features.of(self.rows[:1]).shape[1]
+        self.projection = rng.standard_normal((width, WIDEST), np.float32) if width > WIDEST else None
+
+    def placed(self, rows: np.ndarray) -> np.ndarray:
+        parts = (self.features.of(rows[start : start + MOST]) for start in range(0, len(rows), MOST))
+        return np.concatenate([x if self.projection is None else x @ self.projection for x in parts])
+
+    def differ(self) -> bool:
+        """Whether trees tell the sides apart on rows that they have not seen. Kin counts once.
+
+        Each fold is scored by trees from the earlier ones alone, so the folds' rank tests are independent.
+        In cross-validation they are not, and false alarms are ten times as common as the level says.
+        """
+        kin = self.rows if self.data.ties is None else self.data.ties[self.rows]
+        table = pd.DataFrame({"kin": kin, "pool": np.arange(len(self.rows)) >= len(self.labeled)})
+        firsts = table.drop_duplicates("kin")
+        if min(table[table["pool"] == side]["kin"].nunique() for side in (False, True)) < FEWEST:
+            return False
+        folds = (
+            table["kin"].map(dict(zip(firsts["kin"], np.arange(len(firsts)) % FOLDS, strict=True))).to_numpy()
+        )
+        x, side = self.placed(self.rows), table["pool"].to_numpy()
+        excess = variance = 0.0
+        for fold in range(1, FOLDS):
+            seen, out = folds < fold, folds == fold
+            trees = ExtraTreesClassifier(50, random_state=0).fit(x[seen], side[seen])
+            scored = table[out].assign(score=trees.predict_proba(x[out])[:, -1])
+            scores = scored.groupby(["pool", "kin"])["score"].mean()
+            ranks, pooled = scores.rank(pct=True).to_numpy(), scores.index.get_level_values("pool").to_numpy()
+            weight = np.sqrt(fold)  # later trees have seen more
+            excess += weight * (ranks[pooled] - ranks.mean()).sum()
+            variance += weight**2 * ranks.var() * pooled.sum() * (~pooled).sum() / max(len(ranks) - 1, 1)
+        return bool(excess > ndtri(1 - LEVEL) * np.sqrt(variance) + 1e-9)
+
+    def columns(self) -> list[str]:
+        """Those that differ on their own, the most first."""
+        from scipy.stats import chi2_contingency
+
+        if isinstance(self.data.x, np.ndarray):
+            return []
+        table, side, chances = self.data.x.iloc[self.rows], np.arange(len(self.rows)) >= len(self.labeled), {}
+        for name in table.columns.difference(self.data.texts):
+            values = table[name]
+            if values.dtype.kind == "f":
+                values = pd.Series(np.searchsorted(values.quantile([0.2, 0.4, 0.6, 0.8]), values)).where(
+                    values.notna().to_numpy()
+                )
+            codes = pd.factorize(values, use_na_sentinel=False)[0]
+            codes = np.where(np.bincount(codes)[codes] >= 20, codes, -1)  # rare values go together
+            test = chi2_contingency(pd.crosstab(side, codes))
+            chances[str(name)] = test.pvalue, -test.statistic
+        return sorted(
+            (name for name in chances if chances[name][0] < 0.01 / len(chances)), key=chances.__getitem__
+        )
+
+    def strangest(self, most: int, *, outliers_only: bool) -> np.ndarray:
+        """Rows of the pool that are far from every labeled row; as outliers, further than those are apart."""
+        if not len(self.pool):
+            return self.pool
+        anchors = self.placed(self.all_labeled)
+
+        def gaps(x: np.ndarray, rank: int) -> np.ndarray:
+            nearest = pairwise_distances_chunked(
+                x, anchors, reduce_func=lambda d, _: np.partition(d, rank)[:, rank], working_memory=64
+            )
+            return np.concatenate(list(nearest))
+
+        distances = gaps(self.placed(self.pool), 0)
+        order = np.argsort(-distances, kind="stable")[:most]
+        return self.pool[order[distances[order] > gaps(anchors, 1).max()] if outliers_only else order]
+
+
+def difference(data: Dataset) -> str:
+    """Sentences on how the pool differs from the labeled rows, or nothing."""
+    if np.count_nonzero(data.y == UNLABELED) < FEWEST or not (sides := Sides(data)).differ():
+        return ""
+    where = ", though no single column does" if data.kind == "table" else ""
+    if columns := sides.columns():
+        where = f", most in {quoted(columns, 5)}"
+    return (
+        f"The unlabeled rows differ from the labeled ones{where}. Scores are measured on labeled rows, so "
+        "they may not hold there, and the pool may have classes of its own. An export's label_next.csv lists "
+        "its strangest rows."
+    )

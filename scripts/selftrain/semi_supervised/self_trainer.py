@@ -1,0 +1,246 @@
+"""Self-training as a scikit-learn classifier."""
+
+import operator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
+from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from selftrain.core.errors import UserError, warn
+from selftrain.core.fields import Settings, Text
+from selftrain.io.columns.frames import Table
+from selftrain.io.dataset import UNLABELED, Dataset
+from selftrain.io.formats import ReadOptions
+from selftrain.io.groups import tie_codes
+from selftrain.io.loader import load_dataset
+from selftrain.io.parts import Log
+from selftrain.io.schema import Schema
+from selftrain.io.tables.in_memory import open_frame
+from selftrain.semi_supervised import algorithms, targets
+from selftrain.semi_supervised.base import Algorithm, Conditions
+from selftrain.semi_supervised.features import CHUNK, share_a_unit
+from selftrain.semi_supervised.final_fit import FinalFit
+from selftrain.semi_supervised.models import names
+from selftrain.semi_supervised.models.class_options import shares_in_order
+from selftrain.semi_supervised.models.learner import predicted
+from selftrain.semi_supervised.models.specification import ModelSpec
+from selftrain.semi_supervised.settings import ClassShares, ColumnTypes, Lam, MaxIterations, Threshold
+
+METRICS = {"accuracy": accuracy_score, "balanced_accuracy": balanced_accuracy_score}
+_TARGET = "(y)"  # the column in which the reader finds the labels
+
+
+class _Parameters(Settings):
+    """Those that are checked as a config's are."""
+
+    class_shares: ClassShares
+    lam: Lam
+    threshold: Threshold
+    max_iterations: MaxIterations
+    groups: Text | None
+    types: ColumnTypes
+
+
+class SelfTrainer(ClassifierMixin, BaseEstimator):
+    """Learns from the rows with a label and from those without, as `selftrain export` does.
+
+    In `y`, None, NaN and "" mean unlabeled. So does −1, unless y has just two values, such as −1 and 1.
+    `X` is an
+    array of numbers, a list of texts, or a DataFrame, which is read as a file is.
+
+    `algorithm` is "auto", "weighted" or "graph". "auto" trains for `metric`, "accuracy" or
+    "balanced_accuracy", which `score` also gives. `model` is a name or a scikit-learn classifier. The other
+    parameters mean what they do in a config, and `model`, `model_options`, `lam`, `threshold` and
+    `max_iterations` have no effect on "auto".
+
+    Once it is fitted, `notes_` has sentences on how a DataFrame was read.
+    """
+
+    def __init__(
+        self,
+        algorithm: str = "auto",
+        metric: str = "accuracy",
+        *,
+        model: Any = "logistic",
+        model_options: dict[str, Any] | None = None,
+        class_shares: str | dict[Any, float] = "estimated",
+        lam: float | str = "proportional",
+        threshold: float = 0.0,
+        max_iterations: int = 10,
+        groups: str | None = "auto",
+        types: str | dict[str, str] = "auto",
+        random_state: Any = 0,
+    ) -> None:
+        self.algorithm = algorithm
+        self.metric = metric
+        self.model = model
+        self.model_options = model_options
+        self.class_shares = class_shares
+        self.lam = lam
+        self.threshold = threshold
+        self.max_iterations = max_iterations
+        self.groups = groups
+        self.types = types
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        parameters = self._parameters()
+        if y is None:
+            raise UserError("SelfTrainer requires y to be passed, but the target y is None.")
+        X = self._checked(X, reset=True)
+        self.classes_, codes = targets.encoded(y)
+        check_consistent_length(X, codes)
+
+        self._is_frame, classes = isinstance(X, pd.DataFrame), self.classes_.tolist()
+        if isinstance(X, pd.DataFrame):
+            data = replace(_from_frame(X, codes, parameters), classes=classes)
+        else:
+            data = _from_array(X, codes, classes)
+        self._schema, self.notes_ = data.schema, [*data.notes, *data.cautions]
+
+        M = int((codes == UNLABELED).sum())
+        algorithm = self._algorithm(parameters, classes, M)
+        is_balanced = self.metric == "balanced_accuracy"
+        model, options = algorithm.choose_model(self.model, self.model_options or {}, balanced=is_balanced)
+        spec = ModelSpec(model, options, data.x.shape[1:], len(classes))
+        algorithm.check(Conditions(len(codes) - M, M, spec.name, least_rows=len(classes)))
+
+        final = FinalFit(data, spec, algorithm, M, self._seed())
+        targets.check_not_measured(self.classes_, *final.trial.labeled)
+        fitted = final.self_trained()
+        self._transformer, self._is_neural = final.features.transformer, spec.is_neural
+        self._model, self._calibration = fitted.model_, final.calibration(fitted.model_)
+        self.n_iter_ = fitted.n_iter_
+        return self
+
+    def _parameters(self) -> _Parameters:
+        offered = [name for name in algorithms.names() if not algorithms.named(name).records_bounds]
+        choices = {"algorithm": offered, "metric": list(METRICS)}
+        if isinstance(self.model, str) and ":" not in self.model:
+            choices["model"] = [*names.CLASSICAL, "mlp"]
+        for name, allowed in choices.items():
+            if getattr(self, name) not in allowed:
+                raise UserError(f"{name} = {getattr(self, name)!r} should be one of: {', '.join(allowed)}.")
+        try:
+            return _Parameters.model_validate(
+                {name: getattr(self, name) for name in _Parameters.model_fields}
+            )
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise UserError(f"{fault['loc'][0]} = {fault['input']!r}: {fault['msg']}.") from None
+
+    def _algorithm(self, parameters: _Parameters, classes: list[Any], M: int) -> Algorithm:
+        settings = dict(parameters)
+        if parameters.lam == "proportional" or not M:
+            settings["lam"] = None
+        if isinstance(parameters.class_shares, dict):
+            settings["class_shares"] = shares_in_order(parameters.class_shares, classes)
+        return algorithms.named(self.algorithm).from_settings(settings)
+
+    def _seed(self) -> int:
+        if hasattr(self.random_state, "__index__"):
+            return operator.index(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _checked(self, X: Any, *, reset: bool) -> pd.DataFrame | np.ndarray:
+        """A DataFrame with the columns' names at fitting, or an array of float32."""
+        if not hasattr(X, "shape"):
+            X = np.asarray(X, object if isinstance(X, list | tuple) else None)
+        if hasattr(X, "tocsr") and not reset and self._is_frame:
+            X = X.toarray()
+        if hasattr(X, "tocsr") or not (_is_table(X) if reset else self._is_frame):
+            x = validate_data(
+                self, X, reset=reset, dtype=np.float32, ensure_all_finite="allow-nan", accept_sparse="csr"
+            )
+            return x if isinstance(x, np.ndarray) else x.toarray()
+        frame = pd.DataFrame(X)
+        validate_data(self, frame, reset=reset, skip_check_array=True)
+        return frame.set_axis(getattr(self, "feature_names_in_", range(frame.shape[1])), axis=1)
+
+    def _features(self, X: Any) -> pd.DataFrame | np.ndarray:
+        """As the `Dataset` of the fit held them."""
+        log = Log()
+        rows = self._schema.apply(self._checked(X, reset=False), ReadOptions(), log)[0]
+        for message in log.cautions:
+            warn(message)
+        if isinstance(rows, np.ndarray):  # a table's preprocessing fills its own gaps
+            return np.where(np.isnan(rows), self._transformer.mean_.astype(np.float32), rows)
+        return rows
+
+    def _predicted(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's position in `classes_`, and its probabilities."""
+        check_is_fitted(self, "n_iter_")
+        rows, classes, probabilities = self._features(X), [], []
+        size = CHUNK // max(self._transformer.transform(rows[:1]).shape[1], len(self.classes_)) + 1
+        for start in range(0, len(rows), size):
+            x = self._transformer.transform(rows[start : start + size]).astype(np.float32)
+            # In float64, a row's result does not depend on which others come with it.
+            if not self._is_neural:
+                x = x.astype(np.float64)
+            scores = self._model.scores(x)
+            classes.append(predicted(self._model, x, scores))
+            probabilities.append(self._calibration.probabilities(scores))
+        return np.concatenate(classes), np.concatenate(probabilities)
+
+    def predict(self, X: Any) -> np.ndarray:
+        classes = self._predicted(X)[0]
+        return self.classes_[classes]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._predicted(X)[1]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """`metric`, on the rows that have a label."""
+        predictions, labels = self.predict(X), targets.as_labels(y)
+        has_label = ~targets.is_missing(labels) | pd.Series(labels).isin(self.classes_).to_numpy()
+        if not targets.is_minus_one(self.classes_).any():
+            has_label &= ~targets.is_minus_one(labels)
+        if not has_label.any():
+            raise UserError("y has no label to score on. Shuffle or stratify the folds.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[has_label]
+        truth = np.array(labels[has_label].tolist())
+        return float(METRICS[self.metric](truth, predictions[has_label], sample_weight=weights))
+
+
+def _is_table(X: Any) -> bool:
+    """Whether X is a DataFrame, or holds more than numbers."""
+    if isinstance(X, pd.DataFrame):
+        return True
+    values = np.asarray(X)
+    if values.dtype == object:
+        return any(isinstance(value, str | list | np.ndarray) for value in values.flat)
+    return values.dtype.kind in "US"
+
+
+def _from_frame(frame: pd.DataFrame, codes: np.ndarray, parameters: _Parameters) -> Dataset:
+    """Read as a file is, with the labels as its last column."""
+    types = {_TARGET: "text"} | (parameters.types if isinstance(parameters.types, dict) else {})
+    if frame.shape[1] == 1 and pd.api.types.infer_dtype(frame.iloc[:, 0]) == "string":
+        types.setdefault(str(frame.columns[0]), "text")
+    labels = np.where(codes == UNLABELED, "", codes.astype(str))
+    sheet = open_frame(frame.assign(**{_TARGET: labels}), "X")
+    options = ReadOptions.of(
+        {"dataset": sheet, "target": _TARGET, "types": types, "groups": parameters.groups}
+    )
+    return replace(load_dataset(options), y=codes)
+
+
+def _from_array(x: np.ndarray, codes: np.ndarray, classes: list[Any]) -> Dataset:
+    """Every column is a feature. Pixels and embeddings stay an array, which is quicker than a table."""
+    schema = Schema("vectors", x.shape[1:])
+    if np.isnan(x).any() or not share_a_unit(np.ptp(x, axis=0)):
+        schema = Schema("table", table=Table([str(place) for place in range(x.shape[1])], target=""))
+    rows = schema.apply(x, ReadOptions(), Log())[0]
+    data = Dataset.from_arrays(rows, codes, schema=schema, classes=classes)
+    return replace(data, ties=tie_codes(data))

@@ -1,0 +1,66 @@
+"""How well a model does on a trial's test rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from selftrain.semi_supervised.models.classical import Linear
+from selftrain.semi_supervised.models.learner import Fitted, predicted
+from selftrain.semi_supervised.trial import Trial
+from selftrain.tasks.classification.gaussians import exact_recall
+
+
+class Score(NamedTuple):
+    accuracy: float  # NaN if the model diverged, like the others
+    balanced_accuracy: float
+    recall: np.ndarray  # (classes,), NaN for a class without test rows
+    hits: np.ndarray  # (test rows,) whether each is right
+    exact: bool = False
+
+
+def score(model: Fitted, trial: Trial) -> Score:
+    (x, y), k = trial.test, len(trial.classes)
+    scores = model.scores(x)
+    hits = predicted(model, x, scores) == y
+    if np.isnan(scores).any() or not len(y):  # an export has no test rows
+        return Score(math.nan, math.nan, np.full(k, np.nan), hits)
+    if trial.features is None and isinstance(model, Linear):
+        recall = exact_recall(model.weights, model.bias)
+        return Score(recall.mean(), recall.mean(), recall, hits, exact=True)
+    sizes = np.bincount(y, minlength=k)
+    recall = np.bincount(y, hits, k) / np.where(sizes > 0, sizes, np.nan)
+    return Score(hits.mean(), float(np.nanmean(recall)), recall, hits)
+
+
+def with_shares(recall: np.ndarray, shares: np.ndarray) -> float:
+    """The accuracy on rows that have these class shares. A class without test rows is left out."""
+    is_tested = ~np.isnan(recall) & (shares > 0)
+    return float(np.average(recall[is_tested], weights=shares[is_tested])) if is_tested.any() else math.nan
+
+
+def gain_error(
+    change: np.ndarray, y: np.ndarray, blocks: np.ndarray | None, shares: np.ndarray | None = None
+) -> float:
+    """The standard error, over test rows, of the mean `change` in hits. Any `shares` weigh the classes.
+
+    Rows of one of the `blocks` may err together. An error is never less than that of independent rows.
+    """
+    strata = np.zeros(len(y), int) if shares is None else y
+    sizes = np.bincount(strata)[strata]
+    weights = (1.0 if shares is None else shares[y]) / sizes
+    means = np.bincount(strata, change)[strata] / sizes
+    terms = (change - means) * weights / (weights.sum() or 1)
+    error = math.sqrt(terms**2 @ (sizes / np.maximum(sizes - 1, 1)))
+    if blocks is None:
+        return error
+    sums = np.bincount(np.unique(blocks, return_inverse=True)[1], terms)
+    return max(error, math.sqrt((sums @ sums) * len(sums) / max(len(sums) - 1, 1)))
+
+
+def decay_rate(losses: list[float]) -> float:
+    """The training loss's geometric decay an epoch, over the first quarter of the epochs."""
+    span = max(len(losses) // 4, 2) - 1
+    if len(losses) < 2 or not losses[0] > 0:
+        return math.nan
+    return (losses[span] / losses[0]) ** (1 / span)
