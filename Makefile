@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint envs/constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-QUICK := tests/core tests/data tests/test_interface.py tests/pipeline/test_config.py tests/pipeline/test_reasons.py \
-	tests/tasks/own tests/test_record.py::test_the_kept_keys_and_the_record_know_todays_code
+QUICK := tests/core tests/io tests/stats tests/test_interface.py tests/pipeline/test_config.py tests/pipeline/test_reasons.py \
+	tests/tasks/custom tests/test_record.py::test_the_kept_keys_and_the_record_know_todays_code
 
 .PHONY: run lint quick test pytest keys benchmark gpu
 
@@ -38,7 +38,7 @@ benchmark: .venv/.installed-benchmark
 gpu: .venv/.installed-test
 	$(BIN)/selftrain doctor
 	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("There is no GPU to test.")'
-	$(BIN)/pytest tests/tasks/teacher_student tests/tasks/classification/neural
+	$(BIN)/pytest tests/tasks/teacher_student tests/semi_supervised/neural
 	$(BIN)/python -m benchmarks.kernels --only cuda
 	$(BIN)/python -m benchmarks.variants --device cuda
 	$(BIN)/python -m benchmarks.study paper --device cuda

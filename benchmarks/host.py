@@ -1,9 +1,9 @@
-"""How long the host keeps a card waiting during `paper`, with the launch stubbed. It needs no GPU.
+"""How long the host keeps a GPU waiting during `paper`, with the launch stubbed. It needs no GPU.
 
 python -m benchmarks.host [--against COMMIT] [--host-cores 16]
 
 A launch sleeps for its flops at 10 TFLOP/s. On a machine with fewer than `--host-cores` cores it sleeps
-longer in proportion, so that the host has as many core-seconds a launch as that host would. What a real card
+longer in proportion, so that the host has as many core-seconds a launch as that host would. What a real GPU
 would do itself, such as padding the rows, is done by the host and counts against it. Starting CUDA is free.
 """
 

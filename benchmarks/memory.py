@@ -15,9 +15,9 @@ EXPERIMENT = {"N": 300, "M": [0, 1000], "init": "near_truth", "max_iterations": 
 
 def peak(trials: int, folder: Path) -> float:
     document = {"shard_minutes": 1000, "experiments": {"a": EXPERIMENT | {"trials": trials}}}
-    plan, receipts = listed_jobs(folder, document)
+    plan, flag_files = listed_jobs(folder, document)
     peaks = {
-        shard.name: measure("selftrain.pipeline.jobs.job", str(receipts[shard.name]))[1]
+        shard.name: measure("selftrain.pipeline.jobs", shard.stage, str(flag_files[shard.name]))[1]
         for shard in plan.shards
     }
     assert "train-1" not in peaks

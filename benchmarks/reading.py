@@ -1,6 +1,6 @@
 """The processor time and memory that reading a million rows takes: 45 floats, 5 categories and a label.
 
-python -m benchmarks.reading [--against COMMIT]
+python -m benchmarks.reading
 """
 
 import argparse
@@ -14,18 +14,15 @@ import pyarrow.parquet
 from pyarrow import csv
 
 from benchmarks.large_table import NUMBERS, ROWS, TEXTS, WORDS
-from benchmarks.revisions import checkouts, timed
+from benchmarks.revisions import ROOT, timed
 from benchmarks.support import machine
 
 READ = """
 import pathlib, re, sys, time
-try:
-    from selftrain.io.formats import Reading
-    from selftrain.io.loader import read
-except ImportError:  # release 0.1.0
-    from selftrain.classification.data.dataset import Reading
-    from selftrain.classification.data.reader import read
-read(Reading(pathlib.Path(sys.argv[1])))
+from selftrain.io.formats import ReadOptions
+from selftrain.io.loader import load_dataset
+
+load_dataset(ReadOptions(pathlib.Path(sys.argv[1])))
 print(time.process_time(), re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
@@ -46,24 +43,17 @@ def write_files(folder: Path) -> list[Path]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", help="a commit to time as well")
     parser.add_argument("--repeats", type=int, default=3)
-    arguments = parser.parse_args()
-    print(machine(), f"Best of {arguments.repeats}, taking turns.\n")
-    print("| File | Code | CPU seconds | Peak memory |\n|---|---|---|---|")
+    repeats = parser.parse_args().repeats
+    print(machine(), f"Best of {repeats}.\n")
+    print("| File | CPU seconds | Peak memory |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        versions = checkouts(arguments.against, folder := Path(scratch))
-        for path in write_files(folder):
+        for path in write_files(Path(scratch)):
             command = (sys.executable, "-c", READ, str(path))
-            printed = [
-                [timed(checkout, folder, *command)[1].split() for checkout in versions.values()]
-                for _ in range(arguments.repeats)
-            ]
-            for name, (seconds, kilobytes) in zip(
-                versions, np.array(printed, float).min(axis=0), strict=True
-            ):
-                file = f"{path.name}, {path.stat().st_size / 1e6:.0f} MB"
-                print(f"| {file} | {name} | {seconds:.1f} | {kilobytes * 1024 / 1e9:.2f} GB |", flush=True)
+            printed = [timed(ROOT, Path(scratch), *command)[1].split() for _ in range(repeats)]
+            seconds, kilobytes = np.array(printed, float).min(axis=0)
+            file = f"{path.name}, {path.stat().st_size / 1e6:.0f} MB"
+            print(f"| {file} | {seconds:.1f} | {kilobytes * 1024 / 1e9:.2f} GB |", flush=True)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def machine() -> str:
 
 
 def listed_jobs(folder: Path, document: dict[str, Any]) -> tuple[Plan, dict[str, Path]]:
-    """Plan a config for one core and write its work lists. Returns each job's receipt, in running order."""
+    """Plan a config for one core and write its work lists. Returns each job's flag file, in running order."""
     config = parse_config(document, source="benchmark", folder=folder)
     plan = make_plan(config, folder / "results", local_site(config.device, 1))
     jobs, work = job_table(plan), plan.results / ".work" / "benchmark"
@@ -43,9 +43,9 @@ def cubes_of(folder: Path, experiments: dict[str, dict[str, Any]], seed: int = 0
     """Run classification experiments with the pipeline's own jobs, but without Snakemake or figures."""
     experiments = {name: {"task": "classification", **settings} for name, settings in experiments.items()}
     document = {"seed": seed, "device": "cpu", "experiments": experiments}
-    plan, receipts = listed_jobs(folder, document)
+    plan, flag_files = listed_jobs(folder, document)
     with redirect_stdout(io.StringIO()):
-        for name, receipt in receipts.items():
+        for name, flag_file in flag_files.items():
             if name.startswith(("generate", "initialize", "train", "aggregate")):
-                job.run(receipt)
+                job.run(flag_file)
     return {name: xr.load_dataset(plan.results / name / "cube.nc") for name in experiments}

@@ -28,7 +28,7 @@ def export(folder, dataset="data.csv", out="model", **settings):
 def predict(model, data, **settings):
     """The table of `selftrain predict`, with its cautions in `attrs`."""
     table = predictions.predict(model, data, ReadOptions(**settings), log := Log())
-    table.attrs["cautions"] = " ".join(log.cautions)
+    table.attrs["cautions"] = " ".join(log.warnings)
     return table
 
 

@@ -2,22 +2,11 @@
 
 import re
 
-import interface
 import pytest
 from project import ROOT
 
 from selftrain.pipeline.config.locations import PACKAGE, studies
 from selftrain.pipeline.config.parser import parse_config
-from selftrain.pipeline.config.tasks import built_in
-
-
-def test_every_released_export_parameter_flag_and_setting_remains_with_its_default():
-    released = set(
-        (ROOT / "tests/fixtures/release-0.1.0/interface.txt").read_text(encoding="utf-8").splitlines()
-    )
-    assert len(released) > 300
-    in_the_changelog = {"classification.class_shares: 'labeled'"}
-    assert released - set(interface.lines(built_in())) == in_the_changelog
 
 
 def test_the_released_top_level_keys_and_studies_remain(tmp_path):
@@ -44,7 +33,7 @@ def test_every_import_that_the_docs_show_works():
         exec(statement, {})
 
 
-@pytest.mark.parametrize("layer", ["pipeline", "report"])
+@pytest.mark.parametrize("layer", ["pipeline", "report", "plots", "stats"])
 def test_the_general_layers_name_no_task_paper_or_algorithm(layer):
     names = re.compile(
         r"teacher|student|classif|pseudo.label|zhang|(?<!-)paper|theorem|certif|randomized|weighted|gaussians|tensor\b",

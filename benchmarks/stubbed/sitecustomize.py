@@ -1,4 +1,4 @@
-"""For `benchmarks.host`: "cuda" is the host's memory, and a launch sleeps while a card would work."""
+"""For `benchmarks.host`: "cuda" is the host's memory, and a launch sleeps while a GPU would work."""
 
 import os
 import sys
@@ -51,10 +51,12 @@ class Kernel:
             print(start, time.time(), file=log)
 
 
-STUBS: dict[str, Callable[[Any], None]] = {"torch": stub_torch}
-for task in ("selftrain.tasks.teacher_student", "selftrain.teacher_student"):  # now, and in release 0.1.0
-    STUBS[f"{task}.trainers.gpu"] = lambda gpu: setattr(gpu, "train_runs", Kernel())
-    STUBS[f"{task}.trainers.proof"] = lambda proof: setattr(proof, "proven_tiling", lambda *_: (32, 4))
+TRAINERS = "selftrain.tasks.teacher_student.trainers"
+STUBS: dict[str, Callable[[Any], None]] = {
+    "torch": stub_torch,
+    f"{TRAINERS}.gpu": lambda gpu: setattr(gpu, "train_runs", Kernel()),
+    f"{TRAINERS}.proof": lambda proof: setattr(proof, "proven_tiling", lambda *_: (32, 4)),
+}
 
 
 class AfterImport:

@@ -145,7 +145,7 @@ def test_overrides_from_the_command_line_arrive_as_strings(planned):
 
 
 def test_a_weak_tensor_start_is_a_warning(planned):
-    assert "N = 100 is less than 2·d·K" in planned(experiment("")).notices()[0]
+    assert "N = 100 is less than 2·d·K" in planned(experiment("")).warnings()[0]
 
 
 def test_the_demo_study_is_the_top_level_config():

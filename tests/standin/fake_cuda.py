@@ -30,7 +30,7 @@ OLD_DRIVER = (
 )
 
 
-def on_card(tensor):
+def on_gpu(tensor):
     return type(tensor) in (Tensor, torch.nn.Parameter) and tensor.untyped_storage() in ON_CARD
 
 
@@ -51,12 +51,12 @@ class Devices(TorchFunctionMode):
             "is_cuda",
             "is_cpu",
         ):
-            if on_card(args[0]):
+            if on_gpu(args[0]):
                 return {"device": CARD, "is_cuda": True, "is_cpu": False}[attribute]
-        elif name in ("numpy", "__array__") and on_card(args[0]) and not kwargs.get("force"):
+        elif name in ("numpy", "__array__") and on_gpu(args[0]) and not kwargs.get("force"):
             raise TypeError("can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() first.")
         elif name == "pin_memory":
-            if on_card(args[0]):
+            if on_gpu(args[0]):
                 raise RuntimeError("cannot pin a CUDA tensor")
             return args[0].clone()
         elif func in (Tensor.to, Tensor.cpu, Tensor.cuda):
@@ -67,13 +67,13 @@ class Devices(TorchFunctionMode):
                 if name == "to"
                 else (torch.device(name), None)
             )
-            card = on_card(args[0]) if device is None else device.type == "cuda"
+            card = on_gpu(args[0]) if device is None else device.type == "cuda"
             if args[1:] and isinstance(args[1], Tensor):
-                card = on_card(args[1])
-            if card != on_card(args[0]):
+                card = on_gpu(args[1])
+            if card != on_gpu(args[0]):
                 CALLS["upload" if card else "download"] += 1
             return placed(
-                args[0].to(dtype=dtype or args[0].dtype, copy=copy or card != on_card(args[0]), **layout),
+                args[0].to(dtype=dtype or args[0].dtype, copy=copy or card != on_gpu(args[0]), **layout),
                 card,
             )
         elif (
@@ -93,13 +93,13 @@ class Rules(TorchDispatchMode):
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         name = func.overloadpacket.__name__
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
-        if name in ("copy_", "set_", "_has_compatible_shallow_copy_type") or not any(map(on_card, tensors)):
+        if name in ("copy_", "set_", "_has_compatible_shallow_copy_type") or not any(map(on_gpu, tensors)):
             return func(*args, **kwargs or {})
         # CUDA takes a CPU scalar as an operand, and CPU indices into its own tensors.
-        indices = args[1] if name in ("index", "index_put", "index_put_") and on_card(args[0]) else ()
+        indices = args[1] if name in ("index", "index_put", "index_put_") and on_gpu(args[0]) else ()
         written = func._schema.is_mutable and isinstance(args[0], Tensor)
         for tensor in tensors:
-            misplaced = not on_card(tensor) and not any(tensor is index for index in indices)
+            misplaced = not on_gpu(tensor) and not any(tensor is index for index in indices)
             if misplaced and (tensor.ndim or (written and tensor is args[0])):
                 raise RuntimeError(f"Expected all tensors to be on the same device in {func}")
         if name == FAULTS.op:

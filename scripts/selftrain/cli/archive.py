@@ -1,12 +1,12 @@
 """The commands `archive`, `verify`, `restore` and `merge`."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from selftrain.core.errors import warn
 from selftrain.core.files import read_record
 from selftrain.core.text import size
 
@@ -25,7 +25,7 @@ def archive(
 
     packed = write_archive(Path("results"), out, store=store, force=force)
     for warning in packed.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
+        warn(warning)
     print(f"Wrote {out} ({size(out.stat().st_size)}): {', '.join(packed.experiments)}.")
     print(f"Left out: {'; '.join(packed.left_out)}.")
     if not store:
@@ -82,15 +82,14 @@ def merge(
     ],
 ) -> None:
     """Check the stored units of others, and add those that ./results lacks. Changes no config and no cube."""
-    from selftrain.pipeline.archive import merge as merge_module
+    from selftrain.pipeline.archive import merge as merging
 
-    for merged in merge_module.merge(Path("results"), sources):
+    for merged in merging.merge(Path("results"), sources):
         added = ", ".join(f"{count:,} {stage}" for stage, count in merged.added.items())
         print(f"{merged.source}: added {added} units; {merged.known:,} were here already.")
         if merged.differing:
-            print(
-                f"warning: {merged.differing:,} trained units of {merged.source} differ from those here "
-                "by over 1%, as another machine's rounding can cause. The ones here are kept.",
-                file=sys.stderr,
+            warn(
+                f"{merged.differing:,} trained units of {merged.source} differ from those here "
+                "by over 1%, as another machine's rounding can cause. The ones here are kept."
             )
     print("`selftrain plan` shows what a config still needs.")

@@ -14,7 +14,7 @@ def conclude(launch: Launch) -> None:
         print(f"Nothing to be done{' for these targets' if launch.jobs else ': everything is up to date'}.")
         if plan.digests.bytes_read > _REREAD_BYTES:  # as after a copy; spare the next plan the same work
             plan.digests.save()
-    announced = {caution for sweep in plan.sweeps for caution in sweep.announced} | launch.said
+    announced = {warning for sweep in plan.sweeps for warning in sweep.announced} | launch.shown
     titles = {sweep.experiment.name: sweep.experiment.title for sweep in plan.sweeps}
     behind = [name for name in titles if launch.is_due(f"plot-{name}")]
     has_report = not launch.is_due(REPORT_JOB)
@@ -25,10 +25,10 @@ def conclude(launch: Launch) -> None:
             titles = {name: title for name, title in titles.items() if name not in members}
     for name in (name for name in titles if name not in behind):
         folder = plan.results / name
-        stamp = Manifest(folder, "figures").read()
-        notes = [f"Note: {note}" for note in stamp.get("notes", []) if note not in announced]
+        manifest = Manifest(folder, "figures").read()
+        notes = [f"Note: {note}" for note in manifest.get("notes", []) if note not in announced]
         files = f"Results: {folder}/cube.nc, {folder}/summary.csv, {folder}/figures/"
-        print(f"\n{titles[name]}", *stamp.get("findings", []), *notes, files, sep="\n  ")
+        print(f"\n{titles[name]}", *manifest.get("findings", []), *notes, files, sep="\n  ")
     if behind:
         print(f"\nNot up to date, so no findings are shown: {', '.join(behind)}.")
     for name in plan.config.figures:

@@ -35,8 +35,8 @@ def examine_machine(*, as_json: bool) -> int:
     survey = gpus.survey(remembered=False) if _has_cuda() or gpus.has_driver() else gpus.Survey()
     checks = [_checked(f"fused CPU kernel ({cpu_vectors.INSTRUCTION_SET})", partial(_agreeing, cpu.train))]
     usable = False
-    for card in survey.cards:
-        place, name = f"cuda:{card.index}", f"card {card.index}"
+    for gpu in survey.usable_gpus:
+        place, name = f"cuda:{gpu.index}", f"GPU {gpu.index}"
         plain = partial(_agreeing, partial(reference.train, device=place))
         checks += [_checked(f"reference trainer on {name}", plain)]
         checks += [_checked(f"fused GPU kernel on {name}", partial(_proven, place))]
@@ -44,16 +44,16 @@ def examine_machine(*, as_json: bool) -> int:
 
     if usable:
         reason = "The GPU kernel agrees with the reference. `device: auto` uses it where it is faster."
-    elif survey.cards:
-        reason = "The GPU kernel is not usable, so `device: auto` keeps a card for networks only."
+    elif survey.usable_gpus:
+        reason = "The GPU kernel is not usable, so `device: auto` keeps a GPU for networks only."
     else:
         reason = survey.problem or "No NVIDIA driver is installed, so there is no GPU to use."
     report: dict[str, Any] = {
         "device": "cuda" if usable else "cpu",
         "reason": reason,
         "cores": available_cores(),
-        "cards": list(map(asdict, survey.cards)),
-        "problems": [survey.problem] if survey.cards and survey.problem else [],
+        "cards": list(map(asdict, survey.usable_gpus)),
+        "problems": [survey.problem] if survey.usable_gpus and survey.problem else [],
         "checks": [check._asdict() for check in checks],
         "versions": {"python": platform.python_version(), **dict(map(_version, _PACKAGES))},
     }
@@ -102,11 +102,9 @@ def _proven(device: str) -> str:
 
 def _in_words(report: dict[str, Any]) -> str:
     lines = [f"Device: {report['device']}. {report['reason']}", "", f"CPU: {report['cores']} cores"]
-    for card in report["cards"]:
-        capability = f"{card['capability'] / 10:.1f}"
-        lines.append(
-            f"Card {card['index']}: {card['name']}, capability {capability}, {size(card['free'])} free"
-        )
+    for gpu in report["cards"]:
+        capability = f"{gpu['capability'] / 10:.1f}"
+        lines.append(f"GPU {gpu['index']}: {gpu['name']}, capability {capability}, {size(gpu['free'])} free")
     lines += [*report["problems"], "", "Against the reference trainer on the CPU:"]
     for check in report["checks"]:
         lines.append(f"  {check['trainer']}: {': '.join(filter(None, (check['result'], check['detail'])))}")

@@ -1,6 +1,5 @@
 """`selftrain export`."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import xarray as xr
 
 from selftrain.core.devices import on_device
-from selftrain.core.errors import UserError
+from selftrain.core.errors import UserError, warn
 from selftrain.core.files import remove_abandoned, staged
 from selftrain.pipeline.config.locations import RESULTS
 from selftrain.pipeline.config.parser import respelled
@@ -25,10 +24,13 @@ def export_model(
     name: str, out: Path, at: list[str], *, folder: Path | None, device: str, force: bool
 ) -> None:
     if not (RESULTS / name / CUBE).is_file():
-        published = ", ".join(found.name for found in cube_folders(RESULTS)) or "none; run first"
+        published = (
+            ", ".join(published_folder.name for published_folder in cube_folders(RESULTS))
+            or "none; run first"
+        )
         raise UserError(f"{RESULTS / name / CUBE}: no such cube. The published experiments are: {published}.")
-    stamp = Manifest(out, "export")
-    earlier = list(stamp.read().get("files", ())) or writer.unstamped_files(out)
+    manifest = Manifest(out, "export")
+    earlier = list(manifest.read().get("files", ())) or writer.files_without_manifest(out)
     if out.is_file() or (earlier and not force):
         raise UserError(f"{out}: already exists. Name a new folder, or pass --force to replace an export.")
     if not earlier and (taken := [file for file in writer.FILES if (out / file).exists()]):
@@ -44,7 +46,7 @@ def export_model(
         sweep, doubts = sweep_of(cube, folder)
         cell, labeled_only, reason = writer.choose(cube, chosen, measured=not doubts)
     for doubt in doubts:
-        print(f"Warning: {doubt}", file=sys.stderr)
+        warn(doubt)
     print(reason, flush=True)
     remove_abandoned(out.absolute().parent)  # where an export has its files until `out` exists
     with staged(out if out.is_dir() else out.absolute().parent) as staging:
@@ -59,9 +61,9 @@ def export_model(
                 )
 
         lines = on_device(device, work)
-        if not stamp.path.exists():
-            stamp.adopt(earlier)
-        stamp.publish(staging, "", out)
+        if not manifest.path.exists():
+            manifest.adopt(earlier)
+        manifest.publish(staging, "", out)
     print(*lines, f"Wrote {out.resolve()}/; its README.md shows how to load the model.", sep="\n")
 
 

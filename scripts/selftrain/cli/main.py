@@ -4,14 +4,13 @@ import gc
 import os
 import signal
 import sys
-import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from selftrain.cli import archive, bounds
-from selftrain.core.errors import SelftrainWarning, UserError, explain
+from selftrain.core.errors import UserError, explain, warnings_shown_by
 
 app = typer.Typer(
     help="Find out what unlabeled data does in self-training.",
@@ -63,12 +62,13 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option("--version", help="Show the version and exit.", callback=_show_version, is_eager=True),
     ] = False,
 ) -> None:
-    pass
+    context.with_resource(warnings_shown_by(lambda message: print(f"warning: {message}", file=sys.stderr)))
 
 
 @app.command(
@@ -252,14 +252,6 @@ def main() -> None:
     # Most objects come from imports and last until the end, so looking for garbage is mostly wasted time.
     gc.set_threshold(100_000)
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that temporaries go
-    show = warnings.showwarning
-
-    def plainly(message: Any, category: type[Warning], *place: Any) -> None:
-        print(f"warning: {message}", file=sys.stderr) if category is SelftrainWarning else show(
-            message, category, *place
-        )
-
-    warnings.showwarning = plainly  # type: ignore[assignment]
     try:
         app(prog_name="selftrain")
     except (UserError, OSError) as error:

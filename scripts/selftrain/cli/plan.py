@@ -1,11 +1,11 @@
 """`selftrain plan`."""
 
 import json
-import sys
 from argparse import Namespace
 from contextlib import chdir
 from pathlib import Path
 
+from selftrain.core.errors import warn
 from selftrain.core.parallel import available_cores
 from selftrain.core.task import STAGES
 from selftrain.core.text import duration, size
@@ -42,14 +42,15 @@ def show_plan(
 
 def _show(plan: Plan, as_json: bool) -> None:
     why = reasons(plan)
-    for notice in plan.notices():
-        print(f"warning: {notice}", file=sys.stderr)
+    for message in plan.warnings():
+        warn(message)
     if as_json:
         print(json.dumps({"experiments": plan.pending, "total": plan.totals, "reasons": why}, indent=2))
         return
     print("Units to compute (and already stored):\n")
     print(_table(plan))
-    if not (jobs := job_table(plan)):
+    jobs = job_table(plan)
+    if not jobs:
         print("\nEverything is up to date.")
         return
     lines = [f"  {name}: {'; '.join(phrases)}" for name, phrases in why.items()]

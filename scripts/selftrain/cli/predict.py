@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from selftrain.core.errors import UserError
+from selftrain.core.errors import UserError, warn
 from selftrain.core.text import counted
 from selftrain.io.csv_file import write_csv
 from selftrain.io.formats import ReadOptions
@@ -26,10 +26,10 @@ def predict_rows(model: Path, data: Path, out: Path | None, reading: ReadOptions
     if out:
         predictions.save(table, out, log)
     elif altered := write_csv(table, sys.stdout.buffer):
-        log.cautions.append(
+        log.warnings.append(
             f"{predictions.guarded(altered)} With --out, an exact copy is written as Parquet."
         )
-    for caution in dict.fromkeys([*(note for note in log.notes if ": skipped" in note), *log.cautions]):
-        print(f"Caution: {caution}", file=sys.stderr)
+    for warning in dict.fromkeys([*(note for note in log.notes if ": skipped" in note), *log.warnings]):
+        warn(warning)
     if out:
         print(f"Wrote {out}, with the labels of {counted(len(table), 'row')}.")

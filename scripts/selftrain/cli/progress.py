@@ -54,8 +54,9 @@ class Watcher:
             task = bar.add_task("starting", total=1)
             while not self.stopping.wait(10 if self.site.cluster else 0.5):
                 with suppress(OSError):
-                    self.launch.pass_on_notices()
-                    share, text = self.measure(elapsed := time.monotonic() - begun)
+                    self.launch.pass_on_warnings()
+                    elapsed = time.monotonic() - begun
+                    share, text = self.measure(elapsed)
                     bar.update(task, completed=share, description=text)
                     if not live and elapsed >= next_line:
                         self.console.print(f"{share:4.0%}  {text}")

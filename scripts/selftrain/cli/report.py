@@ -1,11 +1,11 @@
 """`selftrain report`."""
 
-import sys
 from pathlib import Path
 
-from selftrain.core.errors import UserError
+from selftrain.core.errors import UserError, warn
 from selftrain.core.parallel import thread_count
 from selftrain.pipeline.plan.source import Source
+from selftrain.pipeline.results.aggregate import publish_partial_cubes
 from selftrain.pipeline.results.manifests import (
     FIGURES,
     REPORT,
@@ -14,12 +14,7 @@ from selftrain.pipeline.results.manifests import (
     own_figures,
     state_of,
 )
-from selftrain.pipeline.results.publish import (
-    publish_figures,
-    publish_own_figure,
-    publish_partial_cubes,
-    publish_report,
-)
+from selftrain.pipeline.results.publish import publish_figures, publish_own_figure, publish_report
 from selftrain.pipeline.results.published import open_published
 
 
@@ -36,16 +31,16 @@ def redraw(results: Path, *, partial: bool) -> None:
     for folder in folders:  # one that cannot be read stops the command before anything is replaced
         open_published(folder).close()
         if outdated := state_of(folder).outdated:
-            print(f"warning: {outdated}", file=sys.stderr)
+            warn(outdated)
     for folder in results.glob(f"{FIGURES}/*/"):
         Manifest(folder, "study").amend(key="")
     source, cores = Source(), thread_count()
     for folder in folders:
         findings = publish_figures(results, folder, source, cores)
         print(f"{folder}/", *(f"  {finding}" for finding in findings), sep="\n")
-    for name, stamp in own_figures(results).items():
+    for name, manifest in own_figures(results).items():
         try:
-            publish_own_figure(results, name, stamp.read()["spec"], source)
+            publish_own_figure(results, name, manifest.read()["spec"], source)
         except UserError as error:
-            print(f"warning: the figure {name} is not redrawn: {error}", file=sys.stderr)
+            warn(f"the figure {name} is not redrawn: {error}")
     print(*publish_report(results, source, workers=cores), f"Report: {results / REPORT}", sep="\n")

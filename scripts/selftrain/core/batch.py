@@ -35,7 +35,7 @@ class Batch:
     scratch: Path | None = None  # a folder that outlives a failed job, for checkpoints
     keys: tuple[str, ...] = ()  # one a cell
     loaded: dict[str, str] = field(default_factory=dict)  # the user's files that are loaded so far
-    or_cpu: bool = False  # whether a `CardFailure` is better than slow work on the card
+    or_cpu: bool = False  # whether a `GpuFailure` is better than slow work on the GPU
     memo: Path | None = None  # a folder that this run's jobs share, for what none need do twice
     kept: Path | None = None  # a folder of the store, for slow work that belongs to no trial
     progress: Callable[[float], None] | None = None  # takes the estimated seconds done of a job's `opening`

@@ -27,7 +27,8 @@ def folder() -> Path | None:
 
 def read(name: str) -> bytes | None:
     """What `write` stored under `name`, or None if it is missing, unreadable or damaged."""
-    if (root := folder()) is None:
+    root = folder()
+    if root is None:
         return None
     try:
         stored = (root / name).read_bytes()
@@ -39,7 +40,8 @@ def read(name: str) -> bytes | None:
 
 def write(name: str, content: bytes) -> None:
     """Store `content` if the folder allows it. Readers see the whole entry or none, so no lock is needed."""
-    if (root := folder()) is None:
+    root = folder()
+    if root is None:
         return
     with suppress(OSError):
         # Private, because entries hold code that this user's jobs will run.
@@ -68,7 +70,8 @@ def for_triton() -> Iterator[None]:
 
 def _writable(name: str) -> str | None:
     """A folder within the cache, if a file can be made there."""
-    if (root := folder()) is not None:
+    root = folder()
+    if root is not None:
         with suppress(OSError):
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
             (root / name).mkdir(exist_ok=True)

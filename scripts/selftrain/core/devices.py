@@ -1,9 +1,8 @@
-"""Computing on a card: choosing it, keeping it busy, and what to do when it fails."""
+"""Computing on a GPU: choosing it, keeping it busy, and what to do when it fails."""
 
 import fcntl
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, TypeVar
 
-from selftrain.core.errors import SelftrainWarning, UserError, first_line
+from selftrain.core.errors import UserError, first_line, warn
 
 T = TypeVar("T")
 _helper = threading.local()
@@ -19,25 +18,25 @@ _shared: list[IO[str]] = []
 
 
 class GpuFailure(RuntimeError):
-    """The card cannot do the work as it should. The message is one line, and ends with the remedy."""
+    """The GPU cannot do the work as it should. The message is one line, and ends with the remedy."""
 
 
 def resolve_device(device: str, index: int = -1) -> tuple[str, str]:
-    """Turn "auto", "cpu" or "cuda" into "cpu" or "cuda", and say why "auto" passes over a card."""
+    """Turn "auto", "cpu" or "cuda" into "cpu" or "cuda", and say why "auto" passes over a GPU."""
     from selftrain.core import gpus
 
     if device not in ("auto", "cpu", "cuda"):
         raise UserError(f"device = {device!r} is not one of 'auto', 'cpu' and 'cuda'.")
     if device == "cpu" or (device == "auto" and index < 0 and not gpus.has_driver()):
         return "cpu", ""
-    found = gpus.examine(only=index)
-    if device == "cuda" and not found.cards:
-        raise no_gpu(found.problem)
-    return ("cuda", "") if found.cards else ("cpu", found.problem)
+    survey = gpus.examine(only=index)
+    if device == "cuda" and not survey.usable_gpus:
+        raise no_gpu(survey.problem)
+    return ("cuda", "") if survey.usable_gpus else ("cpu", survey.problem)
 
 
 def on_device(device: str, work: Callable[[str, bool], T]) -> T:
-    """Call `work("cpu" or "cuda", or_cpu)`. "auto" leaves a failing card with a warning."""
+    """Call `work("cpu" or "cuda", or_cpu)`. "auto" leaves a failing GPU with a warning."""
     place, problem = resolve_device(device)
     if place == "cuda":
         try:
@@ -46,7 +45,7 @@ def on_device(device: str, work: Callable[[str, bool], T]) -> T:
             if device != "auto" or not (problem := gpu_failure(error)):
                 raise
     if problem:
-        warnings.warn(f"Computing on the CPU: {problem}", SelftrainWarning, stacklevel=3)
+        warn(f"Computing on the CPU: {problem}")
     return work("cpu", False)
 
 
@@ -57,7 +56,7 @@ def no_gpu(problem: str) -> UserError:
 
 
 def gpu_failure(error: BaseException) -> str:
-    """What went wrong with the card, in one line; "" for any other error."""
+    """What went wrong with the GPU, in one line; "" for any other error."""
     line = first_line(error)
     if isinstance(error, GpuFailure):
         return line
@@ -73,7 +72,7 @@ def _out_of_memory(error: BaseException) -> bool:
 
 
 def in_halves(work: Callable[[Any], None], members: Any) -> None:
-    """Call `work` on an array of members, or on ever smaller parts of it while the card lacks the memory."""
+    """Call `work` on an array of members, or on ever smaller parts of it while the GPU lacks the memory."""
     try:
         return work(members)
     except RuntimeError as error:
@@ -86,7 +85,7 @@ def in_halves(work: Callable[[Any], None], members: Any) -> None:
 
 @contextmanager
 def sharing(lock: Path) -> Iterator[None]:
-    """Within the block, this process takes turns on its card with those that name the same file."""
+    """Within the block, this process takes turns on its GPU with those that name the same file."""
     with lock.open("w") as file:
         _shared.append(file)
         try:
@@ -97,7 +96,7 @@ def sharing(lock: Path) -> Iterator[None]:
 
 @contextmanager
 def turn() -> Iterator[None]:
-    """Have the card alone, so that a kernel's time is its own. Without locks, the driver shares it out."""
+    """Have the GPU alone, so that a kernel's time is its own. Without locks, the driver shares it out."""
     with ExitStack() as stack:
         for file in _shared:
             with suppress(OSError):
@@ -107,7 +106,7 @@ def turn() -> Iterator[None]:
 
 
 def on_gpu(call: Callable[[], T]) -> T:
-    """Call it in the thread that has the card. Outside `overlapped`, that is this one."""
+    """Call it in the thread that has the GPU. Outside `overlapped`, that is this one."""
     if not hasattr(_helper, "inbox"):
         return call()
     answer: Future[T] = Future()
@@ -117,16 +116,16 @@ def on_gpu(call: Callable[[], T]) -> T:
 
 
 def overlapped(calls: Sequence[Callable[[], T]], at_once: int) -> Iterator[T]:
-    """Yield the calls' results as they end. They run in helper threads, and this one does their `on_card`.
+    """Yield the calls' results as they end. They run in helper threads, and this one does their `on_gpu`.
 
-    So the card has one batch while the host prepares the next and measures the last. Torch keeps its current
-    card and its modes by thread, which is why one thread makes every call to it.
+    So the GPU has one batch while the host prepares the next and measures the last. Torch keeps its current
+    GPU and its modes by thread, which is why one thread makes every call to it.
     """
     inbox: SimpleQueue[tuple[Callable[[], Any] | None, Future[Any]]] = SimpleQueue()
     one_at_a_time = threading.Lock()
 
     def helped(call: Callable[[], T]) -> T:
-        # Batches that were prepared side by side would share the cores, and all be late for the card.
+        # Batches that were prepared side by side would share the cores, and all be late for the GPU.
         with ExitStack() as _helper.preparing:
             _helper.inbox = inbox
             _helper.preparing.enter_context(one_at_a_time)

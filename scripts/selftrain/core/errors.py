@@ -2,6 +2,9 @@
 
 import errno
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 
 class UserError(ValueError):
@@ -15,6 +18,23 @@ class SelftrainWarning(UserWarning):
 def warn(message: str) -> None:
     """The command line prints it after "warning:", also when a job gives it. Python shows it as usual."""
     warnings.warn(message, SelftrainWarning, stacklevel=3)
+
+
+@contextmanager
+def warnings_shown_by(show: Callable[[str], None]) -> Iterator[None]:
+    """Within the block, each message of `warn` goes to `show`. Libraries' warnings are shown as usual."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", SelftrainWarning)
+        show_usually = warnings.showwarning
+
+        def dispatch(message: Any, category: type[Warning], *place: Any) -> None:
+            if category is SelftrainWarning:
+                show(str(message))
+            else:
+                show_usually(message, category, *place)
+
+        warnings.showwarning = dispatch  # type: ignore[assignment]
+        yield
 
 
 def explain(error: BaseException) -> str:

@@ -36,13 +36,15 @@ def is_number(text: str) -> bool:
     return True
 
 
-def listed(value: Any) -> Any:
-    return [] if value is None else [value] if isinstance(value, str | int | float) else value
+def as_list(value: Any) -> Any:
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | int | float) else value
 
 
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[
-    tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda names: tuple(sorted(names)))
+    tuple[str, ...], BeforeValidator(as_list), AfterValidator(lambda names: tuple(sorted(names)))
 ]
 Whole = Annotated[int, BeforeValidator(_whole)]
 Real = Annotated[float, BeforeValidator(_real)]

@@ -173,12 +173,12 @@ class Digests:
         return hashlib.sha256(_encode(listing).encode()).hexdigest()
 
     def of_file(self, path: str) -> str:
-        found = os.stat(path)
-        state = [found.st_size, found.st_mtime_ns, found.st_ctime_ns]
+        stat = os.stat(path)
+        state = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
         if self.known.get(path, [])[1:] != state:
-            self.bytes_read += found.st_size
+            self.bytes_read += stat.st_size
             # A file that changed within a coarse clock's tick could change again unseen.
-            settled = time.time() - found.st_ctime > 2
+            settled = time.time() - stat.st_ctime > 2
             self.known[path] = [file_digest(path), *(state if settled else [])]
         return self.known[path][0]
 

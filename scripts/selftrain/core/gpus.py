@@ -27,7 +27,7 @@ _DECISIVE = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CC", "PATH", "PYTHONP
 
 @dataclass(frozen=True)
 class Gpu:
-    index: int  # torch's, among the visible cards
+    index: int  # torch's, among the visible GPUs
     name: str
     capability: int  # 90 for sm_90
     free: float  # bytes
@@ -38,14 +38,14 @@ class Gpu:
 class Survey:
     """Reasons are single lines that end with the remedy."""
 
-    cards: tuple[Gpu, ...] = ()  # those that work, freest first
-    problem: str = ""  # why a card is left out; empty also where the machine has none
+    usable_gpus: tuple[Gpu, ...] = ()  # those that work, freest first
+    problem: str = ""  # why a GPU is left out; empty also where the machine has none
     triton: str = ""  # why Triton cannot launch kernels
-    shareable: bool = False  # whether two processes may be on a card at once
+    shareable: bool = False  # whether two processes may be on a GPU at once
 
 
 def has_driver() -> bool:
-    """Whether there may be a card, which is worth loading torch to find out."""
+    """Whether there may be a GPU, which is worth loading torch to find out."""
     return shutil.which("nvidia-smi") is not None or os.path.exists("/dev/nvidiactl")
 
 
@@ -55,7 +55,7 @@ def survey(*, remembered: bool = True) -> Survey:
     spec = find_spec("torch")
     installed = [spec.origin, os.stat(spec.origin).st_mtime_ns] if spec and spec.origin else []
     setup = [[row[:2] for row in listed], installed, [os.environ.get(name) for name in _DECISIVE]]
-    entry = "cards-" + hashlib.sha256(repr(setup).encode() + Path(__file__).read_bytes()).hexdigest()[:32]
+    entry = "gpus-" + hashlib.sha256(repr(setup).encode() + Path(__file__).read_bytes()).hexdigest()[:32]
     if remembered and listed and (known := caches.read(entry)):
         return _parsed(known, listed)
     start = "import sys; sys.path.insert(0, sys.argv[1]); import selftrain.core.gpus as c; c.report()"
@@ -63,32 +63,38 @@ def survey(*, remembered: bool = True) -> Survey:
     try:
         done = subprocess.run(command, capture_output=True, timeout=300, stdin=subprocess.DEVNULL)
         answer = done.stdout.splitlines()[-1]
-        found = _parsed(answer, listed)
+        result = _parsed(answer, listed)
     except subprocess.TimeoutExpired:
         return Survey(problem="torch did not answer within five minutes. Check the driver with nvidia-smi.")
     except (IndexError, ValueError):
-        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit {done.returncode}"
-        return Survey(problem=f"torch crashed while starting CUDA ({said}). Reinstall torch or the driver.")
-    if listed and found.cards and not found.problem and not found.triton:
+        last_line = (
+            done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit {done.returncode}"
+        )
+        return Survey(
+            problem=f"torch crashed while starting CUDA ({last_line}). Reinstall torch or the driver."
+        )
+    if listed and result.usable_gpus and not result.problem and not result.triton:
         caches.write(entry, answer)
-    return found
+    return result
 
 
 def report() -> None:
-    found = examine()
-    print("\n" + json.dumps(asdict(replace(found, triton=triton_obstacle() if found.cards else ""))))
+    result = examine()
+    print("\n" + json.dumps(asdict(replace(result, triton=triton_obstacle() if result.usable_gpus else ""))))
 
 
 def _parsed(answer: bytes, listed: list[list[str]]) -> Survey:
-    found = json.loads(answer)
+    record = json.loads(answer)
     free = {row[0]: int(row[2]) * 2**20 for row in listed if row[2:] and row[2].isdecimal()}
-    cards = [Gpu(**card | {"free": free.get(card["uuid"], card["free"])}) for card in found["cards"]]
-    cards.sort(key=lambda card: -card.free)
-    return Survey(tuple(cards), found["problem"], found["triton"], {row[-1] for row in listed} == {"Default"})
+    usable_gpus = [Gpu(**gpu | {"free": free.get(gpu["uuid"], gpu["free"])}) for gpu in record["usable_gpus"]]
+    usable_gpus.sort(key=lambda gpu: -gpu.free)
+    return Survey(
+        tuple(usable_gpus), record["problem"], record["triton"], {row[-1] for row in listed} == {"Default"}
+    )
 
 
 def _listed() -> list[list[str]]:
-    """The UUID, driver, free MiB and compute mode of every card in the machine, usable or not."""
+    """The UUID, driver, free MiB and compute mode of every GPU in the machine, usable or not."""
     columns = "uuid,driver_version,memory.free,compute_mode"
     query = ["nvidia-smi", f"--query-gpu={columns}", "--format=csv,noheader,nounits"]
     try:
@@ -99,31 +105,31 @@ def _listed() -> list[list[str]]:
 
 
 def examine(*, only: int | None = None) -> Survey:
-    """Run one tiny kernel on each visible card, or `only` on one; -1 stands for the current card."""
+    """Run one tiny kernel on each visible GPU, or `only` on one; -1 stands for the current GPU."""
     import torch
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         if not torch.cuda.is_available():
             return Survey(problem=_why_unavailable(torch, [first_line(w.message) for w in caught]))
-        cards, problems = [], []
+        usable_gpus, problems = [], []
         for index in range(max(torch.cuda.device_count(), 1)) if only is None else [only]:
             try:
                 with torch.cuda.device(index):
-                    cards.append(_tried(torch, index))
+                    usable_gpus.append(_tried(torch, index))
             except Exception as error:  # a driver can fail in many ways
                 problems.append(_why_failed(torch, index, first_line(error)))
-    return Survey(tuple(cards), next(iter(problems), ""))
+    return Survey(tuple(usable_gpus), next(iter(problems), ""))
 
 
 def _tried(torch: Any, index: int) -> Gpu:
     if (torch.ones(8, device="cuda") * 2).sum().item() != 16:
         raise RuntimeError("it adds up wrongly")
     major, minor = torch.cuda.get_device_capability()
-    card = Gpu(index, torch.cuda.get_device_name(), 10 * major + minor, torch.cuda.mem_get_info()[0])
+    gpu = Gpu(index, torch.cuda.get_device_name(), 10 * major + minor, torch.cuda.mem_get_info()[0])
     with suppress(Exception):  # it only serves to look up the free memory
-        card = replace(card, uuid=f"GPU-{torch.cuda.get_device_properties().uuid}")
-    return card
+        gpu = replace(gpu, uuid=f"GPU-{torch.cuda.get_device_properties().uuid}")
+    return gpu
 
 
 def _why_unavailable(torch: Any, warned: list[str]) -> str:
@@ -158,7 +164,7 @@ def _why_failed(torch: Any, index: int, reason: str) -> str:
 
 
 def triton_obstacle() -> str:
-    """Why Triton cannot launch a kernel on the current card, or "". Its driver builds a C module first."""
+    """Why Triton cannot launch a kernel on the current GPU, or "". Its driver builds a C module first."""
     if find_spec("triton") is None:
         return "Triton, which the GPU kernel needs, is not installed. Install it with: pip install triton"
     try:

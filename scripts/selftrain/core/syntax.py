@@ -46,7 +46,8 @@ def closure(module: str, parse: Callable[[str], Module | None]) -> dict[str, str
     digests: dict[str, str] = {}
     waiting, seen = {module}, set()
     while waiting:
-        seen.add(name := waiting.pop())
+        name = waiting.pop()
+        seen.add(name)
         if parsed := parse(name):
             digests[parsed.file] = parsed.digest
             waiting |= set(parsed.imports) - seen

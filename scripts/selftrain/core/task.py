@@ -30,7 +30,7 @@ class Runtime(NamedTuple):
     preload: tuple[str, ...] = ()  # modules to import, and "module:function"s to call; none may start CUDA
     seconds: float = 0.0  # that this takes
     timed: bool = True  # whether its units' costs were fitted to measurements, and may be shown
-    threaded: bool = False  # whether batches may run at once in threads, using the card through `on_card`
+    threaded: bool = False  # whether batches may run at once in threads, using the GPU through `on_gpu`
     triton: bool = False  # whether the cost is that of a Triton kernel
     alone: bool = False  # whether a user's code or data can make it fail, so that it shares no job
 
@@ -47,7 +47,7 @@ class Cost(NamedTuple):
     working: float = 0  # bytes that each unit of a batch needs, beyond its results
     setup: float = 0  # seconds that a trial needs on the host; the cells of a batch share them
     opening: float = 0  # seconds that a job needs however many trials it holds
-    lanes: int = 1  # units that a card runs side by side; fewer take as long
+    lanes: int = 1  # units that a GPU runs side by side; fewer take as long
     runtime: Runtime = Runtime()
 
 
@@ -116,7 +116,7 @@ class Task(Generic[S]):
         return experiment
 
     def check(self, cell: S, experiment: Experiment[S]) -> list[str]:
-        """Return cautions for the user, or raise a UserError that begins with the setting at fault."""
+        """Return warnings for the user, or raise a UserError that begins with the setting at fault."""
         return []
 
     def recipes(self, cell: S, experiment: Experiment[S]) -> dict[str, Recipe]:
@@ -124,7 +124,7 @@ class Task(Generic[S]):
         raise NotImplementedError
 
     def cost(self, stage: str, recipe: Recipe, gpu: bool) -> Cost:
-        """What a unit costs on one core, or with `gpu` on a card if the stage can use one."""
+        """What a unit costs on one core, or with `gpu` on a GPU if the stage can use one."""
         raise NotImplementedError
 
     def contents(self, experiment: Experiment[S], cells: list[S]) -> Contents:

@@ -31,7 +31,7 @@ class Dataset:
     is_test: np.ndarray  # (rows,) bool: from `test` or the format's own test set; all have labels
     ids: np.ndarray  # (rows,): the `id` column as typed, an image's relative path, or the row's number from 1
     notes: tuple[str, ...] = ()  # plain sentences on how the files were read
-    cautions: tuple[str, ...] = ()  # what the user should check
+    warnings: tuple[str, ...] = ()  # what the user should check
     groups: np.ndarray | None = None  # (rows,) codes of the column `groups`; a row without one is alone
     groups_name: str | None = None  # of that column, where it was detected
     ties: np.ndarray | None = None  # codes of the rows that no split may part: groups and duplicates

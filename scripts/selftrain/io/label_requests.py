@@ -82,7 +82,7 @@ class LabelRequest(NamedTuple):
                 exact.add(row)
             places.append(row)
         if by_id_alone:
-            log.cautions.append(
+            log.warnings.append(
                 f"The values of {counted(by_id_alone, 'row')} of {TABLE} have changed, so only their id "
                 "shows that they are the same rows."
             )

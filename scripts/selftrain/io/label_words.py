@@ -41,7 +41,8 @@ def is_error(text: str) -> bool:
 
 def plain(text: str) -> str:
     """One spelling for 1, 1.0 and +1, and one for TRUE and True."""
-    if NUMBER.fullmatch(number := text.replace("−", "-")):
+    number = text.replace("−", "-")
+    if NUMBER.fullmatch(number):
         return f"{Decimal(number.replace(',', '.')).normalize() + 0:f}"
     return text.lower() if text.lower() in ("true", "false") else text
 

@@ -46,18 +46,18 @@ def encode(parts: list[FileRows], reading: ReadOptions, kind: str | None, log: L
         spellings.setdefault(name, []).append(text)
     counts = Counter({name: sum(written[text] for text in texts) for name, texts in spellings.items()})
     blank = {""} if kind == "text" else _blank(counts, reading, log)
-    found = {name: count for name, count in counts.items() if name not in blank}
+    labeled_counts = {name: count for name, count in counts.items() if name not in blank}
     if kind is None and not reading.merge_labels:
-        _check_spellings([spellings[name] for name in found], written, reading)
-    merged = _merged([spellings[name] for name in found], written)
-    if merged and len(found) == 1:
+        _check_spellings([spellings[name] for name in labeled_counts], written, reading)
+    merged = _merged([spellings[name] for name in labeled_counts], written)
+    if merged and len(labeled_counts) == 1:
         raise UserError(f"{source}: only one class is left. {merged}")
-    _check_classes(found, source, reading.target, kind, log)
+    _check_classes(labeled_counts, source, reading.target, kind, log)
     if merged and kind is None:
-        log.cautions.append(merged)
+        log.warnings.append(merged)
 
-    whole = all(map(INTEGER.fullmatch, found))
-    names = sorted(found, key=int) if whole else sorted(found)
+    whole = all(map(INTEGER.fullmatch, labeled_counts))
+    names = sorted(labeled_counts, key=int) if whole else sorted(labeled_counts)
     usual = [spellings[name][0] for name in names]
     is_coded = not whole or any(re.match(r"[+-]?0\d", text) for text in usual)
     position = {text: index for index, name in enumerate(names) for text in spellings[name]}
@@ -81,7 +81,7 @@ def _distinct(part: FileRows, log: Log) -> tuple[np.ndarray, list[str]]:
             return codes % len(texts), texts
         given = np.array([plain(text) != "-1" and not is_no_label(text) for text in texts])
         if count := int(given[codes].sum()):
-            log.cautions.append(
+            log.warnings.append(
                 f"{part.source} is given as `unlabeled`, so the labels of {counted(count, 'row')} are not "
                 "used."
             )
@@ -122,7 +122,8 @@ def _positions(
         if text in position or is_no_label(text):
             continue
         matches = ({position[other] for other in groups.get(key(text), ())} for key, groups in alike)
-        if len(options := next(filter(None, matches), set())) != 1:
+        options = next(filter(None, matches), set())
+        if len(options) != 1:
             raise UserError(
                 f"{part.source}, {part.place(int(np.argmax(codes == code)))}: the test label {text!r} is not "
                 f"among the classes of the dataset ({quoted(classes)}). Correct it, or label some rows of "
@@ -130,7 +131,7 @@ def _positions(
             )
         (places[code],) = options
         if places[code] != UNLABELED:
-            log.cautions.append(
+            log.warnings.append(
                 f"{part.source}: the label {text!r} ({counted(int((codes == code).sum()), 'row')}) is taken "
                 f"as {classes[places[code]]!r}."
             )
@@ -177,16 +178,16 @@ def _blank(counts: Counter[str], reading: ReadOptions, log: Log) -> set[str]:
     if numeric and len(others | ({"-1"} & counts.keys())) > 1:
         blank |= doubtful
     for name in sorted(doubtful - blank):
-        log.cautions.append(
+        log.warnings.append(
             f"The label {name!r} ({counted(counts[name], 'row')}) is taken as a class. "
             "If it marks unlabeled rows, empty those cells."
         )
     for name in sorted(blank - {""}):
         sentence = f"The label {name!r} ({counted(counts[name], 'row')}) is taken as unlabeled."
         if label_words.is_error(name):
-            log.cautions.append(f"{sentence} It is a spreadsheet's error.")
+            log.warnings.append(f"{sentence} It is a spreadsheet's error.")
         elif name in doubtful or (name == "NA" and not numeric):
-            log.cautions.append(f"{sentence} If it is a class, give the target the kind `text` in `types`.")
+            log.warnings.append(f"{sentence} If it is a class, give the target the kind `text` in `types`.")
         else:
             log.notes.append(sentence)
 
@@ -201,7 +202,7 @@ def _blank(counts: Counter[str], reading: ReadOptions, log: Log) -> set[str]:
                 log.notes.append(f"{sentence} −1, and so as unlabeled.")
             elif meaning != "class":
                 remedy = "set `minus_one: unlabeled`" if name in WRAPPED else "empty those cells"
-                log.cautions.append(f"{sentence} a class. If it marks unlabeled rows, {remedy}.")
+                log.warnings.append(f"{sentence} a class. If it marks unlabeled rows, {remedy}.")
     if meaning == "auto":
         negative = any(name.startswith("-") for name in others)
         meaning = "class" if numeric and (len(others) < 2 or negative) else "unlabeled"
@@ -253,7 +254,7 @@ def _check_classes(counts: dict[str, int], source: str, target: str, kind: str |
             "few classes. If they are classes, give it the kind `category` in `types`."
         )
     if kind is None and not words and len(names) > 20 and min(counts.values()) < 5:
-        log.cautions.append(
+        log.warnings.append(
             f"The labels are {len(names):,} different numbers, some of them rare. Each is taken as a class; "
             "if they are a continuous quantity, group them first."
         )
@@ -265,8 +266,8 @@ def _check_classes(counts: dict[str, int], source: str, target: str, kind: str |
         )
     alike = [texts for texts in _grouped(names, unpunctuated).values() if len(texts) > 1]
     if alike and kind is None:
-        log.cautions.append(
+        log.warnings.append(
             f"Labels that differ only in punctuation stay different classes: {_shown(alike, counts)}."
         )
     if single := [name for name in names if counts[name] == 1]:
-        log.cautions.append(f"Only one row has the label {quoted(single)}. Check for a typing error.")
+        log.warnings.append(f"Only one row has the label {quoted(single)}. Check for a typing error.")

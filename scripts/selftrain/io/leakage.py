@@ -8,7 +8,7 @@ from selftrain.io.tables.suspects import ENOUGH_ROWS
 
 
 def leakage_warnings(x: pd.DataFrame, y: np.ndarray) -> list[str]:
-    """A caution for each column that alone tells the class of the labeled rows."""
+    """A warning for each column that alone tells the class of the labeled rows."""
     rows = np.flatnonzero(y != UNLABELED)
     if len(rows) > 5000:
         rows = np.random.default_rng(0).choice(rows, 5000, replace=False)

@@ -29,14 +29,14 @@ def load_dataset(reading: ReadOptions) -> Dataset:
     if reading.groups in ("auto", "none"):
         reading = replace(reading, groups=None)
     data, left_out = _read(reading)
-    cautions = []
+    warnings = []
 
     given = matched(list(dict(reading.types)), list(data.x)).values() if data.schema.table else ()
     bookkeeping = [name for name in filled_with_the_label(data) if name not in given]
     if 0 < len(bookkeeping) < data.x.shape[1]:
         reading = replace(reading, ignore=(*reading.ignore, *bookkeeping))
         data, left_out = _read(reading)
-        cautions.append(
+        warnings.append(
             f"Left out {quoted(bookkeeping)}, which only rows with a label have filled in; `types` makes a "
             "column a feature."
         )
@@ -54,8 +54,8 @@ def load_dataset(reading: ReadOptions) -> Dataset:
                 "but too little would be left to learn from if its groups were kept apart. So the score is "
                 "that on groups which the model has seen"
             )
-        cautions.append(f"The column {name!r} looks like a group, such as a patient, {outcome}.")
-    return replace(data, cautions=(*data.cautions, *cautions))
+        warnings.append(f"The column {name!r} looks like a group, such as a patient, {outcome}.")
+    return replace(data, warnings=(*data.warnings, *warnings))
 
 
 def _grouped(reading: ReadOptions, name: str) -> Dataset | None:
@@ -90,12 +90,12 @@ def _read(reading: ReadOptions) -> tuple[Dataset, dict[str, np.ndarray]]:
         files = np.concatenate([np.full(len(p.x), None) if p.files is None else p.files for p in parts])
     unusable = is_test & (y == UNLABELED)
     if unusable.any():
-        log.cautions.append(f"Left out {counted(unusable.sum(), 'test row')} without a label.")
+        log.warnings.append(f"Left out {counted(unusable.sum(), 'test row')} without a label.")
         x, y, is_test, ids = x[~unusable], y[~unusable], is_test[~unusable], ids[~unusable]
         groups, times, files = (None if each is None else each[~unusable] for each in (groups, times, files))
     if not isinstance(x, np.ndarray):
         x = x.reset_index(drop=True)
-        log.cautions += leakage_warnings(x, np.where(is_test, UNLABELED, y))
+        log.warnings += leakage_warnings(x, np.where(is_test, UNLABELED, y))
     data = Dataset(schema, x, y, classes, spellings, is_test, ids, groups=groups, times=times, files=files)
     data = replace(data, ties=tie_codes(data))
     # Where few rows differ, new ones will repeat them too.
@@ -105,8 +105,8 @@ def _read(reading: ReadOptions) -> tuple[Dataset, dict[str, np.ndarray]]:
         request = LabelRequest.of(reading.previous_export)
         picked = np.isin(np.arange(len(y)), request.located(data, log)) & (y != UNLABELED) & ~is_test
         data = replace(data, picked=picked, request=request.digest)
-    notes, cautions = (tuple(dict.fromkeys(sentences)) for sentences in (log.notes, log.cautions))
-    return replace(data, notes=notes, cautions=cautions), parts[0].left_out
+    notes, warnings = (tuple(dict.fromkeys(sentences)) for sentences in (log.notes, log.warnings))
+    return replace(data, notes=notes, warnings=warnings), parts[0].left_out
 
 
 def _can_be_split(data: Dataset) -> bool:
@@ -122,7 +122,8 @@ def content_digest(data: Dataset) -> str:
     """A digest of all that training reads."""
     arrays, words = [data.y, data.is_test], [data.kind, data.classes, *data.texts]
     for name in ("groups", "ties", "times", "picked"):
-        if (marks := getattr(data, name)) is not None:
+        marks = getattr(data, name)
+        if marks is not None:
             arrays.append(marks)
             words.append([name, data.request])
     if isinstance(data.x, np.ndarray):
@@ -140,23 +141,23 @@ def content_digest(data: Dataset) -> str:
 
 def split_warnings(data: Dataset) -> list[str]:
     """What the user should know of how the rows are split. Data that cannot be split is refused."""
-    held_out, labeled, cautions = int(not data.is_test.any()), data.y != UNLABELED, []
+    held_out, labeled, warnings = int(not data.is_test.any()), data.y != UNLABELED, []
     rows = split_of(data, stream_key(0, 0, "split"), held_out=held_out, N=len(data.y))
     if data.ties is None and (count := repeated(data)):
-        cautions.append(
+        warnings.append(
             f"Duplicates: {counted(count, 'labeled row')} have the features of another, and too few rows "
             "differ to keep them apart. The score holds only for rows that repeat them as often."
         )
     if data.ties is not None and not held_out and (count := len(data.y) - sum(map(len, rows))):
-        cautions.append(f"Left out {counted(count, 'row')} with a duplicate or their group in the test set.")
+        warnings.append(f"Left out {counted(count, 'row')} with a duplicate or their group in the test set.")
     elif data.groups is not None and np.isin(data.groups[~labeled], data.groups[labeled]).any():
-        cautions.append(
+        warnings.append(
             "Unlabeled rows of a trial's test groups leave its pool, which may then be less than M."
         )
     if data.times is not None and (count := int(np.isnan(data.times[labeled & ~data.is_test]).sum())):
-        cautions.append(f"`time` is missing in {counted(count, 'labeled row')}, which count as the earliest.")
+        warnings.append(f"`time` is missing in {counted(count, 'labeled row')}, which count as the earliest.")
     if data.picked is not None and not data.picked.any():
-        cautions.append(
+        warnings.append(
             "No row of previous_export's label_next.csv has a label yet. Label them in `dataset`."
         )
-    return cautions
+    return warnings

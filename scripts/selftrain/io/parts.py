@@ -34,10 +34,10 @@ class FileRows:
 
 @dataclass
 class Log:
-    """The sentences that end up in `Dataset.notes` and `Dataset.cautions`."""
+    """The sentences that end up in `Dataset.notes` and `Dataset.warnings`."""
 
     notes: list[str] = field(default_factory=list)
-    cautions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def quoted(values: Iterable[object], most: int = 12) -> str:

@@ -114,7 +114,7 @@ def _array_parts(paths: dict[Role, Path], reading: ReadOptions, log: Log) -> tup
             f"{reading.dataset}: `groups` and `time` name columns, and this is no table. Remove them."
         )
     if reading.ignore:
-        log.cautions.append("`ignore` names columns of a table, so it has no effect on this data.")
+        log.warnings.append("`ignore` names columns of a table, so it has no effect on this data.")
     if "dataset" in paths:
         parts, schema = _load(paths["dataset"], "dataset", reading, None, log)
     else:
@@ -145,7 +145,7 @@ def _array_parts(paths: dict[Role, Path], reading: ReadOptions, log: Log) -> tup
 
 def _count_unused(parts: list[FileRows], used: list[FileRows], what: str, log: Log) -> None:
     if rows := sum(len(part.x) for part in parts) - sum(len(part.x) for part in used):
-        log.cautions.append(f"Left out {counted(rows, 'row')}: {what}.")
+        log.warnings.append(f"Left out {counted(rows, 'row')}: {what}.")
 
 
 def _load(

@@ -52,9 +52,9 @@ def split(y: np.ndarray, is_test: np.ndarray, key: np.ndarray, *, held_out: int,
 
 
 def split_of(data: Dataset, key: np.ndarray, *, held_out: int, N: int) -> Split:
-    """`split`, with the data's ties, times and picked rows respected. Kin of a test row is not trained on.
+    """`split`, with the data's ties, times and picked rows respected.
 
-    Picked rows follow the N labeled ones.
+    No duplicate of a test row, and no row of its group, is trained on. Picked rows follow the N labeled ones.
     """
     y, rows = data.y, np.arange(len(data.y))
     if data.ties is None and data.times is None and data.picked is None:

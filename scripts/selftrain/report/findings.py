@@ -66,7 +66,8 @@ def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, values: xr.DataArray,
             else f"Along {effect.axis},"
         )
         text = f"{lead} {text}"
-        if (matched := int(effect.shared.any(axis=1).sum())) > 1:
+        matched = int(effect.shared.any(axis=1).sum())
+        if matched > 1:
             text += f", over {matched:,} combinations of the others"
         elif len(effect.shared) > 1:
             text += ", in the one combination of the others that allows it"
@@ -151,7 +152,8 @@ def _extremes(cube: xr.Dataset, metric: str, cells: xr.Dataset) -> str | None:
 
 
 def _floor(cube: xr.Dataset, metric: str, cells: xr.Dataset) -> str | None:
-    if not (count := int(cells["_floor"].sum())):
+    count = int(cells["_floor"].sum())
+    if not count:
         return None
     where = "" if cells["_floor"].all() else f"in {count:,} of {cells['_floor'].size:,} cells "
     highest = rounded(float(cells["median"].where(cells["_floor"]).max()), 2)

@@ -22,7 +22,8 @@ _GAIN = ("gain", "ci_low", "ci_high")
 
 def tuned(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     """With each arm at its own best setting."""
-    if not (over := [cubes.setting_of(cube, axis) for axis in tuned_axes(cube)]):
+    over = [cubes.setting_of(cube, axis) for axis in tuned_axes(cube)]
+    if not over:
         return Section()
     metric = cubes.metrics(cube)[0]
     gain, words = tuned_gain(cube), cubes.words(cube, metric)

@@ -107,7 +107,7 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
             data = replace(_from_frame(X, codes, parameters), classes=classes)
         else:
             data = _from_array(X, codes, classes)
-        self._schema, self.notes_ = data.schema, [*data.notes, *data.cautions]
+        self._schema, self.notes_ = data.schema, [*data.notes, *data.warnings]
 
         M = int((codes == UNLABELED).sum())
         algorithm = self._algorithm(parameters, classes, M)
@@ -172,7 +172,7 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
         """As the `Dataset` of the fit held them."""
         log = Log()
         rows = self._schema.apply(self._checked(X, reset=False), ReadOptions(), log)[0]
-        for message in log.cautions:
+        for message in log.warnings:
             warn(message)
         if isinstance(rows, np.ndarray):  # a table's preprocessing fills its own gaps
             return np.where(np.isnan(rows), self._transformer.mean_.astype(np.float32), rows)

@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from selftrain.core.errors import UserError
+from selftrain.core.errors import UserError, warn
 from selftrain.io.dataset import UNLABELED
 from selftrain.io.label_words import no_labels
 
@@ -78,4 +78,4 @@ def check_not_measured(classes: np.ndarray, x: np.ndarray, y: np.ndarray) -> Non
     if r2_score(values, predicted) > 0.5:
         raise UserError(f"{what}, which rise and fall with X as a quantity does. {_NO_REGRESSION}")
     if not is_numbering and counts.min() == 1:
-        warnings.warn(f"{what}, and each is taken as a class. {_NO_REGRESSION}", stacklevel=3)
+        warn(f"{what}, and each is taken as a class. {_NO_REGRESSION}")

@@ -45,7 +45,8 @@ class AxisEffect:
 
 def axis_effects(cube: xr.Dataset, metric: str) -> list[AxisEffect]:
     """For each swept axis that allows a comparison, the largest first."""
-    if not (swept := cubes.swept_axes(cube)):
+    swept = cubes.swept_axes(cube)
+    if not swept:
         return []
     losses = outcomes.losses(outcomes.levelled(cube, metric), metric)
     flat = pd.Series(losses.to_numpy().ravel())

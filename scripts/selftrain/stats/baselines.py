@@ -46,12 +46,12 @@ def gain_interval(
     with its own quantile (Banerjee, 1961). The level is 95% for all `comparisons` together (Bonferroni).
     One trial has no interval, since it does not show how much the gain depends on the labeled rows.
     """
-    found, fixed, level = statistics(gains), fixed_test(cube), 1 - 0.025 / comparisons
-    trials = found["count"].where(found["count"] > 1)
-    spread = np.maximum(found["sd"], error.where(~fixed, 0))
+    gain, fixed, level = statistics(gains), fixed_test(cube), 1 - 0.025 / comparisons
+    trials = gain["count"].where(gain["count"] > 1)
+    spread = np.maximum(gain["sd"], error.where(~fixed, 0))
     variance = stdtrit(trials - 1, level) ** 2 * spread**2 * (1 / trials + overlap(cube))
     margin = (variance + (ndtri(level) * error.where(fixed, 0)) ** 2) ** 0.5
-    return found[["mean", "count"]].assign(ci_low=found["mean"] - margin, ci_high=found["mean"] + margin)
+    return gain[["mean", "count"]].assign(ci_low=gain["mean"] - margin, ci_high=gain["mean"] + margin)
 
 
 def _one_row(cube: xr.Dataset, metric: str) -> xr.DataArray:

@@ -91,7 +91,7 @@ def _verdict(
     setting: str, main: Estimate, evidence: Mapping[str, Evidence], *, universal: bool
 ) -> tuple[Verdict, str]:
     def where(kind: Evidence) -> str:
-        return "; ".join(name for name, found in evidence.items() if found == kind)
+        return "; ".join(name for name, each in evidence.items() if each == kind)
 
     if evidence[setting] == Evidence.NONE:
         return Verdict.INCONCLUSIVE, f"Not measured: {main.obstacle}."

@@ -41,7 +41,7 @@ def statistics(values: xr.DataArray, test_ratio: xr.DataArray | float = 0.0) -> 
     dims = values.dims[:-1]
     ratio = xr.DataArray(test_ratio).variable.set_dims(dims).to_numpy()
     interval = t_interval(mean, sd, count, ratio)
-    found = {
+    by_statistic = {
         "mean": mean,
         "sd": sd,
         "median": quantile(0.5),
@@ -54,7 +54,7 @@ def statistics(values: xr.DataArray, test_ratio: xr.DataArray | float = 0.0) -> 
         "q75": quantile(0.75),
     }
     return xr.Dataset(
-        {name: (dims, data) for name, data in found.items()}, {dim: values[dim] for dim in dims}
+        {name: (dims, data) for name, data in by_statistic.items()}, {dim: values[dim] for dim in dims}
     )
 
 
@@ -73,10 +73,11 @@ def summarize(cube: xr.Dataset) -> xr.Dataset:
     for name in cubes.trial_variables(cube):
         if name.endswith("_gain_se") and name not in cubes.metrics(cube):
             continue
-        found = statistics(cubes.measured(cube, name), overlap(cube))
-        if (ceiling := cube[name].attrs.get("valid_max")) is not None:
-            found = found.assign(found[["ci_low", "ci_high"]].clip(0, ceiling).data_vars)
-        for statistic, values in found.items():
+        by_statistic = statistics(cubes.measured(cube, name), overlap(cube))
+        ceiling = cube[name].attrs.get("valid_max")
+        if ceiling is not None:
+            by_statistic = by_statistic.assign(by_statistic[["ci_low", "ci_high"]].clip(0, ceiling).data_vars)
+        for statistic, values in by_statistic.items():
             columns[f"{name}_{statistic}"] = values
     for ending in Status:
         columns[f"share_{ending.name.lower()}"] = (status == ending).mean("trial")

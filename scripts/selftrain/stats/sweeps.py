@@ -36,21 +36,22 @@ def paired_gain(cube: cubes.Cube, metric: str | None = None, *, comparisons: int
     if not cubes.arms(cube)[1]:
         raise UserError("The paired gain needs unlabeled data, but the cube has only M = 0. Add a larger M.")
     compare = _over_baseline if baselines.has_baseline(cube, metric) else _over_control
-    found = compare(cube, metric, comparisons).rename(mean="gain", count="pairs")
+    result = compare(cube, metric, comparisons).rename(mean="gain", count="pairs")
     first = ["gain", "ci_low", "ci_high", "pairs"]
-    found = found[first + [name for name in found if name not in first]]
-    found = with_numbers(found, cube.isel(M=cubes.arms(cube)[1]))
-    return found.transpose(*cubes.axes(cube)).assign_attrs(metric=metric).compute()
+    result = result[first + [name for name in result if name not in first]]
+    result = with_numbers(result, cube.isel(M=cubes.arms(cube)[1]))
+    return result.transpose(*cubes.axes(cube)).assign_attrs(metric=metric).compute()
 
 
 def _over_baseline(cube: xr.Dataset, metric: str, comparisons: int) -> xr.Dataset:
     cube = cube.isel(M=cubes.arms(cube)[1])
     before, after = baselines.scores(cube, metric)
     gains = cubes.direction(cube, metric) * (before - after)
-    found = baselines.gain_interval(cube, gains, baselines.row_error(cube, metric), comparisons)
-    if (ceiling := cube[metric].attrs.get("valid_max")) is not None:
-        found = found.assign(found[["ci_low", "ci_high"]].clip(-ceiling, ceiling).data_vars)
-    return found.assign(
+    result = baselines.gain_interval(cube, gains, baselines.row_error(cube, metric), comparisons)
+    ceiling = cube[metric].attrs.get("valid_max")
+    if ceiling is not None:
+        result = result.assign(result[["ci_low", "ci_high"]].clip(-ceiling, ceiling).data_vars)
+    return result.assign(
         lost=(cube["status"] == Status.DIVERGED).sum("trial"),
         baseline=statistics(before)["mean"],
         self_trained=statistics(after)["mean"],
@@ -71,9 +72,9 @@ def _over_control(cube: xr.Dataset, metric: str, comparisons: int) -> xr.Dataset
     # A cell that is not computed yet has no step size, and must not be said to have a different one.
     same_step = ~(abs(step - control(step)) > 1e-9 * step).isel(treated)
     gains = cubes.direction(cube, metric) * (control(values) - values.isel(treated))
-    found = baselines.gain_interval(cube.isel(treated), gains, xr.DataArray(0.0), comparisons)
-    found = found.assign(found[["mean", "ci_low", "ci_high"]].where(same_step).data_vars)
-    return found.assign(lost=(diverged | control(diverged)).isel(treated).sum("trial"), same_step=same_step)
+    result = baselines.gain_interval(cube.isel(treated), gains, xr.DataArray(0.0), comparisons)
+    result = result.assign(result[["mean", "ci_low", "ci_high"]].where(same_step).data_vars)
+    return result.assign(lost=(diverged | control(diverged)).isel(treated).sum("trial"), same_step=same_step)
 
 
 @for_any_axes
@@ -118,15 +119,15 @@ def best_lam(cube: cubes.Cube, metric: str | None = None) -> xr.Dataset:
         value = np.take_along_axis(means, best[None], axis=0)[0]
         return {"best_lam": np.where(np.isnan(value), np.nan, lam[best]), "value": value}
 
-    found = along(cube, values, "lam", choose)
-    best = values.where(cube["lam"] == found["best_lam"]).sum("lam", min_count=1)
+    result = along(cube, values, "lam", choose)
+    best = values.where(cube["lam"] == result["best_lam"]).sum("lam", min_count=1)
     behind = statistics(direction * (values - best), overlap(cube))
-    rivals = xr.broadcast(cube["lam"], behind)[0].where(behind["ci_low"] <= 0, found["best_lam"])
-    found["best_lam_ci_low"] = np.minimum(found["best_lam_ci_low"], rivals.min("lam", skipna=False))
-    found["best_lam_ci_high"] = np.maximum(found["best_lam_ci_high"], rivals.max("lam", skipna=False))
+    rivals = xr.broadcast(cube["lam"], behind)[0].where(behind["ci_low"] <= 0, result["best_lam"])
+    result["best_lam_ci_low"] = np.minimum(result["best_lam_ci_low"], rivals.min("lam", skipna=False))
+    result["best_lam_ci_high"] = np.maximum(result["best_lam_ci_high"], rivals.max("lam", skipna=False))
     started = (cube["status"] != Status.NOT_COMPUTED).any("trial").all("lam").compute()
-    intervals = found[[name for name in found if "_ci_" in str(name)]].where(started)
-    return found.assign(intervals.data_vars).assign_attrs(metric=metric)
+    intervals = result[[name for name in result if "_ci_" in str(name)]].where(started)
+    return result.assign(intervals.data_vars).assign_attrs(metric=metric)
 
 
 def dependable(cube: xr.Dataset, metric: str) -> xr.DataArray:

@@ -49,7 +49,7 @@ def test_init_finds_the_groups_and_the_score_falls_to_chance(tmp_path):
     assert answer["score"] < 0.75 and answer["warnings"] == []
     del settings["groups"]
     found = in_process.plan(tmp_path, {"a": settings})
-    assert "looks like a group" in " ".join(found.notices()) and not any(found.pending["a"].values())
+    assert "looks like a group" in " ".join(found.warnings()) and not any(found.pending["a"].values())
     for off in (None, "none"):
         assert in_process.plan(tmp_path, {"a": settings | {"groups": off}}).pending["a"]["train"]
 

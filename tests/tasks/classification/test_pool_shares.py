@@ -182,4 +182,4 @@ def test_a_config_still_runs_once_rows_of_its_pool_are_labeled(tmp_path):
     saved(tmp_path, x, y, 60)
     planned = in_process.plan(tmp_path, {"a": task(N=30, M=[20, 200])})
     assert planned.sweeps[0].experiment.values("M") == [20, 195]
-    assert "taken as 195" in " ".join(planned.notices())
+    assert "taken as 195" in " ".join(planned.warnings())

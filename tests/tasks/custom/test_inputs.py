@@ -142,7 +142,7 @@ def test_a_large_folder_is_known_by_its_dates_and_a_vast_one_is_named(monkeypatc
     put("data/1.txt", 10)
     assert before.digests.bytes_read == 0 and plan().sweeps[0].keys != before.sweeps[0].keys
     monkeypatch.setattr(named_inputs, "MOST_FILES", 1)
-    assert "name it in `depends_on`" in plan().notices()[0]
+    assert "name it in `depends_on`" in plan().warnings()[0]
 
 
 def test_depends_on_must_exist_and_a_parameter_of_that_name_stays_the_users():

@@ -156,8 +156,8 @@ def test_the_options_of_an_own_algorithm_arrive_as_written():
 
 def test_a_gpu_is_said_to_be_ignored():
     write(TRIAL)
-    assert "device = cuda is ignored" in in_process.plan(Path.cwd(), {"a": MINE}, device="cuda").notices()[0]
-    assert not in_process.plan(Path.cwd(), {"a": MINE}).notices()
+    assert "device = cuda is ignored" in in_process.plan(Path.cwd(), {"a": MINE}, device="cuda").warnings()[0]
+    assert not in_process.plan(Path.cwd(), {"a": MINE}).warnings()
 
 
 @pytest.mark.parametrize(("axis", "result"), [("units", "loss"), ("N", "units")])

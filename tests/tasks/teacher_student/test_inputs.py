@@ -91,7 +91,7 @@ def test_settings_without_effect_cost_no_unit_and_get_a_caution(tmp_path):
     in_process.run(tmp_path, {"a": BASE})
     plan = in_process.plan(tmp_path, {"a": BASE | {"separation": [1, 3], "student_width": 2}})
     assert plan.totals["train"] == 0
-    assert any("separation has no effect" in line for line in plan.notices())
+    assert any("separation has no effect" in line for line in plan.warnings())
 
 
 def test_an_edited_sampler_is_recomputed(tmp_path):

@@ -74,16 +74,16 @@ def show(question: Callable[..., Calculation], inputs: dict[str, Any], *, as_jso
         print_json(
             {"inputs": inputs, "confidence": confidence}
             | {
-                name: {key: asdict(item) for key, item in found.items()}
-                for name, (found, _) in groups.items()
+                name: {key: asdict(item) for key, item in quantities.items()}
+                for name, (quantities, _) in groups.items()
             }
             | {"notes": {name: note for name, (_, note) in groups.items()}}
         )
         return
     print(", ".join(f"{name} = {value:.12g}" for name, value in inputs.items()))
-    for name, (found, note) in groups.items():
+    for name, (quantities, note) in groups.items():
         print(f"\n{HEADINGS[name].format(percent=100 * confidence)}")
-        for finding in found.values():
+        for finding in quantities.values():
             print(_wrapped(finding.meaning, f"  {_shown(finding.value):>13}  "))
             if finding.reason:
                 status = "" if finding.status == "ok" else f"{finding.status.capitalize()}. "

@@ -121,15 +121,15 @@ def _answer(cell: "Cell", seed: int, trials: int, overrides: dict[str, float]) -
     }
     model |= {assumption: False for assumption, departs in departures.items() if departs}
     numbers: dict[str, Any] = setting | drawn | overrides
-    found = assess(Regime(**numbers), model)
+    assessment = assess(Regime(**numbers), model)
     return {
         "setting": setting,
-        "assumptions": found.assumptions,
+        "assumptions": assessment.assumptions,
         "theorems": {
             name: vars(finding) | {"hypotheses": [asdict(h) | {"met": h.met} for h in finding.hypotheses]}
-            for name, finding in found.theorems.items()
+            for name, finding in assessment.theorems.items()
         },
-        "quantities": found.quantities | {"eta_used": cell.eta_used(cell.largest_variance())},
+        "quantities": assessment.quantities | {"eta_used": cell.eta_used(cell.largest_variance())},
         "teachers": teachers,
     }
 

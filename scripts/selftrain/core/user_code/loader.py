@@ -39,8 +39,8 @@ def is_plain_model(reference: str) -> bool:
         return False
     from sklearn.utils import all_estimators
 
-    found = dict(all_estimators(type_filter="classifier")).get(name)
-    return found is not None and f"{found.__module__}.".startswith(f"{module}.")
+    classifier = dict(all_estimators(type_filter="classifier")).get(name)
+    return classifier is not None and f"{classifier.__module__}.".startswith(f"{module}.")
 
 
 def references(settings: Mapping[str, Any]) -> list[str]:
@@ -68,7 +68,8 @@ def find(reference: str, folder: Path) -> UserCode:
 
     def parse(name: str) -> syntax.Module | None:
         nonlocal words
-        imports.add(package := name.partition(".")[0])
+        package = name.partition(".")[0]
+        imports.add(package)
         if not name or not is_user_code(name):
             return None
         for root in roots if package == top else local:
@@ -144,6 +145,6 @@ def user_traceback(error: BaseException) -> str:
     """The frames of the user's own code and the exception, or "" if it did not pass through any."""
     frames = traceback.extract_tb(error.__traceback__)
     if own := [frame for frame in frames if frame.filename in tracker.SOURCES]:
-        said = f"{type(error).__name__}: {str(error).strip()[:1000]}".removesuffix(": ")
-        return f"Traceback (most recent call last):\n{''.join(traceback.format_list(own[-10:]))}{said}"
+        exception = f"{type(error).__name__}: {str(error).strip()[:1000]}".removesuffix(": ")
+        return f"Traceback (most recent call last):\n{''.join(traceback.format_list(own[-10:]))}{exception}"
     return ""

@@ -63,10 +63,10 @@ def state(path: Path, digest: Callable[[Path], str] = file_digest) -> str:
 def dates(path: Path | str) -> tuple[int, ...]:
     """What changes whenever a file is written, even if it gets its old bytes; () if there is none."""
     try:
-        found = os.stat(path)
+        stat = os.stat(path)
     except OSError:
         return ()
-    return found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 def changed(loaded: Mapping[str, str], folder: Path, digest: Callable[[Path], str]) -> list[str]:
@@ -155,7 +155,8 @@ def watched(folder: Path, keyed: Collection[Path] = ()) -> Iterator[Record]:
             is_local = file.startswith(tuple(f"{root}/" for root in roots)) and is_users(file)
             if name != "__main__" and (is_local or file in SOURCES):
                 undo.callback(sys.modules.__setitem__, name, sys.modules.pop(name))
-        _active.append(record := Record(folder, keyed))
+        record = Record(folder, keyed)
+        _active.append(record)
         undo.callback(_active.pop)
         undo.callback(os.chdir, os.getcwd())
         undo.callback(setattr, sys, "path", sys.path)

@@ -21,7 +21,7 @@ def read_cifar(path: Path, log: Log) -> list[FileRows]:
     names = _names(files[0])
     absent = [name for name in BATCHES if name not in {file.stem for file in files}]
     if absent and path.is_dir():
-        log.cautions.append(f"{path} is not the whole of CIFAR-10: it lacks {quoted(absent)}.")
+        log.warnings.append(f"{path} is not the whole of CIFAR-10: it lacks {quoted(absent)}.")
     parts = []
     for file in files:
         pixels, labels = _binary(file) if file.suffix == ".bin" else _pickled(file)

@@ -142,9 +142,9 @@ def _parts(
 def _find(names: list[str], stems: tuple[str, ...], split: str) -> str | None:
     for stem in stems:
         spellings = (f"{stem}_{split}", f"{split}_{stem}", stem + split) if split else (stem,)
-        found = [name for name in names if name.lower() in map(str.lower, spellings)]
-        if found:
-            return stem if stem in found else found[0]
+        matches = [name for name in names if name.lower() in map(str.lower, spellings)]
+        if matches:
+            return stem if stem in matches else matches[0]
     return None
 
 

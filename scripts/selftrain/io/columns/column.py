@@ -51,7 +51,8 @@ class Column:
             wanted = cells.filled & np.isnan(truths) & ~cells.among({text.lower() for text in forgiven})
             parsed = self._parsed(cells, wanted) if wanted.any() else truths
             values = np.where(cells.codes < 0, values, cells.by_row(np.where(wanted, parsed, truths), np.nan))
-        if (huge := np.abs(values) > LARGEST).any():
+        huge = np.abs(values) > LARGEST
+        if huge.any():
             raise Misfit(int(huge.argmax()), "is infinite or too large for a 32-bit number")
         return values if self.fill is None else np.nan_to_num(values, nan=self.fill)
 
@@ -69,7 +70,8 @@ class Column:
             problem = f"is not in {self.unit}"
         else:
             values, problem = cells.numerals.values(convention), "is not a number"
-        if (strays := wanted & np.isnan(values)).any():
+        strays = wanted & np.isnan(values)
+        if strays.any():
             raise Misfit(int(cells.by_row(strays, False).argmax()), f"{problem} like the rest of the column")
         return values
 
@@ -104,7 +106,8 @@ class Column:
         )
         at, numbers = pd.factorize(cells.typed)
         for index, number in enumerate(numbers.tolist()):
-            if len(alike := numbered.get(number, [])) > 1:
+            alike = numbered.get(number, [])
+            if len(alike) > 1:
                 options = " or ".join(repr(self.categories[place]) for place in alike)
                 raise Misfit(
                     int(np.argmax(at == index)), f"was read as a number, and may have been {options}"

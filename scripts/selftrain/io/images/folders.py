@@ -43,12 +43,12 @@ def image_files(folder: Path, log: Log) -> list[Path]:
         )
     if others:  # by their endings, since a file's name may be a person's
         endings = sorted({Path(name).suffix.lower() for name in others})
-        log.cautions.append(
+        log.warnings.append(
             f"{folder}: skipped {counted(len(others), 'file')} of no known kind of image "
             f"({quoted(endings, 5)})."
         )
     if links:
-        log.cautions.append(f"{folder}: skipped {counted(len(links), 'link')} to a folder already read.")
+        log.warnings.append(f"{folder}: skipped {counted(len(links), 'link')} to a folder already read.")
     return sorted(images, key=lambda file: file.parts)
 
 
@@ -76,7 +76,7 @@ def sorted_into_roles(
     inner_names = Counter(parts[1] for parts in {parts[:2] for parts in paths.values()} if len(parts) > 1)
     shared = sorted(name for name, count in inner_names.items() if count > 1)
     if len(shared) > 1 and not (holds_classes or are_all_splits) and role != "unlabeled":
-        log.cautions.append(
+        log.warnings.append(
             f"{folder}: {quoted(sorted(splits), 5)} are taken as the classes of "
             f"{counted(len(files), 'image')}, but they share the subfolders {quoted(shared, 5)}. If they are "
             "splits, name them train, val and test."
@@ -90,8 +90,8 @@ def sorted_into_roles(
     if holds_classes:
         classes = {label for split, label in labels.values() if split == "train"}
         for split in ("val", "test"):  # Loaders want some folder around images without a class.
-            found = {label for own, label in labels.values() if own == split}
-            if len(found) == 1 and not (found & classes) - {None}:
+            split_labels = {label for own, label in labels.values() if own == split}
+            if len(split_labels) == 1 and not (split_labels & classes) - {None}:
                 log.notes.append(
                     f"{folder}: the {split} folder has no class subfolders, so its images are unlabeled."
                 )

@@ -53,7 +53,7 @@ def read_folder(path: Path, role: Role, like: Schema | None, log: Log) -> tuple[
         )
     bits = _bits(path, headers, like.bits if like else None, log)
     for loss, count in Counter(header.loss for header in headers if header.loss).items():
-        log.cautions.append(f"{path}: of {counted(count, 'image')}, only {loss} is read.")
+        log.warnings.append(f"{path}: of {counted(count, 'image')}, only {loss} is read.")
 
     parts = []
     roles = {role: dict.fromkeys(files)} if role == "new" else sorted_into_roles(folder, files, role, log)
@@ -85,12 +85,12 @@ def _bits(path: Path, headers: list[_Header], known: int | None, log: Log) -> in
         return known
     bits = known or max(8, max(brightest).bit_length())
     if bits > 8:
-        log.cautions.append(
+        log.warnings.append(
             f"{path}: {counted(len(brightest), 'image')} with {bits}-bit values, from 0 to {2**bits - 1:,}, "
             "scaled to 8 bits."
         )
     if clipped := sum(level >= 2**bits for level in brightest):
-        log.cautions.append(
+        log.warnings.append(
             f"{path}: {counted(clipped, 'image')} brighter than the training data's range, and clipped."
         )
     return bits

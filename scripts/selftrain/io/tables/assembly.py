@@ -71,7 +71,7 @@ def open_sheet(path: Path | Sheet, reading: ReadOptions, log: Log, like: Table |
                 "says whether it has one."
             )
         if sheet.headed or like.headed:
-            log.cautions.append(
+            log.warnings.append(
                 f"{path}: only one of the tables has a header, so columns are matched by position."
             )
     return sheet.renamed(pairs)
@@ -147,7 +147,7 @@ def read_tables(
                 left_out |= _repeating(Piece(main, name, next(main.columns([name]))))
 
     if spilled.any():
-        log.cautions.append(
+        log.warnings.append(
             f"{main.source}: {counted(spilled.sum(), 'row')}, from {main.place(int(spilled.argmax()))} on, "
             "spilled into columns without a name, perhaps at a delimiter outside quotes. Those cells are "
             "left out."
@@ -162,7 +162,7 @@ def read_tables(
     if not features:
         raise UserError(
             f"{main.source}: none of the columns {quoted(main.names)} is left to learn from. "
-            + " ".join(note for note in log.notes + log.cautions if "left out" in note)
+            + " ".join(note for note in log.notes + log.warnings if "left out" in note)
         )
     parts = [
         FileRows(
@@ -204,9 +204,9 @@ def read_like(
             column = replace(column, kind="date" if piece.is_dated() else "number")
         features[name] = values = _narrowed(column, piece.values(column, reading, log))
         if not isinstance(values, np.ndarray) and (unknown := column.unknown(values)):
-            log.cautions.append(unknown)
+            log.warnings.append(unknown)
         if column.complete and (gaps := int(np.isnan(values).sum())):
-            log.cautions.append(
+            log.warnings.append(
                 f"The column {name!r} has {counted(gaps, 'missing value')}, and had none in training. Each "
                 "is taken as the mean."
             )
@@ -218,17 +218,18 @@ def read_like(
     others = [] if table.rows else [name for name in sheet.names if name not in columns]
     for _, pieces in _columns({"dataset": sheet}, others):
         with suppress(UserError):
-            if _names_rows(piece := pieces["dataset"]) and not _feature([piece], None, True, reading, Log()):
+            piece = pieces["dataset"]
+            if _names_rows(piece) and not _feature([piece], None, True, reading, Log()):
                 return frame, _ids(piece)
     if table.id:
-        log.cautions.append(f"{path} lacks the column {table.id!r}, so rows are named by their numbers.")
+        log.warnings.append(f"{path} lacks the column {table.id!r}, so rows are named by their numbers.")
     return frame, ids
 
 
 def target_of(sheet: Sheet, name: str, log: Log) -> str:
     if sheet.headed or name != ReadOptions.target:
         return _named(sheet, name, "target")
-    log.cautions.append(f"{sheet.source}: the last column is taken as the label; `target` chooses another.")
+    log.warnings.append(f"{sheet.source}: the last column is taken as the label; `target` chooses another.")
     return sheet.names[-1]
 
 
@@ -281,18 +282,18 @@ def _feature(
     if not kind and SURE_ID.fullmatch(name) and _names_rows(pieces[0]):
         log.notes.append(identifier)
         return None
-    said = Log()
+    trial_log = Log()
     is_coded = name in sheet.categorical and "string" not in str(pieces[0].array.type)
-    column, values = infer(pieces, kind or ("category" if is_coded else None), reading, said)
+    column, values = infer(pieces, kind or ("category" if is_coded else None), reading, trial_log)
     own = values[: sheet.rows]
     if kind:
         pass
     elif pd.isna(own).all():
         log.notes.append(f"The column {name!r} is empty, so it is left out.")
-        log.cautions += said.cautions
+        log.warnings += trial_log.warnings
         return None
     elif is_identifier(name, own):
-        (log.notes if SURE_ID.fullmatch(name) or LIKELY_ID.fullmatch(name) else log.cautions).append(
+        (log.notes if SURE_ID.fullmatch(name) or LIKELY_ID.fullmatch(name) else log.warnings).append(
             identifier
         )
         return None
@@ -300,17 +301,17 @@ def _feature(
         log.notes.append(f"The column {name!r} is read as free text; `ignore` leaves it out.")
         return _feature(pieces, "text", may_name_rows, reading, log)
     elif is_free_text(values):
-        (log.notes if may_name_rows and _names_rows(pieces[0]) else log.cautions).append(
+        (log.notes if may_name_rows and _names_rows(pieces[0]) else log.warnings).append(
             f"The column {name!r} is text that hardly repeats, so its {sheet.rows:,} cells are left out, as "
             "IDs or free text. The kind `text` in `types` makes it a feature; `ignore` leaves it out."
         )
         return None
     elif is_ascending(own):
-        log.cautions.append(
+        log.warnings.append(
             f"The column {name!r} rises in every row. If it is an ID, name it in `id` or `ignore`."
         )
-    log.notes += said.notes
-    log.cautions += said.cautions
+    log.notes += trial_log.notes
+    log.warnings += trial_log.warnings
     return column, _narrowed(column, values)
 
 

@@ -122,29 +122,29 @@ class TextTable:
         )
 
     def _tell(self, log: Log, empty: int, footers: list[list[str]], decimal: str | None) -> None:
-        layout, notes, cautions = self.layout, [], []
+        layout, notes, warnings = self.layout, [], []
         if layout.header is None:
             notes.append(
                 f"there is no header row, so the columns are column_1 to {self.names[-1]}; `header` decides"
             )
         elif self.reading.header == "auto" and any((as_number(name) or 0) % 1 for name in self.names):
-            cautions.append(
+            warnings.append(
                 f"{quoted(self.names, 4)} are taken as names. If they are values, set `header: false`"
             )
         if layout.titles:
             may_be_data = any(sum(map(bool, row)) > 1 for row in layout.titles)
             skipped = f"skipped {counted(len(layout.titles), 'line')} above the table, as a title"
-            (cautions if may_be_data else notes).append(skipped)
+            (warnings if may_be_data else notes).append(skipped)
         if layout.units:
-            cautions.append("skipped 1 row below the header, as units")
+            warnings.append("skipped 1 row below the header, as units")
         if empty:
             notes.append(f"skipped {counted(empty, 'empty or repeated header row')}")
         if footers:
-            cautions.append(f"skipped {counted(len(footers), 'row')} at the end, as a total or a footnote")
+            warnings.append(f"skipped {counted(len(footers), 'row')} at the end, as a total or a footnote")
         if decimal == ",":
             notes.append("numbers have decimal commas")
         log.notes += [f"{self.source}: {note}." for note in notes]
-        log.cautions += [f"{self.source}: {caution}." for caution in cautions] + self.records.cautions()
+        log.warnings += [f"{self.source}: {warning}." for warning in warnings] + self.records.warnings()
 
     def _survey(self) -> tuple[np.ndarray, int, list[pa.RecordBatch], list[list[str]]]:
         """Which records are data, their bytes, as many of the first columns as may be held, and footers."""
@@ -169,7 +169,8 @@ class TextTable:
             last = [(seen + int(row), batch.slice(row, 1)) for row in np.flatnonzero(keeps[-1])[-5:]]
             tail, size, seen = [*tail[-5:], *last], size + batch.nbytes, seen + len(batch)
             held.append(batch)
-            if (affordable := int(len(self.names) * TEXT_AT_ONCE / max(size, 1))) < batch.num_columns:
+            affordable = int(len(self.names) * TEXT_AT_ONCE / max(size, 1))
+            if affordable < batch.num_columns:
                 kept = range(affordable)
                 held = [each.select(kept) if each.num_columns > affordable else each for each in held]
         keep, footers = np.concatenate(keeps), []

@@ -40,11 +40,11 @@ def infer(
         return column, pd.Categorical(
             np.concatenate([piece.values(column, reading, log) for piece in pieces])
         )
-    said = Log()
+    trial_log = Log()
     column, values = (
-        _categories(pieces, is_given, reading, said)
+        _categories(pieces, is_given, reading, trial_log)
         if kind == "category"
-        else _numbers(pieces, kind, reading, said)
+        else _numbers(pieces, kind, reading, trial_log)
     )
     # Whatever tells the dataset's rows apart must still do so once they are read.
     if not is_given and _is_constant(values[: pieces[0].sheet.rows]) and _differ(pieces[0], values):
@@ -52,8 +52,8 @@ def infer(
             f"The column {name!r} is read as categories, as its values would be alike otherwise."
         )
         return _categories(pieces, True, reading, log)
-    log.notes += said.notes
-    log.cautions += said.cautions
+    log.notes += trial_log.notes
+    log.warnings += trial_log.warnings
     return column, values
 
 
@@ -90,7 +90,7 @@ def _kind(pieces: list[Piece], reading: ReadOptions, log: Log) -> str:
     if not sum(strays) or (len(distinct) > FEW_VALUES and (numbers >= 4 * sum(strays) or not strays[0])):
         return "number"
     if numbers >= sum(strays):
-        log.cautions.append(
+        log.warnings.append(
             f"The column {pieces[0].name!r} mixes {counted(numbers, 'number')} and "
             f"{counted(sum(strays), 'text')}, so it is read as categories; `types` decides."
         )
@@ -124,8 +124,9 @@ def _numbers(pieces: list[Piece], kind: str, reading: ReadOptions, log: Log) -> 
             [piece.values(c, reading, log) for piece, c in zip(pieces, columns, strict=True)]
         )
 
-    said = Log()
-    own = (values := read(column, said))[: sheet.rows]
+    trial_log = Log()
+    values = read(column, trial_log)
+    own = values[: sheet.rows]
     known = own[~np.isnan(own)]
     low, high = (known.min(), known.max()) if len(known) else (0, np.inf)
     is_blurred = 0 < high - low < 1e-4 * abs(low) and (known != known.astype(np.float32)).any()
@@ -138,8 +139,9 @@ def _numbers(pieces: list[Piece], kind: str, reading: ReadOptions, log: Log) -> 
             f"The column {first.name!r} has one value, which counts as {known[0]:g}, so its "
             f"{counted(len(own) - len(known), 'cell')} without it count as {column.fill:g}."
         )
-        values = read(column, said := Log())
-    log.cautions += said.cautions
+        trial_log = Log()
+        values = read(column, trial_log)
+    log.warnings += trial_log.warnings
     truths = column.truths or bool(((known == 0) | (known == 1)).all())
     return replace(column, truths=truths, complete=not np.isnan(values).any()), values
 
@@ -180,7 +182,7 @@ def _categories(
         groups.setdefault(spelling, []).append(text)
     if merged := [texts for texts in groups.values() if len(texts) > 1]:
         count = sum(everywhere[text] for texts in merged for text in texts[1:])
-        log.cautions.append(
+        log.warnings.append(
             f"In {name!r}, words that differ only in case or a final full stop are taken as one, which "
             f"changes {counted(count, 'cell')}. The kind `category` in `types` keeps them apart."
         )

@@ -109,25 +109,29 @@ def decimal_mark(rows: list[list[str]]) -> str | None:
 def _delimiter(lines: list[str]) -> str:
     if re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', "".join(lines[:1])):  # R's header
         return " "
-    found = {mark: _records(lines, mark) for mark in DELIMITERS}
-    widths = {mark: _usual_width(records) for mark, records in found.items()}
+    records_by_mark = {mark: _records(lines, mark) for mark in DELIMITERS}
+    widths = {mark: _usual_width(records) for mark, records in records_by_mark.items()}
 
     def regular(mark: str) -> list[bool]:
-        return [len(row) == widths[mark] > 1 for _, row in found[mark]]
+        return [len(row) == widths[mark] > 1 for _, row in records_by_mark[mark]]
 
     def covered(mark: str) -> int:
-        return sum(len(span) for span, _ in compress(found[mark], regular(mark)))
+        return sum(len(span) for span, _ in compress(records_by_mark[mark], regular(mark)))
 
     best = max(list(DELIMITERS)[:4], key=covered)
-    in_columns = best == "\t" and all(re.search(r"\d\.? {2,}[-\d]", row[0]) for _, row in found[best][1:])
-    if found[" "] and found[ALIGNED] and (in_columns or not any(regular(best)[:1])):
+    in_columns = best == "\t" and all(
+        re.search(r"\d\.? {2,}[-\d]", row[0]) for _, row in records_by_mark[best][1:]
+    )
+    if records_by_mark[" "] and records_by_mark[ALIGNED] and (in_columns or not any(regular(best)[:1])):
         for mark in (" ", ALIGNED) if widths[" "] == widths[ALIGNED] else (ALIGNED, " "):
             # R's header is one cell short. Any other delimiter must not split the rows more finely.
-            is_regular = all(regular(mark)[1:]) and len(found[mark][0][1]) >= max(2, widths[mark] - 1)
+            is_regular = all(regular(mark)[1:]) and len(records_by_mark[mark][0][1]) >= max(
+                2, widths[mark] - 1
+            )
             if (
                 is_regular
                 and (best == "," or widths[mark] > widths[best])
-                and _is_bare(found[mark], widths[best])
+                and _is_bare(records_by_mark[mark], widths[best])
             ):
                 return mark
     return best if widths[best] > 1 else ","

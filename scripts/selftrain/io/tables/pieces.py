@@ -68,7 +68,8 @@ class Piece:
     def is_dated(self) -> bool:
         """Whether most cells are dates. Versions such as 1.2.10 have their shape, but are seldom valid."""
         cells = self.cells
-        if not (first := [*islice(compress(cells.trimmed, cells.filled), 1000)]):
+        first = [*islice(compress(cells.trimmed, cells.filled), 1000)]
+        if not first:
             return cells.is_dated
         if sum(DATE.fullmatch(text) is not None for text in first) < 0.8 * len(first):
             return False
@@ -95,14 +96,14 @@ class Piece:
         self._count_gaps(column, cells, log)
         in_percent = column.kind == "number" and bool(cells.text) and cells.numerals.unit == "%"
         if in_percent != (column.unit == "%") and not np.isnan(values).all():
-            log.cautions.append(
+            log.warnings.append(
                 f"{self.sheet.source}: {self.name!r} is {'' if in_percent else 'not '}in percent, unlike the "
                 f"dataset's. In all {counted(len(values), 'row')}, 12% counts as 0.12, and 12 as 12."
             )
         if column.kind == "date" and (short := cells.dates.short_years(column.convention or "mdy")):
             is_short = cells.by_row(np.isin(np.arange(len(cells.text)), list(short)), False)
             low, high = np.sort(values[is_short].astype("datetime64[D]").astype("datetime64[Y]"))[[0, -1]]
-            log.cautions.append(
+            log.warnings.append(
                 f"{self.sheet.source}: in {self.name!r}, the year of {counted(is_short.sum(), 'date')} has "
                 f"two digits; they are taken as {low} to {high}, in the order {column.convention or 'mdy'}. "
                 "If the century is wrong, write the years in full; `date_order` sets the order."
@@ -122,7 +123,8 @@ class Piece:
         proofs = {option: cells.filled & texts.fits[option] for option in texts.conventions}
         proven = max(proofs, key=lambda option: proofs[option].sum())
         if setting != "auto":
-            if (wrong := proofs[proven] & ~texts.fits[setting]).any():
+            wrong = proofs[proven] & ~texts.fits[setting]
+            if wrong.any():
                 raise UserError(
                     f"{self.at(int(cells.by_row(wrong, False).argmax()))} does not fit "
                     f"`{'date_order' if is_date else 'decimal'}: {setting}`. Correct the cell, or the "
@@ -151,7 +153,7 @@ class Piece:
             (ERRORS | PERHAPS_MISSING if is_number else ERRORS) - {*map(str.lower, column.categories)}
         )
         if lost.any():
-            log.cautions.append(
+            log.warnings.append(
                 f"{self.sheet.source}: in {self.name!r}, {counted(cells.counts[lost].sum(), 'cell')} with "
                 f"{quoted(dict.fromkeys(compress(cells.trimmed, lost)), 4)} taken as missing."
             )

@@ -30,7 +30,7 @@ class Records:
     source: str
     mended: dict[str, dict[int, str]] = field(default_factory=dict)
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         return [
             f"{self.source}: {_FAULTS[fault].format(counted(len(lines), 'line'))}; the first is line "
             f"{min(lines)}."

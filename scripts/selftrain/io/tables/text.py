@@ -30,13 +30,13 @@ def open_text(path: Path, reading: ReadOptions, log: Log, like: Table | None) ->
         sample, encoding = _measured(stream, path), reading.encoding
         if encoding == "auto":
             # A few accents cannot tell one code page from another, so any other text is in the usual one.
-            found = chardet.detect(sample, include_encodings=[*UNICODE, Table.encoding])["encoding"]
-            encoding = str(found) if "utf" in str(found).lower() else (like or Table).encoding
+            guess = chardet.detect(sample, include_encodings=[*UNICODE, Table.encoding])["encoding"]
+            encoding = str(guess) if "utf" in str(guess).lower() else (like or Table).encoding
         table = TextTable(stream, str(path), _codec(encoding), reading, like)
         shown = "UTF-8" if table.encoding == "utf-8" else table.encoding
         log.notes.append(f"{path}: {shown} text, separated by {DELIMITERS[table.layout.delimiter]}.")
         if reading.encoding == "auto" and table.encoding == "cp1252":
-            log.cautions.append(
+            log.warnings.append(
                 f"{path} is read as Western Windows text. If names look wrong, set `encoding`."
             )
         return table.sheet(log)

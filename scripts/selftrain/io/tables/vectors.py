@@ -70,7 +70,8 @@ def _matrix(sheet: Sheet, name: str) -> np.ndarray:
             raise UserError(f"{sheet.at(error.row, name)}: the cell {error}. {_WAY_OUT}") from None
     lengths = np.asarray(pc.list_value_length(column).fill_null(0))
     width = lengths[(lengths > 0).argmax()]
-    if (uneven := (lengths != width) & (lengths > 0)).any():
+    uneven = (lengths != width) & (lengths > 0)
+    if uneven.any():
         raise UserError(
             f"{sheet.at(int(uneven.argmax()), name)}: the list has {lengths[uneven][0]} entries, but the "
             f"first has {width}. {_WAY_OUT}"

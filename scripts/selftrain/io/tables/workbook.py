@@ -84,10 +84,10 @@ def open_workbook(path: Path, reading: ReadOptions, log: Log, like: Table | None
     title = max(grids, key=rank)
     grid = grids.pop(title)
     if grids:
-        log.cautions.append(f"{path}: read the sheet {title!r}, and not {quoted(grids)}.")
+        log.warnings.append(f"{path}: read the sheet {title!r}, and not {quoted(grids)}.")
     _check_formulas(grid.formulas, path, log)
     if covered := grid.fill_merged():
-        log.cautions.append(
+        log.warnings.append(
             f"{path}: {covered:,} cells are merged. Each of their rows takes the value, in their first "
             "column."
         )
@@ -116,7 +116,8 @@ def _grids(path: Path, decimal: str) -> dict[str, _Grid]:
             raise UserError(
                 f"{path}: the workbook is cut short, damaged, protected by a password or not .xlsx ({error})."
             ) from None
-    if not (filled := {title: grid for title, grid in grids.items() if grid.rows}):
+    filled = {title: grid for title, grid in grids.items() if grid.rows}
+    if not filled:
         raise UserError(f"{path}: every sheet is empty.")
     return filled
 
@@ -125,12 +126,12 @@ def _check_formulas(formulas: list[tuple[str, Any]], path: Path, log: Log) -> No
     """Programs that write a workbook do not compute it: openpyxl stores no value, and XlsxWriter 0."""
     remedy = "Open the workbook in a spreadsheet program and save it, which stores their values."
     if empty := [place for place, value in formulas if value is None]:
-        log.cautions.append(
+        log.warnings.append(
             f"{path}: no value is stored for {counted(len(empty), 'formula')}, such as {empty[0]}, so they "
             f"count as empty cells. {remedy}"
         )
     elif formulas and all(value == 0 for _, value in formulas):
-        log.cautions.append(f"{path}: the value of all {counted(len(formulas), 'formula')} is 0. {remedy}")
+        log.warnings.append(f"{path}: the value of all {counted(len(formulas), 'formula')} is 0. {remedy}")
 
 
 def _text(cell: dict[str, Any], decimal: str) -> str:

@@ -67,5 +67,5 @@ def listed_sums(manifest: bytes) -> dict[str, str]:
 
 def tag(info: bytes, name: str) -> str | None:
     """One value of bag-info.txt, which can be read even if the rest of that file is damaged."""
-    found = re.search(rf"^{name}:[ \t]*(\S+)", info.decode(errors="replace"), re.MULTILINE)
-    return found[1] if found else None
+    match = re.search(rf"^{name}:[ \t]*(\S+)", info.decode(errors="replace"), re.MULTILINE)
+    return match[1] if match else None

@@ -34,7 +34,8 @@ def config_files(
     first = {cube.name: cube for cube in reversed(cubes)}  # a complete cube, before its partial one
     names = {name.lower(): name for name in sorted(first, key=lambda name: first[name].written)}
     for name, cube in sorted(first.items()):
-        if (newest := names[name.lower()]) != name:
+        newest = names[name.lower()]
+        if newest != name:
             name = next(f"{name}-{number}" for number in count(2) if f"{name}-{number}".lower() not in names)
             names[name.lower()] = name
             warnings.append(

@@ -48,7 +48,9 @@ class Payload:
         products = [Manifest(folder, product) for folder in folders for product in ("cube", "figures")]
         products += [*manifests.own_figures(results).values(), Manifest(results, "report")]
         ours = {folder / manifests.CUBE for folder in folders}
-        ours.update(path for stamp in products for path in (*stamp.ours(), stamp.path) if path.is_file())
+        ours.update(
+            path for manifest in products for path in (*manifest.ours(), manifest.path) if path.is_file()
+        )
         for path in sorted(ours - self._stale(results)):
             if is_safe(f"data/{path.relative_to(results).as_posix()}"):
                 self.paths.append(path)
@@ -105,7 +107,7 @@ class Payload:
                 f"{results / manifests.REPORT} is out of date, and is left out. `selftrain report` renews it."
             )
             stale.append(report)
-        return {path for stamp in stale for path in (*stamp.ours(), stamp.path)}
+        return {path for manifest in stale for path in (*manifest.ours(), manifest.path)}
 
 
 def _others(folder: Path, known: set[Path], with_ours: set[Path]) -> Iterator[str]:

@@ -33,7 +33,8 @@ def published(
 ) -> dict[str, Path]:
     """The files for these `paths`, by their names in `results`. `copy` is a new results folder to work in."""
     for path in paths:
-        (link := copy / path.relative_to(results)).parent.mkdir(parents=True, exist_ok=True)
+        link = copy / path.relative_to(results)
+        link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(path.absolute())  # publishing replaces a link, and never writes through it
     changed = [name for name, files in own.items() if _redact_cube(copy / name, files.attrs, redaction)]
     source = Source(known=read_record(results / PARSED))
@@ -56,9 +57,9 @@ def _redraw(copy: Path, changed: list[str], redaction: Redaction, source: Source
     for name in changed:
         if Manifest(copy / name, "figures").path.exists():
             publish.publish_figures(copy, copy / name, source)
-    for name, stamp in own_figures(copy).items():
-        if not stamp.read()["cubes"].keys().isdisjoint(changed):
-            publish.publish_own_figure(copy, name, redaction.value(stamp.read()["spec"]), source)
+    for name, manifest in own_figures(copy).items():
+        if not manifest.read()["cubes"].keys().isdisjoint(changed):
+            publish.publish_own_figure(copy, name, redaction.value(manifest.read()["spec"]), source)
     if (copy / REPORT).exists():
         publish.publish_report(copy, source)
 
@@ -67,7 +68,7 @@ def _redact_cube(folder: Path, places: dict[str, Any], redaction: Redaction) -> 
     """Returns whether the cube had anything to hide. It is written anew, as an edited one keeps old bytes."""
     if not (folder / CUBE).exists():
         return False
-    stamp = Manifest(folder, "cube")
+    manifest = Manifest(folder, "cube")
     with CubeFile(folder / CUBE) as old:
         attrs = {name: _attribute(name, value, places, redaction) for name, value in old.__dict__.items()}
         texts = {name: np.asarray(v[...], object) for name, v in old.variables.items() if v.dtype is str}
@@ -77,11 +78,11 @@ def _redact_cube(folder: Path, places: dict[str, Any], redaction: Redaction) -> 
         )
         if all(np.array_equal(before, after) for before, after in pairs):
             return False
-        was_intact = stamp.is_intact()
+        was_intact = manifest.is_intact()
         with replacing(folder / CUBE) as temporary, CubeFile(temporary, "w") as new:
             _copy(old, new, attrs, labels)
     if was_intact:
-        stamp.amend(files={CUBE: file_digest(folder / CUBE)})
+        manifest.amend(files={CUBE: file_digest(folder / CUBE)})
     return True
 
 

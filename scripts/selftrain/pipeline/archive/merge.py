@@ -65,7 +65,8 @@ def _store_of(source: Path, results: Path, stack: ExitStack) -> Path:
         check(archive)
         staging = stack.enter_context(staged(results / ".work"))
         for match in filter(None, map(_MEMBER.fullmatch, archive.members)):
-            (path := staging / match[1]).parent.mkdir(parents=True, exist_ok=True)
+            path = staging / match[1]
+            path.parent.mkdir(parents=True, exist_ok=True)
             with archive.zipped.open(archive.members[match[0]]) as reader, path.open("xb") as writer:
                 shutil.copyfileobj(reader, writer, 1 << 20)
     if not (staging / "store").exists():

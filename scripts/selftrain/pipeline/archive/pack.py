@@ -89,9 +89,9 @@ def _payload(
     codes = find_code(results, cubes, warnings)
     sources = {folder: f"source/{code.digest}" for folder, code in codes.items()}
     figures = {
-        name: _restored_figure(redaction.value(stamp.read()["spec"]), own)
-        for name, stamp in own_figures(results).items()
-        if not stale_figure(stamp)
+        name: _restored_figure(redaction.value(manifest.read()["spec"]), own)
+        for name, manifest in own_figures(results).items()
+        if not stale_figure(manifest)
     }
     configs = config_files(
         cubes, {folder: files.settings for folder, files in own.items()}, figures, warnings

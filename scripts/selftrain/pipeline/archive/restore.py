@@ -3,13 +3,12 @@
 import os
 import re
 import shutil
-import warnings
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import bagit
 
-from selftrain.core.errors import SelftrainWarning, UserError
+from selftrain.core.errors import UserError, warn
 from selftrain.core.files import file_digest, temporary_beside, write_json
 from selftrain.core.text import size
 from selftrain.io.cube_file import open_cube
@@ -160,11 +159,9 @@ def _without_pickles(places: dict[str, Path], bag: Path) -> dict[str, Path]:
     """Only earlier releases archived them. Any code of the user's own could load one from the store."""
     pickles = [name for name in places if name.endswith(".npz") and may_hold_pickles(bag / name)]
     if pickles:
-        warnings.warn(
+        warn(
             f"Without --trust, the store's {len(pickles):,} parts that are pickles are left out. "
-            "They are computed again when a new unit needs one.",
-            SelftrainWarning,
-            stacklevel=1,
+            "They are computed again when a new unit needs one."
         )
     return {name: place for name, place in places.items() if name not in pickles}
 
@@ -172,7 +169,7 @@ def _without_pickles(places: dict[str, Path], bag: Path) -> dict[str, Path]:
 def _distrust(archive: Archive, places: dict[str, Path], bag: Path, record: Path, undo: ExitStack) -> None:
     """Write the record, if the archive needs one. It comes first, so no kill leaves code without it."""
     try:
-        found = runnable(
+        code_named = runnable(
             bag / "data", [bag / name for name, place in places.items() if len(place.parts) == 1]
         )
     except (UserError, ValueError) as error:
@@ -180,25 +177,27 @@ def _distrust(archive: Archive, places: dict[str, Path], bag: Path, record: Path
             f"{archive.path}: cannot be checked for code: {str(error).replace(f'{bag}/', '')}\n"
             "Nothing was restored. If you trust it, pass --trust."
         ) from None
-    if found is not None and not record.exists():
+    if code_named is not None and not record.exists():
         _make_folders(record.parent, undo)
         undo.callback(record.unlink, missing_ok=True)
-        write_json(record, {"archive": os.path.abspath(archive.path), **found})
+        write_json(record, {"archive": os.path.abspath(archive.path), **code_named})
 
 
 def _superseded(target: Path, places: list[Path]) -> set[Path]:
     """Our files that describe what the archive replaces, whether or not it has files of their names."""
     results = target / "results"
     folders = [target / place.parent for place in places if place.name == CUBE]
-    stamps = [
+    study_manifests = [
         Manifest(folder / inner, kind)
         for folder in folders
         for inner in ("", PARTIAL)
         for kind in ("cube", "figures")
     ]
-    stamps.append(Manifest(results, "report"))
-    stamps += [stamp for stamp in own_figures(results).values() if stamp.path.relative_to(target) in places]
-    paths = {path for stamp in stamps for path in (*stamp.ours(), stamp.path)}
+    study_manifests.append(Manifest(results, "report"))
+    study_manifests += [
+        manifest for manifest in own_figures(results).values() if manifest.path.relative_to(target) in places
+    ]
+    paths = {path for manifest in study_manifests for path in (*manifest.ours(), manifest.path)}
     paths |= {folder / PENDING for folder in folders}
     paths |= {target / place for place in places if place.parts[1:2] in ((RESTORED,), ("store",))}
     return {path for path in paths if path.is_file()}

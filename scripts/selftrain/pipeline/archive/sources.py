@@ -54,12 +54,12 @@ def find_code(results: Path, cubes: list[Provenance], warnings: list[str]) -> di
             known += _stored(results / SNAPSHOTS / f"{digest}.zip", running)
     known.append(running)
 
-    found = {}
+    snapshots = {}
     for cube in cubes:
         if code := next((code for code in known if code.digest == cube.source), None):
-            found[cube.folder] = code
+            snapshots[cube.folder] = code
         elif code := next((code for code in known if _computes(code.source, cube)), None):
-            found[cube.folder] = code
+            snapshots[cube.folder] = code
             warnings.append(
                 f"{cube.folder}: the exact source that made this cube is gone. "
                 "The archive holds a version whose numerical code is the same."
@@ -69,7 +69,7 @@ def find_code(results: Path, cubes: list[Provenance], warnings: list[str]) -> di
                 f"{cube.folder}: the source that made this cube is NOT in the archive: "
                 f"{SNAPSHOTS}/{cube.source}.zip is missing or damaged, and the installed code differs."
             )
-    return found
+    return snapshots
 
 
 def _code(source: Source, others: dict[str, bytes]) -> Code:

@@ -79,7 +79,8 @@ def parse_config(document: dict[str, Any], *, source: str, folder: Path) -> Conf
     _check_names(entries, f"{place}experiments")
     experiments, units = [], 0
     for name, entry in entries.items():
-        experiments.append(experiment := _experiment(name, entry, folder, f"{place}experiments.{name}"))
+        experiment = _experiment(name, entry, folder, f"{place}experiments.{name}")
+        experiments.append(experiment)
         units += experiment.size * experiment.trials
         if units > MAX_UNITS:
             raise UserError(
@@ -138,7 +139,8 @@ def _check_names(names: Iterable[str], place: str) -> None:
                 f"{place}.{_shown(name)} is not a valid name. Use up to 120 letters, digits, "
                 "_ and -, beginning with a letter or digit; `store` and `logs` are taken."
             )
-        if (other := seen.setdefault(name.lower(), name)) != name:
+        other = seen.setdefault(name.lower(), name)
+        if other != name:
             raise UserError(
                 f"{place}.{name} and {place.rpartition(' ')[2]}.{other} differ only in case, "
                 "so some file systems would give them one folder. Rename one."

@@ -2,13 +2,12 @@
 
 import json
 import os
-import warnings
 from collections.abc import Callable, Collection
 from contextlib import chdir
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from selftrain.core.errors import SelftrainWarning, UserError
+from selftrain.core.errors import UserError, warn
 from selftrain.core.files import Digests
 from selftrain.core.user_code import tracker
 from selftrain.pipeline.plan.named_inputs import Files, Mention, digest_of_part, files_in, is_data, part_of
@@ -152,11 +151,9 @@ class EditGuard:
             self._suspects[key] = is_intact
             self._doubtful.append(name)
             return False
-        warnings.warn(
+        warn(
             f"{name} changes whenever your code runs, so it is taken for an output, and no edit to it "
-            "computes anything again. If it is an input, name it in `depends_on`.",
-            SelftrainWarning,
-            stacklevel=1,
+            "computes anything again. If it is an input, name it in `depends_on`."
         )
         return True
 

@@ -5,12 +5,11 @@ import json
 import os
 import sys
 import traceback
-import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from selftrain.core.errors import SelftrainWarning, UserError, explain, first_line
+from selftrain.core.errors import UserError, explain, first_line, warnings_shown_by
 from selftrain.core.files import fingerprint, read_record, write_bytes
 from selftrain.core.parallel import thread_count
 from selftrain.core.task import STAGES
@@ -27,7 +26,7 @@ def run(flag_file: Path, *, own_process: bool = False) -> None:
         json.loads(flag_file.with_suffix(".json").read_text()),
         flag_file.with_suffix(".progress"),
     )
-    if own_process and work_list["yields"]:  # to the card's job
+    if own_process and work_list["yields"]:  # to the GPU's job
         os.nice(10)
     flag_file.with_suffix(".failed").unlink(missing_ok=True)  # of an earlier attempt
     progress.write_text("0")
@@ -53,11 +52,13 @@ def _work(flag_file: Path, work_list: dict[str, Any], progress: Path) -> None:
 
 
 def _publish(rule: str, name: str, work_list: dict[str, Any], work: Path, results: Path) -> None:
-    from selftrain.pipeline.results import publish
+    from selftrain.pipeline.results.aggregate import publish_cube
 
     if rule == "aggregate":
-        publish.publish_cube(results, results / name, json.loads((results / name / PENDING).read_bytes()))
+        publish_cube(results, results / name, json.loads((results / name / PENDING).read_bytes()))
         return
+    from selftrain.pipeline.results import publish  # with matplotlib, which a cube does not need
+
     source = Source(known=read_record(results / PARSED))
     # Its own core, and those that no other job is using now.
     cores = max(thread_count(), work_list["cores"] + 1 - len(list(work.glob("*.progress"))))
@@ -96,21 +97,16 @@ def main() -> None:
     # Cubes are written once and renamed, and some cluster file systems refuse HDF5's locks.
     os.environ["HDF5_USE_FILE_LOCKING"] = "FALSE"
     faulthandler.enable()
-    flag_file = flag_file_of(sys.argv[1], Path(sys.argv[2]), os.environ[MARK])
-    show = warnings.showwarning
+    flag_file = flag_file_of(sys.argv[1], Path(sys.argv[2]), os.environ.get(MARK, ""))
 
-    def pass_on(message: Any, category: type[Warning], *place: Any) -> None:
-        show(message, category, *place)
-        if category is SelftrainWarning:  # the run shows each once, however many jobs say it
-            write_bytes(
-                flag_file.with_name(f"{fingerprint(str(message))}.warning"),
-                str(message).encode(errors="replace"),
-            )
+    def pass_on(message: str) -> None:
+        """The run shows each once, however many jobs give it."""
+        print(f"warning: {message}", file=sys.stderr)
+        write_bytes(flag_file.with_name(f"{fingerprint(message)}.warning"), message.encode(errors="replace"))
 
-    warnings.showwarning = pass_on  # type: ignore[assignment]
-    warnings.simplefilter("always", SelftrainWarning)
     try:
-        run(flag_file, own_process=True)
+        with warnings_shown_by(pass_on):
+            run(flag_file, own_process=True)
     except KeyboardInterrupt:
         sys.exit("interrupted")
     except (Exception, SystemExit) as error:  # the user's code may call sys.exit

@@ -35,7 +35,7 @@ class Launch:
         self.name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         self.work, self.logs = plan.results / ".work" / self.name, plan.results / "logs" / self.name
         self.say: Callable[[str], None] = lambda line: print(line, file=sys.stderr)
-        self.said: set[str] = set()  # the jobs' notices
+        self.shown: set[str] = set()  # the jobs' warnings
         self.held: ExitStack | None = None  # the lock, once it is open
         self.warm_start: WarmStart | None = None
         self.watchdog: subprocess.Popen[bytes] | None = None
@@ -47,8 +47,8 @@ class Launch:
         self.held = ExitStack()
         self.held.enter_context(locked(self.plan.results))
         self.say(self.plan.announcement(jobs))
-        for notice in self.plan.notices():
-            self.say(f"warning: {notice}")
+        for message in self.plan.warnings():
+            self.say(f"warning: {message}")
         if "generate" in self.plan.replaced:
             self._drop_embeddings()
         write_work(self.plan, {name: self.jobs[name] for name in self.jobs if name in jobs}, self.work)
@@ -75,11 +75,12 @@ class Launch:
         """Whether the plan has this job, and it has not been done."""
         return job in self.jobs and not (self.work / f"{job}.done").exists()
 
-    def pass_on_notices(self) -> None:
+    def pass_on_warnings(self) -> None:
         """Say, once each, what jobs have left for the user."""
         for path in self.work.glob("*.warning"):
-            if (line := path.read_text(encoding="utf-8")) not in self.said:
-                self.said.add(line)
+            line = path.read_text(encoding="utf-8")
+            if line not in self.shown:
+                self.shown.add(line)
                 self.say(f"warning: {line}")
 
     def failures(self, failed: Mapping[str, str]) -> list[str]:
@@ -113,7 +114,7 @@ class Launch:
             self.watchdog = None
         if self.held:
             with self.held:
-                self.pass_on_notices()
+                self.pass_on_warnings()
                 shutil.rmtree(self.work / "memo", ignore_errors=True)
                 for stage in STAGES:
                     scan(self.plan.results / "store", stage, self.plan.digests)

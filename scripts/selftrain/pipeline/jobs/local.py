@@ -29,8 +29,10 @@ def run_jobs(launch: Launch, finished: list[str]) -> list[str]:
             done = set(finished)
             for name in [name for name in waiting if done.issuperset(jobs[name].after)]:
                 together = [jobs[other] for other in (*running, name)]
-                cores, cards = sum(job.threads for job in together), sum(job.gpu for job in together)
-                if not running or (cores <= site.workers and cards <= site.gpus * launch.plan.jobs_a_card):
+                cores, gpu_jobs = sum(job.threads for job in together), sum(job.gpu for job in together)
+                if not running or (
+                    cores <= site.workers and gpu_jobs <= site.gpus * launch.plan.jobs_per_gpu
+                ):
                     waiting.remove(name)
                     running[name] = _started(launch, name)
             if not running:

@@ -2,7 +2,6 @@
 
 import json
 import operator
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ import xarray as xr
 
 from selftrain.core.batch import Batch, Cell
 from selftrain.core.devices import on_device
-from selftrain.core.errors import UserError
+from selftrain.core.errors import UserError, warn
 from selftrain.core.experiment import Experiment, coordinate_labels
 from selftrain.core.files import Digests
 from selftrain.core.syntax import load
@@ -48,7 +47,7 @@ def replay(
         selected = {str(name): opened[name].item() for name in opened.coords if opened[name].size == 1}
         _check_settings(opened, sweep)
     for doubt in doubts:
-        warnings.warn(doubt, stacklevel=2)
+        warn(doubt)
 
     def work(place: str, or_cpu: bool) -> Any:
         with unit_batch(sweep, trial, coordinates, place, or_cpu, selected=selected) as batch:
@@ -151,7 +150,8 @@ def _cell(experiment: Experiment[Any], coordinates: dict[str, Any]) -> Any:
             raise UserError(
                 f"{name} is an axis of the cube, so the cell needs one of its values: {labels}.{how}"
             )
-        if (label := given.get(name, labels[0])) in values:  # a number in an axis of rules
+        label = given.get(name, labels[0])
+        if label in values:  # a number in an axis of rules
             label = labels[values.index(label)]
         if label not in labels:
             raise UserError(f"{name} = {label!r} is not in the cube, which has {labels}.")

@@ -30,7 +30,8 @@ def main() -> None:
     load(["selftrain.pipeline.jobs.job", "selftrain.pipeline.jobs.worker", "scipy.special"])
     listeners = []
     for listener, preload in orders.items():
-        if (child := os.fork()) == 0:
+        child = os.fork()
+        if child == 0:
             for other in orders.keys() - {listener}:
                 other.close()
             load(preload)

@@ -4,7 +4,6 @@ import json
 import os
 import platform
 import sys
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -16,7 +15,7 @@ import psutil
 
 from selftrain.core.batch import Batch, Cell, Output
 from selftrain.core.devices import gpu_failure, overlapped, resolve_device, sharing
-from selftrain.core.errors import SelftrainWarning, UserError
+from selftrain.core.errors import UserError, warn
 from selftrain.core.files import Digests
 from selftrain.core.mappings import from_pairs
 from selftrain.core.syntax import load
@@ -44,7 +43,7 @@ def compute(
     worker.progress = progress
     with ExitStack() as stack:
         if shard["device"] != "cpu":
-            worker.take(stack, stack.enter_context(_claimed(shard["cards"], work)))
+            worker.take(stack, stack.enter_context(_claimed(shard["gpus"], work)))
         if shard["own_code"]:
             worker.watch(stack)
         print(f"{stage}: {len(shard['batches'])} batches on {worker.device_name}", flush=True)
@@ -71,20 +70,20 @@ class _Worker:
         self.loaded: dict[str, str] = {}  # by the user's code, so far
         self.guard: EditGuard | None = None
         self.device = self.device_name = "cpu"
-        self.fallback: tuple[str, ...] = ()  # why the card was left
-        self.said: set[str] = set()
+        self.fallback: tuple[str, ...] = ()  # why the GPU was left
+        self.shown: set[str] = set()
         self.progress: Callable[[float], Any] | None = None
         self.kernel_seconds: list[float] = []
 
-    def take(self, stack: ExitStack, card: int) -> None:
-        """Make a card the current one, if it works."""
-        device, problem = resolve_device(self.shard["device"], card)
+    def take(self, stack: ExitStack, index: int) -> None:
+        """Make a GPU the current one, if it works."""
+        device, problem = resolve_device(self.shard["device"], index)
         if device == "cpu":
-            return self._leave_card(problem)
+            return self._leave_gpu(problem)
         cuda = sys.modules["torch"].cuda
-        stack.enter_context(cuda.device(card))
-        if self.shard["cards"].count(card) > 1:
-            stack.enter_context(sharing(self.work / f"card-{card}.turn"))
+        stack.enter_context(cuda.device(index))
+        if self.shard["gpus"].count(index) > 1:
+            stack.enter_context(sharing(self.work / f"gpu-{index}.turn"))
         self.device, self.device_name = "cuda", f"cuda ({cuda.get_device_name()})"
 
     def watch(self, stack: ExitStack) -> None:
@@ -100,7 +99,8 @@ class _Worker:
         """The user's modules that are in the units' keys, which must still be as they were planned."""
         paths: list[Path] = []
         for reference, key in self.shard["own_code"].items():
-            if (code := loader.find(reference, self.code_folder)).key != key:
+            code = loader.find(reference, self.code_folder)
+            if code.key != key:
                 raise UserError(f"{reference} has been edited since this run was planned. Run again.")
             paths += code.files.values()
         return paths
@@ -111,7 +111,7 @@ class _Worker:
                 raise changed_under_run(path)
         self.own_files()
 
-    def _leave_card(self, reason: str) -> None:
+    def _leave_gpu(self, reason: str) -> None:
         self.fallback = self.fallback or (f"Work meant for a GPU ran on the CPU: {reason}",)
         self.device = "cpu"
         self._say(self.fallback)
@@ -178,19 +178,24 @@ class _Worker:
             try:
                 return batch, load(function)(batch)
             except RuntimeError as error:
-                if not (reason := gpu_failure(error)):
+                reason = gpu_failure(error)
+                if not reason:
                     raise
                 if not batch.or_cpu:
                     raise UserError(f"The GPU failed: {reason}\nOr set device: auto or cpu.") from None
-            self._leave_card(reason)
+            self._leave_gpu(reason)
             batch = replace(batch, device="cpu")
         output = load(function)(batch)
         return batch, replace(output, notes=(*output.notes, *self.fallback))
 
     def _say(self, lines: tuple[str, ...], *, to_user: bool = True) -> None:
-        for line in set(lines) - self.said:
-            self.said.add(line)
-            warnings.warn(line, SelftrainWarning, stacklevel=1) if to_user else print(line, flush=True)
+        """Each line once: as a warning, or else only in the job's log."""
+        for line in set(lines) - self.shown:
+            self.shown.add(line)
+            if to_user:
+                warn(line)
+            else:
+                print(line, flush=True)
 
 
 def _clear_checkpoints(batch: Batch) -> None:
@@ -201,13 +206,13 @@ def _clear_checkpoints(batch: Batch) -> None:
 
 
 @contextmanager
-def _claimed(cards: list[int], work: Path) -> Iterator[int]:
-    """The first entry of `cards` that no other job of this run holds. On a cluster, a job sees only its own.
+def _claimed(indexes: list[int], work: Path) -> Iterator[int]:
+    """The first entry of `indexes` that no other job of this run holds. A cluster job sees only its own.
 
     A claim is a file made exclusively, which needs no locks. That of a killed job is taken over.
     """
-    for place, card in enumerate(cards):
-        claim = work / f"card-{place}.claim"
+    for place, index in enumerate(indexes):
+        claim = work / f"gpu-{place}.claim"
         with suppress(OSError, ValueError):
             if not psutil.pid_exists(int(claim.read_text())):
                 claim.unlink()
@@ -217,11 +222,11 @@ def _claimed(cards: list[int], work: Path) -> Iterator[int]:
         except FileExistsError:
             continue
         try:
-            yield card
+            yield index
         finally:
             claim.unlink(missing_ok=True)
         return
-    yield next(iter(cards), 0)
+    yield next(iter(indexes), 0)
 
 
 def _record(output: Output, device: str) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
     site = plan.site
     lists: dict[str, Any] = {REPORT_JOB: {"first": [sweep.experiment.name for sweep in plan.sweeps]}}
     lists |= {f"figure-{name}": {"spec": spec} for name, spec in plan.own_figures.items()}
-    cards = [card.index for card in site.cards] * plan.jobs_a_card
+    gpu_indexes = [gpu.index for gpu in site.usable_gpus] * plan.jobs_per_gpu
     for shard in plan.shards:
         sweep = shard.chunks[0].bundle.members[0].step.sweep
         used = {name for chunk in shard.chunks for name in chunk.bundle.members[0].step.recipe.uses.values()}
@@ -70,7 +70,7 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
             "own_code": {name: code.key for name, code in sweep.own.items() if name in used},
             "seed": plan.config.seed,
             "device": plan.config.device if shard.gpu else "cpu",
-            "cards": cards if shard.gpu else [],
+            "gpus": gpu_indexes if shard.gpu else [],
             "threads": shard.threads if shard.gpu and not site.cluster else None,
             "in_flight": shard.in_flight,
             "batches": [[c.bundle.name, c.trials.start, c.trials.stop, c.seconds] for c in shard.chunks],
@@ -86,9 +86,9 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
                 "modules": modules,
             }
             write_json(plan.results / name / PENDING, order)
-    beside_card = plan.on_gpu and not site.cluster
+    beside_gpu = plan.on_gpu and not site.cluster
     for name, job in jobs.items():
-        common = {"cores": 0 if site.cluster else site.workers, "yields": beside_card and not job.gpu}
+        common = {"cores": 0 if site.cluster else site.workers, "yields": beside_gpu and not job.gpu}
         (work / f"{name}.json").write_text(json.dumps(common | lists.get(name, {})))
     write_json(work / "jobs.json", jobs)
 
@@ -121,7 +121,10 @@ def _clear_leftovers(plan: Plan, work: Path) -> None:
         for path in plan.results.glob(f"{place}{TEMPORARY}"):
             if is_in_use(path):  # by a command that takes no lock, such as `export`
                 continue
-            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)
 
 
 def _drop_parts(plan: Plan, jobs: Collection[str]) -> None:

@@ -9,6 +9,7 @@ from selftrain.pipeline.plan.planner import REPORT_JOB, Plan
 from selftrain.pipeline.plan.units import Sweep
 from selftrain.pipeline.results.manifests import CUBE, FIGURES, REPORT
 
+AGGREGATING = ("selftrain.pipeline.results.aggregate",)
 PUBLISHING = "selftrain.pipeline.results.publish:built_in"
 WARM_UP = "selftrain.plots.files:warm_up"  # worth it only while there is training to wait for
 START_SECONDS = 1.0  # of Snakemake itself
@@ -61,12 +62,12 @@ def job_table(plan: Plan) -> dict[str, Job]:
         }
         for bundle in bundles
     }
-    # One experiment after another, so that the first answer comes early. A job for the card goes before all.
+    # One experiment after another, so that the first answer comes early. A job for the GPU goes before all.
     owners = list(dict.fromkeys(unit.owner for units in reversed(plan.missing.values()) for unit in units))
     ranks, top = {name: len(owners) - place for place, name in enumerate(owners)}, len(owners) + 1
-    # A card's job that waited for several free cores would wait behind every job that needs one. Where cores
+    # A GPU's job that waited for several free cores would wait behind every job that needs one. Where cores
     # are few, even one each would keep out the jobs that prepare its work.
-    card_cores = int(site.workers >= 8 * site.gpus)
+    gpu_job_cores = int(site.workers >= 8 * site.gpus)
     jobs = {}
     for shard in plan.shards:
         after = {
@@ -87,7 +88,7 @@ def job_table(plan: Plan) -> dict[str, Job]:
                 )
             ),
             gpu=shard.gpu,
-            threads=shard.threads if site.cluster or not shard.gpu else card_cores,
+            threads=shard.threads if site.cluster or not shard.gpu else gpu_job_cores,
             preload=shard.runtime.preload,
             loading=shard.runtime.seconds * site.warm,
             timed=shard.runtime.timed,
@@ -107,7 +108,7 @@ def job_table(plan: Plan) -> dict[str, Job]:
         if name in plan.cubes:
             needed = {makers[key] for key in sweep.keys if key in makers}
             after = {chunk.job for bundle in needed for chunk in bundle.chunks if chunk.trials.start < trials}
-            jobs[f"aggregate-{name}"] = publishing(sorted(after), seconds, memory, experiments=[name])
+            jobs[f"aggregate-{name}"] = Job(sorted(after), seconds, memory, top, [name], preload=AGGREGATING)
         if name in plan.figures:
             waits = [f"aggregate-{name}"] if name in plan.cubes else []
             seconds += (4 + min(len(sweep.experiment.axes), 4)) * FIGURE_SECONDS

@@ -71,8 +71,8 @@ def files_in(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
 def digest_of_part(files: Files, digest: Callable[[Path], str]) -> str:
     """The same wherever the files lie; "" if there are none."""
     dates = [tracker.dates(path) for _, path in files]
-    if len(files) > 1 and sum(found[0] for found in dates if found) > MOST_BYTES:
-        return fingerprint(sorted((name, found[:2]) for (name, _), found in zip(files, dates, strict=True)))
+    if len(files) > 1 and sum(stat[0] for stat in dates if stat) > MOST_BYTES:
+        return fingerprint(sorted((name, stat[:2]) for (name, _), stat in zip(files, dates, strict=True)))
     listing = sorted({(name, tracker.state(Path(path), digest)) for name, path in files})
     if len(listing) == 1 and listing[0][0] == "":
         return listing[0][1]
@@ -90,7 +90,7 @@ class Mentions:
         self.planned_at = time.time()
         self.by_text: dict[str, Mention] = {}
         self.variables: dict[str, str] = {}
-        self.cautions: list[str] = []
+        self.warnings: list[str] = []
         self._digests, self._written = digests, self.outputs.digests()
         self._results, code_folder = os.path.realpath(results), os.path.abspath(experiment.code_folder)
         homes = ["~", "/tmp", "/var/tmp", tempfile.gettempdir(), *tracker.system_folders()]
@@ -139,11 +139,12 @@ class Mentions:
         parts: dict[str, Files] = {}
         count = 0
         for file in files_in(paths.values()):
-            if (part := part_of(file[0], self.names)) not in written:
+            part = part_of(file[0], self.names)
+            if part not in written:
                 parts.setdefault(part, []).append(file)
                 count += 1
             if count > MOST_FILES:
-                self.cautions.append(
+                self.warnings.append(
                     f"The folder {text} has over {MOST_FILES:,} files, so only those that Python opens are "
                     "watched. To have all of them checked, name it in `depends_on`."
                 )

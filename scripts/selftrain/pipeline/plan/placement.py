@@ -31,12 +31,12 @@ def place(sweeps: list[Sweep], lacking: dict[str, Lacking], site: Site) -> tuple
     """Each stage's missing units, the quickest experiment's first, and the site as it was found."""
     wanted = {sweep.experiment.name: _costed(sweep, lacking, gpu=False) for sweep in sweeps}
     if site.gpus and site.survey is None and site.device == "auto" and not has_driver():
-        site = site.with_cards()  # which is then quick, and spares costing every unit twice
+        site = site.surveyed()  # which is then quick, and spares costing every unit twice
     if site.gpus:
         offered = {sweep.experiment.name: _costed(sweep, lacking, gpu=True) for sweep in sweeps}
         capable = [name for name, stages in offered.items() if any(u.cost.gpu for s in stages for u in s)]
-        site = site.with_cards() if capable else site
-        wanted |= {name: offered[name] for name in _for_the_card(capable, wanted, offered, site)}
+        site = site.surveyed() if capable else site
+        wanted |= {name: offered[name] for name in _faster_on_gpu(capable, wanted, offered, site)}
 
     order = sorted(wanted, key=lambda name: sum(unit.seconds for units in wanted[name] for unit in units))
     merged: list[dict[str, Missing]] = [{} for _ in next(iter(wanted.values()))]
@@ -61,20 +61,20 @@ def _costed(sweep: Sweep, lacking: dict[str, Lacking], *, gpu: bool) -> list[lis
     ]
 
 
-def _for_the_card(
+def _faster_on_gpu(
     capable: list[str],
     on_cpu: dict[str, list[list[Missing]]],
     on_gpu: dict[str, list[list[Missing]]],
     site: Site,
 ) -> list[str]:
-    """Under `auto`, the experiments that a card would finish sooner.
+    """Under `auto`, the experiments that a GPU would finish sooner.
 
     An experiment's stages go together, so that a network and its baseline are trained alike.
     """
     if site.device == "cuda" or not site.gpus:
         return capable if site.gpus else []
-    # A cluster has cores and cards to spare, so there a job on a card is set against a job on one core.
-    cores, cards = (1, 1) if site.cluster else (site.workers, site.gpus)
+    # A cluster has cores and GPUs to spare, so there a job on a GPU is set against a job on one core.
+    cores, gpu_count = (1, 1) if site.cluster else (site.workers, site.gpus)
     saved, start = {}, 0.0
     for name in capable:
         both = zip(chain(*on_cpu[name]), chain(*on_gpu[name]), strict=True)
@@ -83,9 +83,10 @@ def _for_the_card(
             continue
         cpu = max(sum(unit.seconds for unit in here) / cores, max(unit.cost.seconds for unit in here))
         wave = 0 if site.cluster else max(unit.cost.seconds * unit.cost.lanes for unit in there)
-        gpu = max(sum(unit.seconds for unit in there) / cards, wave)
+        gpu = max(sum(unit.seconds for unit in there) / gpu_count, wave)
         # An encoder's work belongs to no trial, and is all in the opening.
         sooner = max(unit.cost.opening for unit in here) - max(unit.cost.opening for unit in there)
-        if (gain := cpu - gpu + sooner) > 0:
+        gain = cpu - gpu + sooner
+        if gain > 0:
             saved[name], start = gain, max(start, there[0].cost.runtime.seconds)
     return list(saved) if site.cluster or sum(saved.values()) > start else []

@@ -62,7 +62,7 @@ class Plan:
         return any(shard.gpu for shard in self.shards)
 
     @property
-    def jobs_a_card(self) -> int:
+    def jobs_per_gpu(self) -> int:
         """Two kernel jobs take turns, so that one starts CUDA and uploads rows while the other trains."""
         kernels = all(shard.runtime.threaded for shard in self.shards if shard.gpu)
         return 2 if kernels and self.site.survey and self.site.survey.shareable else 1
@@ -76,7 +76,7 @@ class Plan:
         where = self.site.description(any(shard.gpu for shard in shards))
         return f"Computing {units} units in {len(jobs)} jobs; {where}."
 
-    def notices(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """What the user should hear before the run."""
         damaged = [path for index in self.indexes.values() for path in index.damaged]
         lines = [
@@ -89,13 +89,13 @@ class Plan:
             lines[20:] = [f"The same holds for {len(lines) - 20} more parts."]
         if survey := self.site.survey:
             if survey.problem:
-                lines.append(f"{'A' if survey.cards else 'The'} GPU is not usable: {survey.problem}")
+                lines.append(f"{'A' if survey.usable_gpus else 'The'} GPU is not usable: {survey.problem}")
             if survey.triton and self.site.device == "auto":
                 lines.append(f"The GPU kernel is not usable, so its work stays on the CPU: {survey.triton}")
             elif survey.triton and any(shard.runtime.triton for shard in self.shards):
                 lines.append(f"The GPU kernel is not usable, so training will be slow: {survey.triton}")
         for sweep in self.sweeps:
-            lines += [f"{sweep.experiment.name}: {caution}" for caution in sweep.announced]
+            lines += [f"{sweep.experiment.name}: {warning}" for warning in sweep.announced]
             task = sweep.experiment.task
             if self.config.device == "cuda" and not task.uses_gpu:
                 lines.append(
@@ -237,7 +237,8 @@ def _lacking(sweep: Sweep, stored: Callable[[str, Path], dict[str, int]]) -> Lac
 
 def _check_memory(unit: Missing, config: Config, site: Site) -> None:
     cost, step = unit.cost, unit.step
-    if (need := cost.memory + cost.overhead + cost.working) > site.memory:
+    need = cost.memory + cost.overhead + cost.working
+    if need > site.memory:
         settings = step.recipe.shared | step.recipe.own
         sizes = ", ".join(f"{name} = {settings[name]}" for name in ("M", "N", "d", "K") if name in settings)
         raise UserError(

@@ -22,31 +22,31 @@ def reasons(plan: Plan) -> dict[str, list[str]]:
 
 def _why(plan: Plan, sweep: Sweep) -> list[str]:
     name = sweep.experiment.name
-    said = [f"--recompute {plan.replaced[0]}"] if plan.replaced else []
+    phrases = [f"--recompute {plan.replaced[0]}"] if plan.replaced else []
     if name not in plan.figures:
         return [_LOST]
     if name not in plan.cubes:
         intact = Manifest(plan.results / name, "figures").is_intact(plan.digests)
-        return said or [
+        return phrases or [
             "the cube or the code that draws it has changed"
             if intact
             else "figures or tables are missing or edited"
         ]
     if not (plan.results / name / CUBE).exists():
         started = plan.pending[name]["train"] < len(sweep.steps["train"]) * sweep.experiment.trials
-        return [*said, "no cube yet, though units are stored" if started else "a new experiment"]
+        return [*phrases, "no cube yet, though units are stored" if started else "a new experiment"]
     from selftrain.io.cube_file import CubeFile
     from selftrain.pipeline.results.cube import unit_keys  # only now, as a plan is otherwise quick
 
     try:
         with CubeFile(plan.results / name / CUBE) as file:
             attrs = file.__dict__
-        said += [*_config_changes(sweep, attrs), *changes(sweep, attrs, plan.digests)]
+        phrases += [*_config_changes(sweep, attrs), *changes(sweep, attrs, plan.digests)]
         former = unit_keys(plan.results / name / CUBE)["train"]
     except (OSError, KeyError, ValueError):
-        return [*said, "the cube is damaged"]
-    if said:
-        return said
+        return [*phrases, "the cube is damaged"]
+    if phrases:
+        return phrases
     if set(former) != set(sweep.keys):
         return ["this release keys its units in a new way, so they are computed once more"]
     if attrs["partial"] or (plan.results / name / PENDING).exists():

@@ -11,9 +11,9 @@ from selftrain.pipeline.store.index import trial_ranges
 
 MAX_CELLS = 1024  # in a batch
 LONGEST_PART = 120.0  # seconds of work that a killed job may lose
-BATCH_BYTES = {False: 128e6, True: 1e9}  # without and with a GPU, unless more is needed to fill the card
-IN_FLIGHT = 3  # batches of a threaded GPU job: one on the card, one being prepared and one being measured
-CARD_SECONDS = 1.5  # for a job to start CUDA and load its kernel
+BATCH_BYTES = {False: 128e6, True: 1e9}  # without and with a GPU, unless more is needed to fill the GPU
+IN_FLIGHT = 3  # batches of a threaded GPU job: one on the GPU, one being prepared and one being measured
+GPU_START_SECONDS = 1.5  # for a job to start CUDA and load its kernel
 GPU_THREADS = 2  # on a cluster, where nodes may have few cores a GPU
 
 
@@ -81,8 +81,10 @@ def pack(
     shards: list[Shard] = []
     for kind, ((gpu, runtime), units) in enumerate(kinds.items()):
         workers = min(site.gpus, site.workers) if gpu else site.workers
-        threads = (GPU_THREADS if site.cluster else site.workers // workers) if gpu else 1
-        opening = site.job_seconds + CARD_SECONDS * gpu + (0 if site.warm else runtime.seconds)
+        threads = 1
+        if gpu:
+            threads = GPU_THREADS if site.cluster else site.workers // workers
+        opening = site.job_seconds + GPU_START_SECONDS * gpu + (0 if site.warm else runtime.seconds)
         opening += max(unit.cost.opening for unit in units)
         # A first packing gives the total, which sets the length of jobs and batches for the second.
         total = sum(_seconds(members, members[0].trials.bit_count(), threads) for members in _bundled(units))
@@ -136,7 +138,7 @@ def _bundled(
 
 
 def _seconds(members: list[Missing], trials: int, threads: int) -> float:
-    """One batch. A card works in waves, and one that is part empty takes as long as a full one."""
+    """One batch. A GPU works in waves, and one that is part empty takes as long as a full one."""
     costs = [unit.cost for unit in members]
     lanes, block = costs[0].lanes, costs[0].block
     slots = math.ceil(len(costs) * math.ceil(trials / block) * block / lanes) * lanes
@@ -152,7 +154,7 @@ def _chunks(bundle: Bundle, part_seconds: float, site: Site, threads: int) -> It
     overhead, block = max(cost.overhead for cost in costs), max(cost.block for cost in costs)
     size = min(part_seconds / seconds, BATCH_BYTES[costs[0].gpu] / memory)
     if costs[0].lanes > 1:
-        room = min(site.card_memory, site.memory / (2 * IN_FLIGHT * min(site.gpus, 8))) / 2
+        room = min(site.gpu_memory, site.memory / (2 * IN_FLIGHT * min(site.gpus, 8))) / 2
         size = min(max(size, math.ceil(costs[0].lanes / len(costs))), room / memory)
     count = max(1, int(size) // block) * block
     for trials in trial_ranges(bundle.members[0].trials):

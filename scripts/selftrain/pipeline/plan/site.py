@@ -5,13 +5,12 @@ from pathlib import Path
 
 import psutil
 
-from selftrain.core import gpus as gpus_module
 from selftrain.core.devices import no_gpu
-from selftrain.core.gpus import Gpu, Survey, has_driver
+from selftrain.core.gpus import Gpu, Survey, has_driver, survey
 
 LARGEST_NODE = 4e12  # bytes; a cluster's nodes cannot be seen from where the plan is made
-UNSEEN_CARD = 16e9  # bytes, likewise
-ANY = 1024  # cards
+UNSEEN_GPU = 16e9  # bytes, likewise
+ANY = 1024  # GPUs
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Site:
     cluster: bool = False
     device: str = "auto"  # as configured
     warm: bool = True  # whether jobs start from a process that has loaded their libraries
-    survey: Survey | None = field(default_factory=Survey)  # None until `with_cards` has looked
+    survey: Survey | None = field(default_factory=Survey)  # None until `surveyed` has looked
     why_cpu: str = ""  # why `device: auto` has no GPU
     hypothetical: bool = False  # the plan is only shown, perhaps on a machine that will not run it
 
@@ -32,38 +31,39 @@ class Site:
         return 0.1 if self.warm else 1.0
 
     @property
-    def card_memory(self) -> float:
-        return min((card.free for card in self.cards), default=UNSEEN_CARD)
+    def gpu_memory(self) -> float:
+        return min((gpu.free for gpu in self.usable_gpus), default=UNSEEN_GPU)
 
     @property
-    def cards(self) -> tuple[Gpu, ...]:
-        return self.survey.cards[: self.gpus] if self.survey else ()
+    def usable_gpus(self) -> tuple[Gpu, ...]:
+        return self.survey.usable_gpus[: self.gpus] if self.survey else ()
 
-    def with_cards(self) -> "Site":
-        """The site once its cards have been tried. That can take seconds, so it waits until there is work."""
+    def surveyed(self) -> "Site":
+        """The site once its GPUs have been tried. That can take seconds, so it waits until there is work."""
         if self.survey is not None:
             return self
-        found = gpus_module.survey() if self.device == "cuda" or has_driver() else Survey()
-        if found.cards:
-            return replace(self, gpus=min(self.gpus, len(found.cards)), survey=found)
+        result = survey() if self.device == "cuda" or has_driver() else Survey()
+        if result.usable_gpus:
+            return replace(self, gpus=min(self.gpus, len(result.usable_gpus)), survey=result)
         if self.device == "cuda" and not self.hypothetical:
-            raise no_gpu(found.problem)
-        why = "no usable GPU" if found.problem else "no GPU found"
-        return replace(self, gpus=int(self.device == "cuda"), survey=found, why_cpu=why)
+            raise no_gpu(result.problem)
+        why = "no usable GPU" if result.problem else "no GPU found"
+        return replace(self, gpus=int(self.device == "cuda"), survey=result, why_cpu=why)
 
     def description(self, on_gpu: bool) -> str:
-        where, names = "cpu", ", ".join(dict.fromkeys(card.name for card in self.cards))
+        where, names = "cpu", ", ".join(dict.fromkeys(gpu.name for gpu in self.usable_gpus))
         if on_gpu:
-            where = f"cuda ({len(self.cards)} × {names})" if names else "cuda"
+            where = f"cuda ({len(self.usable_gpus)} × {names})" if names else "cuda"
         elif self.device == "auto" and self.survey is not None:
             where += f" (auto: {self.why_cpu or 'a GPU would not be faster for this work'})"
-        return f"device {where}, up to {self.workers} {'cluster ' * self.cluster}jobs at a time"
+        jobs = "cluster jobs" if self.cluster else "jobs"
+        return f"device {where}, up to {self.workers} {jobs} at a time"
 
 
 def local_site(
     device: str, cores: int, gpu_budget: int | None = None, *, warm: bool = True, hypothetical: bool = False
 ) -> Site:
-    """This machine. Snakemake's `--resources gpu=N` limits the cards that are used."""
+    """This machine. Snakemake's `--resources gpu=N` limits the GPUs that are used."""
     if device == "cuda" and gpu_budget == 0:
         raise no_gpu("--resources gpu=0 allows none. Raise it.")
     site = Site(cores, 0, _memory_limit(), device=device, warm=warm, hypothetical=hypothetical)

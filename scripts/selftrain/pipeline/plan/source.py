@@ -42,7 +42,8 @@ class Source:
             return None
         # The parser's own text is in it, as that decides what parsing gives.
         text = [self.files.get("selftrain/core/syntax.py", b""), file.encode(), self.files[file]]
-        if (name := hashlib.sha256(b"\0".join(text)).hexdigest()[:32]) not in self.record:
+        name = hashlib.sha256(b"\0".join(text)).hexdigest()[:32]
+        if name not in self.record:
             self.record[name] = syntax.Module(*self._known.get(name) or syntax.parsed(self.files[file], file))
         return self.record[name]
 

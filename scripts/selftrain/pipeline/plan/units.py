@@ -40,12 +40,12 @@ class Sweep:
     code: dict[str, str] = field(default_factory=dict)  # the keys of our code, by its reference
     own: dict[str, loader.UserCode] = field(default_factory=dict)  # the user's code, likewise
     mentions: dict[str, Mentions] = field(default_factory=dict)  # what it names, likewise
-    cautions: dict[str, None] = field(default_factory=dict)  # an ordered set
+    warnings: dict[str, None] = field(default_factory=dict)  # an ordered set
 
     @property
     def announced(self) -> list[str]:
-        """The cautions that are printed before a run. The others follow its findings."""
-        return list(self.cautions)[:3]
+        """The warnings that are printed before a run. The others follow its findings."""
+        return list(self.warnings)[:3]
 
     def config(self) -> dict[str, Any]:
         """A config that holds just this experiment."""
@@ -110,7 +110,7 @@ def _sweep(experiment: Experiment[Any], seed: int, source: Source, digests: Dige
     # Neighbouring cells mostly share their families and earlier stages, which need no second hash.
     latest: dict[str, tuple[str, Step]] = {}
     for cell in sweep.cells:
-        sweep.cautions.update(dict.fromkeys(task.check(cell, experiment)))
+        sweep.warnings.update(dict.fromkeys(task.check(cell, experiment)))
         upstream: dict[str, str] = {}
         for stage, recipe in task.recipes(cell, experiment).items():
             key, step = latest.get(stage, ("", None))
@@ -132,7 +132,7 @@ def _sweep(experiment: Experiment[Any], seed: int, source: Source, digests: Dige
             upstream = upstream | {stage: key}
         sweep.keys.append(upstream["train"])
     for named in sweep.mentions.values():
-        sweep.cautions.update(dict.fromkeys(named.cautions))
+        sweep.warnings.update(dict.fromkeys(named.warnings))
     return sweep
 
 

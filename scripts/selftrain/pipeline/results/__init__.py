@@ -1,1 +1,1 @@
-"""Cubes, figures and the report, and the stamps that vouch for them."""
+"""Cubes, figures and the report, and the manifests that vouch for them."""

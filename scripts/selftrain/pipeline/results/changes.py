@@ -14,12 +14,14 @@ def changes(sweep: Sweep, attrs: Mapping[str, Any], digests: Digests) -> list[st
     """Short phrases. `sweep` is an experiment as it is now, and `attrs` are those of its cube."""
 
     def differing(now: dict[str, str], attribute: str) -> list[str]:
-        # Release 0.1.0 had no `tasks` package.
         then = json.loads(attrs.get(attribute, "{}"))
         return [
             name
             for name, key in now.items()
-            if key != then.get(name, then.get(name.replace("selftrain.tasks.", "selftrain."), key))
+            if key
+            != then.get(
+                name, then.get(name.replace("selftrain.tasks.", "selftrain."), key)
+            )  # format 1 had no `tasks`
         ]
 
     edited = set(differing(sweep.code, "code_keys"))

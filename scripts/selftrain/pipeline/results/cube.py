@@ -187,7 +187,7 @@ def _provenance(
         "devices": ", ".join(sorted({record["device"] for record in records})),
         "backends": ", ".join(sorted({record["backend"] for record in records} - {""})),
         "versions": json.dumps(
-            {name: ", ".join(sorted(found)) for name, found in versions.items()}, sort_keys=True
+            {name: ", ".join(sorted(seen)) for name, seen in versions.items()}, sort_keys=True
         ),
         "notes": json.dumps([*notes, *sorted({note for record in records for note in record["notes"]})]),
     }

@@ -22,7 +22,7 @@ def _rule(name: str) -> str:
 
 
 def cube_key(layout: dict[str, Any], source: Source) -> str:
-    """Its stamp also has the checksums of the cube's parts."""
+    """Its manifest also has the checksums of the cube's parts."""
     return fingerprint([layout, source.key(WRITING), _rule("aggregate")])
 
 

@@ -47,7 +47,7 @@ def cube_layout(sweep: Sweep, config: Config, project: Path) -> dict[str, Any]:
         },
         "fixed": {name: entry(name, values=value) for name, value in contents.fixed.items()},
         "later": contents.later,
-        "notes": list(sweep.cautions),
+        "notes": list(sweep.warnings),
         "code_folder": os.path.relpath(experiment.code_folder, project) if sweep.own else ".",
         "attrs": {
             "name": experiment.name,

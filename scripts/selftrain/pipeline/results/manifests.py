@@ -1,14 +1,13 @@
-"""Whether a published file is ours, and whether it is current. Stamps answer both, and dates do not."""
+"""Whether a published file is ours, and whether it is current. Manifests answer both, and dates do not."""
 
 import os
 import time
-import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from selftrain.core.errors import SelftrainWarning
+from selftrain.core.errors import warn
 from selftrain.core.files import file_digest, fingerprint, read_record, write_json
 
 CUBE = "cube.nc"
@@ -41,8 +40,9 @@ class Manifest:
         return self.read().get("key") == key and self.is_intact(digest)
 
     def is_intact(self, digest: Digest = file_digest) -> bool:
-        """Whether there is a stamp, and its files are as they were written."""
-        return "files" in (record := self.read()) and len(self.ours(digest)) == len(record["files"])
+        """Whether there is a manifest, and its files are as they were written."""
+        record = self.read()
+        return "files" in record and len(self.ours(digest)) == len(record["files"])
 
     def ours(self, digest: Digest = file_digest) -> list[Path]:
         """The files that are still as we wrote them. No other may be deleted."""
@@ -60,7 +60,7 @@ class Manifest:
         names = sorted(path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file())
         files, former = {name: file_digest(staging / name) for name in names}, set(self.ours())
         files |= {name: file_digest(self.folder / name) for name in also}
-        # Written first, since a full disk must not leave new files beside their old stamp.
+        # Written first, since a full disk must not leave new files beside their old manifest.
         write_json(staging / self.path.name, {"key": key, "files": files, **extra})
         for name in names:
             path = self.folder / name
@@ -72,7 +72,7 @@ class Manifest:
         os.replace(staging / self.path.name, self.path)
 
     def adopt(self, names: Iterable[str]) -> None:
-        """Vouch for files that were written before this product had stamps."""
+        """Vouch for files that were written before this product had manifests."""
         files = {name: file_digest(self.folder / name) for name in names if (self.folder / name).is_file()}
         write_json(self.path, {"key": "", "files": files})
 
@@ -99,9 +99,7 @@ def set_aside(path: Path, top: Path) -> Path:
         place = place.with_name(f"{place.name}~")
     place.parent.mkdir(parents=True, exist_ok=True)
     os.rename(path, place)
-    warnings.warn(
-        f"{path} was not as selftrain wrote it, and is kept as {place}.", SelftrainWarning, stacklevel=2
-    )
+    warn(f"{path} was not as selftrain wrote it, and is kept as {place}.")
     return place
 
 
@@ -124,14 +122,15 @@ def figure_manifest(results: Path, name: str) -> Manifest:
 def own_figures(results: Path) -> dict[str, Manifest]:
     """The published figures of any config's `figures`, by name."""
     names = sorted(path.stem.removeprefix(".figure-") for path in (results / FIGURES).glob(".figure-*.json"))
-    return {name: stamp for name in names if "spec" in (stamp := figure_manifest(results, name)).read()}
+    return {name: manifest for name in names if "spec" in (manifest := figure_manifest(results, name)).read()}
 
 
-def stale_figure(stamp: Manifest, digest: Digest = file_digest) -> str:
+def stale_figure(manifest: Manifest, digest: Digest = file_digest) -> str:
     """A sentence if one of `own_figures` is not of the cubes that are there now, or else ""."""
-    for experiment, then in stamp.read()["cubes"].items():
-        if not (cube := stamp.folder.parent / experiment / CUBE).is_file() or digest(cube) != then:
-            name = stamp.path.stem.removeprefix(".figure-")
+    for experiment, then in manifest.read()["cubes"].items():
+        cube = manifest.folder.parent / experiment / CUBE
+        if not cube.is_file() or digest(cube) != then:
+            name = manifest.path.stem.removeprefix(".figure-")
             return f"The figure {name} is of an earlier cube of {experiment}. `selftrain report` redraws it."
     return ""
 
@@ -145,7 +144,7 @@ class State(NamedTuple):
 
 
 def state_of(folder: Path, digest: Digest = file_digest) -> State:
-    """A cube without a stamp, as when it was copied here alone, is taken as it is."""
+    """A cube without a manifest, as when it was copied here alone, is taken as it is."""
     cube, now = Manifest(folder, "cube").read(), digest(folder / CUBE)
     damage = outdated = stale_figures = ""
     if cube.get("files", {}).get(CUBE, now) != now:
@@ -167,7 +166,7 @@ def state_of(folder: Path, digest: Digest = file_digest) -> State:
 def shown(results: Path, digest: Digest = file_digest) -> str:
     """A key of all that the report shows."""
     return fingerprint(
-        {f"{FIGURES}/{name}": stamp.read() for name, stamp in own_figures(results).items()}
+        {f"{FIGURES}/{name}": manifest.read() for name, manifest in own_figures(results).items()}
         | {
             folder.relative_to(results).as_posix(): [
                 digest(folder / CUBE),

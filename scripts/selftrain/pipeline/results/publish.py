@@ -1,44 +1,34 @@
-"""Makes cubes, figures and the report under temporary names, and publishes them by atomic replacement."""
+"""Makes figures and the report under temporary names, and publishes them by atomic replacement."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from selftrain.core.errors import UserError
-from selftrain.core.files import Digests, file_digest, fingerprint, replacing, staged, write_bytes
+from selftrain.core.files import Digests, file_digest, fingerprint, staged, write_bytes
 from selftrain.core.syntax import load
-from selftrain.core.task import STAGES, Study, Task
-from selftrain.core.user_code import tracker
+from selftrain.core.task import Study, Task
 from selftrain.io.cube_file import open_cube
 from selftrain.pipeline.config.tasks import built_in
-from selftrain.pipeline.plan.source import Source, digest_of, write_files
+from selftrain.pipeline.plan.source import Source
 from selftrain.pipeline.results import keys
-from selftrain.pipeline.results.cube import write_cube
 from selftrain.pipeline.results.manifests import (
     CUBE,
     FIGURES,
-    OWN_CODE,
-    PARTIAL,
-    PENDING,
     REPORT,
-    STORED_FLAGS,
     Manifest,
     cube_folders,
     figure_manifest,
     own_figures,
     shown,
-    snapshot_name,
     stale_figure,
     state_of,
 )
 from selftrain.pipeline.results.published import open_published
-from selftrain.pipeline.store.index import scan
-from selftrain.pipeline.store.parts import record_of
 from selftrain.plots.configured.figure import draw
 from selftrain.plots.configured.settings import FigureSpec
 from selftrain.plots.previews import LARGE, SMALL, Previews, discard_unused
@@ -51,79 +41,31 @@ from selftrain.stats.claims import Claim, Verdict
 LEDGER = "claims.csv"
 
 
-def publish_cube(results: Path, folder: Path, order: dict[str, Any], *, partial: bool = False) -> None:
-    """`order` is what the planner left in the experiment's `PENDING` file."""
-    layout, digests = order["layout"], Digests(results)
-    code_folder = results.parent / layout["code_folder"]
-    index = scan(results / "store", "train", digests if partial else None).usable(code_folder, digests)
-    index = index.holding(layout["cells"], layout["trials"])
-    attrs = {"source": order["source"], "user_files": json.dumps(index.loaded(), sort_keys=True)}
-    modules = {name: text.encode("latin-1") for name, text in order["modules"].items()}
-    for name in index.loaded():
-        if name.endswith(".py") and (path := tracker.path_of(name, code_folder)).is_file():
-            modules[snapshot_name(name)] = path.read_bytes()
-    if modules:
-        attrs["user_source"] = _keep_own_code(results, modules)
-    with staged(folder) as staging:
-        with replacing(staging / CUBE) as temporary:
-            described = layout | {"attrs": layout["attrs"] | attrs}
-            absent = write_cube(
-                temporary, described, index, _earlier_records(results, layout), partial=partial
-            )
-        key = "" if partial else order["key"]
-        Manifest(folder, "cube").publish(staging, key, results, partial=absent > 0, parts=index.checksum())
-    if not partial:
-        for product in ("figures", "cube"):
-            Manifest(folder / PARTIAL, product).remove()
-        (results / STORED_FLAGS).mkdir(parents=True, exist_ok=True)
-        for stage in layout["units"]:
-            (results / STORED_FLAGS / f"{stage}-{folder.name}.done").touch()
-        (folder / PENDING).unlink(missing_ok=True)
-
-
-def _earlier_records(results: Path, layout: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """How the stages before `train` were computed. They may use libraries that it does not."""
-    for stage in STAGES[:-1]:
-        index = scan(results / "store", stage).holding(layout["units"].get(stage, ()), layout["trials"])
-        for group in index.groups:
-            yield record_of(group.parts[0])
-
-
-def _keep_own_code(results: Path, modules: dict[str, bytes]) -> str:
-    """Copy the user's modules for archives, and return the name of their folder."""
-    folder = results / OWN_CODE / digest_of(modules)
-    if not folder.exists():
-        with staged(folder.parent) as staging, suppress(OSError):  # another job may have been quicker
-            write_files(staging, modules)
-            os.rename(staging, folder)
-    return folder.name
-
-
 def publish_figures(results: Path, folder: Path, source: Source, workers: int = 1) -> list[str]:
     """Draw the summary and figures of the cube in `folder`, and return its findings."""
     digest = file_digest(folder / CUBE)
     with staged(folder) as staging, open_cube(folder / CUBE) as cube:
         section = load(built_in().get(cube.attrs["task"], Task).section)
         previews = Previews(results, SMALL if cube.attrs.get("study") else LARGE)
-        said = {
+        details = {
             "findings": describe(cube, staging, section, workers, previews),
             "notes": json.loads(cube.attrs.get("notes", "[]")),
         }
         Manifest(folder, "figures").publish(
-            staging, keys.figures_key(digest, source), results, cube=digest, **said
+            staging, keys.figures_key(digest, source), results, cube=digest, **details
         )
-    return said["findings"]
+    return details["findings"]
 
 
 def publish_own_figure(results: Path, name: str, spec: dict[str, Any], source: Source) -> None:
     """Draw an entry of a config's `figures`."""
-    stamp = figure_manifest(results, name)
+    manifest = figure_manifest(results, name)
     with ExitStack() as stack:
         cubes = {each: stack.enter_context(open_published(results / each)) for each in spec["experiments"]}
         digests = {each: file_digest(results / each / CUBE) for each in cubes}
-        staging = stack.enter_context(staged(stamp.folder))
-        said = {"spec": spec, "cubes": digests, "caption": draw(name, FigureSpec(**spec), cubes, staging)}
-        stamp.publish(staging, keys.own_figure_key(spec, digests, source), results, **said)
+        staging = stack.enter_context(staged(manifest.folder))
+        details = {"spec": spec, "cubes": digests, "caption": draw(name, FigureSpec(**spec), cubes, staging)}
+        manifest.publish(staging, keys.own_figure_key(spec, digests, source), results, **details)
 
 
 def publish_report(results: Path, source: Source, first: Sequence[str] = (), workers: int = 1) -> list[str]:
@@ -144,11 +86,11 @@ def publish_report(results: Path, source: Source, first: Sequence[str] = (), wor
             if state.outdated:
                 warnings.append(state.outdated)
         captions = {}
-        for name, stamp in own_figures(results).items():
-            if stale := stale_figure(stamp, digests):
+        for name, manifest in own_figures(results).items():
+            if stale := stale_figure(manifest, digests):
                 warnings.append(stale)
             else:
-                captions[name] = stamp.read()["caption"]
+                captions[name] = manifest.read()["caption"]
         studies = [_judged(results, *study, cubes, source, workers) for study in _studies(cubes)]
         staging = stack.enter_context(staged(results))
         if studies:
@@ -157,9 +99,11 @@ def publish_report(results: Path, source: Source, first: Sequence[str] = (), wor
         warnings = [warning.replace(f"{results}/", f"{results.name}/") for warning in warnings]
         page = render(results, sections, studies, warnings, pictures(results, FIGURES, LARGE, captions))
         write_bytes(staging / REPORT, page.encode(errors="replace"))
-        stamps = [Manifest(results / study.figures, "study") for study in studies]
+        study_manifests = [Manifest(results / study.figures, "study") for study in studies]
         also = [
-            path.relative_to(results).as_posix() for stamp in stamps for path in (*stamp.ours(), stamp.path)
+            path.relative_to(results).as_posix()
+            for manifest in study_manifests
+            for path in (*manifest.ours(), manifest.path)
         ]
         verdicts = {s.name: {"experiments": s.experiments, "lines": verdict_lines(s)} for s in studies}
         Manifest(results, "report").publish(staging, key, results, also, studies=verdicts, shown=showing)
@@ -169,9 +113,9 @@ def publish_report(results: Path, source: Source, first: Sequence[str] = (), wor
 
 def _section(results: Path, name: str, cube: Any, digests: Digests) -> PublishedCube:
     """A table that the user has put beside ours may hold anything, and the page is for others' eyes."""
-    stamp = Manifest(results / name, "figures")
-    others = set(stamp.folder.glob("*.csv")) - set(stamp.ours(digests))
-    return PublishedCube(name, cube, stamp.read().get("findings", []), [path.name for path in others])
+    manifest = Manifest(results / name, "figures")
+    others = set(manifest.folder.glob("*.csv")) - set(manifest.ours(digests))
+    return PublishedCube(name, cube, manifest.read().get("findings", []), [path.name for path in others])
 
 
 def _studies(cubes: Cubes) -> Iterator[tuple[str, Study, dict[str, str]]]:
@@ -202,25 +146,13 @@ def _judged(
     """A study's claims and figures, made again only if its own cubes have changed."""
     digests = {role: file_digest(results / experiment / CUBE) for role, experiment in members.items()}
     key = fingerprint([digests, source.key(keys.ASSESSING), source.key(study.module)])
-    stamp = Manifest(results / FIGURES / name, "study")
-    if not stamp.is_current(key):
-        with staged(stamp.folder) as staging:
+    manifest = Manifest(results / FIGURES / name, "study")
+    if not manifest.is_current(key):
+        with staged(manifest.folder) as staging:
             by_role = {role: cubes[experiment] for role, experiment in members.items()}
             claims = assess(
                 load(f"{study.module}:prepare"), by_role, staging, workers, Previews(results, LARGE)
             )
-            stamp.publish(staging, key, results, claims=list(map(asdict, claims)))
-    claims = [Claim(**claim | {"verdict": Verdict(claim["verdict"])}) for claim in stamp.read()["claims"]]
+            manifest.publish(staging, key, results, claims=list(map(asdict, claims)))
+    claims = [Claim(**claim | {"verdict": Verdict(claim["verdict"])}) for claim in manifest.read()["claims"]]
     return StudyReport(name, study.title, claims, f"{FIGURES}/{name}", list(members.values()))
-
-
-def publish_partial_cubes(results: Path) -> list[Path]:
-    """Aggregate what is stored so far, and return the cubes' folders. A complete cube is never replaced."""
-    folders = []
-    for pending in sorted(results.glob(f"*/{PENDING}")):
-        folder = pending.parent
-        if (folder / CUBE).exists() and not Manifest(folder, "cube").read().get("partial"):
-            folder /= PARTIAL
-        publish_cube(results, folder, json.loads(pending.read_bytes()), partial=True)
-        folders.append(folder)
-    return folders

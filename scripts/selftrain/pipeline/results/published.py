@@ -10,7 +10,7 @@ from selftrain.pipeline.results.manifests import CUBE, state_of
 
 
 def open_published(folder: Path) -> xr.Dataset:
-    """The cube in a folder of `results`, unless its stamp shows it to be damaged."""
+    """The cube in a folder of `results`, unless its manifest shows it to be damaged."""
     cube = open_cube(folder / CUBE)
     if damage := state_of(folder).damage:
         cube.close()

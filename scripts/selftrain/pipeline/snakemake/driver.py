@@ -38,7 +38,8 @@ def parsed(words: list[str]) -> tuple[ArgumentParser, Namespace]:
     ]
     for place, name in enumerate(words[1:], 1):
         if words[place - 1] == "--profile" and name != "none" and get_profile_dir(name) is None:
-            if not (shipped := PROJECT / "workflow" / "profiles" / name).is_dir():
+            shipped = PROJECT / "workflow" / "profiles" / name
+            if not shipped.is_dir():
                 raise UserError(
                     f"--profile {name}: no such profile. The shipped ones are slurm and slurm-gpu."
                 )

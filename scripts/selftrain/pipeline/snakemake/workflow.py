@@ -76,7 +76,7 @@ class Run:
             os.environ["SELFTRAIN_RUN"] = self.launch.name
             plan = self.launch.plan
             if plan.on_gpu and not plan.site.cluster:
-                workflow.register_resource("gpu", plan.site.gpus * plan.jobs_a_card)
+                workflow.register_resource("gpu", plan.site.gpus * plan.jobs_per_gpu)
         self.name = os.environ["SELFTRAIN_RUN"]
         self.work = RESULTS / ".work" / self.name
         self.jobs = self.launch.jobs if self.launch else self._listed_jobs()

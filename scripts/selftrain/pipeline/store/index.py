@@ -104,8 +104,8 @@ def scan(store: Path, stage: str, digests: Digests | None = None) -> Index:
     for name in _listing(store / stage):
         folder = store / stage / name
         names = _listing(folder)
-        found = filter(None, map(_PART.fullmatch, names))
-        parts = [Part(f"{folder}/{match[0]}", int(match[1]), int(match[2]), match[3]) for match in found]
+        matches = filter(None, map(_PART.fullmatch, names))
+        parts = [Part(f"{folder}/{match[0]}", int(match[1]), int(match[2]), match[3]) for match in matches]
         listing, loaded = ((folder / file).read_bytes() if file in names else b"" for file in (KEYS, LOADED))
         if checksum(listing + loaded) != name:
             index.damaged += [part.path for part in parts]

@@ -121,13 +121,13 @@ def pieces(index: Index, keys: Sequence[str], trials: range) -> Iterator[PartSli
 def gather(index: Index, keys: Sequence[str], trials: range) -> dict[str, Arrays]:
     """For each key, its arrays of shape (trials, …). Vectors of unequal length are padded with zeros."""
     keys = list(dict.fromkeys(keys))
-    found: dict[str, Arrays] = {key: {} for key in keys}
+    by_key: dict[str, Arrays] = {key: {} for key in keys}
     filled = np.zeros((len(keys), len(trials)), bool)
     for piece in pieces(index, keys, trials):
         filled[piece.positions, piece.trials] = True
         for name, array in piece.arrays.items():
             for position, values in zip(piece.positions, array, strict=True):
-                arrays = found[keys[position]]
+                arrays = by_key[keys[position]]
                 if name not in arrays:
                     arrays[name] = np.zeros((len(trials), *values.shape[1:]), values.dtype)
                 if values.ndim == 2 and values.shape[1] != arrays[name].shape[1]:
@@ -138,7 +138,7 @@ def gather(index: Index, keys: Sequence[str], trials: range) -> dict[str, Arrays
                 arrays[name][piece.trials] = values
     if not filled.all():
         raise UserError(f"A part of an earlier stage {GONE}")
-    return found
+    return by_key
 
 
 def trim(group: Group, part: Part, kept: Sequence[range]) -> None:

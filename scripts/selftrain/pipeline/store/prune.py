@@ -141,8 +141,9 @@ def free(results: Path, waste: Sequence[Waste], digests: Digests) -> None:
         item.free()
     after = scan(results / "store", "train", digests)
     for cube in _cubes(results):
-        if (stamp := Manifest(cube.folder, "cube")).read().get("parts") == cube.checksum(before):
-            stamp.amend(parts=cube.checksum(after))
+        manifest = Manifest(cube.folder, "cube")
+        if manifest.read().get("parts") == cube.checksum(before):
+            manifest.amend(parts=cube.checksum(after))
     digests.save()
 
 

@@ -36,7 +36,8 @@ def tabular(spec: FigureSpec, shown: Points, named: Mapping[str, xr.Dataset]) ->
         series = ["gain" if spec.y == GAIN else heading(shown.metric)]
     rows = [[*(heading(spec.roles[role]) for role in roles), *series]]
     for levels in product(*(shown.levels[role] for role in roles)):
-        if any(points := [cells.get((*levels, hue)) for hue in hues]):
+        points = [cells.get((*levels, hue)) for hue in hues]
+        if any(points):
             rows.append([*map(_text, levels), *(_cell(point, spec.band) for point in points)])
     head, *body = (" & ".join(row) + r" \\" for row in rows)
     lines = [rf"% Needs \usepackage{{booktabs}}. {' '.join(shown.caption.split())}"]

@@ -64,7 +64,9 @@ def points(spec: FigureSpec, named: Mapping[str, xr.Dataset]) -> Points:
     for role in spec.roles:
         values = table[f"_{role}"].tolist()
         levels[role] = list(dict.fromkeys(map(as_typed, sorted(values) if numeric(f"_{role}") else values)))
-    places = "_used" if "_used" in table else "_x" if numeric("_x") else None
+    places = "_x" if numeric("_x") else None
+    if "_used" in table:
+        places = "_used"
     return Points(table, levels, places, metric, _caption(spec, named, slices, metric, table))
 
 
@@ -123,7 +125,9 @@ def _caption(
     metric: str,
     table: pd.DataFrame,
 ) -> str:
-    subject = "Gain over M = 0 in" if spec.y == GAIN else "Median" if spec.band == "quartiles" else "Mean"
+    subject = "Median" if spec.band == "quartiles" else "Mean"
+    if spec.y == GAIN:
+        subject = "Gain over M = 0 in"
     words, counts = cubes.words(next(iter(named.values())), metric), table["count"]
     trials = counted(counts.max(), "trial")
     trials = trials if counts.min() == counts.max() else f"{counts.min():,} to {trials}"

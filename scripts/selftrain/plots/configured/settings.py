@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from selftrain.core.errors import UserError
-from selftrain.core.fields import Real, Settings, Text, listed
+from selftrain.core.fields import Real, Settings, Text, as_list
 from selftrain.core.text import as_typed
 
 EXPERIMENT, GAIN = "experiment", "tuned_gain"
@@ -22,14 +22,14 @@ Inches = Annotated[Real, Field(ge=1.5, le=30)]
 
 
 class FigureSpec(Settings):
-    experiments: Annotated[tuple[Text, ...], BeforeValidator(listed)] = ()
+    experiments: Annotated[tuple[Text, ...], BeforeValidator(as_list)] = ()
     x: Text
     y: Text | None = None
     hue: Text | None = None
     col: Text | None = None
     row: Text | None = None
     where: dict[str, Any] = Field(default={})
-    log: Annotated[tuple[Literal["x", "y"], ...], BeforeValidator(listed)] = ()
+    log: Annotated[tuple[Literal["x", "y"], ...], BeforeValidator(as_list)] = ()
     band: Literal["ci", "sd", "quartiles", "none"] = "ci"
     width: Inches = 5.5
     height: Inches | None = None
@@ -84,7 +84,7 @@ def sliced(spec: FigureSpec, outlines: Mapping[str, Outline]) -> tuple[str | Non
         present = {as_typed(v): 0 for outline in outlines.values() for v in _levels(outline, name)}
         if not present:
             raise UserError(f"where.{name} is not a setting of {' or '.join(outlines)}.")
-        for value in listed(wanted) or [None]:
+        for value in as_list(wanted) or [None]:
             if as_typed(value) not in present:
                 raise UserError(
                     f"where.{name} = {as_typed(value)} is none of its values: {', '.join(present)}."
@@ -111,7 +111,7 @@ def _slice(
     for key, wanted in spec.where.items():
         if levels := list(map(as_typed, _levels(outline, key))):
             kept = [
-                levels.index(text) for text in dict.fromkeys(map(as_typed, listed(wanted))) if text in levels
+                levels.index(text) for text in dict.fromkeys(map(as_typed, as_list(wanted))) if text in levels
             ]
             if not kept:
                 raise UserError(

@@ -31,8 +31,8 @@ def config_yaml(cube: xr.Dataset) -> str:
 
 def provenance(cube: xr.Dataset) -> dict[str, list[str]]:
     """The lines under each heading; none where the cube records nothing."""
-    found = {label: [str(cube.attrs[key])] if cube.attrs.get(key) else [] for key, label in PLAIN.items()}
+    lines = {label: [str(cube.attrs[key])] if cube.attrs.get(key) else [] for key, label in PLAIN.items()}
     for key, label in MAPPINGS.items():
-        found[label] = [f"{name}: {value}" for name, value in json.loads(cube.attrs.get(key, "{}")).items()]
-    found["Format version"] = [str(cube.attrs["format_version"])] if "format_version" in cube.attrs else []
-    return found
+        lines[label] = [f"{name}: {value}" for name, value in json.loads(cube.attrs.get(key, "{}")).items()]
+    lines["Format version"] = [str(cube.attrs["format_version"])] if "format_version" in cube.attrs else []
+    return lines

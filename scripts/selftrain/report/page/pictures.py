@@ -26,17 +26,17 @@ class Picture:
 
 def pictures(results: Path, folder: str, width: int, captions: dict[str, str] | None = None) -> list[Picture]:
     """By default those that captions.json lists, in its order; without that file, every PNG by name."""
-    found = []
+    embedded = []
     for name, caption in (_captions(results / folder) if captions is None else captions).items():
         files = [f"{folder}/{name}.{suffix}" for suffix in ("png", "pdf", "csv", "tex")]
         present = [file for file in files if (results / file).is_file()]
         try:
-            found.append(
+            embedded.append(
                 Picture(name, caption, present, *_embedded(results / files[0], Previews(results, width)))
             )
         except (OSError, SyntaxError, Image.DecompressionBombError):  # A bad PNG chunk is a SyntaxError.
-            found.append(Picture(name, caption, present))
-    return found
+            embedded.append(Picture(name, caption, present))
+    return embedded
 
 
 def _captions(folder: Path) -> dict[str, str]:

@@ -9,6 +9,7 @@ import jinja2
 import xarray as xr
 
 from selftrain.core.status import Status
+from selftrain.core.text import counted
 from selftrain.plots.previews import LARGE, SMALL
 from selftrain.report.page import origins, verdicts
 from selftrain.report.page.excerpts import Excerpt, excerpts
@@ -107,8 +108,7 @@ def _experiment(results: Path, section: PublishedCube, picture_width: int) -> _E
 
 def _size(cube: xr.Dataset) -> str:
     trials = cube.sizes["trial"]
-    counts = {"cell": cube["status"].size // trials, "trial": trials}
-    return " × ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    return f"{counted(cube['status'].size // trials, 'cell')} × {counted(trials, 'trial')}"
 
 
 def _progress(cube: xr.Dataset) -> str:

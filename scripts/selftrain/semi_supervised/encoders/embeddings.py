@@ -74,7 +74,8 @@ class Embedding:
             vectors = self._embedded([opened(by_key[key]) for key in some])
             known.update(zip(some, vectors, strict=True))
             if self.folder:
-                np.savez(buffer := io.BytesIO(), keys=np.array(some, "S"), vectors=vectors)
+                buffer = io.BytesIO()
+                np.savez(buffer, keys=np.array(some, "S"), vectors=vectors)
                 write_bytes(self.folder / f"{_digest(buffer.getvalue())}.npz", buffer.getvalue())
             if self.progress:
                 self.progress((start + len(some)) * self.encoder["seconds"])
@@ -99,7 +100,8 @@ class Embedding:
         """A damaged file is dropped, and its items are embedded again."""
         known: dict[str, np.ndarray] = {}
         for path in sorted(self.folder.glob("[!.]*.npz")) if self.folder else ():
-            if _digest(content := path.read_bytes()) != path.stem:
+            content = path.read_bytes()
+            if _digest(content) != path.stem:
                 with suppress(OSError):
                     path.unlink()
                 continue

@@ -1,13 +1,12 @@
 """From the setting `encoder` to a checked model, without loading it."""
 
 import re
-import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from selftrain.core.errors import SelftrainWarning, UserError, first_line
+from selftrain.core.errors import UserError, first_line, warn
 from selftrain.core.files import fingerprint
 from selftrain.semi_supervised.encoders import hub
 from selftrain.semi_supervised.encoders.folder import (
@@ -81,11 +80,7 @@ def _fetched(setting: str, name: str, revision: str | None) -> Path:
         way_out = "Run `selftrain plan` once where the Hugging Face Hub can be reached."
         if name.startswith("sentence-transformers/"):
             raise UserError(f"encoder = {setting} is only partly cached: it lacks modules.json. {way_out}")
-        warnings.warn(
-            f"encoder = {setting} is used as it is cached, which may be without its pooling. {way_out}",
-            SelftrainWarning,
-            stacklevel=1,
-        )
+        warn(f"encoder = {setting} is used as it is cached, which may be without its pooling. {way_out}")
     return folder
 
 

@@ -37,7 +37,8 @@ class SentenceEncoder:
         # sentence-transformers does not pass on which tensors were missing, so they are loaded once more.
         needs_pooler = module.module_output_name != "token_embeddings"
         with_weights(type(backbone), folder, needs_pooler=needs_pooler, config=backbone.config)
-        if (tokenizer := self.model.tokenizer) is None:
+        tokenizer = self.model.tokenizer
+        if tokenizer is None:
             return
         if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
             raise UserError("its tokenizer knows no words. Save the model's own tokenizer in its folder.")

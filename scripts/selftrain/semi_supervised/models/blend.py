@@ -57,20 +57,18 @@ class Blend(Estimated):
                 Member(_refitted(model, rows.x[is_kept], y), prior, held_out[is_judged][:, columns])
                 for model, prior, held_out in self.members
             ]
-        committee = Ensemble(
+        ensemble = Ensemble(
             [member.model for member in members], self.estimator.weights, self.estimator.factors[columns]
         )
         judged = (np.cumsum(is_kept) - 1)[self.judged[is_judged]]
         folds = self.folds[is_judged]
-        return replace(
-            self, estimator=committee, present=present, members=members, judged=judged, folds=folds
-        )
+        return replace(self, estimator=ensemble, present=present, members=members, judged=judged, folds=folds)
 
 
 def _refitted(model: Any, x: np.ndarray, y: np.ndarray) -> Any:
     if isinstance(model, Pipeline):
-        smooth, few = model[0], some_rows(y, MOST_KERNEL_ROWS, 0)
-        return make_pipeline(smooth, clone(model[1]).fit(smooth.transform(x[few]), y[few]))
+        smooth, kernel_rows = model[0], some_rows(y, MOST_KERNEL_ROWS, 0)
+        return make_pipeline(smooth, clone(model[1]).fit(smooth.transform(x[kernel_rows]), y[kernel_rows]))
     if isinstance(model, ExtraTreesClassifier):
         return clone(model).set_params(n_estimators=FOLD_TREES).fit(x, y)
     return clone(model).fit(x, y)
@@ -88,7 +86,7 @@ class BlendLearner:
         folds = np.empty(len(judged), int)
         folds[np.argsort(y[judged], kind="stable")] = np.arange(len(judged)) % FOLDS
         smooth = smoothing(x, seed, components=WIDE)
-        z, few = smooth.transform(x), some_rows(y, MOST_KERNEL_ROWS, seed)
+        z, kernel_rows = smooth.transform(x), some_rows(y, MOST_KERNEL_ROWS, seed)
 
         def member(prior: float, make: Callable[[], Any], seen: np.ndarray, final: Any) -> Member:
             held_out = np.full((len(judged), k), 1 / k)
@@ -117,15 +115,15 @@ class BlendLearner:
             if len(y) > k > 1 and z.any():
                 members.append(member(1, lda, z, make_pipeline(smooth, lda().fit(z, y))))
             if len(y) > k > 1 and z.any() and k <= MOST_KERNEL_CLASSES:
-                svm = make_pipeline(smooth, SVC(C=3).fit(z[few], y[few]))
+                svm = make_pipeline(smooth, SVC(C=3).fit(z[kernel_rows], y[kernel_rows]))
                 members.append(member(1, lambda: SVC(C=3), z, svm))
             if len(y) >= max(BOOSTED_FROM, BOOSTED_FROM_EACH * k) and x.shape[1] <= WIDE and k > 1:
                 members.append(member(1, boosting, x, boosting().fit(x, y)))
         factors = len(y) / np.bincount(y) if self.balanced else np.ones(k)
         weights = trusted([(m.prior, m.held_out) for m in members], y[judged], factors)
-        committee = Ensemble([m.model for m in members], weights, factors)
+        ensemble = Ensemble([m.model for m in members], weights, factors)
         return Blend(
-            "auto", committee, present, len(self.classes), members, judged, folds, seed, self.balanced
+            "auto", ensemble, present, len(self.classes), members, judged, folds, seed, self.balanced
         )
 
 

@@ -62,8 +62,9 @@ class Estimated:
         if len(x):
             with _blamed(self.name, "predict"):
                 scores[:, self.present] = log_probabilities(self.estimator, x)
-        # Kernel methods have no opinion on a row that is far from all others. That is no divergence.
-        if not (silent := np.isnan(scores).any(axis=1)).all():
+        # Kernel methods get equal shares on a row that is far from all others. That is no divergence.
+        silent = np.isnan(scores).any(axis=1)
+        if not silent.all():
             scores[np.ix_(silent, self.present)] = -np.log(len(self.present))
         return scores
 
@@ -129,7 +130,7 @@ class ClassicalLearner:
         )
         with (
             warnings.catch_warnings(),
-            _blamed(self.name, "be fitted" + " with lam's sample weights" * bool(weights)),
+            _blamed(self.name, "be fitted" + (" with lam's sample weights" if weights else "")),
         ):
             warnings.filterwarnings("ignore", "Only one sample available")
             warnings.simplefilter("once", ConvergenceWarning)

@@ -46,5 +46,5 @@ def _solved(system: sparse.csr_array, right: np.ndarray) -> np.ndarray:
 
 
 def as_shares(F: np.ndarray) -> np.ndarray:
-    """Rows that no label reaches have no opinion."""
+    """Rows that no label reaches get equal shares."""
     return (F + 1e-12) / (F + 1e-12).sum(axis=-1, keepdims=True)

@@ -40,7 +40,8 @@ class NeuralLearner:
             training = Training(classifier, self._recipe)
             weights = {name: parameter.shape for name, parameter in classifier.named_parameters()}
             saved = Checkpoint(checkpoint, self._identity(rows, seed, weights))
-            if (state := saved.read()) is not None:
+            state = saved.read()
+            if state is not None:
                 training.restore(state)
             if not training.finished:
                 training.run(rows, self._residence.place(rows.x), seed, saved)

@@ -18,8 +18,9 @@ class Residence:
         """`x` as a tensor to read from, uploaded only if it is new and fits."""
         if self.device.type == "cpu":
             return on_host(x)
-        if (found := self.find(x)) is not None:
-            return found
+        resident = self.find(x)
+        if resident is not None:
+            return resident
         self._held = None
         if x.nbytes > room(self.device):
             return on_host(x)

@@ -193,7 +193,8 @@ def required_pool(
     SHARE.require(epsilon=epsilon)
     if c1 >= c2:
         raise UserError(f"c1 = {c1:g} should be below c2 = {c2:g}.")
-    if (least := (k + 1) * epsilon + c2) >= limit:
+    least = (k + 1) * epsilon + c2
+    if least >= limit:
         raise Infeasible(
             f"No pool is large enough: (k+1)·epsilon + c2 = {least:.6g} must be below r/(1+r) = {limit:.6g}."
         )
@@ -211,7 +212,8 @@ def required_pool(
 def _require_reachable(k: int, epsilon: float, r: float, target: float, failure_probability: float) -> None:
     best_error(k, epsilon, r, 1, failure_probability)  # a bad input must not pass for an infeasible one
     OPEN_SHARE.require(target=target)
-    if target <= (floor := (k + 1) * epsilon):
+    floor = (k + 1) * epsilon
+    if target <= floor:
         raise Infeasible(
             f"No pool is large enough: target = {target:g} must be above (k+1)·epsilon = {floor:.6g}."
         )

@@ -10,4 +10,4 @@ STREAMS = ("split", "labeled", "unlabeled", "test")
 
 def generate(batch: Batch) -> Output:
     keys = {name: [stream_key(batch.seed, trial, name) for trial in batch.trials] for name in STREAMS}
-    return Output({name: np.array(found)[None] for name, found in keys.items()})
+    return Output({name: np.array(by_trial)[None] for name, by_trial in keys.items()})

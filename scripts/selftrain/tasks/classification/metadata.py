@@ -22,7 +22,7 @@ class DataSummary:
     unlabeled: int
     test: int  # rows of a separate test set
     notes: list[str]
-    cautions: list[str]
+    warnings: list[str]
     content: str = ""  # a digest of the data as it was read
     texts: int = 0  # columns of free text
     timed: bool = False  # whether the test rows are the latest, and so the same in all trials
@@ -84,7 +84,7 @@ def _read(reading: ReadOptions) -> DataSummary:
         )
         shape = [sum(min(width, MOST_CATEGORIES) for width in widths) + MOST_WORDS * len(data.texts)]
     picked = np.zeros(len(data.y), bool) if data.picked is None else data.picked
-    labels, cautions = data.y[(data.y != UNLABELED) & ~data.is_test & ~picked], split_warnings(data)
+    labels, warnings = data.y[(data.y != UNLABELED) & ~data.is_test & ~picked], split_warnings(data)
     difference, earlier = drift.difference(data), reading.previous_export
     tied = np.flatnonzero(data.y != UNLABELED) if data.ties is None else data.ties[data.y != UNLABELED]
     return DataSummary(
@@ -95,7 +95,7 @@ def _read(reading: ReadOptions) -> DataSummary:
         unlabeled=int(np.count_nonzero(data.y == UNLABELED)),
         test=int(data.is_test.sum()),
         notes=list(data.notes),
-        cautions=[*data.cautions, *cautions],
+        warnings=[*data.warnings, *warnings],
         content=content_digest(data),
         texts=len(data.texts),
         timed=data.times is not None,

@@ -41,7 +41,7 @@ GAUSSIANS = DataSummary(
     unlabeled=0,
     test=0,
     notes=[],
-    cautions=[],
+    warnings=[],
     content="two_gaussians",
 )
 
@@ -56,7 +56,7 @@ class Inputs:
     encoder: dict[str, Any] | None
     torch_models: set[str]
     signatures: dict[str, dict[str, Any]]  # the parameters of each algorithm of the user's own
-    cautions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def uses_torch(self, model: str) -> bool:
         return model in names.NEURAL or model in self.torch_models
@@ -217,7 +217,7 @@ def _settled(experiment: Experiment[Cell]) -> Experiment[Cell]:
         values = [*(M for M in smaller if pool > M), pool]
         axes = experiment.axes | ({"M": values} if "M" in experiment.axes else {})
         cut = f"M = {largest:,} is more than the pool has, so it is taken as {pool:,}."
-        summary = replace(experiment.metadata, cautions=(cut,))
+        summary = replace(experiment.metadata, warnings=(cut,))
         experiment = replace(experiment, base=experiment.cell({"M": values[0]}), axes=axes, metadata=summary)
     uses_model = any(algorithms.named(name).own_model is None for name in experiment.values("algorithm"))
     models = {default_model(*item) for item in data.items()}

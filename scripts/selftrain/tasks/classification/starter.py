@@ -1,4 +1,4 @@
-"""A first config for a user's own data, and an account of how that data was read."""
+"""A first config for a user's own data, and a description of how that data was read."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
         chosen = chosen | {"groups": data.groups_name}
     N, M, uses_all = _sweep(data, path)
     try:
-        cautions = [*data.cautions, *split_warnings(data), drift.difference(data)]
+        warnings = [*data.warnings, *split_warnings(data), drift.difference(data)]
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 
@@ -64,7 +64,9 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
         (f"dataset: {_quoted(_from_here(path))}", "a relative path starts from this file"),
     ]
     if target is not None:
-        settings.append((f"target: {_quoted(target)}", "an empty cell is an unlabeled row" * is_table))
+        settings.append(
+            (f"target: {_quoted(target)}", ("an empty cell is an unlabeled row" if is_table else ""))
+        )
     settings += [
         (f"{key}: {_flow(value)}", "") for key, value in chosen.items() if value not in ("auto", None, [])
     ]
@@ -107,27 +109,28 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
     ]
     sentences += _description(data, path)
     sentences.append(f"The sweep trains on {N:,} labeled rows and up to {M[-1]:,} unlabeled ones.")
-    return "\n".join(lines) + "\n", sentences + [f"Caution: {caution}" for caution in cautions if caution]
+    return "\n".join(lines) + "\n", sentences + [f"Caution: {warning}" for warning in warnings if warning]
 
 
 def _guess_target(path: Path, reading: ReadOptions) -> str:
     from selftrain.io.tables.assembly import open_sheet
 
-    names = (sheet := open_sheet(path, reading, Log())).names
+    sheet = open_sheet(path, reading, Log())
+    names = sheet.names
     if not sheet.headed:  # The last column if it can hold classes, or else the only one that can.
         ends = [name for name in names if name in (*names[:2], names[-1])]
         sizes = (len(column.unique()) for column in sheet.columns(ends))
-        few = [
+        few_valued = [
             name for name, size in zip(ends, sizes, strict=True) if 1 < size <= min(30, sheet.rows / 3 + 1)
         ]
-        if names[-1] in few or len(few) == 1:
-            return few[-1]
-    found = [name for usual in TARGET_NAMES for name in names if name.casefold() == usual]
+        if names[-1] in few_valued or len(few_valued) == 1:
+            return few_valued[-1]
+    usual_names = [name for usual in TARGET_NAMES for name in names if name.casefold() == usual]
     # Beside an x, a y is a coordinate.
     if "x" in map(str.casefold, names) and len(names) > 2:
-        found = [name for name in found if name.casefold() != "y"]
-    if len(found) == 1 or (found and found[0].casefold() == "label"):
-        return found[0]
+        usual_names = [name for name in usual_names if name.casefold() != "y"]
+    if len(usual_names) == 1 or (usual_names and usual_names[0].casefold() == "label"):
+        return usual_names[0]
     raise UserError(
         f"{path}: it is unclear which column holds the labels. Name it with --target COLUMN. "
         f"The columns are {quoted(names, 30)}. "

@@ -105,27 +105,28 @@ class Classification(Task[Cell]):
             )
         if cell.model_options and not uses_torch and model != names.BLEND:
             check_options(model, cell.model_options, summary.shape, summary.classes, experiment.code_folder)
-        cautions = [_as_configured(caution, experiment) for caution in summary.cautions]
-        cautions += experiment.metadata.cautions
+        warnings = [_as_configured(warning, experiment) for warning in summary.warnings]
+        warnings += experiment.metadata.warnings
         for name in ("N", "M"):
-            if (most := getattr(cell, name)) < getattr(asked, name):
-                cautions.append(
+            most = getattr(cell, name)
+            if most < getattr(asked, name):
+                warnings.append(
                     f"{cell.dataset} is smaller than another data set, and its {name} is at most {most:,}."
                 )
         if len(experiment.values("algorithm")) == 1 and (idle := _idle_settings(cell)):
-            cautions.append(
+            warnings.append(
                 f"{idle[0]} has no effect, as algorithm: {cell.algorithm} makes its own choices. "
                 "Remove one of the two."
             )
         if absent := [name for name, count in zip(summary.classes, summary.counts, strict=True) if not count]:
-            cautions.append(
+            warnings.append(
                 f"The classes {absent} occur only among the test rows, so no model can predict them."
             )
         elif not summary.test and min(summary.counts) * summary.test_rows(cell.test_size) < 2 * sum(
             summary.counts
         ):
-            cautions.append("The rarest class has under two test rows a trial, so its recall says little.")
-        return cautions
+            warnings.append("The rarest class has under two test rows a trial, so its recall says little.")
+        return warnings
 
     def recipes(self, cell: Cell, experiment: Experiment[Cell]) -> dict[str, Recipe]:
         cell, summary, inputs = (
@@ -234,7 +235,8 @@ def _own_settings(cell: Cell, experiment: Experiment[Cell]) -> dict[str, Any]:
     own |= {"M": cell.M if algorithm.uses_pool else 0, "teacher_error": cell.teacher_error}
     for shared in ("algorithm", "max_iterations"):
         own.pop(shared, None)
-    if (parameters := experiment.metadata.signatures.get(cell.algorithm)) is not None:
+    parameters = experiment.metadata.signatures.get(cell.algorithm)
+    if parameters is not None:
         from selftrain.semi_supervised.custom_algorithm import options_for
 
         own["options"] = options_for(parameters, cell.algorithm_options)

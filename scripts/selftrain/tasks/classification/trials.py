@@ -18,7 +18,7 @@ _READER = "selftrain.tasks.classification.data:dataset_of"  # by name, which kee
 def draw_trial(batch: Batch, position: int, M: int, *, keep_images: bool) -> Trial:
     """The batch's trial at `position`, with a pool of M rows."""
     shared = batch.shared
-    keys = {name: found[position] for name, found in batch.cells[0].upstream["generate"].items()}
+    keys = {name: by_trial[position] for name, by_trial in batch.cells[0].upstream["generate"].items()}
     if shared["content"] == "two_gaussians":
         return Trial(
             Rows(*gaussians.draw(keys["labeled"], shared["N"], alternate=True)),

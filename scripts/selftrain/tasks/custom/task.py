@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field, create_model
 from selftrain.core.batch import Batch
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import COMMON, Experiment
-from selftrain.core.fields import Names, Positive, Real, Settings, Text, Whole, listed
+from selftrain.core.fields import Names, Positive, Real, Settings, Text, Whole, as_list
 from selftrain.core.task import STAGES, Contents, Cost, Recipe, Runtime, Task, Variable
 from selftrain.core.user_code import loader
 
@@ -23,7 +23,7 @@ _STAGES = "selftrain.tasks.custom.stages"
 _RUNTIME = Runtime((_STAGES,), 0.2, timed=False, alone=True)
 _HANDED = {"generate": "data", "initialize": "start"}  # the parameter that gets a stage's result
 _OURS: dict[str, Any] = {"higher_is_better": (Names, ()), "unit_seconds": (Positive, 1.0)}
-_DEPENDS_ON: Any = (Annotated[tuple[Text, ...], BeforeValidator(listed)], ())
+_DEPENDS_ON: Any = (Annotated[tuple[Text, ...], BeforeValidator(as_list)], ())
 _TAKEN = (*COMMON, *_OURS, "trial", "status")
 _TYPES: dict[str, Any] = {"int": Whole, "float": Real, "bool": bool, "str": str}
 

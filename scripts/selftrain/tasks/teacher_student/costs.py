@@ -18,7 +18,7 @@ LANES = 264  # two programs on each of an H100's 132 multiprocessors. Like GPU_F
 _TRAIN, _TRAINERS = "selftrain.tasks.teacher_student.train", "selftrain.tasks.teacher_student.trainers"
 _TENSOR = Runtime(("selftrain.tasks.teacher_student.starts.moments",), 1.3)
 _KERNEL = Runtime((_TRAIN, f"{_TRAINERS}.cpu", f"{_TRAINERS}.cpu_cache:kernel"), 1.0)
-_CARD = Runtime((_TRAIN, f"{_TRAINERS}.proof", f"{_TRAINERS}.gpu"), 4.0, timed=False, threaded=True)
+_GPU = Runtime((_TRAIN, f"{_TRAINERS}.proof", f"{_TRAINERS}.gpu"), 4.0, timed=False, threaded=True)
 COMPILE_SECONDS = 9.0
 
 
@@ -70,7 +70,7 @@ def training(settings: dict[str, Any], gpu: bool) -> Cost:
         working=working,
         setup=2e-4 + (N + M) * d * SECONDS_A_NORMAL + sampled * 20 * POINT_SECONDS * K,
         lanes=LANES if gpu and fused else 1,
-        runtime=_CARD._replace(triton=fused) if gpu else _kernel(),
+        runtime=_GPU._replace(triton=fused) if gpu else _kernel(),
     )
 
 
@@ -87,5 +87,6 @@ def with_own_sampler(cost: Cost, settings: dict[str, Any]) -> Cost:
 
 @cache
 def _kernel() -> Runtime:
-    compiled = (folder := caches.folder()) and glob("cpu-kernel-*", root_dir=folder)
+    folder = caches.folder()
+    compiled = folder and glob("cpu-kernel-*", root_dir=folder)
     return _KERNEL if compiled else _KERNEL._replace(seconds=COMPILE_SECONDS)

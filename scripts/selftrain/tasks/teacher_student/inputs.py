@@ -88,7 +88,8 @@ def sample(sampler: Callable[..., Any], key: np.ndarray, rows: int, teacher: np.
             raise UserError(
                 f"The sampler returned {what}. It should return numbers of shape (rows, d) = {shape}."
             )
-        if (wrong := drawn[~(np.abs(drawn.astype(float)) <= LARGEST)]).size:
+        wrong = drawn[~(np.abs(drawn.astype(float)) <= LARGEST)]
+        if wrong.size:
             raise UserError(
                 f"The sampler returned the value {wrong[0]}. It should be finite, and below 1e12."
             )

@@ -180,7 +180,8 @@ def _checked_signs(name: str, signs: Any, trials: int, K: int) -> np.ndarray:
     signs = np.ones(K) if signs is None else _numbers(name, signs).astype(np.float64)
     if signs.shape not in ((K,), (trials, K)):
         raise UserError(f"{name} has shape {signs.shape}, but must be (trials, K) = {(trials, K)} or ({K},).")
-    if (wrong := signs[np.abs(signs) != 1]).size:
+    wrong = signs[np.abs(signs) != 1]
+    if wrong.size:
         raise UserError(f"{name} holds {wrong[0]}, but may hold only +1 and -1.")
     return np.broadcast_to(signs, (trials, K))
 

@@ -41,23 +41,25 @@ class Replay:
 def replay_trial(batch: Batch) -> Replay:
     cell = batch.cells[0]
     output = train(replace(batch, shared=batch.shared | {"history": True, "save_weights": True}))
-    found = {name: array[0, 0] for name, array in output.arrays.items()}
+    arrays = {name: array[0, 0] for name, array in output.arrays.items()}
     x, y, unlabeled = draw_rows(batch, cell.settings["N"], cell.settings["M"])
     generated, initialized = cell.upstream["generate"], cell.upstream["initialize"]
     return Replay(
         teacher=generated["teacher"][0],
         start=initialized["start"][0],
-        weights=found["weights"][:, : initialized["start"].shape[2]],
+        weights=arrays["weights"][:, : initialized["start"].shape[2]],
         true_signs=generated["signs"][0],
         signs=initialized["signs"][0],
         rows=TrialRows(x[0], y[0], unlabeled[0] * np.float32(cell.settings["delta_tilde"])),
-        history=xr.DataArray(found["error_history"], {"iteration": output.labels["iteration"]}, name="error"),
+        history=xr.DataArray(
+            arrays["error_history"], {"iteration": output.labels["iteration"]}, name="error"
+        ),
         lam=cell.settings["lam"],
         eta=cell.settings["eta"],
-        status=Status(found["status"]),
-        excess_risk=float(found.get("excess_risk", np.nan)),
+        status=Status(arrays["status"]),
+        excess_risk=float(arrays.get("excess_risk", np.nan)),
         **{
-            name: found[name].item()
+            name: arrays[name].item()
             for name in ("error", "initial_error", "generalization_error", "rate", "iterations")
         },
     )

@@ -69,7 +69,8 @@ class TeacherStudentSettings(Settings):
             return self
         sizes = {"d": self.d, "K": self.K}
         for name, least in (("N", 1), ("M", 0)):
-            count = value_of(rule := getattr(self, name), **sizes)
+            rule = getattr(self, name)
+            count = value_of(rule, **sizes)
             if count is None or not least <= count < 2**31:
                 place = ", ".join(f"{size} = {value}" for size, value in sizes.items())
                 raise UserError(

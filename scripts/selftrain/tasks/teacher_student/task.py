@@ -125,7 +125,7 @@ class TeacherStudent(Task[Cell]):
     }
 
     def prepare(self, experiment: Experiment[Cell], digest: Any) -> Experiment[Cell]:
-        metadata: dict[str, Any] = {"cautions": _without_effect(experiment)}
+        metadata: dict[str, Any] = {"warnings": _without_effect(experiment)}
         samplers = [name for name in experiment.values("inputs") if ":" in name]
         for name, *network in product(samplers, *map(experiment.values, _NETWORK)):
             from selftrain.tasks.teacher_student.samplers import largest_variance
@@ -145,28 +145,29 @@ class TeacherStudent(Task[Cell]):
         return replace(experiment, axes=axes, metadata=metadata)
 
     def check(self, cell: Cell, experiment: Experiment[Cell]) -> list[str]:
-        cell, cautions = cell.counted(), [*experiment.metadata["cautions"]]
+        cell, warnings = cell.counted(), [*experiment.metadata["warnings"]]
         if refusal := cell.refusal():
             raise UserError(refusal)
         if cell.M and cell.lam_used() == 1 and cell.lam == "paper":
-            cautions.append(
+            warnings.append(
                 "lam = paper gives λ = 1 once N ≥ 2Kd, so there the unlabeled rows are unused. "
                 "Set lam below 1."
             )
         elif cell.M and experiment.values("lam") == [1]:
-            cautions.append("At lam = 1 the unlabeled rows are unused. Set lam below 1.")
+            warnings.append("At lam = 1 the unlabeled rows are unused. Set lam below 1.")
         if cell.init == "tensor":
-            cautions += limits.cautions(cell.d, cell.K, cell.N, cell.activation)
+            warnings += limits.doubts(cell.d, cell.K, cell.N, cell.activation)
             if cell.inputs != "isotropic":
-                cautions.append(
+                warnings.append(
                     "init = tensor assumes isotropic Gaussian inputs, so on others it may be a poor start. "
                     "Compare it with init: random."
                 )
-        return cautions
+        return warnings
 
     def recipes(self, cell: Cell, experiment: Experiment[Cell]) -> dict[str, Recipe]:
         # Rules enter as the numbers that they give, so a rule and its value are one unit.
-        used = _constants(cell := cell.counted(), experiment)
+        cell = cell.counted()
+        used = _constants(cell, experiment)
         own = _picked(cell, "M", "N", "delta_tilde", "beta", "weight_decay")
         own |= {"lam": used["lam_used"], "eta": used["eta_used"], "lam_hat": used["lam_hat"]}
         # Every row reaches a threshold of ½, and a supervised start has outgrown its scale.

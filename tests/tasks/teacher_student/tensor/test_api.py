@@ -7,7 +7,7 @@ import torch
 
 from selftrain import tensor_init
 from selftrain.core.errors import UserError
-from selftrain.tasks.teacher_student.tensor.limits import cautions, refusal
+from selftrain.tasks.teacher_student.tensor.limits import doubts, refusal
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
@@ -88,7 +88,7 @@ def test_limits_begin_exactly_at_their_thresholds():
     assert refusal(10, 10, 12) is None
     assert refusal(10, 11, 12)
     assert refusal(10, 10, 11)
-    assert [len(cautions(10, K, N, "relu")) for K, N in [(7, 140), (7, 139), (8, 160), (8, 159)]] == [
+    assert [len(doubts(10, K, N, "relu")) for K, N in [(7, 140), (7, 139), (8, 160), (8, 159)]] == [
         0,
         1,
         1,

@@ -29,12 +29,14 @@ def ask(data: Dataset, final: FinalFit, student: Fitted | None, folder: Path) ->
             for own, model in zip(classes, (final.baseline, student), strict=True):
                 own[start : start + CHUNK] = predicted(model, x, model.scores(x))
         apart = classes[0] != classes[1]
-        asked = asked_rows(data, differing := pool[apart], "disagree", *classes[:, apart])
+        differing = pool[apart]
+        asked = asked_rows(data, differing, "disagree", *classes[:, apart])
     unusual = pool[:0]
     if len(pool):
         sides = Sides(final.features.data)
         unusual = sides.strangest(MOST_UNUSUAL, outliers_only=not sides.differ())
-        asked += asked_rows(data, unusual := unusual[~np.isin(unusual, differing)], "unusual")
+        unusual = unusual[~np.isin(unusual, differing)]
+        asked += asked_rows(data, unusual, "unusual")
     if data.picked is not None:
         asked += asked_rows(data, np.flatnonzero(data.picked), "earlier")
     request = LabelRequest(len(pool) if student is not None else 0, asked)

@@ -67,8 +67,9 @@ def table_of(
     ids: np.ndarray, spellings: list[str], labels: np.ndarray, probabilities: np.ndarray, log: Log
 ) -> pd.DataFrame:
     confidence = probabilities[np.arange(len(labels)), labels]
-    if (lacking := np.isnan(confidence)).any():
-        log.cautions.append(
+    lacking = np.isnan(confidence)
+    if lacking.any():
+        log.warnings.append(
             f"The model gives no probabilities for {counted(lacking.sum(), 'row')} (id "
             f"{quoted(ids[lacking].tolist(), 5)}), perhaps as nothing in training is near. Their confidence "
             "is empty, and their label says little."
@@ -86,7 +87,7 @@ def save(table: pd.DataFrame, path: Path, log: Log) -> None:
             return
         while not may_replace(exact):
             exact = exact.with_suffix(".exact.parquet")
-        log.cautions.append(
+        log.warnings.append(
             f"{guarded(altered)} {exact.name} is an exact copy of {path.name}, to join with the data."
         )
     with replacing(exact) as temporary:

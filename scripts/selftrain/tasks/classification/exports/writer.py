@@ -75,8 +75,8 @@ def choose(cube: xr.Dataset, chosen: dict[str, Any], *, measured: bool) -> tuple
     return cell, True, f"Exporting the labeled-only model of {name}. {scores} {way_out}"
 
 
-def unstamped_files(folder: Path) -> list[str]:
-    """The files of an export by release 0.1.0, which wrote no stamp but named them in its README."""
+def files_without_manifest(folder: Path) -> list[str]:
+    """The files of an export by release 0.1.0, which wrote no manifest but named them in its README."""
     text = (folder / "README.md").read_text("utf-8", "replace") if (folder / "README.md").is_file() else ""
     if not text.startswith(f"{HEADING}\n\nExporting the "):
         return []
@@ -123,7 +123,7 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
     predictions.save(table, folder / "predictions.csv", log)
 
     lines = _summary(getattr(model, "name", spec.name), final, exported, len(unlabeled))
-    lines += filter(None, [ask(data, final, student.model_ if student else None, folder), *log.cautions])
+    lines += filter(None, [ask(data, final, student.model_ if student else None, folder), *log.warnings])
     lines.append(
         "Keep this folder as private as the data: a model can hold training rows, words and categories."
     )

@@ -37,9 +37,9 @@ def violations(cube: xr.Dataset, bound: str) -> Estimate:
 
 def _mean(values: xr.DataArray) -> Estimate:
     """Over the trials, and over any other axes."""
-    found = values.transpose(..., "trial").to_numpy().reshape(-1, values.sizes["trial"])
-    trials = int(np.count_nonzero(~np.isnan(found), axis=1).min())
-    return percentile_interval(resampled_means(found).mean(axis=0), trials) if trials else NO_BOUND
+    by_cell = values.transpose(..., "trial").to_numpy().reshape(-1, values.sizes["trial"])
+    trials = int(np.count_nonzero(~np.isnan(by_cell), axis=1).min())
+    return percentile_interval(resampled_means(by_cell).mean(axis=0), trials) if trials else NO_BOUND
 
 
 def _above_best(cube: xr.Dataset, iteration: int) -> Estimate:
@@ -54,22 +54,20 @@ def _room(cube: xr.Dataset) -> Estimate:
 
 def _across(study: StudyCubes, measure: Callable[[xr.Dataset], Estimate], *roles: str) -> dict[str, Estimate]:
     """The effect in every cell of some experiments, of which the first is the claim's own."""
-    found = {}
+    estimates = {}
     for role in roles:
-        if (cube := study[role]) is None or "risk" not in cube:
-            found[f"the {role} experiment"] = Estimate(obstacle="its experiment has not been run")
+        cube = study[role]
+        if cube is None or "risk" not in cube:
+            estimates[f"the {role} experiment"] = Estimate(obstacle="its experiment has not been run")
             continue
         for name, cell in study.slices(role, *cubes.swept_axes(cube)):
             assert cell is not None
             at = cubes.settings(cube) | {axis: cell[axis].item() for axis in cubes.swept_axes(cube)}
             size = "M" if algorithms.named(at["algorithm"]).uses_pool else "N"
-            place = [
-                str(at["dataset"]),
-                *[f"{size} = {at[size]}"] * (size not in cubes.swept_axes(cube)),
-                name,
-            ]
-            found[", ".join(filter(None, place))] = measure(cell)
-    return found
+            fixed_size = "" if size in cubes.swept_axes(cube) else f"{size} = {at[size]}"
+            place = [str(at["dataset"]), fixed_size, name]
+            estimates[", ".join(filter(None, place))] = measure(cell)
+    return estimates
 
 
 def prepare(cubes: Cubes, workers: int) -> Work:
@@ -116,11 +114,11 @@ def _bounds(study: StudyCubes) -> Iterator[Claim]:
         ),
     ):
         measure = "share of trials that violate the bound, at the worst iteration"
-        found = _across(study, partial(violations, bound=bound), *roles)
+        estimates = _across(study, partial(violations, bound=bound), *roles)
         note = (
             "A vacuous bound cannot be violated. On digits the risk is a test error, and trials share rows."
         )
-        yield Hypothesis(name, source, claim, measure, allowed, universal=True).judged(found, note)
+        yield Hypothesis(name, source, claim, measure, allowed, universal=True).judged(estimates, note)
 
 
 def _convergence(study: StudyCubes) -> Iterator[Claim]:
@@ -128,13 +126,13 @@ def _convergence(study: StudyCubes) -> Iterator[Claim]:
         ("one-iteration", "Theorem 3", "With a large pool, one iteration brings the risk down to E*.", 1),
         ("convergence", "Theorem 4", "Iterating brings the risk down to E*.", -1),
     ):
-        found = _across(study, partial(_above_best, iteration=iteration), "gaussians", "teachers")
+        estimates = _across(study, partial(_above_best, iteration=iteration), "gaussians", "teachers")
         when = "one iteration" if iteration == 1 else "the last iteration"
         note = "The theorem compares bounds; this compares the risk. A small pool makes E* easy to meet."
         yield Hypothesis(
             name, source, claim, f"mean risk less E* after {when}", Region(high=0), universal=True
-        ).judged(found, note)
-    found = {
+        ).judged(estimates, note)
+    estimates = {
         str(cubes.settings(cube)["dataset"]): _room(cube)
         for role in ("assumption", "digits-assumption")
         if (cube := study[role]) is not None and "risk" in cube
@@ -145,7 +143,7 @@ def _convergence(study: StudyCubes) -> Iterator[Claim]:
         "Some noise ratio has an ε small enough for E* to beat guessing.",
         "mean E* less the error of guessing, at the best noise ratio",
         Region(high=0),
-    ).judged(found or {"the assumption experiment": Estimate(obstacle="its experiment has not been run")})
+    ).judged(estimates or {"the assumption experiment": Estimate(obstacle="its experiment has not been run")})
 
 
 def figures(study: StudyCubes) -> Iterator[ChartBuilder]:
@@ -157,7 +155,8 @@ def figures(study: StudyCubes) -> Iterator[ChartBuilder]:
         ("digits", "bounds"),
         ("digits-assumption", "assumption"),
     ):
-        if (cube := study[role]) is not None and "risk" in cube:
+        cube = study[role]
+        if cube is not None and "risk" in cube:
             yield partial(_figure, cube, name, role)
 
 

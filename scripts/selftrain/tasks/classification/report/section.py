@@ -93,10 +93,10 @@ def _numbered(drawing: ChartBuilder, number: int) -> Chart | None:
 
 
 def _with_all_that_is_printed(content: Section, notes: list[str]) -> dict[str, Any]:
-    """A record for answer.json. `notes` are the cube's cautions on its data and settings."""
+    """A record for answer.json. `notes` are the cube's warnings on its data and settings."""
     record = content.records["answer"]
     return record | {
-        "warnings": [*record["warnings"], *["cautions"] * bool(notes)],
+        "warnings": [*record["warnings"], "cautions"] if notes else list(record["warnings"]),
         "warning_messages": [*record["warnings"].values(), *notes],
         "findings": content.findings,
     }

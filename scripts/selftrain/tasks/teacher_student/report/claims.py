@@ -44,7 +44,7 @@ def _with_steps(study: PaperCubes, role: str, measure: Measure) -> dict[str, Est
 def _landscape(study: PaperCubes) -> Iterator[Claim]:
     errors = study.landscape
     slopes = fits.line(np.log(DISTANCES[NEAR]), np.log(resampled_means(errors[:, NEAR])))[1]
-    found = {
+    estimates = {
         f"depth {depth}": percentile_interval(slope, errors.shape[-1])
         for depth, slope in zip(DEPTHS, slopes, strict=True)
     }
@@ -54,7 +54,7 @@ def _landscape(study: PaperCubes) -> Iterator[Claim]:
         "Near W*, the generalization error is linear in the distance to W*.",
         "exponent of the distance, up to 0.1‖W*‖",
         near(1),
-    ).judged(found, f"Its square root has the exponent {slopes[0, 0] / 2:.2f}.")
+    ).judged(estimates, f"Its square root has the exponent {slopes[0, 0] / 2:.2f}.")
 
 
 def _scaling(study: PaperCubes) -> Iterator[Claim]:
@@ -116,17 +116,17 @@ def _spread(study: PaperCubes) -> Iterator[Claim]:
         measure = (
             f"relative fall in speed, −ln(rate), from δ̃ = 1 to the furthest δ̃ {side} it that does not diverge"
         )
-        found = _with_steps(study, "spread", partial(effects.slowdown, side=side))
-        yield Hypothesis(name, "Fig. 7", claim, measure, region).judged(found)
+        estimates = _with_steps(study, "spread", partial(effects.slowdown, side=side))
+        yield Hypothesis(name, "Fig. 7", claim, measure, region).judged(estimates)
 
 
 def _weight(study: PaperCubes) -> Iterator[Claim]:
     def compared(measure: Measure) -> dict[str, Estimate]:
-        found = _with_steps(study, "weight", lambda cube: measure(cube and cube.isel(M=[-1])))
+        estimates = _with_steps(study, "weight", lambda cube: measure(cube and cube.isel(M=[-1])))
         for name, cube in study.slices("weight-steps", "eta", "M"):
             if name == f"{study.step('weight')}, M = 0":
-                found[name] = measure(cube)
-        return found
+                estimates[name] = measure(cube)
+        return estimates
 
     note = "An error above 1, or a diverged trial, counts as 1."
     yield Hypothesis(
@@ -163,18 +163,18 @@ def _phase(study: PaperCubes) -> Iterator[Claim]:
 
     plain = dict(study.slices("phase-supervised", "eta"))
     step, phase = study.step("phase"), study["phase"]
-    found = {f"{step} against λ = 1": effects.labels_saved(phase, plain.get(step))}
+    estimates = {f"{step} against λ = 1": effects.labels_saved(phase, plain.get(step))}
     for name, cube in study.slices("phase-steps", "eta"):
-        found.setdefault(f"{name} against λ = 1", effects.labels_saved(cube, plain.get(name)))
-    found[f"{step} against M = 0 with the same λ"] = effects.labels_saved(phase, phase)
-    found[f"{step} against λ = 1 at its best η"] = effects.labels_saved(phase, study["phase-supervised"])
+        estimates.setdefault(f"{name} against λ = 1", effects.labels_saved(cube, plain.get(name)))
+    estimates[f"{step} against M = 0 with the same λ"] = effects.labels_saved(phase, phase)
+    estimates[f"{step} against λ = 1 at its best η"] = effects.labels_saved(phase, study["phase-supervised"])
     yield Hypothesis(
         "f-unlabeled-saves-labels",
         "Fig. 9",
         "Unlabeled data lowers the number of labels needed to recover W*.",
         "relative fall in the N at which half of the trials succeed",
         BETTER,
-    ).judged(found)
+    ).judged(estimates)
 
 
 def _theorem(study: PaperCubes) -> Iterator[Claim]:
@@ -222,19 +222,19 @@ def _variants(study: PaperCubes) -> Iterator[Claim]:
         ("sigmoid", "Appendix J", "With a sigmoid, under squared loss or cross-entropy", ("labels", "eta")),
         ("signed", "Appendix K", "With a top layer of signs", ("eta",)),
     ):
-        found = _by(study, name, measure, *axes)
+        estimates = _by(study, name, measure, *axes)
         yield Hypothesis(
             f"{name}-better-than-M0",
             f"Control for {source}",
             f"{claim}, unlabeled data gives a lower generalization error than none.",
             "relative fall in generalization error from M = 0 to the largest M",
             BETTER,
-        ).judged(found, _against_start(study[name]))
+        ).judged(estimates, _against_start(study[name]))
 
 
 def _noise(study: PaperCubes) -> Iterator[Claim]:
     plain = dict(study.slices("noise-supervised", "noise"))
-    found = {
+    estimates = {
         name: effects.over_supervised(cube, plain.get(name.partition(",")[0]), "generalization_error")
         for name, cube in study.slices("noise", "noise", "relabel", "eta")
     }
@@ -245,7 +245,7 @@ def _noise(study: PaperCubes) -> Iterator[Claim]:
         "plain supervised training.",
         "relative fall in generalization error from supervised training at its best step size",
         BETTER,
-    ).judged(found, _against_start(study["noise"]))
+    ).judged(estimates, _against_start(study["noise"]))
 
 
 def _against_start(cube: xr.Dataset | None) -> str:

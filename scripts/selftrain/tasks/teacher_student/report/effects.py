@@ -77,11 +77,11 @@ def _positive(cube: xr.Dataset) -> xr.Dataset:
 @_guarded
 def improvement(cube: xr.Dataset, metric: str, *, over: str) -> Estimate:
     """The relative improvement at the largest M, `over` "none" (M = 0) or "few" (the least M > 0)."""
-    found, M = values(cube, metric), _positive(cube)["M"].to_numpy()
+    outcome, M = values(cube, metric), _positive(cube)["M"].to_numpy()
     before = 0 if over == "none" else M[:-1][0]
     if (cube["eta_used"].sel(M=before, drop=True) != cube["eta_used"].sel(M=M[-1], drop=True)).any():
         return Estimate(obstacle="the step sizes differ")
-    fall = _fall(found.sel(M=before, drop=True), found.sel(M=M[-1], drop=True))
+    fall = _fall(outcome.sel(M=before, drop=True), outcome.sel(M=M[-1], drop=True))
     return -fall if metric == "speed" else fall
 
 
@@ -91,11 +91,11 @@ def exponent_in_M(cube: xr.Dataset, metric: str) -> Estimate:
     trend = improvement(cube, "speed" if metric == "rate" else metric, over="few")
     if trend.obstacle or trend.high <= NOTICEABLE:
         return Estimate(obstacle=trend.obstacle or "more unlabeled data does not improve it")
-    found = values(_positive(cube), metric)
-    if found.sizes["M"] < 4:
+    outcome = values(_positive(cube), metric)
+    if outcome.sizes["M"] < 4:
         raise LookupError
     return percentile_interval(
-        fits.exponent(found["M"].to_numpy().astype(float), _means(found, "M")), found.sizes["trial"]
+        fits.exponent(outcome["M"].to_numpy().astype(float), _means(outcome, "M")), outcome.sizes["trial"]
     )
 
 
@@ -124,29 +124,29 @@ def slowdown(cube: xr.Dataset, *, side: str) -> Estimate:
 @_guarded
 def excess_at_lam(cube: xr.Dataset, *, end: int) -> Estimate:
     """How much lower the best λ's capped error is than that of the first (0) or last (−1) λ, relatively."""
-    found = values(cube, "capped")
-    means = _means(found, "lam")
-    return percentile_interval((1 - means.min(axis=1) / means[:, end]).mean(axis=0), found.sizes["trial"])
+    outcome = values(cube, "capped")
+    means = _means(outcome, "lam")
+    return percentile_interval((1 - means.min(axis=1) / means[:, end]).mean(axis=0), outcome.sizes["trial"])
 
 
 @_guarded
 def growth_of_best_lam(cube: xr.Dataset) -> Estimate:
     """The best λ at the largest N, less that at the least."""
-    found = values(cube, "capped")
-    best = found["lam"].to_numpy()[fits.least(_means(found, "N", "lam"))]
-    return percentile_interval((best[:, -1] - best[:, 0]).mean(axis=0), found.sizes["trial"])
+    outcome = values(cube, "capped")
+    best = outcome["lam"].to_numpy()[fits.least(_means(outcome, "N", "lam"))]
+    return percentile_interval((best[:, -1] - best[:, 0]).mean(axis=0), outcome.sizes["trial"])
 
 
-def _boundaries(found: xr.DataArray, *axes: str) -> np.ndarray:
-    return fits.crossing(found["N"].to_numpy().astype(float), _means(found, *axes, "N"))
+def _boundaries(outcome: xr.DataArray, *axes: str) -> np.ndarray:
+    return fits.crossing(outcome["N"].to_numpy().astype(float), _means(outcome, *axes, "N"))
 
 
 @_guarded
 def exponent_in_d(cube: xr.Dataset) -> Estimate:
     """The slope of log boundary against log d, at the largest M."""
-    found = values(cube, "success").isel(M=-1)
-    slope = fits.line(np.log(found["d"].to_numpy()), np.log(_boundaries(found, "d")))[1]
-    return percentile_interval(slope.mean(axis=0), found.sizes["trial"], UNBRACKETED)
+    outcome = values(cube, "success").isel(M=-1)
+    slope = fits.line(np.log(outcome["d"].to_numpy()), np.log(_boundaries(outcome, "d")))[1]
+    return percentile_interval(slope.mean(axis=0), outcome.sizes["trial"], UNBRACKETED)
 
 
 @_guarded
@@ -180,14 +180,14 @@ def over_start(cube: xr.Dataset) -> Estimate:
 @_guarded
 def fall_with_N(cube: xr.Dataset) -> Estimate:
     """The relative fall in the start's error from the least N to the largest."""
-    found = values(cube, "initial_error")
-    return _fall(found.isel(N=0, drop=True), found.isel(N=slice(1, None)).isel(N=-1, drop=True))
+    outcome = values(cube, "initial_error")
+    return _fall(outcome.isel(N=0, drop=True), outcome.isel(N=slice(1, None)).isel(N=-1, drop=True))
 
 
 @_guarded
 def extra_successes(cube: xr.Dataset) -> Estimate:
     """The share of trials that recover the teacher from a tensor start, less that from a random one."""
-    found = values(cube, "success")
+    outcome = values(cube, "success")
     return percentile_interval(
-        _means(found.sel(init="tensor") - found.sel(init="random")).mean(axis=0), found.sizes["trial"]
+        _means(outcome.sel(init="tensor") - outcome.sel(init="random")).mean(axis=0), outcome.sizes["trial"]
     )

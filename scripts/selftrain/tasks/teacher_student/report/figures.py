@@ -47,14 +47,14 @@ def figures(study: PaperCubes) -> Iterator[ChartBuilder]:
         (_phase, {"phase": "d M N", "phase-supervised": "d eta N"}),
         (_tensor, {"tensor-error": "init_rounds N", "tensor-success": "eta init N"}),
     ):
-        found: list[Any] = [study[role] for role in needs]
+        needed: list[Any] = [study[role] for role in needs]
         if all(
             cube is not None
             and not cubes.is_partial(cube)
             and set(cubes.swept_axes(cube)) == set(axes.split())
-            for cube, axes in zip(found, needs.values(), strict=True)
+            for cube, axes in zip(needed, needs.values(), strict=True)
         ):
-            yield partial(draw, study, *found)
+            yield partial(draw, study, *needed)
 
 
 def _chart(

@@ -1,7 +1,6 @@
 """The public entry to tensor initialization: checks the arguments, and returns their kind of array."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
@@ -11,9 +10,9 @@ import numpy as np
 import torch
 
 from selftrain.core.devices import on_device
-from selftrain.core.errors import UserError
+from selftrain.core.errors import UserError, warn
 from selftrain.tasks.teacher_student.tensor.estimate import estimate
-from selftrain.tasks.teacher_student.tensor.limits import cautions, refusal
+from selftrain.tasks.teacher_student.tensor.limits import doubts, refusal
 
 
 @dataclass(frozen=True)
@@ -56,8 +55,8 @@ def tensor_init(
     if reason := refusal(d, K, N):
         raise UserError(reason)
     seeds = _seeds(seed, trials)
-    for caution in cautions(d, K, N, activation):
-        warnings.warn(caution, stacklevel=2)
+    for warning in doubts(d, K, N, activation):
+        warn(warning)
 
     solve = partial(
         estimate,
@@ -71,8 +70,8 @@ def tensor_init(
         seeds=seeds,
         slots=range(trials),
     )
-    found = on_device(device, lambda place, _: solve(device=place))
-    arrays = [array[0] if single else array for array in found]
+    solution = on_device(device, lambda place, _: solve(device=place))
+    arrays = [array[0] if single else array for array in solution]
     if isinstance(x, torch.Tensor):
         return Initialization(*(torch.from_numpy(array).to(x.device) for array in arrays))
     return Initialization(*arrays)
@@ -103,7 +102,8 @@ def _finite_array(name: str, value: Any) -> np.ndarray:
     array = np.asarray(value)
     if array.dtype.kind not in "fiub":
         raise UserError(f"{name} has dtype {array.dtype}, but must hold real numbers.")
-    if not (finite := np.isfinite(array)).all():
+    finite = np.isfinite(array)
+    if not finite.all():
         place = np.argwhere(~finite)[0].tolist()
         raise UserError(f"{name}{place} = {array[tuple(place)]} is not finite. Remove or fill in such rows.")
     return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)

@@ -45,8 +45,8 @@ def estimate(
         gaussian = np.stack([streams.normal(key, (RESTARTS + rounds, K, K)) for key in keys])
         arrays = (x[members], y[members], gaussian)
         inputs = (torch.from_numpy(np.ascontiguousarray(array)).to(device) for array in arrays)
-        found = _solve(*inputs, delta=delta, activation=activation, signed=signed)
-        for result, values in zip((weights, signs), found, strict=True):
+        solution = _solve(*inputs, delta=delta, activation=activation, signed=signed)
+        for result, values in zip((weights, signs), solution, strict=True):
             result[members[seats]] = values.float().cpu().numpy()[seats]
 
     with torch.inference_mode(), reproducible(device):

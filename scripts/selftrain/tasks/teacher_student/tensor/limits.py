@@ -2,7 +2,7 @@
 
 from selftrain.tasks.teacher_student.tensor.blocks import block_size
 
-__all__ = ["block_size", "cautions", "refusal"]
+__all__ = ["block_size", "doubts", "refusal"]
 
 
 def refusal(d: int, K: int, N: int) -> str | None:
@@ -20,18 +20,18 @@ def refusal(d: int, K: int, N: int) -> str | None:
     return None
 
 
-def cautions(d: int, K: int, N: int, activation: str = "relu") -> list[str]:
+def doubts(d: int, K: int, N: int, activation: str = "relu") -> list[str]:
     """Why the method may give a poor start at this size."""
-    found = []
+    sentences = []
     if 4 * d <= 5 * K:
-        found.append(
+        sentences.append(
             f"K = {K} is at least 0.8·d (d = {d}), so the neurons are nearly dependent and tensor "
             "initialization may not separate them. Lower K or raise d."
         )
     if 2 * d * K > N:
         more = ", and several times that for sigmoid" if activation == "sigmoid" else ""
-        found.append(
+        sentences.append(
             f"N = {N} is less than 2·d·K = {2 * d * K}, where tensor initialization is little better than "
             f"a random start. It needs at least that many labeled rows{more}."
         )
-    return found
+    return sentences

@@ -34,12 +34,14 @@ class Regime:
     def __post_init__(self) -> None:
         least = {"d": 1, "K": 1, "N": 1, "M": 0, "kappa": 1, "gamma": 1, "init_radius": 0}
         for name, bound in least.items():
-            if (value := getattr(self, name)) is not None and not value >= bound:
+            value = getattr(self, name)
+            if value is not None and not value >= bound:
                 raise ValueError(f"{name} = {value} should be at least {bound}.")
         if not 0 < self.lam <= 1:
             raise ValueError(f"lam = {self.lam} should be in (0, 1].")
         for name in ("delta", "delta_tilde", "c", "theta", "log_q"):
-            if not 0 < (value := getattr(self, name)) < math.inf:
+            value = getattr(self, name)
+            if not 0 < value < math.inf:
                 raise ValueError(f"{name} = {value} should be positive and finite.")
 
     @cached_property

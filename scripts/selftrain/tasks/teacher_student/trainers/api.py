@@ -121,8 +121,8 @@ def _numbers(name: str, value: Any) -> np.ndarray:
     except ValueError as error:
         raise UserError(f"{name} is not a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "biuf":
-        found = f"is {value!r}" if array.ndim == 0 else f"holds {array.dtype}"
-        raise UserError(f"{name} must hold real numbers, but {found}.")
+        given = f"is {value!r}" if array.ndim == 0 else f"holds {array.dtype}"
+        raise UserError(f"{name} must hold real numbers, but {given}.")
     return array
 
 
@@ -215,7 +215,8 @@ def _check_ranges(runs: Runs) -> None:
     _require("beta", runs.beta, (runs.beta >= 0) & (runs.beta < 1), "is outside [0, 1).")
     _require("weight_decay", runs.weight_decay, runs.weight_decay >= 0, "is negative.")
     _require("threshold", runs.threshold, (runs.threshold >= 0) & (runs.threshold <= 1), "is outside [0, 1].")
-    if (zero := np.flatnonzero(~runs.w0.any(axis=(1, 2)))).size:
+    zero = np.flatnonzero(~runs.w0.any(axis=(1, 2)))
+    if zero.size:
         raise UserError(
             f"w0[{zero[0]}] is all zeros, so the stopping rule would divide by zero.\n"
             "Start from random weights or from tensor_init."

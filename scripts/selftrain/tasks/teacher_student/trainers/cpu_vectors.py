@@ -28,7 +28,9 @@ def instruction_set(triple: str, features: str) -> str:
     if not triple.startswith("x86"):
         return "neon"
     present = features.split(",")
-    return "avx512" if "+avx512f" in present else "avx2" if "+avx" in present else "sse"
+    if "+avx512f" in present:
+        return "avx512"
+    return "avx2" if "+avx" in present else "sse"
 
 
 MACHINE = cpu_target.target_context.codegen().magic_tuple()  # triple, CPU name, features

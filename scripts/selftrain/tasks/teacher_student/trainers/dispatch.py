@@ -26,8 +26,8 @@ def train(
     """Train on `device`, "cpu" or "cuda". The backend "auto" takes the fused kernel wherever it applies.
 
     `warmup` iterations on the labeled rows alone, with λ = 1, come before those that the outcome counts.
-    Where the GPU kernel fails, the reference trains on the card. If the caller would rather go to the CPU,
-    `or_cpu` raises `CardFailure` instead.
+    Where the GPU kernel fails, the reference trains on the GPU. If the caller would rather go to the CPU,
+    `or_cpu` raises `GpuFailure` instead.
     """
     trainer = partial(_train, rows, device=device, backend=backend, or_cpu=or_cpu)
     if not warmup:

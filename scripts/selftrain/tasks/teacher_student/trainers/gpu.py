@@ -18,11 +18,11 @@ from selftrain.tasks.teacher_student.trainers.gpu_kernel import SECTOR, train_ru
 from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Runs, TrainingRows
 
 MEMORY_SHARE = 0.5  # of the free memory, for one launch; the rest is for copies and for other processes
-UPLOAD_FLOATS = 2**22  # at a time: few copies, and no second copy of all rows on the card
+UPLOAD_FLOATS = 2**22  # at a time: few copies, and no second copy of all rows on the GPU
 
 # (padded d, padded K) -> candidates for (rows a tile, warps), among which `proof` chooses by timing.
 # By the compiler's reports they spill few registers or none, and fit in the 99 KB of shared memory that
-# consumer cards have.
+# consumer GPUs have.
 TILINGS = {
     (16, 16): [(32, 1), (32, 2)],
     (16, 32): [(32, 2), (32, 4)],
@@ -74,7 +74,7 @@ def blocks(d: int, K: int) -> tuple[int, int]:
 def specialization(
     d: int, K: int, options: Options, capability: int, tiling: tuple[int, int]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The kernel's constants and the compiler's options on a card of, say, `capability` 90 for sm_90.
+    """The kernel's constants and the compiler's options on a GPU of, say, `capability` 90 for sm_90.
 
     They depend on no run, so neither does a run's result on the others in its launch.
     """
@@ -142,7 +142,7 @@ def kernel_arguments(
     def tensor(values: np.ndarray, dtype: type = np.float32) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(values, dtype)).to(device)
 
-    # The card pads and transposes in no time, and gets fewer bytes this way.
+    # The GPU pads and transposes in no time, and gets fewer bytes this way.
     block_d, block_k = blocks(d, K)
     w0 = pad(tensor(runs.w0[batch]).mT, (0, block_d - d, 0, block_k - K)).contiguous()
     return {

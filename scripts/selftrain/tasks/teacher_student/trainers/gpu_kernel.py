@@ -4,7 +4,7 @@ Weights are held transposed, (neurons, inputs), and padded with zeros to powers 
 masks: a padded neuron has a top-layer weight of zero, so it neither adds to g nor moves, and a padded row or
 column of x is zero, so it adds nothing to the gradient. No program reads memory that the launch writes.
 
-With neurons first, a product has at most 32 rows, so that every card from sm_80 on takes the same warp-level
+With neurons first, a product has at most 32 rows, so that every GPU from sm_80 on takes the same warp-level
 matrix instructions, which need less padding than the newer 64-row ones.
 """
 

@@ -51,13 +51,13 @@ def _compared(trainer: Trainer, d: int, K: int, like: Options, seed: int) -> str
     options = replace(like, steps=3, max_iterations=2, tol=0.0, checkpoints=(1,))
     # Mini-batches that end before, on and after the edge of a tile of rows.
     rows, runs = problem(d, K, options, N=np.array([97, 20, 50]), M=np.array([40, 200, 0]), seed=seed)
-    found, expected = trainer(rows, runs, options), reference.train(rows, runs, options)
+    computed, expected = trainer(rows, runs, options), reference.train(rows, runs, options)
     travelled = np.linalg.norm(expected.weights - runs.w0, axis=(1, 2))
-    gaps = np.linalg.norm(found.weights - expected.weights, axis=(1, 2))
-    gaps += np.linalg.norm(found.snapshots[:, 0] - expected.snapshots[:, 0], axis=(1, 2))
+    gaps = np.linalg.norm(computed.weights - expected.weights, axis=(1, 2))
+    gaps += np.linalg.norm(computed.snapshots[:, 0] - expected.snapshots[:, 0], axis=(1, 2))
     if not np.max(gaps / travelled) <= TOLERANCE:
         return "its weights differ from the reference's"
-    same = (found.status == expected.status) & (found.iterations == expected.iterations)
-    if not (same.all() and np.allclose(found.rate, expected.rate, rtol=10 * TOLERANCE)):
+    same = (computed.status == expected.status) & (computed.iterations == expected.iterations)
+    if not (same.all() and np.allclose(computed.rate, expected.rate, rtol=10 * TOLERANCE)):
         return "it ends its runs otherwise than the reference does"
     return ""

@@ -1,4 +1,4 @@
-"""The GPU kernel trains only after it has agreed with the reference on this kind of card.
+"""The GPU kernel trains only after it has agreed with the reference on this kind of GPU.
 
 Its tiling is the fastest that agrees. Both findings are cached, under all that shapes the machine code.
 A failure is not, so a mended machine needs no cache cleared.
@@ -31,7 +31,7 @@ class WrongNumbers(GpuFailure):
 
 
 def train(rows: TrainingRows, runs: Runs, options: Options, device: str) -> Outcome:
-    """`gpu.train`, with a proven tiling. Raises `CardFailure` if there is none."""
+    """`gpu.train`, with a proven tiling. Raises `GpuFailure` if there is none."""
     _, d, K = runs.w0.shape
     tiling = proven_tiling(d, K, options, device)
     from selftrain.tasks.teacher_student.trainers import gpu
@@ -42,16 +42,16 @@ def train(rows: TrainingRows, runs: Runs, options: Options, device: str) -> Outc
 def proven_tiling(d: int, K: int, options: Options, device: str, *, remembered: bool = True) -> Tiling:
     shaping = ("activation", "labels", "pseudo_labels", "relabel", "batches")
     variant = Options(**{name: getattr(options, name) for name in shaping})
-    card = torch.cuda.get_device_name(device), torch.cuda.get_device_capability(device)
-    found = _search(d, K, variant, device, card, remembered)
-    if isinstance(found, GpuFailure):
-        raise type(found)(*found.args)
-    return found
+    hardware = torch.cuda.get_device_name(device), torch.cuda.get_device_capability(device)
+    proof = _search(d, K, variant, device, hardware, remembered)
+    if isinstance(proof, GpuFailure):
+        raise type(proof)(*proof.args)
+    return proof
 
 
 @cache
 def _search(
-    d: int, K: int, variant: Options, device: str, card: Any, remembered: bool
+    d: int, K: int, variant: Options, device: str, hardware: Any, remembered: bool
 ) -> Tiling | GpuFailure:
     if obstacle := triton_obstacle():
         return GpuFailure(obstacle)
@@ -60,13 +60,14 @@ def _search(
     from selftrain.tasks.teacher_student.trainers import gpu
 
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    setup = card, torch.__version__, triton.__version__, triton.knobs.runtime.interpret, sources
+    setup = hardware, torch.__version__, triton.__version__, triton.knobs.runtime.interpret, sources
 
     def recalled(question: Any, find: Callable[[], Any], keep: Callable[[Any], bool]) -> Any:
         entry = "gpu-kernel-" + hashlib.sha256(repr((setup, question)).encode()).hexdigest()[:32]
         if remembered and (known := caches.read(entry)):
             return json.loads(known)
-        if keep(answer := find()):
+        answer = find()
+        if keep(answer):
             caches.write(entry, json.dumps(answer).encode())
         return answer
 
@@ -85,20 +86,21 @@ def _search(
         trainer = partial(gpu.train, device=device, tiling=tiling)
         try:
             check = partial(probes.disagreement, trainer, d, K, variant)
-            if not (fault := recalled((d, K, variant, tiling), check, keep=lambda fault: not fault)):
+            fault = recalled((d, K, variant, tiling), check, keep=lambda fault: not fault)
+            if not fault:
                 return tiling
-            failures.insert(0, WrongNumbers(f"the GPU kernel is wrong on {card[0]}: {fault}. {_REPORT}."))
+            failures.insert(0, WrongNumbers(f"the GPU kernel is wrong on {hardware[0]}: {fault}. {_REPORT}."))
         except torch.OutOfMemoryError:
             raise
         except Exception as error:  # from the compiler, the assembler or the driver
             reason = first_line(getattr(error, "error_message", None) or error).rstrip(".")
-            remedy = "Triton supports capability 8.0 and up" if card[1] < (8, 0) else _REPORT
-            failures.append(GpuFailure(f"the GPU kernel does not run on {card[0]}: {reason}. {remedy}."))
+            remedy = "Triton supports capability 8.0 and up" if hardware[1] < (8, 0) else _REPORT
+            failures.append(GpuFailure(f"the GPU kernel does not run on {hardware[0]}: {reason}. {remedy}."))
     return failures[0]
 
 
 def _seconds(d: int, K: int, variant: Options, device: str, tiling: Tiling) -> float:
-    """The time for enough runs of the paper's N and M to fill a large card several times."""
+    """The time for enough runs of the paper's N and M to fill a large GPU several times."""
     from selftrain.tasks.teacher_student.trainers import gpu
 
     options = replace(variant, max_iterations=100, tol=-1.0, batches="disjoint")

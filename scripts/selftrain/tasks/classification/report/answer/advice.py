@@ -110,7 +110,9 @@ def _on_pool(settled: dict[str, Any], evidence: dict[str, Any]) -> str:
         f"interval {phrases.span(*settled['interval'])}) for the two models of previous_export, from "
         f"{settled['labeled']:,} of the {settled['disagreeing']:,} rows on which they disagree."
     )
-    return text + " Some rows were skipped, which biases this unless it was by chance." * settled["skipped"]
+    return text + (
+        " Some rows were skipped, which biases this unless it was by chance." if settled["skipped"] else ""
+    )
 
 
 def _labels_needed(cell: xr.Dataset, best: Answer, pool: dict[str, Any]) -> int | None:

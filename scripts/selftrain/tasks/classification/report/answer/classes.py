@@ -3,7 +3,7 @@
 import pandas as pd
 import xarray as xr
 
-from selftrain.core.text import as_typed
+from selftrain.core.text import as_typed, counted
 from selftrain.stats import baselines, cubes
 from selftrain.stats.summary import statistics
 from selftrain.tasks.classification.report.answer import phrases
@@ -21,20 +21,22 @@ def recalls(cube: xr.Dataset) -> pd.DataFrame:
     before, after = (statistics(values)["mean"] for values in baselines.scores(cube, "recall"))
     means = xr.Dataset({"baseline_recall": before, "recall": after})
     table = means.to_dataframe(dim_order=[*cubes.axes(cube), "class"]).dropna(subset="recall").reset_index()
-    found = table["baseline_recall"] >= NEVER_FOUND
-    return table.assign(collapsed=found & (table["recall"] <= table["baseline_recall"] / 2))
+    is_ever_found = table["baseline_recall"] >= NEVER_FOUND
+    return table.assign(collapsed=is_ever_found & (table["recall"] <= table["baseline_recall"] / 2))
 
 
-def class_warnings(cube: xr.Dataset, found: Answer) -> dict[str, str]:
+def class_warnings(cube: xr.Dataset, answer: Answer) -> dict[str, str]:
     if not baselines.has_baseline(cube, "recall"):
         return {}
-    own, everywhere = recalls(through(cube, found.cell)), recalls(cube)
+    own, everywhere = recalls(through(cube, answer.cell)), recalls(cube)
     sentences = {}
-    if len(collapsed := own[own["collapsed"]]):
+    collapsed = own[own["collapsed"]]
+    if len(collapsed):
         sentences["recall_collapses"] = (
             f"Warning: under self-training, recall collapses for {_listed(collapsed)}."
         )
-    if len(missed := own[own["baseline_recall"] < NEVER_FOUND]):
+    missed = own[own["baseline_recall"] < NEVER_FOUND]
+    if len(missed):
         sentences["class_never_found"] = (
             f"Warning: even on labeled rows alone, the model all but never finds {_listed(missed)}. "
             "More labels are the likelier remedy."
@@ -44,7 +46,7 @@ def class_warnings(cube: xr.Dataset, found: Answer) -> dict[str, str]:
         worst = elsewhere.loc[[(elsewhere["baseline_recall"] - elsewhere["recall"]).idxmax()]]
         cells = len(elsewhere.drop_duplicates(cubes.axes(cube)))
         sentences["recall_collapses_elsewhere"] = (
-            f"Warning: recall collapses in {cells:,} other cell{'s' * (cells > 1)}, most for "
+            f"Warning: recall collapses in {counted(cells, 'other cell')}, most for "
             f"{_listed(worst)} at {phrases.setting(cube, worst.to_dict('records')[0])}."
         )
     return sentences

@@ -15,23 +15,23 @@ OUTCOMES = {
 }
 
 
-def context(cube: xr.Dataset, found: Answer) -> list[str]:
+def context(cube: xr.Dataset, answer: Answer) -> list[str]:
     """The verdicts along N, along M and in the other settings, at the confidence of the answer's own."""
-    if found.cell["M"] == 0:
+    if answer.cell["M"] == 0:
         return []
     others = [axis for axis in cubes.axes(cube) if axis not in ("M", "N")]
-    rivals = judged(through(cube, found.cell, *others), found.compared)
+    rivals = judged(through(cube, answer.cell, *others), answer.compared)
     sentences = [
-        _along(cube, found, "N", "By the number of labels"),
-        _along(cube, found, "M", "With fewer unlabeled rows") if found.verdict != "gain" else None,
+        _along(cube, answer, "N", "By the number of labels"),
+        _along(cube, answer, "M", "With fewer unlabeled rows") if answer.verdict != "gain" else None,
         _tally(rivals[rivals["pairs"] > 0]),
-        _better_baseline(cube, found, rivals),
+        _better_baseline(cube, answer, rivals),
     ]
     return [sentence for sentence in sentences if sentence]
 
 
-def _along(cube: xr.Dataset, found: Answer, axis: str, opening: str) -> str | None:
-    table = judged(through(cube, found.cell, axis), found.compared)
+def _along(cube: xr.Dataset, answer: Answer, axis: str, opening: str) -> str | None:
+    table = judged(through(cube, answer.cell, axis), answer.compared)
     gained = table[table["verdict"] == "gain"]
     if len(table) < 2 or (axis == "M" and gained.empty):
         return None
@@ -51,10 +51,10 @@ def _tally(rivals: pd.DataFrame) -> str | None:
     return f"Of the {len(rivals)} settings at the largest M and N, there is {', '.join(clauses)}."
 
 
-def _better_baseline(cube: xr.Dataset, found: Answer, rivals: pd.DataFrame) -> str | None:
+def _better_baseline(cube: xr.Dataset, answer: Answer, rivals: pd.DataFrame) -> str | None:
     """A gain for one model is no reason to use it if another does better without unlabeled rows."""
     better = rivals[rivals["baseline"] > rivals["self_trained"].max()]
-    if found.verdict != "gain" or better.empty:
+    if answer.verdict != "gain" or better.empty:
         return None
     best = better.nlargest(1, "baseline").to_dict("records")[0]
     return (

@@ -37,9 +37,9 @@ class Trend:
 
     def gain_at(self, M: np.ndarray) -> pd.DataFrame:
         """The line's `gain`, `ci_low` and `ci_high`. No gain can exceed the baseline's errors."""
-        found = self._combined(self._weights(M))
+        gains = self._combined(self._weights(M))
         before = baselines.scores(self.cube, self.metric)[0].isel(M=-1).mean().item()
-        return found.clip(upper=1 - before)
+        return gains.clip(upper=1 - before)
 
     def further_gain_at(self, M: np.ndarray) -> pd.DataFrame:
         """How far the line rises beyond the largest M that was run."""
@@ -57,10 +57,10 @@ class Trend:
         error = baselines.row_error(self.cube, self.metric).max(skipna=False).item()
         errors = xr.DataArray(error * np.maximum(size, abs(weights.sum(axis=1))), dims="point")
         largest = self.cube.isel(M=-1, drop=True).squeeze(drop=True)
-        found = baselines.gain_interval(largest, sums, errors, self.comparisons)
+        interval = baselines.gain_interval(largest, sums, errors, self.comparisons)
         misfit = np.linalg.norm(means - self._weights(self.M) @ means) / np.sqrt(len(means) - 2)
-        gain = found["mean"].to_numpy()
-        margin = np.hypot(found["ci_high"].to_numpy() - gain, 1.96 * misfit * size)
+        gain = interval["mean"].to_numpy()
+        margin = np.hypot(interval["ci_high"].to_numpy() - gain, 1.96 * misfit * size)
         return pd.DataFrame({"gain": gain, "ci_low": gain - margin, "ci_high": gain + margin})
 
 
@@ -73,9 +73,9 @@ class Outlook:
     sentence: str
 
 
-def outlook(cube: xr.Dataset, found: Answer) -> Outlook:
-    trend = _trend(cube, found)
-    if found.verdict != "gain":
+def outlook(cube: xr.Dataset, answer: Answer) -> Outlook:
+    trend = _trend(cube, answer)
+    if answer.verdict != "gain":
         return _withheld(trend, "no gain was shown")
     if trend is None:
         return _withheld(trend, "it needs results at three or more values of M above 0")
@@ -85,8 +85,8 @@ def outlook(cube: xr.Dataset, found: Answer) -> Outlook:
 
     M = trend.M[-1] * np.array(FACTORS)
     further = trend.further_gain_at(M).add_prefix("further_")
-    table = pd.DataFrame({"kind": "extrapolation", **found.cell, "M": M, "times_largest_M": FACTORS})
-    table = table.join([trend.gain_at(M), further]).assign(metric=found.metric, r_squared=trend.r_squared)
+    table = pd.DataFrame({"kind": "extrapolation", **answer.cell, "M": M, "times_largest_M": FACTORS})
+    table = table.join([trend.gain_at(M), further]).assign(metric=answer.metric, r_squared=trend.r_squared)
     clauses = [
         f"{phrases.points(row['gain'])} ({phrases.span(row['ci_low'], row['ci_high'])}) with "
         + (f"{factor}× the unlabeled rows" if np.isfinite(factor) else "no limit on them")
@@ -96,7 +96,7 @@ def outlook(cube: xr.Dataset, found: Answer) -> Outlook:
         f"Extrapolation, not a measurement: if the gain stays linear in 1/√M (R² = {trend.r_squared:.2f} "
         f"over {len(trend.M)} values of M), it would be, in points with 95% intervals, {clauses[0]}, "
         f"{clauses[1]}, and {clauses[2]}; the last is {phrases.points(further['further_gain'].iloc[-1])} "
-        f"beyond the line at M = {found.cell['M']:,}."
+        f"beyond the line at M = {answer.cell['M']:,}."
     )
     return Outlook(trend, table, sentence)
 
@@ -105,13 +105,13 @@ def _withheld(trend: Trend | None, reason: str) -> Outlook:
     return Outlook(trend, None, f"No extrapolation to more unlabeled data is given: {reason}.")
 
 
-def _trend(cube: xr.Dataset, found: Answer) -> Trend | None:
-    curve = through(cube, found.cell, "M")
+def _trend(cube: xr.Dataset, answer: Answer) -> Trend | None:
+    curve = through(cube, answer.cell, "M")
     others = [axis for axis in cubes.axes(cube) if axis != "M"]
-    before, _ = baselines.scores(curve, found.metric)
-    gains = (dependable(curve, found.metric) - before).squeeze(others, drop=True).transpose("M", "trial")
+    before, _ = baselines.scores(curve, answer.metric)
+    gains = (dependable(curve, answer.metric) - before).squeeze(others, drop=True).transpose("M", "trial")
     usable = {"M": ((gains["M"] > 0) & (gains.count("trial") > 1)).to_numpy()}
     gains = gains.isel(usable).dropna("trial").compute()
     if gains.sizes["M"] < 3 or gains.sizes["trial"] < 2:
         return None
-    return Trend(curve.isel(usable), found.metric, gains, found.compared)
+    return Trend(curve.isel(usable), answer.metric, gains, answer.compared)

@@ -26,32 +26,32 @@ LABELED_ONLY = Look(style.MUTED, marker="")
 
 
 def answer_charts(
-    cube: xr.Dataset, summary: xr.Dataset, found: Answer, ahead: Outlook
+    cube: xr.Dataset, summary: xr.Dataset, answer: Answer, ahead: Outlook
 ) -> Iterator[ChartBuilder]:
-    if found.cell["M"] == 0:
+    if answer.cell["M"] == 0:
         return
     treated = {"M": cube["M"].to_numpy() > 0}
     cube, summary = cube.isel(treated), summary.isel(treated)
-    yield partial(_gain, cube, summary, found)
-    if through(summary, found.cell, "M")[f"{found.metric}_count"].any():
-        yield partial(_headline, cube, found, ahead)
+    yield partial(_gain, cube, summary, answer)
+    if through(summary, answer.cell, "M")[f"{answer.metric}_count"].any():
+        yield partial(_headline, cube, answer, ahead)
     if "rate_count" in summary and summary["rate_count"].any():
         yield partial(_rate, cube, summary)
-    if baselines.has_baseline(cube, "recall") and len(table := recalls(through(cube, found.cell))):
-        yield partial(_recall, cube, found, table)
+    if baselines.has_baseline(cube, "recall") and len(table := recalls(through(cube, answer.cell))):
+        yield partial(_recall, cube, answer, table)
 
 
-def _gain(cube: xr.Dataset, summary: xr.Dataset, found: Answer) -> Chart:
-    view = _view_of(cube, summary, found.cell)
+def _gain(cube: xr.Dataset, summary: xr.Dataset, answer: Answer) -> Chart:
+    view = _view_of(cube, summary, answer.cell)
     shown = view.select(cube)
-    table = judged(shown, found.compared)
-    trials = points(view.select(summary), found.metric)[["trials_computed", "trials_diverged"]]
+    table = judged(shown, answer.compared)
+    trials = points(view.select(summary), answer.metric)[["trials_computed", "trials_diverged"]]
     drawn = table.join(trials).assign(
         centre=100 * table["gain"], band_low=100 * table["ci_low"], band_high=100 * table["ci_high"]
     )
-    widened = f", widened for {found.compared} comparisons" if found.compared > 1 else ""
+    widened = f", widened for {answer.compared} comparisons" if answer.compared > 1 else ""
     note = f"Mean paired gain over the labeled-only baseline, with its 95% interval{widened}."
-    words = cubes.words(cube, found.metric)
+    words = cubes.words(cube, answer.metric)
     label = labels.wrapped(f"Gain in {words} (points)", 2.0)
     chart = sweep_chart("gain", cube, view, drawn, label, [note], reference=0)
     return replace(chart, caption=facets.caption(cube, [f"Gain in {words}.", chart.caption]), points=table)
@@ -67,15 +67,15 @@ def _view_of(cube: xr.Dataset, summary: xr.Dataset, cell: Mapping[str, Any]) -> 
     return views.View(view.roles, shown)
 
 
-def _headline(cube: xr.Dataset, found: Answer, ahead: Outlook) -> Chart:
-    table = judged(through(cube, found.cell, "M"), found.compared).query("pairs > 0")
+def _headline(cube: xr.Dataset, answer: Answer, ahead: Outlook) -> Chart:
+    table = judged(through(cube, answer.cell, "M"), answer.compared).query("pairs > 0")
     table = _as_scores(table, table["baseline"], "measured")
     notes = ["Bars and shading are the 95% interval of the paired gain, set on the baseline."]
     if ahead.table is None:
         notes.append(ahead.sentence)
     else:
         notes.append("The dashed line is an extrapolation, not a measurement.")
-    notes += _place(cube, found, "M")
+    notes += _place(cube, answer, "M")
 
     x = table["M"] ** -0.5
     layers: list[Layer] = [Series(x, table["mean"], SELF_TRAINED, table["low"], table["high"])]
@@ -101,11 +101,11 @@ def _headline(cube: xr.Dataset, found: Answer, ahead: Outlook) -> Chart:
 
     x_axis = scales.root_axis(table["M"], with_infinity=ahead.table is not None)
     return Chart(
-        name=f"{found.metric}_scaling",
-        caption=facets.caption(cube, [f"Mean {cubes.words(cube, found.metric)} against 1/√M.", *notes]),
+        name=f"{answer.metric}_scaling",
+        caption=facets.caption(cube, [f"Mean {cubes.words(cube, answer.metric)} against 1/√M.", *notes]),
         points=pd.concat(tables, ignore_index=True),
         frame=facets.cube_frame(cube, (6.2, 3.3), notes),
-        panels=[Panel(layers, x_axis, Axis(labels.quantity(cube, found.metric), numbers="percent"))],
+        panels=[Panel(layers, x_axis, Axis(labels.quantity(cube, answer.metric), numbers="percent"))],
         legend=legend,
     )
 
@@ -127,8 +127,8 @@ def _rate(cube: xr.Dataset, summary: xr.Dataset) -> Chart:
     return scaling_chart("rate_scaling", part, summary.isel(kept), "rate", fit, *notes)
 
 
-def _recall(cube: xr.Dataset, found: Answer, table: pd.DataFrame) -> Chart:
-    notes = ["Means over trials.", *_place(cube, found)]
+def _recall(cube: xr.Dataset, answer: Answer, table: pd.DataFrame) -> Chart:
+    notes = ["Means over trials.", *_place(cube, answer)]
     if len(table) > MOST_CLASSES:
         notes.append(f"Shown: the {MOST_CLASSES} of {len(table)} classes that gain least.")
         table = table.loc[(table["recall"] - table["baseline_recall"]).nsmallest(MOST_CLASSES).index]
@@ -163,6 +163,6 @@ def _recall(cube: xr.Dataset, found: Answer, table: pd.DataFrame) -> Chart:
     )
 
 
-def _place(cube: xr.Dataset, found: Answer, *without: str) -> list[str]:
+def _place(cube: xr.Dataset, answer: Answer, *without: str) -> list[str]:
     named = {*cubes.swept_axes(cube), "M", "N"} - set(without)
-    return [f"At {cell_name({axis: value for axis, value in found.cell.items() if axis in named})}."]
+    return [f"At {cell_name({axis: value for axis, value in answer.cell.items() if axis in named})}."]

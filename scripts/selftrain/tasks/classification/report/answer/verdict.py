@@ -95,7 +95,7 @@ def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: i
         "loss": "Unlabeled data hurts",
         "no gain": "No gain from unlabeled data",
         "too little evidence": "Too little evidence to say whether unlabeled data helps",
-    }[row["verdict"]] + ", in the trials computed so far" * cubes.is_partial(cube)
+    }[row["verdict"]] + (", in the trials computed so far" if cubes.is_partial(cube) else "")
     place = f"N = {row['N']:,} labeled and M = {row['M']:,} unlabeled rows"
     if not row["pairs"]:
         reason = "every computed trial diverged" if row["lost"] else "no trial has a result yet"

@@ -28,8 +28,8 @@ def figures(cube: xr.Dataset, summary: xr.Dataset, assumed: pd.DataFrame) -> dic
 
 
 def _curves(cube: xr.Dataset, view: views.View, name: str) -> pd.DataFrame:
-    found = statistics(cubes.measured(view.select(cube), name))[["mean", "sd", "count"]]
-    return found.to_dataframe().reset_index().assign(variable=name)
+    spread = statistics(cubes.measured(view.select(cube), name))[["mean", "sd", "count"]]
+    return spread.to_dataframe().reset_index().assign(variable=name)
 
 
 def _over_iterations(curve: pd.DataFrame, look: Look) -> list[Layer]:

@@ -67,7 +67,7 @@ def _best_ratio(cube: xr.Dataset, assumed: pd.DataFrame) -> str | None:
     opening = (
         f"is best met{_at(cube, row)}," if cube.sizes.get("noise_ratio", 1) > 1 else f"is met{_at(cube, row)}"
     )
-    vacuous = ", which is vacuous" * bool(row["best_error"] >= row["guessing_error"])
+    vacuous = ", which is vacuous" if row["best_error"] >= row["guessing_error"] else ""
     given = cubes.settings(cube)["epsilon"] != "measured" and tables.uses_pool(cube)
     source = "as configured" if given else "the largest of the trials"
     return (
@@ -92,7 +92,7 @@ def _violations(cube: xr.Dataset, compared: pd.DataFrame) -> list[str]:
         if clauses:
             sentences.append(f"Of the {subject}, the risk exceeds: {'; '.join(clauses)}.")
         else:
-            empty = " All of them are vacuous here." * bool((rows["share_vacuous"] == 1).all())
+            empty = " All of them are vacuous here." if (rows["share_vacuous"] == 1).all() else ""
             sentences.append(f"The risk exceeds none of the {subject}, in any trial.{empty}")
     return sentences
 

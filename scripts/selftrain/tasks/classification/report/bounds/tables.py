@@ -12,8 +12,8 @@ def names(cube: xr.Dataset) -> list[str]:
     """The bounds that have values. Each has the attribute `bound`: "proved" or "claimed"."""
     return [
         str(name)
-        for name, found in cube.data_vars.items()
-        if "bound" in found.attrs and found.notnull().any()
+        for name, variable in cube.data_vars.items()
+        if "bound" in variable.attrs and variable.notnull().any()
     ]
 
 

@@ -131,7 +131,7 @@ def test_the_bare_model_sees_pictures_as_predict_does(tmp_path):
     ("name", "data"), [("text", "reviews.csv"), ("pictures", "photos"), ("arrays", "arrays.npz")]
 )
 def test_a_format_2_export_predicts_what_it_did(tmp_path, name, data):
-    shutil.unpack_archive(Path(__file__).parents[2] / "fixtures/format-2/encoder-exports.zip", tmp_path)
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/format-2/encoder-exports.zip", tmp_path)
     schema = tmp_path / name / "schema.json"
     encoder = json.loads(schema.read_text())["encoder"]
     edit(schema, encoder=encoder | {"name": str(tmp_path / Path(encoder["name"]).name)})

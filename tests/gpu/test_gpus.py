@@ -22,7 +22,7 @@ from selftrain.pipeline.plan.site import local_site
 @pytest.mark.skipif(bool(torch.version.cuda), reason="torch is a CUDA build")
 def test_a_listed_card_that_a_cpu_build_cannot_use_is_not_announced(machine, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", listing(tmp_path)["PATH"])
-    site = local_site("auto", 4).with_cards()
+    site = local_site("auto", 4).surveyed()
     assert site.gpus == 0 and "is a CPU build" in site.survey.problem
     assert site.description(False) == "device cpu (auto: no usable GPU), up to 4 jobs at a time"
 
@@ -41,17 +41,17 @@ def test_only_the_cards_that_cuda_shows_are_counted(monkeypatch, visible, names)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     with cuda(free=[1, 2]):
         found = gpus.examine()
-    assert [card.name for card in found.cards] == names
+    assert [card.name for card in found.usable_gpus] == names
     assert bool(names) != (f"CUDA_VISIBLE_DEVICES={visible!r}" in found.problem)
 
 
 def test_a_survey_is_remembered_but_free_memory_is_not(machine, tmp_path, monkeypatch):
     pytest.importorskip("triton")
     machine(free=[2**30, 2**29])
-    assert [card.index for card in gpus.survey().cards] == [0, 1]
+    assert [card.index for card in gpus.survey().usable_gpus] == [0, 1]
     listing(tmp_path, free=[2**20, 2**29])
     monkeypatch.setenv("STANDIN", "a second look would crash on this")
-    assert [(card.index, card.free) for card in gpus.survey().cards] == [(1, 2**29), (0, 2**20)]
+    assert [(card.index, card.free) for card in gpus.survey().usable_gpus] == [(1, 2**29), (0, 2**20)]
     assert gpus.survey().shareable
     smi = tmp_path / "bin/nvidia-smi"
     smi.write_text(smi.read_text().replace("Default", "Exclusive_Process"))

@@ -25,8 +25,8 @@ def case(name, **settings):
     return load_dataset(ReadOptions.of({"dataset": FILES / name} | settings))
 
 
-def cautions(data):
-    return " ".join(data.cautions)
+def warnings(data):
+    return " ".join(data.warnings)
 
 
 def labels(data):
@@ -71,21 +71,21 @@ def assert_holds(data, frame):
 def test_no_row_is_lost(plain, name, settings):
     data = case(name, **settings)
     assert_holds(data, plain)
-    assert ("quote that is not closed" in cautions(data)) == (name in ("quotes.tsv", "ditto.tsv"))
+    assert ("quote that is not closed" in warnings(data)) == (name in ("quotes.tsv", "ditto.tsv"))
 
 
 def test_the_header_setting_overrules_the_guess(load, plain):
     numbers = "400.5,401.5,good\n" + plain.to_csv(index=False, header=False)
     assert len(load(numbers, target="good").y) == 61
     assert list(load(numbers, target="good", header=True).x) == ["400.5", "401.5"]
-    assert "header: false" in cautions(load(numbers.replace("good", "label", 1)))
+    assert "header: false" in warnings(load(numbers.replace("good", "label", 1)))
     assert list(load(plain.set_axis([0, 1, 2], axis=1), target="2").x) == ["0", "1"]
 
 
 def test_a_first_row_with_gaps_is_no_title(load):
     rows = "1.5,2.5,3.5,b\n2.5,1.5,0.5,a\n" * 9
     assert len(load(",,,a\n" + rows).y) == 19
-    assert "skipped 1 line above the table" in cautions(load("0.5,a\nu,v,w,label\n" + rows))
+    assert "skipped 1 line above the table" in warnings(load("0.5,a\nu,v,w,label\n" + rows))
 
 
 def test_a_delimiter_inside_cells_of_several_lines_does_not_win(load):
@@ -105,7 +105,7 @@ def test_other_files_without_a_header_are_matched_by_position(load, plain):
         data = load(dataset, unlabeled=pool, test="|a remark\n" + text.replace("d\n", "d.\n"))
         np.testing.assert_array_equal(data.x[60:63], data.x[:3])
         assert labels(data)[63:] == plain.label.dropna().tolist()
-        assert "'bad.' (21 rows) is taken as 'bad'" in cautions(data)
+        assert "'bad.' (21 rows) is taken as 'bad'" in warnings(data)
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_both_of_pandas_index_columns_are_left_out():
 def test_rows_that_people_left_short_are_filled_up_and_counted(load, plain):
     data = load(plain.to_csv(index=False).replace(",\n", "\n"))
     assert_holds(data, plain)
-    assert "filled up 20 lines" in cautions(data)
+    assert "filled up 20 lines" in warnings(data)
 
 
 def test_doubled_tabs_and_numeric_labels_that_are_left_off(load, plain):
@@ -166,7 +166,7 @@ def test_quoted_line_breaks_and_delimiters_stay_in_their_cell(load):
 def test_cells_that_spill_into_unnamed_columns_are_counted_and_are_no_feature(name, rows):
     data = case(name, target="v1")
     assert (data.x.shape, data.texts) == ((rows, 1), ["v2"])
-    assert re.search(r"2 rows, from line \d+ on, spilled", cautions(data))
+    assert re.search(r"2 rows, from line \d+ on, spilled", warnings(data))
 
 
 @pytest.mark.parametrize("name", ["yes_none.csv", "yes_blank.csv"])
@@ -201,7 +201,7 @@ def test_the_datasets_conventions_settle_what_another_file_leaves_open(load):
     text = "day;n;label\n" + "13/01/2024;1.234,5;x\n14/02/2024;2,5;y\n" * 5
     data = load(text, unlabeled="day;n\n01/02/2024;1.234\n")
     assert data.x.iloc[-1].tolist() == [(pd.Timestamp("2024-02-01") - pd.Timestamp(0)).days, 1234]
-    assert "not in percent" in cautions(load("p,label\n12%,x\n15%,y\n", unlabeled="p\n12\n"))
+    assert "not in percent" in warnings(load("p,label\n12%,x\n15%,y\n", unlabeled="p\n12\n"))
     with pytest.raises(UserError, match=r"line 2.*'3 lb' is not in kg"):
         load("m,label\n" + "".join(f"{i} kg,{'xy'[i % 2]}\n" for i in range(0, 90, 3)), unlabeled="m\n3 lb\n")
 
@@ -222,7 +222,7 @@ def test_two_digit_years_stay_together(load):
     data = case("born.csv")
     years = pd.to_datetime(data.x.born, unit="D").dt.year
     assert years.tolist() == [1900 + int(text[-2:]) for text in pd.read_csv(FILES / "born.csv").born]
-    assert "60 dates" in cautions(data) and "1950 to 1999" in cautions(data)
+    assert "60 dates" in warnings(data) and "1950 to 1999" in warnings(data)
     across = load("a,label\n13-Jan-98,x\n13-Jan-03,y\n").x.a
     assert pd.to_datetime(across, unit="D").dt.year.tolist() == [1998, 2003]
 
@@ -241,7 +241,7 @@ def test_types_overrule_what_is_inferred(load):
 
 def test_merged_spellings_of_a_category_are_counted(load):
     frame = pd.DataFrame({"a": ["Paris", "Paris", "paris", "Rome", "", "NA"] * 5, "label": ["x", "y"] * 15})
-    assert "changes 10 cells" in cautions(load(frame))
+    assert "changes 10 cells" in warnings(load(frame))
     assert load(frame, types={"a": "category"}).x.a.nunique() == 4
 
 
@@ -260,33 +260,33 @@ def test_labels_come_back_as_they_are_spelled(load):
 def test_merged_labels_are_counted_and_types_keeps_them_apart(load):
     with pytest.raises(UserError, match=r"'250.1' \(20 rows\) and '250.10' \(19 rows\).*merge_labels.*types"):
         case("codes.csv")
-    assert "'250.1' (20 rows) and '250.10' (19 rows)" in cautions(case("codes.csv", merge_labels=True))
+    assert "'250.1' (20 rows) and '250.10' (19 rows)" in warnings(case("codes.csv", merge_labels=True))
     assert case("codes.csv", types={"label": "category"}).classes == ["250.1", "250.10", "401.9"]
     data = load(pd.DataFrame({"a": 0.5, "label": [*["cat"] * 5, "Cat", "dog", "dog.", "NA"] * 2}))
     assert data.classes == ["cat", "dog", "dog."]
-    assert "'cat' (10 rows) and 'Cat' (2 rows)" in cautions(data)
-    assert "punctuation stay different classes: 'dog' (2 rows) and 'dog.'" in cautions(data)
+    assert "'cat' (10 rows) and 'Cat' (2 rows)" in warnings(data)
+    assert "punctuation stay different classes: 'dog' (2 rows) and 'dog.'" in warnings(data)
     assert load("a,label\n1,NA\n2,EU\n3,\n", types={"label": "text"}).y.tolist() == [1, 0, -1]
 
 
 def test_255_beside_small_labels_gets_a_caution_that_minus_one_settles():
-    assert "255 (16 rows)" in cautions(case("r19_u8.npz"))
+    assert "255 (16 rows)" in warnings(case("r19_u8.npz"))
     data = case("r19_u8.npz", minus_one="unlabeled")
-    assert (data.classes, (data.y < 0).sum(), data.cautions) == ([0, 1, 2], 16, ())
+    assert (data.classes, (data.y < 0).sum(), data.warnings) == ([0, 1, 2], 16, ())
 
 
 def test_what_a_workbook_does_not_store_is_counted(load):
-    assert "no value is stored for 38 formulas" in cautions(case("formulas.xlsx"))
+    assert "no value is stored for 38 formulas" in warnings(case("formulas.xlsx"))
     errors = case("error_label.xlsx")
-    assert errors.classes == ["bad", "good"] and "'#VALUE!' (4 rows)" in cautions(errors)
-    assert "2 cells with '#DIV/0!'" in cautions(load("a,label\n" + "1.5,x\n2.5,y\n#DIV/0!,y\n" * 2))
+    assert errors.classes == ["bad", "good"] and "'#VALUE!' (4 rows)" in warnings(errors)
+    assert "2 cells with '#DIV/0!'" in warnings(load("a,label\n" + "1.5,x\n2.5,y\n#DIV/0!,y\n" * 2))
 
 
 def test_merged_cells_hold_their_value_in_every_row():
     data = case("merged.xlsx")
     expected = pd.read_excel(FILES / "merged.xlsx").ffill()
     assert (labels(data), data.x.batch.tolist()) == (expected.label.tolist(), expected.batch.tolist())
-    assert "120 cells are merged" in cautions(data)
+    assert "120 cells are merged" in warnings(data)
 
 
 def test_far_cells_of_a_workbook_cost_nothing(tmp_path, plain, monkeypatch):

@@ -100,7 +100,7 @@ def test_folders_that_are_splits_are_no_classes(tmp_path, save, train, test, poo
 def test_folders_that_may_be_splits_under_other_names_get_a_caution(tmp_path, save):
     for name in ("2023/cat", "2023/dog", "2024/cat", "2024/dog"):
         save(f"{name}/a.png")
-    assert "share the subfolders 'cat', 'dog'" in " ".join(load_dataset(ReadOptions(tmp_path)).cautions)
+    assert "share the subfolders 'cat', 'dog'" in " ".join(load_dataset(ReadOptions(tmp_path)).warnings)
 
 
 def test_splits_without_class_folders_are_refused(tmp_path, save):
@@ -116,13 +116,13 @@ def test_deep_images_keep_the_range_that_they_use_also_in_other_folders(tmp_path
         save(name, Image.new("I;16", (8, 8), level << (bits - 8)))
     data = load_dataset(ReadOptions(tmp_path / "data", unlabeled=tmp_path / "more"))
     assert data.x[:, 0, 0, 0].tolist() == [250, 3, 100]
-    assert any(f"{bits}-bit" in caution for caution in data.cautions) == (bits > 8)
+    assert any(f"{bits}-bit" in warning for warning in data.warnings) == (bits > 8)
 
 
 def test_frames_that_are_not_read_are_counted(tmp_path, save):
     save("a/1.tif", save_all=True, append_images=[Image.new("L", (8, 8), 9)])
     save("b/1.png")
-    assert "of 1 image, only the first frame" in " ".join(load_dataset(ReadOptions(tmp_path)).cautions)
+    assert "of 1 image, only the first frame" in " ".join(load_dataset(ReadOptions(tmp_path)).warnings)
 
 
 def test_links_are_followed_but_not_in_circles(tmp_path, save):

@@ -141,7 +141,7 @@ def test_test_rows_without_a_label_are_left_out_with_a_caution(load, frame):
     data = load(frame[:20], test=frame[20:])
     assert data.is_test.sum() == frame.label[20:].notna().sum()
     assert len(data.x) == len(data.y) == len(data.ids)
-    assert any("without a label" in caution for caution in data.cautions)
+    assert any("without a label" in warning for warning in data.warnings)
 
 
 @pytest.mark.parametrize("setting", ["id", None])
@@ -164,8 +164,8 @@ def test_row_numbers_name_their_file_when_two_files_have_unlabeled_rows(load, fr
 @pytest.mark.parametrize("numeric", [True, False])
 def test_a_column_that_gives_away_the_label_gets_a_caution(load, frame, numeric):
     leak = (frame.label == "cat") + np.linspace(0, 0.5, ROWS) if numeric else frame.label.str[0]
-    assert load(frame).cautions == ()
-    assert ["'leak'" in caution for caution in load(frame.assign(leak=leak)).cautions] == [True]
+    assert load(frame).warnings == ()
+    assert ["'leak'" in warning for warning in load(frame.assign(leak=leak)).warnings] == [True]
 
 
 @pytest.mark.parametrize(
