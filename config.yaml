@@ -1,5 +1,5 @@
 # Edit this file and run again: only what has changed is computed.
-# docs/config.md lists every setting.
+# docs/reference/config.md lists every setting.
 
 seed: 0
 device: auto            # auto | cpu | cuda

@@ -26,9 +26,9 @@ def export(folder, dataset="data.csv", out="model", **settings):
 
 
 def predict(model, data, **settings):
-    """The table of `selftrain predict`, with its cautions in `attrs`."""
+    """The table of `selftrain predict`, with its warnings in `attrs`."""
     table = predictions.predict(model, data, ReadOptions(**settings), log := Log())
-    table.attrs["cautions"] = " ".join(log.warnings)
+    table.attrs["warnings"] = " ".join(log.warnings)
     return table
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -25,6 +26,11 @@ TINY = {
 
 def units(generate=0, initialize=0, train=0):
     return {"generate": generate, "initialize": initialize, "train": train}
+
+
+def heed_interrupts():
+    """For `preexec_fn`: where the tests run in the background, their processes would ignore SIGINT."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Project:

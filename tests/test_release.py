@@ -29,9 +29,9 @@ def test_neither_a_reworded_message_nor_an_added_setting_retrains_anything(proje
     in_process.run(project.folder, experiments)
     package = project.with_own_code().write(experiments).checkout / "scripts/selftrain"
     for module, old, new in [
-        ("data/tables/workbook.py", "raise UserError(", 'raise UserError("Sorry. " + '),
-        ("data/tables/text.py", "\ndef ", "\nEDITED = 1\ndef "),
-        ("tasks/classification/models/classical.py", "could not {doing}", "failed to {doing}"),
+        ("io/tables/workbook.py", "raise UserError(", 'raise UserError("Sorry. " + '),
+        ("io/tables/text.py", "\ndef ", "\nEDITED = 1\ndef "),
+        ("semi_supervised/models/classical.py", "could not {doing}", "failed to {doing}"),
         ("tasks/teacher_student/settings.py", "    noise:", "    decay: float = 0.0\n    noise:"),
         ("tasks/teacher_student/task.py", "added = _ADDED", 'added = _ADDED | {"decay": 0.0}'),
         ("tasks/teacher_student/task.py", '"delta_tilde", "beta",', '"delta_tilde", "beta", "decay",'),

@@ -1,4 +1,4 @@
-"""The papers' formulas. docs/theory.md is the reference."""
+"""The papers' formulas. docs/reference/theory.md is the reference."""
 
 from selftrain.semi_supervised.theory.domains import Infeasible
 from selftrain.semi_supervised.theory.random_labels import (

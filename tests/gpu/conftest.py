@@ -8,7 +8,7 @@ from selftrain.core import caches
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    """Gives this test's processes stand-in cards, and a cache that knows no card."""
+    """Gives this test's processes stand-in GPUs, and a cache that knows no GPU."""
     cache = tmp_path / "cache"
     cache.mkdir()
     for kernel in caches.folder().glob("cpu-kernel-*"):
@@ -16,8 +16,8 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setenv("SELFTRAIN_CACHE", str(cache))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
-    def install(**cards):
-        for name, value in environment(tmp_path, **cards).items():
+    def install(**gpus):
+        for name, value in environment(tmp_path, **gpus).items():
             monkeypatch.setenv(name, value)
 
     return install

@@ -1,4 +1,4 @@
-"""Keeping a card busy, and carrying on when it is short of memory or its kernel fails."""
+"""Keeping a GPU busy, and carrying on when it is short of memory or its kernel fails."""
 
 import fcntl
 import threading
@@ -19,7 +19,7 @@ from selftrain.tasks.teacher_student.trainers import proof, reference
 from selftrain.tasks.teacher_student.trainers.problem import Options
 
 
-def test_the_host_prepares_and_measures_other_batches_while_one_is_on_the_card():
+def test_the_host_prepares_and_measures_other_batches_while_one_is_on_the_gpu():
     meeting, threads, queued = threading.Barrier(3, timeout=60), [], iter(range(3))
 
     def step(meets):
@@ -38,7 +38,7 @@ def test_the_host_prepares_and_measures_other_batches_while_one_is_on_the_card()
 
 
 @pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
-def test_a_failure_on_the_card_ends_every_helper(error):
+def test_a_failure_on_the_gpu_ends_every_helper(error):
     def fail():
         raise error
 
@@ -48,7 +48,7 @@ def test_a_failure_on_the_card_ends_every_helper(error):
     assert threading.active_count() == before
 
 
-def test_a_job_that_shares_a_card_holds_it_only_for_its_turn(tmp_path):
+def test_a_job_that_shares_a_gpu_holds_it_only_for_its_turn(tmp_path):
     with sharing(tmp_path / "turn"), (tmp_path / "turn").open() as other_job:
         with turn(), pytest.raises(BlockingIOError):
             fcntl.flock(other_job, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -84,7 +84,7 @@ def test_tensor_initialization_halves_its_batch_and_switches_tf32_off(monkeypatc
 
 
 @pytest.mark.parametrize(("device", "backend"), [("auto", "fused"), ("cuda", "reference")])
-def test_self_train_without_triton_leaves_the_card_only_under_auto(monkeypatch, device, backend):
+def test_self_train_without_triton_leaves_the_gpu_only_under_auto(monkeypatch, device, backend):
     monkeypatch.setattr("selftrain.core.gpus.has_driver", lambda: True)
     monkeypatch.setattr("selftrain.core.gpus.find_spec", lambda _: None)
     proof._search.cache_clear()

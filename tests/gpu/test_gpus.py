@@ -1,4 +1,4 @@
-"""Finding the cards, and naming the remedy when there are none to use."""
+"""Finding the GPUs, and naming the remedy when there are none to use."""
 
 import errno
 import fcntl
@@ -20,7 +20,7 @@ from selftrain.pipeline.plan.site import local_site
 
 
 @pytest.mark.skipif(bool(torch.version.cuda), reason="torch is a CUDA build")
-def test_a_listed_card_that_a_cpu_build_cannot_use_is_not_announced(machine, tmp_path, monkeypatch):
+def test_a_listed_gpu_that_a_cpu_build_cannot_use_is_not_announced(machine, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", listing(tmp_path)["PATH"])
     site = local_site("auto", 4).surveyed()
     assert site.gpus == 0 and "is a CPU build" in site.survey.problem
@@ -37,21 +37,21 @@ def test_an_old_driver_gets_torchs_own_reason_and_no_advice_to_install_what_is_t
 @pytest.mark.parametrize(
     ("visible", "names"), [("1,-1,0", ["stand-in 1"]), ("0,0", []), ("none", []), ("5", []), ("", [])]
 )
-def test_only_the_cards_that_cuda_shows_are_counted(monkeypatch, visible, names):
+def test_only_the_gpus_that_cuda_shows_are_counted(monkeypatch, visible, names):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     with cuda(free=[1, 2]):
         found = gpus.examine()
-    assert [card.name for card in found.usable_gpus] == names
+    assert [gpu.name for gpu in found.usable_gpus] == names
     assert bool(names) != (f"CUDA_VISIBLE_DEVICES={visible!r}" in found.problem)
 
 
 def test_a_survey_is_remembered_but_free_memory_is_not(machine, tmp_path, monkeypatch):
     pytest.importorskip("triton")
     machine(free=[2**30, 2**29])
-    assert [card.index for card in gpus.survey().usable_gpus] == [0, 1]
+    assert [gpu.index for gpu in gpus.survey().usable_gpus] == [0, 1]
     listing(tmp_path, free=[2**20, 2**29])
     monkeypatch.setenv("STANDIN", "a second look would crash on this")
-    assert [(card.index, card.free) for card in gpus.survey().usable_gpus] == [(1, 2**29), (0, 2**20)]
+    assert [(gpu.index, gpu.free) for gpu in gpus.survey().usable_gpus] == [(1, 2**29), (0, 2**20)]
     assert gpus.survey().shareable
     smi = tmp_path / "bin/nvidia-smi"
     smi.write_text(smi.read_text().replace("Default", "Exclusive_Process"))
@@ -78,7 +78,7 @@ def test_any_failure_of_tritons_driver_has_its_remedy(monkeypatch, tmp_path, com
     assert remedy in gpus.triton_obstacle()
 
 
-def test_jobs_get_a_card_each_without_locks_and_a_dead_jobs_card_is_taken_over(tmp_path, monkeypatch):
+def test_jobs_get_a_gpu_each_without_locks_and_a_dead_jobs_gpu_is_taken_over(tmp_path, monkeypatch):
     def refuse(*_):
         raise OSError(errno.ENOLCK, "No locks available")
 

@@ -1,4 +1,4 @@
-"""The real commands on a stand-in card, with the Triton kernel in its interpreter."""
+"""The real commands on a stand-in GPU, with the Triton kernel in its interpreter."""
 
 import json
 
@@ -34,7 +34,7 @@ def with_wrong_kernel(project):
     return project
 
 
-def eager_for_the_card(project):
+def eager_for_the_gpu(project):
     """So that `auto` finds even a tiny sweep worth a GPU."""
     edit(
         project,
@@ -49,7 +49,7 @@ def assert_as_on_the_cpu(project, tmp_path, experiment=SMALL):
     np.testing.assert_allclose(project.cube().error, in_process.cube(tmp_path, experiment).error, rtol=1e-4)
 
 
-def test_the_whole_pipeline_trains_on_the_freest_card(project, machine, tmp_path):
+def test_the_whole_pipeline_trains_on_the_freest_gpu(project, machine, tmp_path):
     machine(free=[2**29, 2**30])
     sweep = SMALL | {"init": ["tensor", "near_truth"], "init_rounds": 0, "K": [2, 3], "history": True}
     said = (
@@ -73,7 +73,7 @@ def test_the_whole_pipeline_trains_on_the_freest_card(project, machine, tmp_path
     assert "different random runs" not in network.notes
 
 
-def test_under_cuda_a_wrong_kernel_gives_way_to_the_reference_on_the_card(project, machine, tmp_path):
+def test_under_cuda_a_wrong_kernel_gives_way_to_the_reference_on_the_gpu(project, machine, tmp_path):
     machine()
     said = with_wrong_kernel(project).write({"a": SMALL}, device="cuda").snakemake("-c2", *NO_FIGURES).text
     assert said.count("the GPU kernel is wrong on stand-in 0") == 1
@@ -87,7 +87,7 @@ def test_under_cuda_a_wrong_kernel_gives_way_to_the_reference_on_the_card(projec
 
 def test_under_auto_a_wrong_kernel_gives_way_to_the_cpu_with_one_line(project, machine, tmp_path):
     machine()
-    eager_for_the_card(with_wrong_kernel(project)).write(
+    eager_for_the_gpu(with_wrong_kernel(project)).write(
         {"a": SMALL, "b": SMALL | {"d": 5}}, device="auto", shard_minutes=1e-4
     )
     said = project.selftrain("run", *NO_FIGURES).text
@@ -110,7 +110,7 @@ def test_a_cuda_error_stops_cuda_with_its_first_line_and_stores_nothing(project,
     assert not project.parts("train")
 
 
-def test_a_card_that_torch_has_no_code_for_is_passed_over(project, machine):
+def test_a_gpu_that_torch_has_no_code_for_is_passed_over(project, machine):
     machine(capability=[7, 0], op="mul", message="no kernel image is available for execution on the device")
     said = project.write({"a": SMALL}, device="auto").selftrain("run", *NO_FIGURES).text
     assert "device cpu" in said and said.count("cu126") == 1

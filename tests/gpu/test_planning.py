@@ -1,4 +1,4 @@
-"""Where `auto` puts each stage, and how a card's batches are sized and costed."""
+"""Where `auto` puts each stage, and how a GPU's batches are sized and costed."""
 
 import pytest
 from project import TINY
@@ -45,14 +45,14 @@ def plan(tmp_path):
         (host(device="cuda"), DIGITS, True),
     ],
 )
-def test_auto_takes_the_faster_device_and_cuda_the_card(plan, site, experiment, on_gpu):
+def test_auto_takes_the_faster_device_and_cuda_the_gpu(plan, site, experiment, on_gpu):
     planned = plan(site, a=experiment)
     assert {shard.gpu for shard in planned.shards if shard.stage == "train"} == {on_gpu}
     assert ("device cuda" in planned.announcement(job_table(planned))) == on_gpu
     assert not (on_gpu and can_be_timed(job_table(planned).values(), planned))
 
 
-def test_the_card_starts_on_what_needs_no_tensor_initialization(plan):
+def test_the_gpu_starts_on_what_needs_no_tensor_initialization(plan):
     jobs = job_table(
         planned := plan(host(device="cuda"), slow=LARGE | {"init": "tensor", "M": 0}, quick=LARGE)
     )
@@ -62,7 +62,7 @@ def test_the_card_starts_on_what_needs_no_tensor_initialization(plan):
     assert first.gpu and first.threads == 1 and not tensors & set(first.after)
 
 
-def test_huge_trials_fill_the_cards_memory_and_are_costed_by_waves_and_rows(plan):
+def test_huge_trials_fill_the_gpus_memory_and_are_costed_by_waves_and_rows(plan):
     huge = {"M": 1_000_000, "N": 300, "init": "near_truth", "trials": 1000}
 
     def training(site):

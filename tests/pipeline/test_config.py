@@ -156,6 +156,6 @@ def test_the_manual_lists_every_setting():
     from selftrain.core.experiment import COMMON
     from selftrain.pipeline.config.tasks import built_in
 
-    manual = (PROJECT / "docs" / "config.md").read_text()
+    manual = (PROJECT / "docs/reference/config.md").read_text()
     names = {*COMMON, *(name for task in built_in().values() for name in task.settings.model_fields)}
     assert [name for name in names if f"`{name}`" not in manual] == []

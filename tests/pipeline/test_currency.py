@@ -105,8 +105,7 @@ def test_export_deletes_none_of_the_users_files(here):
     command(here, "export", "a", "model")
     for name in ("README.md", "classes.json"):
         Path("model", name).write_text(f"my own {name}")
-    with pytest.warns(SelftrainWarning, match="README.md"):
-        command(here, "export", "a", "model", "--force")
+    assert "warning: model/README.md was not as" in command(here, "export", "a", "model", "--force")
     assert {b"my own README.md", b"my own classes.json"} <= set(files("model").values())
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from drawing import built, figure_of
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from selftrain.core.status import Status
@@ -25,8 +26,7 @@ def errors_only(**settings):
 
 
 def drawn(cube):
-    with styled():
-        return {plot.name: plot for plot in (draw() for draw in automatic_charts(cube, summarize(cube)))}
+    return built(automatic_charts(cube, summarize(cube)))
 
 
 def test_a_cube_on_disk_gives_every_file_with_the_right_points(tmp_path):
@@ -67,7 +67,7 @@ def test_files_are_reproducible_and_settings_are_left_alone(tmp_path):
 @pytest.mark.parametrize("title", [r"$\bad{ and $ <script> Привет " * 20, "W" * 300, "自己学習"])
 def test_any_text_is_drawn_inside_the_figure(title):
     cube = made_up.classification(title=title, M=[0, 10], lam=[r"$\bad{$", "猫", r"a\$b\\"])
-    figure = drawn(cube)["accuracy"].figure
+    figure = figure_of(drawn(cube)["accuracy"])
     with styled():
         FigureCanvasAgg(figure).draw()
         box = figure.get_tightbbox()
@@ -83,8 +83,12 @@ def test_any_text_is_drawn_inside_the_figure(title):
 def test_a_figure_without_values_says_why(axes, status, reason):
     cube = made_up.with_status(made_up.teacher_student(history=True, **axes), status)
     first = next(iter(drawn(cube).values()))
-    assert reason in [text.get_text() for text in first.figure.axes[0].texts]
-    assert ("PARTIAL" in first.figure.get_suptitle()) == ("PARTIAL" in first.caption) == cube.attrs["partial"]
+    assert reason in [text.get_text() for text in figure_of(first).axes[0].texts]
+    assert (
+        ("PARTIAL" in figure_of(first).get_suptitle())
+        == ("PARTIAL" in first.caption)
+        == cube.attrs["partial"]
+    )
 
 
 def test_a_single_trial_of_a_single_cell_is_drawn():
@@ -97,19 +101,19 @@ def test_a_single_trial_of_a_single_cell_is_drawn():
 def test_a_curve_breaks_at_a_lost_cell_and_shows_the_diverged_shares():
     cube = made_up.with_status(errors_only(M=[1, 2, 3, 4]), Status.DIVERGED, M=1)
     cube = made_up.with_status(cube, Status.DIVERGED, M=3, trial=[0, 1])
-    axes, strip = drawn(cube)["error"].figure.axes
-    (curve,) = (line for line in axes.lines if line.get_linestyle() == "-")
-    assert list(np.isnan(curve.get_ydata())) == [False, True, False, False]
+    strip, axes = figure_of(drawn(cube)["error"]).axes
+    assert [list(line.get_xdata()) for line in axes.lines if line.get_linestyle() == "-"] == [[1], [3, 4]]
     assert list(strip.lines[0].get_ydata()) == [0, 1, 0, 0.25]
 
 
 def test_a_heat_map_puts_each_mean_and_share_in_its_square():
     cube = made_up.with_status(errors_only(M=[0, 10], N=[5, 6]), Status.DIVERGED, M=1, N=0)
     cube = made_up.with_status(cube, Status.DIVERGED, M=0, N=1, trial=[0, 1])
-    axes = drawn(cube)["error_heat_map"].figure.axes[0]
+    axes = figure_of(drawn(cube)["error_heat_map"]).axes[0]
     texts = {text.get_position(): text.get_text() for text in axes.texts}
     turn = 1 if "M" in axes.get_xlabel() else -1
-    assert texts[(1.5, 0.5)[::turn]] == "×"
+    (cross,) = (line for line in axes.lines if line.get_marker() == "x")
+    assert cross.get_xydata().tolist() == [[1.5, 0.5][::turn]]
     assert texts[(0.5, 1.5)[::turn]] == f"{cube['error'].sel(M=0, N=6).mean().item():.3g}\n(25%)"
 
 
@@ -118,7 +122,7 @@ def test_a_wide_band_stays_above_zero(factor, scale):
     cube = errors_only(M=[0, 10], trials=4)
     cube["error"][...] = np.reshape(np.outer([1, factor], [0.01, 0.01, 4, 4]), cube["error"].shape)
     plot = drawn(cube)["error"]
-    axes = plot.figure.axes[0]
+    axes = figure_of(plot).axes[0]
     assert axes.get_yscale() == scale
     assert axes.collections[0].get_paths()[0].vertices[:, 1].min() >= max(0, axes.get_ylim()[0])
     assert "cut off" in plot.caption

@@ -5,7 +5,6 @@ import re
 import in_process
 import numpy as np
 import pandas as pd
-import pypdfium2
 import pytest
 import scipy.stats
 import xarray as xr
@@ -45,7 +44,7 @@ def test_two_experiments_share_a_column_wide_figure(folder):
     interval = scipy.stats.ttest_1samp(errors, 0).confidence_interval()
     assert table[["centre", "band_low", "band_high"]].values[-1] == pytest.approx([errors.mean(), *interval])
     pdf = (folder / "results/_figures/main.pdf").read_bytes()
-    assert pypdfium2.PdfDocument(pdf)[0].get_width() == pytest.approx(3.25 * 72)
+    assert float(re.search(rb"/MediaBox \[ 0 0 (\S+)", pdf)[1]) == pytest.approx(3.25 * 72)
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf and b"DejaVuSerif" in pdf
     tex = (folder / "results/_figures/main.tex").read_text()
     assert r"$N$ & a & b\_2 \\" in tex and rf"30 & -- & ${errors.mean():.3g}\;[" in tex

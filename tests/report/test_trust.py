@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from drawing import built, figure_of
 
 from selftrain.core.status import Status
 from selftrain.plots import views
 from selftrain.plots.automatic import automatic_charts
-from selftrain.plots.style import styled
 from selftrain.report.experiment import describe
 from selftrain.report.findings import findings
 from selftrain.stats.summary import summarize
@@ -32,9 +32,12 @@ class Told:
         self.summary = summarize(self.cube)
         said = section(self.cube, self.summary)
         self.text, self.tables = " ".join(said.findings), said.tables
-        with styled():
-            drawings = [next(automatic_charts(self.cube, self.summary)), *said.leading, *said.further]
-            self.plots = {plot.name: plot for plot in (draw() for draw in drawings)}
+        self.plots = built([next(automatic_charts(self.cube, self.summary)), *said.leading, *said.further])
+
+
+def first_axes(cube):
+    (chart,) = built([next(automatic_charts(cube, summarize(cube)))]).values()
+    return figure_of(chart).axes[0]
 
 
 def test_a_boolean_axis_keeps_both_series(tmp_path):
@@ -81,10 +84,10 @@ def test_bimodal_errors_get_medians_and_a_share_of_successes(tmp_path):
 
 def test_the_long_axis_is_horizontal_and_the_control_dashed(tmp_path):
     told = Told(tmp_path, N=60, M=[0, 500], lam=[0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 1], noise=0.3, **NEAR)
-    lines = {line.get_linestyle(): line for line in told.plots["error"].figure.axes[0].lines}
+    lines = {line.get_linestyle(): line for line in figure_of(told.plots["error"]).axes[0].lines}
     control = told.cube.error.sel(M=0).mean("trial").values.ravel()
     assert lines["--"].get_ydata() == pytest.approx(control) and len(lines["-"].get_xdata()) == 7
-    assert "d = 10, K = 3, N = 60" in " ".join(told.plots["error"].figure.get_supxlabel().split())
+    assert "d = 10, K = 3, N = 60" in " ".join(figure_of(told.plots["error"]).get_supxlabel().split())
 
 
 def test_errors_at_the_floor_of_tol_are_ties(tmp_path):
@@ -110,16 +113,13 @@ def test_the_weakest_axis_is_held_and_geometric_levels_get_a_log_axis():
     cube = made_up.teacher_student(M=[0, 100, 400, 1600], a=two, b=two, c=two, e=two, f=two)
     cube["error"][...] = cube.M / 100 + cube.a + cube.b / 100 + cube.c + cube.e + cube.f
     assert views.curve_view(cube, summarize(cube)).omissions(cube) == ["Held fixed: b = 1."]
-    with styled():
-        assert next(automatic_charts(cube, summarize(cube)))().figure.axes[0].get_xscale() == "symlog"
+    assert first_axes(cube).get_xscale() == "symlog"
 
 
 def test_equal_series_all_show():
     cube = made_up.teacher_student(N=[1, 2, 3], init=["a", "b", "c"])
     cube["error"][...] = cube.N
-    with styled():
-        lines = next(automatic_charts(cube, summarize(cube)))().figure.axes[0].lines
-    sizes = [line.get_markersize() for line in lines if line.get_marker() == "o"]
+    sizes = [line.get_markersize() for line in first_axes(cube).lines if line.get_marker() == "o"]
     assert sizes[0] > sizes[1] > sizes[2]
 
 

@@ -100,7 +100,9 @@ def test_on_a_cluster_the_job_that_embeds_gets_a_gpu_if_that_helps(
 ):
     text_encoder(tmp_path / "words")
     reviews(tmp_path)
-    monkeypatch.setattr(preparation, "found", lambda *given: find_encoder(*given) | {"seconds": seconds})
+    monkeypatch.setattr(
+        preparation, "find_encoder", lambda *given: find_encoder(*given) | {"seconds": seconds}
+    )
     config = parse_config({"experiments": {"a": TEXT}}, source="config.yaml", folder=tmp_path)
     jobs = job_table(make_plan(config, tmp_path / "results", cluster_site(device, 100, 8)))
     assert (jobs["generate-0"].gpu, jobs["train-0"].gpu) == (gpu, False)

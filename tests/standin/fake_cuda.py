@@ -1,7 +1,7 @@
 """A stand-in for "cuda" on a CPU build of torch: real values, with CUDA's rules of placement.
 
-A storage is marked as being on the card. Use `with cuda():`. It does not model cuSOLVER, cuDNN,
-CUDA's autocast rules or speed, and all its cards share one mark. Faults are worded as torch words them.
+A storage is marked as being on the GPU. Use `with cuda():`. It does not model cuSOLVER, cuDNN,
+CUDA's autocast rules or speed, and all its GPUs share one mark. Faults are worded as torch words them.
 """
 
 import collections
@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-CARD, ON_CARD, CALLS = torch.device("cuda", 0), weakref.WeakSet(), collections.Counter()
+CARD, ON_GPU, CALLS = torch.device("cuda", 0), weakref.WeakSet(), collections.Counter()
 FAULTS = SimpleNamespace(op="", message="", largest=float("inf"))
 ADVICE = (
     "\nCUDA kernel errors might be asynchronously reported at some other API call."
@@ -31,13 +31,13 @@ OLD_DRIVER = (
 
 
 def on_gpu(tensor):
-    return type(tensor) in (Tensor, torch.nn.Parameter) and tensor.untyped_storage() in ON_CARD
+    return type(tensor) in (Tensor, torch.nn.Parameter) and tensor.untyped_storage() in ON_GPU
 
 
-def placed(tensor, card=True):
-    if card and tensor.nbytes > FAULTS.largest:
+def placed(tensor, gpu=True):
+    if gpu and tensor.nbytes > FAULTS.largest:
         raise torch.OutOfMemoryError(f"CUDA out of memory. Tried to allocate {tensor.nbytes} bytes.")
-    (ON_CARD.add if card else ON_CARD.discard)(tensor.untyped_storage())
+    (ON_GPU.add if gpu else ON_GPU.discard)(tensor.untyped_storage())
     return tensor
 
 
@@ -67,14 +67,14 @@ class Devices(TorchFunctionMode):
                 if name == "to"
                 else (torch.device(name), None)
             )
-            card = on_gpu(args[0]) if device is None else device.type == "cuda"
+            gpu = on_gpu(args[0]) if device is None else device.type == "cuda"
             if args[1:] and isinstance(args[1], Tensor):
-                card = on_gpu(args[1])
-            if card != on_gpu(args[0]):
-                CALLS["upload" if card else "download"] += 1
+                gpu = on_gpu(args[1])
+            if gpu != on_gpu(args[0]):
+                CALLS["upload" if gpu else "download"] += 1
             return placed(
-                args[0].to(dtype=dtype or args[0].dtype, copy=copy or card != on_gpu(args[0]), **layout),
-                card,
+                args[0].to(dtype=dtype or args[0].dtype, copy=copy or gpu != on_gpu(args[0]), **layout),
+                gpu,
             )
         elif (
             kwargs.get("device") is not None
@@ -124,19 +124,19 @@ def _visible(count):
 
 @contextmanager
 def cuda(capability=(9, 0), free=(2**30,), old_driver=False, **faults):
-    """One card for each entry of `free`. Operation `op` fails with `message`; tensors end at `largest`."""
-    autocast, cards, current, stack = torch.autocast, _visible(len(free)), [0], ExitStack()
+    """One GPU for each entry of `free`. Operation `op` fails with `message`; tensors end at `largest`."""
+    autocast, gpus, current, stack = torch.autocast, _visible(len(free)), [0], ExitStack()
     modes = []
 
     def is_available():
         if old_driver:
             warnings.warn(OLD_DRIVER, stacklevel=2)
-        elif cards and not modes:  # they slow torch down, so a process that never asks is spared them
+        elif gpus and not modes:  # they slow torch down, so a process that never asks is spared them
             modes.extend(stack.enter_context(mode) for mode in (Devices(), Rules()))
         return bool(modes)
 
     def init():
-        if not cards:
+        if not gpus:
             raise RuntimeError("No CUDA GPUs are available")
 
     def index(device):
@@ -154,14 +154,14 @@ def cuda(capability=(9, 0), free=(2**30,), old_driver=False, **faults):
     facts = {
         "is_available": is_available,
         "init": init,
-        "device_count": lambda: len(cards),
+        "device_count": lambda: len(gpus),
         "device": chosen,
         "is_current_stream_capturing": lambda: False,
-        "get_device_name": lambda device=None: f"stand-in {cards[index(device)]}",
-        "get_device_properties": lambda device=None: SimpleNamespace(uuid=cards[index(device)]),
+        "get_device_name": lambda device=None: f"stand-in {gpus[index(device)]}",
+        "get_device_properties": lambda device=None: SimpleNamespace(uuid=gpus[index(device)]),
         "get_device_capability": lambda device=None: tuple(capability),
         "is_bf16_supported": lambda including_emulation=True: tuple(capability) >= (8, 0),
-        "mem_get_info": lambda device=None: (free[cards[index(device)]], 2**30),
+        "mem_get_info": lambda device=None: (free[gpus[index(device)]], 2**30),
         "memory_reserved": lambda device=None: 0,
         "memory_allocated": lambda device=None: 0,
         "get_rng_state": lambda device: torch.get_rng_state(),

@@ -1,4 +1,4 @@
-"""With this folder on PYTHONPATH, every process that imports torch gets the cards that STANDIN describes."""
+"""With this folder on PYTHONPATH, every process that imports torch gets the GPUs that STANDIN describes."""
 
 import json
 import os

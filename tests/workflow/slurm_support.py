@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from project import ROOT
+from project import ROOT, heed_interrupts
 
 PROGRAMS = ROOT / ".venv" / "slurm"
 UNSHARE = ["unshare", "--net", "--mount", "--uts"]
-PATIENCE = 600  # seconds; only a hang reaches it
+PATIENCE = 240  # seconds; only a hang reaches it
 # The plugin waits ten seconds longer after each check that finds no job finished, and no option stops that.
 IMPATIENTLY = """
 import asyncio, runpy, sys
@@ -90,7 +90,9 @@ class Slurm:
         env = _without_slurm(project.env) | {"XDG_CONFIG_HOME": str(self.folder / "no-profiles")}
         log = self.folder / "run.log"
         with log.open("w") as output:
-            process = subprocess.Popen(list(map(str, command)), env=env, stdout=output, stderr=output)
+            process = subprocess.Popen(
+                list(map(str, command)), env=env, stdout=output, stderr=output, preexec_fn=heed_interrupts
+            )
         try:
             yield Running(process, log)
         finally:

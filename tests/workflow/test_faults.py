@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import in_process
 import pytest
 import xarray as xr
-from project import TINY, units
+from project import TINY, heed_interrupts, units
 
 SLOW = {"M": [0, 1000], "N": 300, "init": "near_truth", "tol": 0, "trials": 60}
 
@@ -26,7 +26,7 @@ def running(project):
         stderr=subprocess.STDOUT,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        preexec_fn=heed_interrupts,
     ) as process:
         try:
             while len(project.parts("train")) == before:

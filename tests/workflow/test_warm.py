@@ -1,9 +1,10 @@
 """Jobs that are forked from a warm process behave as jobs that start cold."""
 
 import os
-import shlex
+import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import psutil
@@ -11,6 +12,7 @@ import pytest
 from project import ROOT
 
 from selftrain.pipeline.jobs import warm
+from selftrain.pipeline.jobs.__main__ import WARM_ADDRESS
 
 pytestmark = pytest.mark.skipif(not warm.AVAILABLE, reason="jobs start cold here")
 
@@ -23,26 +25,25 @@ def main():
     if sys.argv[1] == "fail":
         sys.exit("error: as asked")
     time.sleep(60 * (sys.argv[1] == "wait"))
-
-if __name__ == "__main__":
-    main()
 """
 
 
 @pytest.fixture
 def started(tmp_path):
     package = tmp_path / "code/selftrain"
-    (package / "pipeline/running").mkdir(parents=True)
-    (package / "pipeline/running/warm").symlink_to(ROOT / "scripts/selftrain/pipeline/jobs/warm")
+    (package / "pipeline/jobs").mkdir(parents=True)
+    for name in ("__main__.py", "warm_server.py"):
+        shutil.copy(ROOT / "scripts/selftrain/pipeline/jobs" / name, package / "pipeline/jobs")
     (package / "__init__.py").touch()
-    (package / "pipeline/running/job.py").write_text(JOB)
+    (package / "pipeline/jobs/job.py").write_text(JOB)
     (package.parent / "preloaded.py").write_text(f"open({str(tmp_path / 'loads')!r}, 'a').write('.')")
     (tmp_path / "elsewhere").mkdir()
     start = warm.WarmStart(package.parent, [("preloaded", "no.such.module")])
 
     def job(argument):
-        words = [*shlex.split(start.command(("preloaded", "no.such.module"))), argument]
-        env = os.environ | {"WORD": argument, "PYTHONPATH": str(package.parent)}
+        words = [sys.executable, "-m", "selftrain.pipeline.jobs", argument]
+        (address,) = start.addresses.values()
+        env = os.environ | {"WORD": argument, "PYTHONPATH": str(package.parent), WARM_ADDRESS: address}
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(words, cwd=tmp_path / "elsewhere", env=env, **streams)
 

@@ -1,5 +1,5 @@
 # The `paper` study with 20 trials. They are its first 20, so a later `selftrain run paper` reuses them.
-# The verdicts go in results/claims.csv; see docs/paper.md. The claims find their cubes by these names.
+# The verdicts go in results/claims.csv; see docs/findings/paper.md. The claims find their cubes by these names.
 
 seed: 0
 experiments:

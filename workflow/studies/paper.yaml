@@ -1,5 +1,5 @@
 # Zhang et al., "How does unlabeled data improve generalization in self-training?" (arXiv 2201.08514):
-# Figures 4-9, with a control for every claim. The verdicts go in results/claims.csv; see docs/paper.md.
+# Figures 4-9, with a control for every claim. The verdicts go in results/claims.csv; see docs/findings/paper.md.
 # The paper gives no step size and its findings depend on one, so each figure also has a sweep of eta.
 # Unless set here: d = 50, K = 10, T = 10, tol = 1e-4, at most 1,000 iterations, λ = √(N/(2Kd)).
 # The claims find their cubes by these names. Figure 4 needs no cube.

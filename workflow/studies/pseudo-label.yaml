@@ -1,5 +1,5 @@
 # "Why pseudo label based algorithm is effective?": its two algorithms, and whether its bounds hold.
-# On two_gaussians the risk is exact. The verdicts go in results/claims.csv; see docs/pseudo-label.md.
+# On two_gaussians the risk is exact. The verdicts go in results/claims.csv; see docs/findings/pseudo-label.md.
 # The claims find their cubes by these names.
 
 seed: 0

@@ -1,4 +1,4 @@
-# When does unlabeled data help, against a control that is tuned too? See docs/when.md.
+# When does unlabeled data help, against a control that is tuned too? See docs/findings/when.md.
 # The first experiment is the reference point. Each other one changes one thing about it.
 seed: 0
 experiments:

@@ -62,8 +62,8 @@ def _colour_bar(cube: xr.Dataset, metric: str, values: pd.Series) -> ColourBar |
 
 def _layers(values: np.ndarray, shares: np.ndarray, is_annotated: bool) -> list[Layer]:
     """`shares` are those of the trials that diverged."""
-    texts = np.vectorize(_annotation, otypes=[object])(values, shares) if is_annotated else None
-    layers: list[Layer] = [HeatMap(values, texts)]
+    texts = np.reshape(list(map(_annotation, values.flat, shares.flat)), values.shape)
+    layers: list[Layer] = [HeatMap(values, texts if is_annotated else None)]
     largest = min(8, 120 / max(shares.shape))
     for share in np.unique(shares[shares > 0]):
         rows, columns = np.nonzero(shares == share)

@@ -36,9 +36,9 @@ class View:
             if axis not in self.roles.values()
         }
         thinned = [
-            f"{len(self.shown[axis])} of the {cube.sizes[axis]} values of {axis}"
-            for axis in self.roles.values()
-            if len(self.shown[axis]) < cube.sizes[axis]
+            f"{len(positions)} of the {cube.sizes[axis]} values of {axis}"
+            for axis, positions in self.shown.items()
+            if axis not in held and len(positions) < cube.sizes[axis]
         ]
         sentences = [f"Held fixed: {cell_name(held)}."] if held else []
         return [*sentences, f"Shown: {', '.join(thinned)}."] if thinned else sentences

@@ -33,9 +33,9 @@ def scaling(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     test = statistics(slopes, float(overlap(cube).max()))
     idle = outcomes.unused(levelled).broadcast_like(step).all("M")
     lost = (levelled["status"] == Status.DIVERGED).any(["M", "trial"]) & fit["slope"].isnull()
-    marks = {"_same": same_step, "_lost": lost, "_idle": idle, "_trials": test["count"]}
     slope = Estimate.from_columns(test)
-    curves = table_of(fit.assign(marks, _falls=slope.lies_in(POSITIVE), _rises=slope.lies_in(NEGATIVE)))
+    fit = fit.assign(_same=same_step, _lost=lost, _idle=idle, _trials=test["count"])
+    curves = table_of(fit.assign(_falls=slope.lies_in(POSITIVE), _rises=slope.lies_in(NEGATIVE)))
     curves = curves[~curves["_idle"]]
     fitted, words = curves[curves["_same"] & (curves["_trials"] > 1)], cubes.words(cube, metric)
     clear = fitted[fitted["_falls"] | fitted["_rises"]].dropna(subset="r_squared")

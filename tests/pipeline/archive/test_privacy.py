@@ -78,7 +78,8 @@ def test_no_path_row_or_stray_file_of_a_table_leaves_and_the_rest_works_elsewher
     before = xr.load_dataset("results/a/cube.nc")
     said = in_process.command(".", "archive", "x.zip", "--store")
     assert "results/a/mistakes.csv" in said and "pickles" in said and "warning" not in said
-    assert holding("jane_doe", str(tmp_path), "private/", "near/", "SECRET", "store/initialize/") == []
+    assert holding("jane_doe", str(tmp_path), "private/", "near/", "SECRET") == []
+    assert not [name for name in members("x.zip") if "store/initialize/" in name]
     assert {"data/results/report.html", "data/results/a/summary.csv"} <= members("x.zip").keys()
     xr.testing.assert_identical(xr.load_dataset("results/a/cube.nc"), before)
 

@@ -36,8 +36,8 @@ def test_algorithm_2_follows_an_independent_implementation(tmp_path):
     np.testing.assert_allclose(mean.one_step_bound, [0.181, 0.169, 0.159, 0.151], atol=0.01)
     np.testing.assert_allclose(mean.theorem1_bound, [0.281, 0.245, 0.203, 0.153], atol=0.015)
     np.testing.assert_allclose(mean.theorem1_pseudo, [0.079, 0.079, 0.084, 0.091], atol=0.015)
-    assert violations(cube, "one_step_bound").estimate == 1
-    assert violations(cube, "certificate").estimate == 0
+    assert violations(cube, "one_step_bound").value == 1
+    assert violations(cube, "certificate").value == 0
 
     one = cube.squeeze().isel(trial=0)
     m, errors = one.m[1].item(), (one.clean_error[1].item(), one.random_error[1].item())
@@ -66,7 +66,7 @@ def test_the_certificate_fails_no_more_often_than_it_says(tmp_path, settings):
     assert cube.certified_error.median() < 0.5
     found = violations(cube, "certificate")
     assert found.trials == 200
-    assert found.estimate <= 0.05
+    assert found.value <= 0.05
 
 
 def test_a_weak_teacher_is_a_status_with_an_explanation(tmp_path):

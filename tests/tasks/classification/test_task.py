@@ -15,8 +15,11 @@ from samples import ESTIMATOR, FAST, MODULE, blobs, pictures, task, write_pets
 
 from selftrain import replay
 from selftrain.core.errors import UserError
+from selftrain.io import loader
 from selftrain.pipeline.plan.source import Source
+from selftrain.semi_supervised import trial
 from selftrain.semi_supervised.neural import checkpoints, trainer
+from selftrain.tasks.classification import data
 
 
 def pending(folder, settings):
@@ -193,16 +196,11 @@ def test_the_papers_image_study_takes_some_steps_on_small_files(tmp_path):
 
 
 def test_a_run_parses_a_table_once_and_fits_a_trials_preprocessing_once(tmp_path, monkeypatch):
-    from selftrain.io import loader as reading
-    from selftrain.semi_supervised import trial
-
     calls = []
-    for module, name in ((reading, "read"), (trial, "fit_features")):
+    for module, name in ((loader, "_read"), (trial, "fit_features")):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a, f=real, n=name, **k: calls.append(n) or f(*a, **k))
-    monkeypatch.setattr(
-        reading, "_remembered", reading._remembered.__wrapped__
-    )  # as if each job were a process
+    monkeypatch.setattr(data, "_remembered", data._remembered.__wrapped__)  # as if each job were a process
     write_pets(tmp_path, "pets.csv")
     experiment = {
         "task": "classification",
@@ -211,6 +209,6 @@ def test_a_run_parses_a_table_once_and_fits_a_trials_preprocessing_once(tmp_path
         "trials": 3,
     }
     shared = cube(tmp_path, experiment)
-    assert sorted(calls) == ["fit_features"] * 3 + ["read"] * 2  # by the planner, and by one job
+    assert sorted(calls) == ["_read"] * 2 + ["fit_features"] * 3  # by the planner, and by one job
     monkeypatch.setattr(trial, "once", lambda folder, name, make: make())
     assert cube(tmp_path, experiment, recompute="initialize").equals(shared)

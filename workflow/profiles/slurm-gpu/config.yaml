@@ -1,4 +1,4 @@
-# A SLURM cluster with GPUs. Only the jobs that use a GPU ask for one. See docs/clusters.md.
+# A SLURM cluster with GPUs. Only the jobs that use a GPU ask for one. See docs/guide/clusters.md.
 executor: slurm
 jobs: 100          # queued or running at a time
 resources:

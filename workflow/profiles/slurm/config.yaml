@@ -1,4 +1,4 @@
-# All jobs on the CPU nodes of a SLURM cluster. See docs/clusters.md.
+# All jobs on the CPU nodes of a SLURM cluster. See docs/guide/clusters.md.
 executor: slurm
 jobs: 100          # queued or running at a time
 retries: 2         # each attempt asks for twice the memory and time of the one before

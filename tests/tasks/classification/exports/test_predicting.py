@@ -136,7 +136,7 @@ def test_unknown_categories_are_counted_and_faults_are_named(tmp_path):
     table.loc[:6, "coat"] = "wiry"
     table.to_csv(new, index=False)
     predicted = predict(model, new)
-    assert "'coat' has an unknown category in 7 of 240 rows: 'wiry' (7)" in predicted.attrs["cautions"]
+    assert "'coat' has an unknown category in 7 of 240 rows: 'wiry' (7)" in predicted.attrs["warnings"]
     with pytest.warns(UserWarning, match="in 7 of 240 rows"):
         assert_bare_model_agrees(model, table, predicted)
     for frame, message in [
@@ -163,7 +163,7 @@ def test_each_row_alone_is_read_by_the_training_files_conventions(tmp_path):
     for row, encoding in ((1, "cp1251"), (4, "utf-8")):
         (tmp_path / "one.csv").write_text(f"day;a;b;c;label\n{rows[row]}\n", encoding)
         one = predict(model, tmp_path / "one.csv")
-        assert (one["p_x"][0], one.attrs["cautions"]) == (pytest.approx(whole["p_x"][row], abs=1e-6), "")
+        assert (one["p_x"][0], one.attrs["warnings"]) == (pytest.approx(whole["p_x"][row], abs=1e-6), "")
 
 
 def test_free_text_is_a_feature_if_types_says_so(tmp_path):

@@ -117,7 +117,7 @@ def test_every_spelling_gives_the_clean_files_predictions_or_names_its_doubt(tmp
         settled(lambda **given: predict(reference, spelled, **given), settings),
     ):
         if (
-            "'member' has" in predicted.attrs["cautions"]
+            "'member' has" in predicted.attrs["warnings"]
         ):  # A model of yes and no cannot know what a gap means.
             assert (
                 pd.read_csv(spelled, **options)

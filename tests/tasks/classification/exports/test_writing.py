@@ -12,7 +12,7 @@ from samples import FAST, pictures, task, write_pets
 from sklearn.datasets import load_digits
 
 from selftrain.cli.export import export_model
-from selftrain.core.errors import UserError
+from selftrain.core.errors import SelftrainWarning, UserError
 
 pytestmark = [pytest.mark.usefixtures("alike_pools", "one_fold"), pytest.mark.usefixtures("inside")]
 
@@ -108,7 +108,7 @@ def test_the_other_algorithms_export_the_model_that_made_the_predictions(tmp_pat
     np.testing.assert_allclose(confidence, predictions["confidence"], atol=1e-5)
 
 
-def test_mistakes_are_named_and_an_export_is_replaced_only_when_forced(tmp_path, capsys):
+def test_mistakes_are_named_and_an_export_is_replaced_only_when_forced(tmp_path):
     write_pets(tmp_path)
     run(tmp_path, {"a": task(id="tag"), "drawn": task("two_gaussians", N=10, M=10)})
     out = tmp_path / "out"
@@ -125,5 +125,5 @@ def test_mistakes_are_named_and_an_export_is_replaced_only_when_forced(tmp_path,
     with pytest.raises(UserError, match="--force"):
         export(out)
     write_pets(tmp_path, seed=1)
-    assert not export(out, force=True).equals(first)
-    assert "Warning: Changed since the cube was made" in capsys.readouterr().err
+    with pytest.warns(SelftrainWarning, match="Changed since the cube was made"):
+        assert not export(out, force=True).equals(first)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from drawing import figure_of
 
 from selftrain.core.status import Status
 from selftrain.plots.automatic import automatic_charts
@@ -98,7 +99,7 @@ def test_the_report_opens_with_the_answer_and_its_figures(tmp_path):
 @pytest.mark.parametrize(("shift", "dashed"), [(0, True), (-0.1, False)])
 def test_only_an_extrapolation_is_dashed(shift, dashed):
     plot = drawn(made_up.self_trained(lambda c: linear(c) + shift, M=M))["accuracy_scaling"]
-    beyond = [line for line in plot.figure.axes[0].lines if min(line.get_xdata()) < 1600**-0.5]
+    beyond = [line for line in figure_of(plot).axes[0].lines if min(line.get_xdata()) < 1600**-0.5]
     assert {line.get_linestyle() for line in beyond} == ({"--"} if dashed else set())
     assert ("is an extrapolation" in plot.caption) == dashed
 

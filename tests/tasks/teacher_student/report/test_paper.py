@@ -107,15 +107,15 @@ def test_a_gain_at_another_step_size_is_not_measured():
 def test_supervised_training_gets_its_best_step():
     supervised = cube_of(lambda cube: 0.1 + abs(cube.eta - 2) / 10, M=[0], eta=[1, 2, 5])
     found = effects.over_supervised(cube_of(lambda cube: 0.2, M=M), supervised)
-    assert found.estimate == pytest.approx(-1, abs=0.02)
+    assert found.value == pytest.approx(-1, abs=0.02)
 
 
 def test_divergence_is_a_limit_on_lam():
     cube = cube_of(lambda cube: 0.9 - cube.lam / 2, lam=[0.2, 0.4, 0.6, 0.8], N=[100, 200])
     assert effects.excess_at_lam(cube, end=-1).high == 0
     cube = made_up.with_status(cube, Status.DIVERGED, N=0, lam=[2, 3])
-    assert effects.excess_at_lam(cube, end=-1).estimate == pytest.approx(0.15, abs=0.005)
-    assert effects.growth_of_best_lam(cube).estimate == pytest.approx(0.4)
+    assert effects.excess_at_lam(cube, end=-1).value == pytest.approx(0.15, abs=0.005)
+    assert effects.growth_of_best_lam(cube).value == pytest.approx(0.4)
 
 
 @pytest.mark.parametrize(("exponent", "verdict"), [(1, Verdict.HOLDS), (2, Verdict.FAILS)])
@@ -127,7 +127,7 @@ def test_the_phase_boundary_in_d(exponent, verdict):
     phase = cube_of(error, **axes)
     found = verdicts(phase=phase, phase_steps=cube_of(error, eta=[1], **axes))
     assert found["f-labels-linear-in-d"].verdict == verdict
-    assert effects.labels_saved(phase, phase).estimate == pytest.approx(0.5, abs=0.03)
+    assert effects.labels_saved(phase, phase).value == pytest.approx(0.5, abs=0.03)
 
 
 def test_the_quick_study_is_the_full_one_with_fewer_trials():

@@ -1,4 +1,4 @@
-"""The median error of 20 trials. With `-s`, prints the table in docs/tensor-initialization.md."""
+"""The median error of 20 trials. With `-s`, prints the table in docs/reference/tensor-initialization.md."""
 
 import numpy as np
 import pytest

@@ -54,7 +54,7 @@ def problem(d=7, K=3, *, sigmoid=False, binary=False, signed=False, **settings):
 
 
 def train(rows, runs, options, real, one_run_a_launch=False, tiling=0, **faults):
-    """On a `real` card or on the stand-in, with one of the shape's tilings."""
+    """On a `real` GPU or on the stand-in, with one of the shape's tilings."""
     chosen = gpu.TILINGS[gpu.blocks(*runs.w0.shape[1:])][tiling]
     limits = {"MEMORY_SHARE": 0, "UPLOAD_FLOATS": 0} if one_run_a_launch else {}
     # The interpreter computes with NumPy, which would warn of the overflows that some tests provoke.
@@ -68,7 +68,7 @@ def train(rows, runs, options, real, one_run_a_launch=False, tiling=0, **faults)
 
 
 def compile_for(capability, rows, runs, options, tiling=0):
-    """Compile what a launch on such a card would, from the launch's own arguments, and report on it."""
+    """Compile what a launch on such a GPU would, from the launch's own arguments, and report on it."""
     triton.runtime.driver.set_active(
         SimpleNamespace(
             get_current_target=lambda: GPUTarget("cuda", capability, 32),

@@ -1,4 +1,4 @@
-"""What the interpreter cannot show: that the kernel compiles for real cards, and fits on them."""
+"""What the interpreter cannot show: that the kernel compiles for real GPUs, and fits on them."""
 
 import pytest
 
@@ -9,7 +9,7 @@ from tasks.teacher_student.trainers.gpu_support import problem
 
 from selftrain.tasks.teacher_student.trainers.problem import Options
 
-CONSUMER_SHARED_BYTES = 99 * 1024  # the least of any card from sm_80 on
+CONSUMER_SHARED_BYTES = 99 * 1024  # the least of any GPU from sm_80 on
 TURING_SHARED_BYTES = 64 * 1024
 VARIANTS = {
     "relu": Options(),
@@ -50,7 +50,7 @@ def test_the_papers_shape_spills_no_registers(compiled, capability):
     assert compiled(capability, *problem(50, 10), Options()).spilled_bytes == 0
 
 
-def test_a_card_without_tf32_takes_plain_float32(compiled):
+def test_a_gpu_without_tf32_takes_plain_float32(compiled):
     kernel = compiled(75, *problem(128, 32), Options())
     assert kernel.shared_bytes <= TURING_SHARED_BYTES
     assert not kernel.tensor_cores
