@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
@@ -20,7 +20,6 @@ from threadpoolctl import threadpool_limits
 from benchmarks import peers
 from benchmarks.support import processor
 from selftrain.core.parallel import thread_count
-from selftrain.tasks.teacher_student.checkpoints import log_spaced
 from selftrain.tasks.teacher_student.trainers import cpu_vectors, dispatch, proof
 from selftrain.tasks.teacher_student.trainers.problem import Options, Runs, TrainingRows
 
@@ -50,47 +49,31 @@ CASES = (
     Case(100, 16, 2000, 5000, trials=2, iterations=100),
     Case(37, 7, 333, 1001, trials=16, iterations=200),
 )
-VARIANTS: dict[str, dict[str, Any]] = {
-    "plain": {},
-    "momentum": {"beta": 0.3},
-    "signed": {"signed": True},
-    "sigmoid": {"activation": "sigmoid"},
-    "binary labels": {"activation": "sigmoid", "labels": "binary"},
-    "frozen pseudo-labels": {"relabel": False},
-    "history": {"checkpoints": tuple(log_spaced(100))},
-    "full batches": {"batches": "full"},
-}
 # Of the distance that the weights travel. It is a median, since rounding can flip a ReLU in any one trial.
 AGREEMENT = 0.01
 
 
-def problem(
-    case: Case, beta: float = 0.0, signed: bool = False, **settings: Any
-) -> tuple[TrainingRows, Runs, Options]:
+def problem(case: Case) -> tuple[TrainingRows, Runs, Options]:
     """Trials that start near their teachers and never stop early."""
     d, K, N, M, trials, iterations = case
-    options = Options(max_iterations=iterations, tol=-1.0, **settings)
+    options = Options(max_iterations=iterations, tol=-1.0)
     rng = np.random.default_rng(0)
     truth = rng.uniform(-2.5, 2.5, (trials, d, K)).astype(np.float32)
-    signs = np.tile((-1.0 if signed else 1.0) ** np.arange(K), (trials, 1))
+    signs = np.ones((trials, K))
     x, x_unlabeled = (rng.standard_normal((trials, count, d), np.float32) for count in (N, M))
-    hidden = np.maximum(x @ truth, 0) if options.activation == "relu" else (1 + np.tanh(x @ truth / 2)) / 2
-    y = (hidden * signs[:, None]).mean(2)
-    y = rng.random(y.shape) < y if options.labels == "binary" else y
+    y = np.maximum(x @ truth, 0).mean(2)
     w0 = truth + 0.7 * rng.standard_normal(truth.shape, np.float32)
     each = partial(np.full, trials)
-    runs = Runs(w0, signs, np.arange(trials), each(N), each(M), each(1.0), each(0.55), each(1.0), each(beta))
+    runs = Runs(w0, signs, np.arange(trials), each(N), each(M), each(1.0), each(0.55), each(1.0), each(0.0))
     return TrainingRows(x, y.astype(np.float32), x_unlabeled), runs, options
 
 
-def ours(
-    task: tuple[TrainingRows, Runs, Options], device: str, backend: str = "fused", threads: int = 1
-) -> peers.Contender:
-    """One of the project's trainers, timed from NumPy arrays to NumPy arrays."""
+def ours(task: tuple[TrainingRows, Runs, Options], device: str, threads: int = 1) -> peers.Contender:
+    """The fused kernel, timed from NumPy arrays to NumPy arrays."""
 
     def train() -> np.ndarray:
         with mock.patch.dict(os.environ, OMP_NUM_THREADS=str(threads)):
-            return dispatch.train(*task, device=device, backend=backend).weights
+            return dispatch.train(*task, device=device, backend="fused").weights
 
     return train
 
@@ -177,20 +160,6 @@ def thread_scaling(repeats: int) -> None:
     )
 
 
-def variants(case: Case, device: str, repeats: int) -> None:
-    lines = []
-    tasks = {name: problem(case, **settings) for name, settings in VARIANTS.items()}
-    if device == "cpu":
-        tasks["plain, at d = 200 and K = 64"] = problem(case._replace(d=200, K=64))
-    for name, task in tasks.items():
-        contenders = {backend: ours(task, device, backend) for backend in ("fused", "reference")}
-        times = race(contenders, task[1].w0, repeats)
-        lines.append([name, *map(case.per_trial, times.values()), speed_up(times)])
-    place = "one CPU core" if device == "cpu" else "the GPU"
-    title = f"Variants on {place}, at d, K, N, M = {case}: seconds for a trial of 1,000 iterations"
-    show(title, ["variant", "fused", "reference", "over the reference"], lines)
-
-
 def sgemm_rate(repeats: int, size: int = 8192) -> float:
     """Flops a second of a large float32 product, without tf32."""
     torch.backends.cuda.matmul.fp32_precision = "ieee"
@@ -234,7 +203,7 @@ def describe_machine(repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="only the paper's shape, and no variants")
+    parser.add_argument("--quick", action="store_true", help="only the paper's shape")
     parser.add_argument("--only", choices=["cpu", "cuda"], help="only this device")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each contender")
     arguments = parser.parse_args()
@@ -249,12 +218,8 @@ def main() -> None:
         with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
             pool.submit(one_core, CASES[:1] if arguments.quick else CASES, repeats).result()
         thread_scaling(repeats)
-        if not arguments.quick:
-            variants(PAPER._replace(trials=1, iterations=100), "cpu", repeats)
     if arguments.only != "cpu" and torch.cuda.is_available():
         on_gpu(repeats)
-        if not arguments.quick:
-            variants(PAPER._replace(trials=1000, iterations=100), "cuda", repeats)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,9 @@ D, K, N, M, ITERATIONS = 50, 10, 300, 1000, 100
 BINARY = {"activation": "sigmoid", "labels": "binary"}
 VARIANTS: dict[str, dict[str, Any]] = {
     "plain": {},
+    "momentum": {"beta": 0.3},
+    "frozen pseudo-labels": {"relabel": False},
+    "full batches": {"batches": "full"},
     "weight decay": {"weight_decay": 0.001},
     "warm-up of 5 more iterations": {"warmup": 5},
     "binary labels": BINARY,

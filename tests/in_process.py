@@ -1,19 +1,23 @@
 """The pipeline's planner, jobs and cubes without Snakemake or figures, for tests that need many runs."""
 
+import json
 import uuid
 from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
 import xarray as xr
 from typer.testing import CliRunner
 
 from selftrain.cli.main import app
 from selftrain.pipeline.config.parser import parse_config
-from selftrain.pipeline.jobs import job
-from selftrain.pipeline.jobs.worklists import write_work
+from selftrain.pipeline.jobs import job, worklists
 from selftrain.pipeline.plan.jobs import job_table
 from selftrain.pipeline.plan.planner import make_plan
 from selftrain.pipeline.plan.site import Site
+
+TO_CUBE = ("generate", "initialize", "train", "aggregate")
+TO_REPORT = (*TO_CUBE, "plot", "figure", "report")
 
 
 def plan(folder, experiments, *, cores=1, gpus=0, recompute=None, **top):
@@ -21,11 +25,12 @@ def plan(folder, experiments, *, cores=1, gpus=0, recompute=None, **top):
     return make_plan(config, Path(folder) / "results", Site(cores, gpus, 16e9, device="cuda"), recompute)
 
 
-def run(folder, experiments, *, only=("generate", "initialize", "train", "aggregate"), **options):
+def run(folder, experiments, *, only=TO_CUBE, **options):
     """Run the jobs of the rules in `only`, and return the plan."""
     planned = plan(folder, experiments, **options)
     jobs, work = job_table(planned), planned.results / ".work" / uuid.uuid4().hex
-    write_work(planned, jobs, work)
+    with mock.patch.object(worklists, "write_files"):  # these jobs need no copy of the code
+        worklists.write_work(planned, jobs, work)
     for name in jobs:
         if name.startswith(only):
             job.run(work / f"{name}.done")
@@ -40,5 +45,14 @@ def cube(folder, settings, **options):
 
 def command(folder, *words):
     """What a `selftrain` command other than `run` prints in `folder`. A refusal is raised."""
+    return _invoked(folder, words).output
+
+
+def pending(folder, *words):
+    """The units that `selftrain plan` would have computed, by stage."""
+    return json.loads(_invoked(folder, ["plan", "--json", *words]).stdout)["total"]
+
+
+def _invoked(folder, words):
     with chdir(folder):
-        return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).output
+        return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)

@@ -7,10 +7,14 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
+import in_process
 import xarray as xr
 import yaml
+
+from selftrain.pipeline.config.yaml_file import read
 
 ROOT = Path(__file__).resolve().parents[1]
 TINY = {
@@ -22,6 +26,8 @@ TINY = {
     "max_iterations": 15,
     "trials": 3,
 }
+
+NO_FIGURES = ("--until", "aggregate")  # figures take most of a tiny run's time
 
 
 def units(generate=0, initialize=0, train=0):
@@ -79,7 +85,20 @@ class Project:
     def snakemake(self, *words, **options):
         return self.call("snakemake", "--snakefile", self.checkout / "Snakefile", *words, **options)
 
+    def command(self, *words):
+        """As `selftrain` for any command but `run`, in this process. A refusal is raised."""
+        return in_process.command(self.folder, *words)
+
+    def finish(self, only=in_process.TO_CUBE):
+        """Do the config's jobs in this process, for a test that starts from their results."""
+        top = read(self.folder / "config.yaml")
+        with chdir(self.folder):
+            in_process.run(self.folder, top.pop("experiments"), only=only, **top)
+        return self
+
     def pending(self, *words):
+        if self.checkout == ROOT:
+            return in_process.pending(self.folder, *words)
         return json.loads(self.selftrain("plan", "--json", *words).stdout)["total"]
 
     def parts(self, stage="*"):

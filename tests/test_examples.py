@@ -6,7 +6,7 @@ import in_process
 import pandas as pd
 import pytest
 import xarray as xr
-from project import ROOT, Project, units
+from project import NO_FIGURES, ROOT, Project, units
 
 from selftrain.pipeline.config.yaml_file import read
 
@@ -16,24 +16,25 @@ def copied(name, tmp_path):
     return Project(shutil.copytree(ROOT / "examples" / name, tmp_path / name, ignore=ignored))
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_function_runs_with_a_rule_of_its_own_and_again_from_an_archive(tmp_path):
     project = copied("function", tmp_path)
     project.call("snakemake", "--cores", 2)
     cube, worst = project.cube("gaussians"), pd.read_csv(project.folder / "worst.csv")
     assert worst.risk.to_numpy() == pytest.approx(cube.risk.max("trial").to_numpy().ravel())
     assert 0.0668 < cube.risk.sel(M=1000).median() < 0.075 < cube.risk.sel(M=0).median()  # Φ(−1.5) = 0.0668
-    assert "improves the risk in 4 of 4 cells" in project.selftrain("run").stdout
+    assert "improves the risk in 4 of 4 cells" in project.command("report")
 
     in_process.command(project.folder, "archive", "kept.zip", "--store")
     module = project.folder / "gaussians.py"
     module.write_text(module.read_text().replace("range(10)", "range(1)"))
-    assert project.written(lambda: project.call("snakemake", "--cores", 2)) == units(train=180)
+    assert project.written(lambda: project.call("snakemake", "--cores", 2, "worst.csv")) == units(train=180)
     assert not pd.read_csv(project.folder / "worst.csv").equals(worst)
 
     elsewhere = Project(tmp_path / "elsewhere")
     in_process.command(elsewhere.folder, "restore", project.folder / "kept.zip", "--trust")
     assert elsewhere.pending() == units()
-    elsewhere.selftrain("run", "--recompute", "train", "--until", "aggregate")
+    elsewhere.selftrain("run", "--recompute", "train", *NO_FIGURES)
     xr.testing.assert_equal(elsewhere.cube("gaussians"), cube)
 
 

@@ -102,10 +102,10 @@ def test_a_format_1_archive_opens_whole(tmp_path):
 
 def test_the_commands_redraw_a_format_1_archive(tmp_path):
     project = Project(tmp_path)
-    assert "is intact" in project.selftrain("verify", ARCHIVE).text
-    project.selftrain("restore", ARCHIVE)
+    assert "is intact" in project.command("verify", ARCHIVE)
+    project.command("restore", ARCHIVE)
     shutil.rmtree(project.results / "tiny" / "figures")
-    project.selftrain("report")
+    project.command("report")
     assert list(project.results.glob("tiny/figures/*.png"))
     assert "--force" in project.selftrain("restore", ARCHIVE, ok=False).text
 
@@ -118,6 +118,7 @@ def test_a_format_2_export_predicts_what_it_did(tmp_path, name):
     pd.testing.assert_frame_equal(predicted[released.columns], released, check_dtype=False, atol=1e-5)
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_format_2_cubes_of_classifiers_restore_report_and_export(tmp_path):
     shutil.unpack_archive(FIXTURES / "format-2" / "exports.zip", tmp_path)
     in_process.command(tmp_path, "restore", FIXTURES / "format-2" / "archive.zip")

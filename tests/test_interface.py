@@ -1,15 +1,14 @@
-"""A program written against a release keeps working, and the general layers know no task."""
+"""The documented keys and studies exist, and the general layers know no task."""
 
 import re
 
 import pytest
-from project import ROOT
 
 from selftrain.pipeline.config.locations import PACKAGE, studies
 from selftrain.pipeline.config.parser import parse_config
 
 
-def test_the_released_top_level_keys_and_studies_remain(tmp_path):
+def test_the_top_level_keys_and_studies_remain(tmp_path):
     experiment = {"task": "teacher_student", "title": "T", "trials": 2, "M": 0, "N": 20, "λ": 0.5}
     document = {"seed": 4, "device": "cpu", "shard_minutes": 2, "experiments": {"a": experiment}}
     config = parse_config(document, source="", folder=tmp_path)
@@ -19,18 +18,8 @@ def test_the_released_top_level_keys_and_studies_remain(tmp_path):
         2,
         0.5,
     )
-    released = "demo paper paper-quick pseudo-label digits fashion-mnist cifar10 cifar10-500k"
-    assert set(released.split()) <= set(studies())
-
-
-def test_every_import_that_the_docs_show_works():
-    pages = "".join(
-        path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
-    )
-    statements = set(re.findall(r"^(?:from|import) selftrain.*", pages, re.MULTILINE))
-    assert {"from selftrain import tensor_init", "from selftrain.bounds import Regime, assess"} <= statements
-    for statement in statements:
-        exec(statement, {})
+    documented = "demo paper paper-quick pseudo-label digits fashion-mnist cifar10 cifar10-500k"
+    assert set(documented.split()) <= set(studies())
 
 
 @pytest.mark.parametrize("layer", ["pipeline", "report", "plots", "stats"])

@@ -12,6 +12,8 @@ from project import TINY, Project, units
 
 import selftrain
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 RELEASE = Path(__file__).parent / "fixtures" / "release-0.1.0"
 PLANTS = {
     "task": "classification",
@@ -68,7 +70,7 @@ def test_what_the_release_made_reports_exports_replays_and_keeps_its_teacher_stu
     again = selftrain.replay(project.results / "starts/cube.nc", trial=1, init="random")
     assert again.error == pytest.approx(before["starts"].error.sel(trial=1, init="random").item(), rel=1e-4)
     if not archived:
-        project.selftrain("run")
+        project.finish()
         xr.testing.assert_equal(
             project.cube("starts").reset_coords()[list(before["starts"])], before["starts"]
         )

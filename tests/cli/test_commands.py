@@ -29,7 +29,7 @@ def test_the_demo_runs_in_an_empty_folder_and_a_second_run_does_nothing(project)
 
 
 def test_init_writes_a_config_and_overwrites_none(project):
-    project.selftrain("init")
+    project.command("init")
     assert project.pending() == units(20, 80, 720)
     (project.folder / "config.yaml").write_text("mine")
     assert "already exists" in project.selftrain("init", ok=False).stderr

@@ -5,7 +5,7 @@ import json
 import in_process
 import numpy as np
 import pytest
-from project import TINY
+from project import NO_FIGURES, TINY
 
 from selftrain.pipeline.store.index import scan
 from selftrain.pipeline.store.parts import read_part
@@ -15,7 +15,6 @@ pytest.importorskip("triton")
 SMALL = TINY | {"max_iterations": 2, "steps": 2, "trials": 2}
 NETWORK = {"task": "classification", "dataset": "digits", "N": 40, "M": 60, "model": "mlp", "trials": 2}
 NETWORK |= {"max_iterations": 1, "model_options": {"hidden": [16], "epochs": 2, "steps_per_epoch": 20}}
-NO_FIGURES = ("--until", "aggregate")
 
 
 def edit(project, module, old, new):
@@ -49,12 +48,13 @@ def assert_as_on_the_cpu(project, tmp_path, experiment=SMALL):
     np.testing.assert_allclose(project.cube().error, in_process.cube(tmp_path, experiment).error, rtol=1e-4)
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_whole_pipeline_trains_on_the_freest_gpu(project, machine, tmp_path):
     machine(free=[2**29, 2**30])
     sweep = SMALL | {"init": ["tensor", "near_truth"], "init_rounds": 0, "K": [2, 3], "history": True}
     said = (
         project.write({"a": sweep, "net": NETWORK}, device="cuda")
-        .selftrain("run", "--resources", "gpu=1")
+        .selftrain("run", "--resources", "gpu=1", *NO_FIGURES)
         .text
     )
     assert "device cuda (1 × stand-in 1)" in said
@@ -66,9 +66,9 @@ def test_the_whole_pipeline_trains_on_the_freest_gpu(project, machine, tmp_path)
         read_part(part) for g in scan(project.results / "store", "initialize").groups for part in g.parts
     ]
     assert {record["device"] for arrays, record in starts if "start" in arrays} == {"cpu"}
-    assert (project.results / "report.html").exists()
+    assert (project.finish(in_process.TO_REPORT).results / "report.html").exists()
 
-    project.write({"net": NETWORK | {"M": [60, 90]}}, device="cpu").selftrain("run", *NO_FIGURES)
+    project.write({"net": NETWORK | {"M": [60, 90]}}, device="cpu").finish()
     assert "different random runs" in project.cube("net").notes
     assert "different random runs" not in network.notes
 
@@ -100,7 +100,7 @@ def test_under_auto_a_wrong_kernel_gives_way_to_the_cpu_with_one_line(project, m
 
 def test_a_cuda_error_stops_cuda_with_its_first_line_and_stores_nothing(project, machine):
     machine(interpreter=False, op="matmul", message="an illegal memory access was encountered")
-    said = project.write({"a": SMALL}, device="cuda").selftrain("run", ok=False).text
+    said = project.write({"a": SMALL}, device="cuda").selftrain("run", *NO_FIGURES, ok=False).text
     assert (
         "error: a failed in train: The GPU failed: CUDA error: an illegal memory access was encountered."
         in said

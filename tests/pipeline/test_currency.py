@@ -21,6 +21,8 @@ from selftrain.pipeline.jobs.worklists import write_work
 from selftrain.pipeline.plan.planner import make_plan
 from selftrain.pipeline.plan.site import Site
 
+pytestmark = pytest.mark.usefixtures("blank_figures", "rough_shares")
+
 WHOLE = ("",)
 MINE = {"task": "mine:trial", "N": [1], "trials": 2}
 TABLE = task("data.npz", N=20, M=50, trials=2)

@@ -20,6 +20,8 @@ from hypothesis.stateful import run_state_machine_as_test as run_histories
 
 from selftrain.core.errors import UserError
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 MODULE = """
 import importlib, json
 
@@ -152,7 +154,6 @@ class Folder(RuleBasedStateMachine):
 @pytest.mark.filterwarnings("ignore::selftrain.core.errors.SelftrainWarning")
 def test_after_any_edits_kills_prunes_and_restores_the_cubes_equal_those_from_scratch(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("selftrain.report.experiment.save_all", lambda *_: None)  # figures only take time
     histories = int(os.environ.get("SELFTRAIN_HISTORIES", 3))
     options = {"derandomize": True, "deadline": None, "suppress_health_check": list(HealthCheck)}
     run_histories(Folder, settings=settings(max_examples=histories, stateful_step_count=15, **options))

@@ -5,6 +5,8 @@ from samples import write_pets
 
 from selftrain.pipeline.plan.reasons import reasons
 
+pytestmark = pytest.mark.usefixtures("blank_figures", "rough_shares")
+
 
 def why(folder, experiment, **options):
     return reasons(in_process.plan(folder, {"a": experiment}, **options))["a"]

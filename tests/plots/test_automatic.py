@@ -83,7 +83,7 @@ def test_any_text_is_drawn_inside_the_figure(title):
 def test_a_figure_without_values_says_why(axes, status, reason):
     cube = made_up.with_status(made_up.teacher_student(history=True, **axes), status)
     first = next(iter(drawn(cube).values()))
-    assert reason in [text.get_text() for text in figure_of(first).axes[0].texts]
+    assert reason in [text.get_text() for axes in figure_of(first).axes for text in axes.texts]
     assert (
         ("PARTIAL" in figure_of(first).get_suptitle())
         == ("PARTIAL" in first.caption)

@@ -60,6 +60,7 @@ def test_each_band_and_a_history(folder, band, ends):
     assert table[["centre", "band_low", "band_high"]].values[-1] == pytest.approx(expected, nan_ok=True)
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_an_unnamed_axis_is_tuned_if_it_may_be(folder):
     table = drawn(folder, experiments=["a"], x="N", hue="M")
     gain = selftrain.tuned_gain(cube(folder)).squeeze()
@@ -100,10 +101,11 @@ def test_a_figure_that_cannot_be_drawn_is_refused_before_any_work(tmp_path, chan
         in_process.plan(tmp_path, EXPERIMENTS, figures={"main": MAIN | change})
 
 
-def test_an_edit_redraws_that_figure_alone_and_archives_keep_it(tmp_path):
+def test_an_edit_redraws_that_figure_alone_and_archives_keep_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("selftrain.plots.automatic.MOST_METRICS", 1)  # other figures only take time
     experiments, figures = {"b_2": EXPERIMENTS["b_2"] | {"noise": 0}}, {"one": {"x": "N", "hue": "M"}}
     figures["two"] = figures["one"] | {"y": "rate"}
-    project = Project(tmp_path / "ours").write(experiments, figures=figures)
+    project = Project(tmp_path / "ours").write(experiments, figures=figures).finish(in_process.TO_REPORT)
     assert "Figure: results/_figures/two.pdf" in project.selftrain("run").text
     assert 'href="./_figures/two.tex"' in (project.results / "report.html").read_text()
 

@@ -26,7 +26,7 @@ from selftrain.semi_supervised.encoders import network
 from selftrain.semi_supervised.encoders.lookup import find_encoder
 from selftrain.tasks.classification import preparation
 
-pytestmark = pytest.mark.usefixtures("alike_pools")
+pytestmark = pytest.mark.usefixtures("rough_shares", "alike_pools")
 TEXT = {"task": "classification", "dataset": "t.csv", "encoder": "words", "trials": 2}
 
 

@@ -15,28 +15,29 @@ from selftrain import replay
 from selftrain.core.errors import UserError
 from selftrain.tasks.classification.report.answer.verdict import answer
 
-pytestmark = [pytest.mark.usefixtures("alike_pools", "one_fold"), pytest.mark.filterwarnings("ignore")]
+pytestmark = [
+    pytest.mark.usefixtures("rough_shares", "alike_pools", "one_fold"),
+    pytest.mark.filterwarnings("ignore"),
+]
 
 MODELS = """
+import importlib
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils import all_estimators
 
-def listed(name):
-    kind, inner = dict(all_estimators("classifier"))[name], LogisticRegression()
+def listed(module, name):
+    kind, inner = getattr(importlib.import_module(module), name), LogisticRegression()
     if name in ("StackingClassifier", "VotingClassifier"):
         return kind([("a", inner), ("b", DecisionTreeClassifier(max_depth=2))])
     try:
-        model = kind()
+        model = kind(inner) if name == "SelfTrainingClassifier" else kind()
     except TypeError:
-        return kind(inner)
-    if name == "SelfTrainingClassifier":
-        return kind(inner)
-    few = {"n_estimators": 5, "max_iter": 20}
+        model = kind(inner)
+    few = {"n_estimators": 5, "max_iter": 20, "thresholds": 5}
     return model.set_params(**{key: value for key, value in few.items() if key in model.get_params()})
 
 class Coded(LogisticRegression):  # as XGBoost is
@@ -49,6 +50,7 @@ def clipped(): return make_pipeline(FunctionTransformer(lambda x: x.clip(-1, 1))
 def searched(): return GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=2)
 def weighted(): return make_pipeline(LogisticRegression(class_weight={"dog": 9}))
 """
+CLASSIFIERS = dict(all_estimators("classifier"))
 REFUSED = {
     **dict.fromkeys(["CategoricalNB", "ComplementNB", "MultinomialNB"], "Negative values.*MinMaxScaler"),
     **dict.fromkeys(["ClassifierChain", "MultiOutputClassifier"], "several targets at once"),
@@ -76,9 +78,12 @@ def trained_and_exported(folder, table, **settings):
     return scores, predicted
 
 
-@pytest.mark.parametrize("name", [name for name, _ in all_estimators("classifier")])
+@pytest.mark.parametrize("name", CLASSIFIERS)
 def test_every_classifier_of_scikit_learn_works_or_is_refused_with_its_cause(tmp_path, table, name):
-    settings = {"model": "mine:listed", "model_options": {"name": name}}
+    settings = {
+        "model": "mine:listed",
+        "model_options": {"module": CLASSIFIERS[name].__module__, "name": name},
+    }
     if name in REFUSED:
         with pytest.raises(UserError, match=REFUSED[name]):
             trained_and_exported(tmp_path, table, **settings)
@@ -93,7 +98,11 @@ def test_every_classifier_of_scikit_learn_works_or_is_refused_with_its_cause(tmp
         {"model": "mine:Coded"},
         {"model": "mine:clipped", "lam": 0.9},
         {"model": "mine:searched", "lam": 0.9},
-        {"model": "mine:listed", "model_options": {"name": "StackingClassifier"}, "lam": 0.9},
+        {
+            "model": "mine:listed",
+            "model_options": {"module": "sklearn.ensemble", "name": "StackingClassifier"},
+            "lam": 0.9,
+        },
     ],
     ids=str,
 )

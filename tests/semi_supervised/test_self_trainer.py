@@ -27,16 +27,17 @@ def hidden(y, labels):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.usefixtures("one_fold")
+@pytest.mark.usefixtures("rough_shares")
 def test_it_passes_scikit_learns_checks(monkeypatch):
     trees = blend.trees  # a tenth as many, for speed
     monkeypatch.setattr(blend, "trees", lambda count, *rest, **more: trees(count // 10, *rest, **more))
     monkeypatch.setattr(blend, "BOOSTED_FROM", 1000)
-    monkeypatch.setattr(calibration, "ENOUGH_ROWS", 1)
     results = check_estimator(SelfTrainer(), on_fail=None)
     assert len(results) > 40
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
 
 
+@pytest.mark.usefixtures("one_fold")
 def test_auto_beats_trees_and_its_own_baseline_on_digits():
     x, y = load_digits(return_X_y=True)
     order = np.random.default_rng(0).permutation(len(y))
@@ -59,6 +60,7 @@ def test_the_graph_solves_its_equation_and_follows_the_moons():
     assert SelfTrainer("graph", class_shares="free").fit(x, hidden(y, 8)).score(x, y) > 0.97
 
 
+@pytest.mark.usefixtures("one_fold")
 def test_training_for_balanced_accuracy_finds_more_of_a_rare_class():
     rng = np.random.default_rng(0)
     y = (rng.random(1500) < 0.15).astype(int)
@@ -70,6 +72,7 @@ def test_training_for_balanced_accuracy_finds_more_of_a_rare_class():
     assert balanced.predict(rare).mean() > plain.predict(rare).mean() + 0.1
 
 
+@pytest.mark.usefixtures("one_fold")
 def test_an_embedding_gains_from_its_pool():
     rng = np.random.default_rng(0)
     y = np.arange(900) % 3
@@ -92,6 +95,7 @@ def test_an_embedding_gains_from_its_pool():
         ([1, -1, None], [-1, 1], 1),
     ],
 )
+@pytest.mark.usefixtures("rough_shares", "one_fold")
 def test_each_mark_of_an_unlabeled_row(y, classes, rounds):
     x = np.tile([[0.0], [5.0], [0.1]], (6, 1)) + np.arange(18)[:, None] / 100
     labels = pd.Series(y, dtype=getattr(y, "dtype", object)).iloc[np.arange(18) % 3]
@@ -99,6 +103,7 @@ def test_each_mark_of_an_unlabeled_row(y, classes, rounds):
     assert (model.classes_.tolist(), model.n_iter_, model.score(x[:2], labels[:2])) == (classes, rounds, 1)
 
 
+@pytest.mark.usefixtures("rough_shares", "one_fold")
 def test_a_frame_with_text_categories_dates_and_gaps():
     rng = np.random.default_rng(0)
     y = np.arange(120) % 2
@@ -121,6 +126,7 @@ def test_a_frame_with_text_categories_dates_and_gaps():
     assert SelfTrainer().fit(frame["note"].tolist(), hidden(y, 30)).predict(["a great film"]).tolist() == [1]
 
 
+@pytest.mark.usefixtures("rough_shares", "one_fold")
 def test_it_works_in_a_pipeline_and_a_search():
     x, y = make_moons(200, noise=0.06, random_state=0)
     grid = {"selftrainer__algorithm": ["weighted", "graph"]}
@@ -129,6 +135,7 @@ def test_it_works_in_a_pipeline_and_a_search():
 
 
 @pytest.mark.parametrize("model", ["trees", "svm", "boosting"])
+@pytest.mark.usefixtures("rough_shares", "one_fold")
 def test_the_stronger_learners_bend_where_a_line_cannot(model):
     x, y = make_moons(400, noise=0.1, random_state=0)
     assert (

@@ -100,6 +100,7 @@ def test_a_cube_that_cannot_be_tuned_is_refused(cube, options, cause):
         tuned_gain(cube, **options)
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_gain_that_early_stopping_gives_too_does_not_lead(tmp_path):
     settings = {"d": 10, "K": 3, "N": 40, "M": [0, 400], "lam": 0.5, "noise": 2, "relabel": False}
     settings |= {"init": "near_truth", "init_radius": 0.2, "trials": 12, "max_iterations": [1, 200]}

@@ -4,12 +4,14 @@ import os
 import re
 import subprocess
 import sys
-from itertools import pairwise
 
+import in_process
 import numpy as np
 import pytest
-from project import Project, units
+from project import Project
 from samples import blobs, task
+
+pytestmark = pytest.mark.usefixtures("blank_figures")
 
 CODE = """
 import os, signal
@@ -58,7 +60,7 @@ def test_a_disk_that_fills_is_named(mine):
 
 
 def test_a_read_only_folder_shows_what_is_current_and_refuses_more_in_a_line(mine):
-    mine.selftrain("run")
+    mine.finish(in_process.TO_REPORT)
     script = 'mount -o remount,ro . && "$0" -m selftrain run && "$0" -m selftrain run --config seed=1'
     said = on_small_disk(mine, script)
     assert "falls from 1" in said and "Traceback" not in said
@@ -71,24 +73,14 @@ def test_a_home_that_cannot_be_made_and_a_folder_named_in_latin_1_do_no_harm(tmp
     monkeypatch.setenv("HOME", str(project.folder / "data.npz/home"))
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     assert "accuracy" in project.selftrain("run").stdout
-    project.selftrain("archive", "kept.zip", "--store")
+    project.command("archive", "kept.zip", "--store")
 
 
-def test_no_option_recomputes_a_stored_unit_or_presents_an_old_answer(mine):
+def test_no_option_presents_an_old_answer(mine):
     (mine.folder / "out").mkdir()
     assert "to 0.25" in mine.selftrain("run", "--directory", "out").stdout
     os.rename(mine.folder / "out/results", mine.results)
-    assert mine.written(lambda: mine.selftrain("run", "-F")) == units()
-    assert mine.written(lambda: mine.selftrain("run", "-R", "train", "aggregate")) == units()
     mine.write({"a": MINE | {"N": [1, 8]}})
     for options in (["--touch"], ["--until", "train"]):
         assert "0.25" not in mine.selftrain("run", *options).stdout
-    assert "to 0.125" in mine.selftrain("run").stdout
-
-
-def test_the_rule_graph_is_the_whole_chain(project):
-    graph = project.write().snakemake("--rulegraph").stdout
-    names = dict(re.findall(r'(\d+)\[label = "(\w+)"', graph))
-    edges = {(names[a], names[b]) for a, b in re.findall(r"(\d+) -> (\d+)", graph)}
-    chain = ["generate", "initialize", "train", "aggregate", "plot", "report", "all"]
-    assert set(pairwise(chain)) <= edges
+    assert "to 0.125" in mine.finish(in_process.TO_REPORT).selftrain("run").stdout

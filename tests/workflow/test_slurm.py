@@ -4,7 +4,7 @@ import re
 
 import pytest
 import xarray as xr
-from project import ROOT, TINY, Project
+from project import NO_FIGURES, ROOT, TINY, Project
 from workflow.slurm_support import require_slurm, started_slurm
 
 
@@ -61,8 +61,7 @@ def test_a_sweep_survives_edits_and_a_cancelled_job_and_equals_a_local_run(slurm
     assert stored < identities(project.parts("train"))
     assert not any("gpu" in job.get("TresPerJob", "") for job in slurm.jobs())
 
-    local = Project(tmp_path / "local").write(experiments)
-    local.selftrain("run", "--cores", 2)
+    local = Project(tmp_path / "local").write(experiments).finish()
     xr.testing.assert_equal(project.cube(), local.cube())
     assert list(project.results.glob("a/figures/*.png"))
 
@@ -124,7 +123,7 @@ def test_a_function_of_ones_own_runs_in_cluster_jobs(slurm, project):
         "import os\ndef trial(seed, N):\n return {'square': N * N, 'job': int(os.environ['SLURM_JOB_ID'])}\n"
     )
     project.write({"a": {"task": "mine:trial", "N": [2, 3], "trials": 2}})
-    with slurm.running(project, "selftrain", "run", "--profile", "slurm") as run:
+    with slurm.running(project, "selftrain", "run", "--profile", "slurm", *NO_FIGURES) as run:
         run.finish()
     cube = project.cube()
     assert cube["square"].to_numpy().tolist() == [[4, 4], [9, 9]]

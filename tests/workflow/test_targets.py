@@ -1,9 +1,12 @@
 """Published files as Snakemake's targets, and experiments that do not wait for each other."""
 
 import in_process
+import pytest
 from project import ROOT, TINY, units
 
 from selftrain.pipeline.plan.jobs import job_table
+
+pytestmark = pytest.mark.usefixtures("blank_figures")
 
 OWN_RULE = """
 include: {snakefile!r}
@@ -31,9 +34,9 @@ def test_a_target_builds_only_what_it_needs_and_again_only_when_stale(project):
 
 
 def test_a_lost_part_that_no_published_file_needs_is_made_again(project):
-    project.write().selftrain("run")
+    project.write().finish(in_process.TO_REPORT)
     project.parts("initialize")[0].unlink()
-    assert "a: stored units are missing" in project.selftrain("plan").stdout
+    assert "a: stored units are missing" in project.command("plan")
     assert project.written(lambda: project.selftrain("run")) == units(initialize=3)
 
 
@@ -44,6 +47,7 @@ def test_a_rule_of_the_users_own_runs_again_when_its_cube_changes(project):
         project.call("snakemake", "-c2", "size.txt")
         return (project.folder / "size.txt").read_text(), (project.folder / "size.txt").stat().st_mtime_ns
 
+    project.finish()
     first = made()
     assert made() == first
     (project.folder / "size.txt").unlink()
@@ -53,10 +57,10 @@ def test_a_rule_of_the_users_own_runs_again_when_its_cube_changes(project):
 
 
 def test_snakemake_neither_replaces_a_cube_after_a_failure_nor_keeps_it_locked(project):
-    project.with_own_code().write().computed("results/a/cube.nc")
+    project.with_own_code().write().finish()
     cube = project.results / "a/cube.nc"
     before = cube.read_bytes(), cube.stat().st_mtime_ns
-    (project.folder / ".snakemake/locks").mkdir(exist_ok=True)
+    (project.folder / ".snakemake/locks").mkdir(parents=True)
     (project.folder / ".snakemake/locks/0.input.lock").write_text("results/a/cube.nc\n")  # of a killed run
     with (project.checkout / "scripts/selftrain/pipeline/results/cube.py").open("a") as module:
         module.write("\ndef write_cube(*_, **__):\n    raise UserError('on purpose')\n")

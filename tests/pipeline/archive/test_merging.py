@@ -10,6 +10,8 @@ from selftrain.core.errors import UserError
 from selftrain.pipeline.store.index import checksum, scan
 from selftrain.pipeline.store.parts import read_part, write_part
 
+pytestmark = pytest.mark.usefixtures("blank_figures", "rough_shares")
+
 WIDER = TINY | {"M": [0, 40, 80], "lam": 0.5, "trials": 5}
 
 

@@ -29,6 +29,8 @@ from selftrain.pipeline.plan.source import Source
 from selftrain.pipeline.results.manifests import Manifest
 from selftrain.pipeline.store.lock import locked
 
+pytestmark = pytest.mark.usefixtures("blank_figures", "rough_shares")
+
 SEED = 2**100
 
 

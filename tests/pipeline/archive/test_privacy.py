@@ -19,6 +19,8 @@ import selftrain
 from selftrain.pipeline.config.objects import plain
 from selftrain.pipeline.config.yaml_file import read
 
+pytestmark = pytest.mark.usefixtures("blank_figures", "rough_shares")
+
 STUDY = """
 import os
 from pathlib import Path
@@ -38,7 +40,6 @@ def home(tmp_path, monkeypatch):
     (tmp_path / "jane_doe/work").mkdir(parents=True)
     monkeypatch.setenv("HOME", str(tmp_path / "jane_doe"))
     monkeypatch.chdir(tmp_path / "jane_doe/work")
-    monkeypatch.setattr("selftrain.report.experiment.save_all", lambda *_: None)  # figures only take time
     return tmp_path / "jane_doe"
 
 

@@ -19,6 +19,8 @@ from selftrain.pipeline.config.parser import load_config
 from selftrain.pipeline.config.yaml_file import read
 from selftrain.pipeline.store.parts import write_part
 
+pytestmark = pytest.mark.usefixtures("blank_figures", "rough_shares")
+
 MODULE = "open('imported', 'w').close()\ndef trial(seed):\n    return {'risk': 1}\n"
 MINE = {"task": "mine:trial", "trials": 1}
 DIGITS = {"task": "classification", "dataset": "digits", "N": 20}

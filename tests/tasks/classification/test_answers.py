@@ -26,6 +26,8 @@ from selftrain.pipeline.config.yaml_file import read as read_config
 from selftrain.semi_supervised import drift
 from selftrain.tasks.classification.scores import gain_error
 
+pytestmark = pytest.mark.usefixtures("blank_figures", "rough_shares")
+
 CASES = ROOT / "tests/fixtures/answers"
 JOBS = ("generate", "initialize", "train", "aggregate", "plot")
 
@@ -42,6 +44,7 @@ def started(folder, case):
     return settings | {"M": settings["M"][-1], "trials": 4}
 
 
+@pytest.mark.usefixtures("one_fold")
 def test_init_finds_the_groups_and_the_score_falls_to_chance(tmp_path):
     settings = started(tmp_path, "groups")
     assert (settings["groups"], settings["algorithm"]) == ("patient_id", "auto")
@@ -58,6 +61,7 @@ def test_a_shifted_column_is_named():
     assert "most in 'x0'." in drift.difference(load_dataset(ReadOptions(dataset=CASES / "shift.csv")))
 
 
+@pytest.mark.usefixtures("one_fold")
 def test_rows_of_unseen_classes_are_listed_to_be_labeled(tmp_path):
     answer = answered(tmp_path, started(tmp_path, "new-classes") | {"trials": 2})
     assert answer["warnings"] == ["pool_differs"] and answer["findings"][0].startswith("Use the")
@@ -88,6 +92,7 @@ def test_the_interval_on_the_pool_covers_the_true_gain(labels, shares):
     assert mean_interval(rows.tolist(), 200) == (rows.mean(),) * 3
 
 
+@pytest.mark.usefixtures("one_fold")
 def test_labeling_the_listed_rows_gives_the_gain_on_the_pool(tmp_path):
     x, y = make_moons(500, noise=0.08, random_state=0)
     table, truth = pd.DataFrame(x, columns=["u", "v"]).assign(label=""), np.array(["up", "down"])[y]

@@ -12,7 +12,7 @@ from selftrain.io.formats import ReadOptions
 from selftrain.io.loader import load_dataset
 from selftrain.pipeline.config.objects import plain
 
-pytestmark = pytest.mark.usefixtures("alike_pools")
+pytestmark = pytest.mark.usefixtures("rough_shares", "alike_pools")
 
 ROWS, LABELED = 120, 70
 FEATURES = ["size", "note", *(f"vector_{entry}" for entry in range(4))]

@@ -12,6 +12,8 @@ from selftrain import replay
 from selftrain.core.errors import UserError
 from selftrain.pipeline.jobs.job import cause
 
+pytestmark = pytest.mark.usefixtures("alike_pools", "rough_shares")
+
 ONE_ROUND = """
 import numpy as np
 def once(x, y, pool, teacher, fit):

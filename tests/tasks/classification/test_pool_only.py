@@ -61,6 +61,7 @@ def test_algorithm_1_trains_on_the_pool_alone(tmp_path):
 @pytest.mark.parametrize(
     "settings", [{"M": 4000, "max_iterations": 2}, {"algorithm": "certify", "N": 4000, "M": 0}]
 )
+@pytest.mark.usefixtures("rough_shares")
 def test_the_certificate_fails_no_more_often_than_it_says(tmp_path, settings):
     cube = in_process.cube(tmp_path, GAUSSIANS | {"teacher_error": 0.05, "trials": 200} | settings)
     assert cube.certified_error.median() < 0.5
@@ -69,6 +70,7 @@ def test_the_certificate_fails_no_more_often_than_it_says(tmp_path, settings):
     assert found.value <= 0.05
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_weak_teacher_is_a_status_with_an_explanation(tmp_path):
     cube = in_process.cube(tmp_path, GAUSSIANS | {"teacher_error": 0.4, "M": 500, "trials": 2})
     assert (cube.status == 4).all()

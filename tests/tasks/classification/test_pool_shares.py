@@ -16,7 +16,7 @@ from selftrain.semi_supervised.class_shares import estimated_shares
 from selftrain.stats.summary import summarize
 from selftrain.tasks.classification.report.section import section
 
-pytestmark = pytest.mark.usefixtures("alike_pools")
+pytestmark = pytest.mark.usefixtures("blank_figures", "alike_pools")
 
 
 def mixture(shares, labels, *, by_class, width=5, spread=1.5, pool=600, seed=0):

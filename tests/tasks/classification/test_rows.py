@@ -9,6 +9,8 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 from selftrain import replay
 
+pytestmark = pytest.mark.usefixtures("alike_pools", "rough_shares")
+
 
 def trial_of(folder, trial=0, **cell):
     return replay(folder / "results/a/cube.nc", trial=trial, **cell)

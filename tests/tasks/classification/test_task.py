@@ -21,6 +21,8 @@ from selftrain.semi_supervised import trial
 from selftrain.semi_supervised.neural import checkpoints, trainer
 from selftrain.tasks.classification import data
 
+pytestmark = pytest.mark.usefixtures("alike_pools", "rough_shares")
+
 
 def pending(folder, settings):
     counts = units()

@@ -16,6 +16,8 @@ from selftrain.core.errors import SelftrainWarning, UserError
 from selftrain.pipeline.plan import named_inputs
 from selftrain.pipeline.plan.reasons import reasons
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 # Other processes stand for libraries that open files from C, where Python does not see it.
 UNSEEN = """
 import os

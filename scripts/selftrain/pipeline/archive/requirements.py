@@ -75,12 +75,12 @@ def _installed(recorded: dict[str, list[Version]]) -> dict[str, list[Version]]:
         ):
             continue
         try:
-            installed = metadata.distribution(name)
+            installed = metadata.metadata(name)
         except metadata.PackageNotFoundError:
             continue
-        if version := _version(installed.version):
+        if version := _version(installed["Version"]):
             pins[name] = [version]
             # Another release of this library may not accept the versions that suit the installed one.
             if recorded.get(name, [version])[-1].public == version.public:
-                waiting += map(Requirement, installed.requires or [])
+                waiting += map(Requirement, installed.get_all("Requires-Dist") or [])
     return pins

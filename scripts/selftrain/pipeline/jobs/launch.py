@@ -69,7 +69,7 @@ class Launch:
         """The variables by which a job finds its run, and its warm process."""
         if not self.warm_start:
             return {MARK: self.name}
-        return {MARK: self.name, WARM_ADDRESS: self.warm_start.addresses.get(self.jobs[job].preload, "")}
+        return {MARK: self.name, WARM_ADDRESS: self.warm_start.address_for(self.jobs[job].preload)}
 
     def is_due(self, job: str) -> bool:
         """Whether the plan has this job, and it has not been done."""

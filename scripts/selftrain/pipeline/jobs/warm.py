@@ -27,7 +27,11 @@ class WarmStart:
         self, code: Path, preloads: Iterable[tuple[str, ...]], environment: Mapping[str, str] = {}
     ) -> None:
         server = code / "selftrain" / "pipeline" / "jobs" / "warm_server.py"
-        self.addresses = {preload: f"selftrain-{uuid.uuid4().hex}" for preload in preloads}
+        # A listener also serves the jobs that need only some of its libraries.
+        self.addresses: dict[tuple[str, ...], str] = {}
+        for preload in sorted(preloads, key=len, reverse=True):
+            if not self.address_for(preload):
+                self.addresses[preload] = f"selftrain-{uuid.uuid4().hex}"
         self._server: subprocess.Popen[bytes] | None = None
         # The sockets are made here, so that a job may connect and wait before its listener is ready.
         with suppress(OSError), ExitStack() as stack:
@@ -45,6 +49,11 @@ class WarmStart:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )
+
+    def address_for(self, preload: tuple[str, ...]) -> str:
+        """That of a listener which has loaded all of `preload`, or "" if there is none."""
+        suitable = [address for loaded, address in self.addresses.items() if set(preload) <= set(loaded)]
+        return suitable[-1] if suitable else ""
 
     def stop(self) -> None:
         if self._server:

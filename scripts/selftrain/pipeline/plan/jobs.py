@@ -94,10 +94,8 @@ def job_table(plan: Plan) -> dict[str, Job]:
             timed=shard.runtime.timed,
         )
 
-    preload = (
-        PUBLISHING,
-        *sorted({sweep.experiment.task.section.partition(":")[0] for sweep in plan.sweeps}),
-    )
+    sections = {sweep.experiment.task.section.partition(":")[0] for sweep in plan.sweeps}
+    preload = (*AGGREGATING, PUBLISHING, *sorted(sections))
     if plan.shards:
         preload += (WARM_UP,)
     publishing = partial(Job, priority=top, preload=preload, loading=PUBLISHING_SECONDS * site.warm)

@@ -28,10 +28,11 @@ class Source:
         self.files: dict[str, bytes] = {}
         for folder, folders, names in os.walk(package):
             folders[:] = [name for name in folders if name not in ("__pycache__", "_project")]
+            place = Path("selftrain", Path(folder).relative_to(package)).as_posix()
             for name in names:
                 if name.endswith(_SUFFIXES) and not name.startswith("."):
-                    path = Path(folder, name)
-                    self.files[f"selftrain/{path.relative_to(package).as_posix()}"] = path.read_bytes()
+                    with open(os.path.join(folder, name), "rb") as file:
+                        self.files[f"{place}/{name}"] = file.read()
         self.record: dict[str, syntax.Module] = {}  # what has been parsed, by a digest of the text
         self._known = known or {}
         self._keys: dict[str, str] = {}

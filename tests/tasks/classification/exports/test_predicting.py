@@ -23,7 +23,7 @@ from sklearn.base import clone
 from selftrain.core.errors import UserError
 from selftrain.tasks.classification.exports import portable
 
-pytestmark = pytest.mark.usefixtures("alike_pools", "one_fold")
+pytestmark = pytest.mark.usefixtures("rough_shares", "alike_pools", "one_fold")
 
 FIXTURES = Path(__file__).parents[3] / "fixtures"
 FILES = FIXTURES / "files"

@@ -13,7 +13,7 @@ from exporting import assert_bare_model_agrees, export, predict
 
 from selftrain.core.errors import UserError
 
-pytestmark = pytest.mark.usefixtures("alike_pools", "one_fold")
+pytestmark = pytest.mark.usefixtures("rough_shares", "alike_pools", "one_fold")
 
 ROWS = 60
 DATES = {

@@ -14,7 +14,10 @@ from sklearn.datasets import load_digits
 from selftrain.cli.export import export_model
 from selftrain.core.errors import SelftrainWarning, UserError
 
-pytestmark = [pytest.mark.usefixtures("alike_pools", "one_fold"), pytest.mark.usefixtures("inside")]
+pytestmark = [
+    pytest.mark.usefixtures("rough_shares", "alike_pools", "one_fold"),
+    pytest.mark.usefixtures("inside"),
+]
 
 
 @pytest.fixture

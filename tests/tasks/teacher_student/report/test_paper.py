@@ -140,7 +140,7 @@ def test_the_quick_study_is_the_full_one_with_fewer_trials():
     }
 
 
-def test_the_shipped_study_gives_every_figure_and_with_two_trials_no_verdict(tmp_path):
+def test_the_shipped_study_gives_every_figure_and_with_two_trials_no_verdict(tmp_path, request):
     experiments = yaml.safe_load(studies()["paper"].read_text())["experiments"]
     shrunk = {name: entry | {"trials": 2, "max_iterations": 3} for name, entry in experiments.items()}
     for name in ("paper-tensor-error", "paper-tensor-success"):
@@ -162,6 +162,7 @@ def test_the_shipped_study_gives_every_figure_and_with_two_trials_no_verdict(tmp
     with mock.patch.object(Previews, "add", side_effect=AssertionError):
         publish_report(results, Source())
     assert (figure.stat().st_mtime_ns, (results / "claims.csv").read_bytes()) == (before, ledger)
+    request.getfixturevalue("blank_figures")
     in_process.run(tmp_path, {"paper-signed": shrunk["paper-signed"] | {"trials": 3}})
     publish_report(results, Source())
     assert figure.stat().st_mtime_ns != before
