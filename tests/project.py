@@ -10,6 +10,7 @@ import sys
 from contextlib import chdir
 from pathlib import Path
 
+import forked
 import in_process
 import xarray as xr
 import yaml
@@ -64,16 +65,14 @@ class Project:
         (self.folder / "config.yaml").write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
         return self
 
-    def call(self, *words, ok=True, own_traceback=False, **options):
-        done = subprocess.run(
-            [sys.executable, "-m", *map(str, words)],
-            cwd=self.folder,
-            env=self.env,
-            capture_output=True,
-            text=True,
-            timeout=600,
-            **options,
-        )
+    def call(self, *words, ok=True, own_traceback=False, cold=False, **options):
+        """`python -m WORDS`. If `cold`, in a new interpreter, and with any `options` for `subprocess.run`."""
+        words = list(map(str, words))
+        if cold:
+            options |= {"cwd": self.folder, "env": self.env, "capture_output": True, "text": True}
+            done = subprocess.run([sys.executable, "-m", *words], timeout=600, **options)
+        else:
+            done = forked.run(words, self.folder, self.env)
         done.text = done.stdout + done.stderr
         assert (done.returncode == 0) == ok, done.text
         assert own_traceback or "Traceback" not in done.text, done.text

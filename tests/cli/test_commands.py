@@ -11,7 +11,7 @@ from project import TINY, units
 def test_the_demo_runs_in_an_empty_folder_and_a_second_run_does_nothing(project):
     assert project.pending() == units(20, 80, 720)
     assert list(project.folder.iterdir()) == []
-    first = project.selftrain("run")
+    first = project.selftrain("run", cold=True)
     assert "results/demo/cube.nc" in first.stdout
     assert "init matters most" in first.stdout
     assert "device" in first.stderr

@@ -80,7 +80,7 @@ def test_under_cuda_a_wrong_kernel_gives_way_to_the_reference_on_the_gpu(project
     assert (project.cube().devices, project.cube().backends) == ("cuda (stand-in 0)", "reference")
     assert_as_on_the_cpu(project, tmp_path)
 
-    report = json.loads(project.selftrain("doctor", "--json", ok=False).stdout)
+    report = json.loads(project.selftrain("doctor", "--json", ok=False, cold=True).stdout)
     assert report["device"] == "cpu"
     assert [check["result"] for check in report["checks"]] == ["agrees", "agrees", "wrong"]
 
@@ -121,5 +121,5 @@ def test_a_gpu_that_torch_has_no_code_for_is_passed_over(project, machine):
 
 def test_the_doctor_proves_each_trainer(project, machine):
     machine()
-    said = project.selftrain("doctor").stdout
+    said = project.selftrain("doctor", cold=True).stdout
     assert said.startswith("Device: cuda.") and said.count("agrees") == 4

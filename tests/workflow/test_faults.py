@@ -92,7 +92,7 @@ def test_a_failed_write_leaves_the_last_good_results(project):
 
     assert (
         "Free some disk space"
-        in project.selftrain("run", *NO_FIGURES, ok=False, preexec_fn=small_disk).stderr
+        in project.selftrain("run", *NO_FIGURES, ok=False, cold=True, preexec_fn=small_disk).stderr
     )
     assert {path: path.read_bytes() for path in published} == published
     assert project.pending()["generate"] == 0

@@ -19,7 +19,7 @@ from selftrain.io import loader
 from selftrain.pipeline.plan.source import Source
 from selftrain.semi_supervised import trial
 from selftrain.semi_supervised.neural import checkpoints, trainer
-from selftrain.tasks.classification import data
+from selftrain.tasks.classification import data, trials
 
 pytestmark = pytest.mark.usefixtures("alike_pools", "rough_shares")
 
@@ -189,6 +189,7 @@ def test_the_papers_image_study_takes_some_steps_on_small_files(tmp_path):
     study = yaml.safe_load((ROOT / "workflow/studies/cifar10-500k.yaml").read_text())
     short = {
         "M": 4,
+        "model": "cnn",  # the paper's own network takes long to build, and has a test of its own
         "model_options": {"epochs": 2, "steps_per_epoch": 1, "batch_size": 2, "learning_rate": 1e-3},
     }
     found = cube(tmp_path, study["experiments"]["cifar10-500k"] | short)
@@ -212,5 +213,5 @@ def test_a_run_parses_a_table_once_and_fits_a_trials_preprocessing_once(tmp_path
     }
     shared = cube(tmp_path, experiment)
     assert sorted(calls) == ["_read"] * 2 + ["fit_features"] * 3  # by the planner, and by one job
-    monkeypatch.setattr(trial, "once", lambda folder, name, make: make())
+    monkeypatch.setattr(trials, "once", lambda folder, name, make: make())
     assert cube(tmp_path, experiment, recompute="initialize").equals(shared)

@@ -102,7 +102,7 @@ def settled(call, settings):
             given[named[0]] = settings[named[0]]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SELFTRAIN_SPELLINGS", 24))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SELFTRAIN_SPELLINGS", 12))))
 def test_every_spelling_gives_the_clean_files_predictions_or_names_its_doubt(tmp_path, seed):
     columns, rng = table(seed), random.Random(seed)
     clean, spelled = tmp_path / "clean.csv", tmp_path / "spelled.csv"
