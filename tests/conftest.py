@@ -30,7 +30,7 @@ def rough_shares(monkeypatch):
 @pytest.fixture
 def alike_pools(monkeypatch):
     """Spares a test of many small data sets the trees that compare each one's pool with its labeled rows."""
-    monkeypatch.setattr("selftrain.semi_supervised.drift.Sides.differ", lambda self: False)
+    monkeypatch.setattr("selftrain.semi_supervised.drift.PoolComparison.differ", lambda self: False)
 
 
 @pytest.fixture

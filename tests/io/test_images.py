@@ -97,7 +97,7 @@ def test_folders_that_are_splits_are_no_classes(tmp_path, save, train, test, poo
     assert data.ids[data.is_test].tolist() == [f"{test}/cat/a.png", f"{test}/dog/a.png"]
 
 
-def test_folders_that_may_be_splits_under_other_names_get_a_caution(tmp_path, save):
+def test_folders_that_may_be_splits_under_other_names_get_a_warning(tmp_path, save):
     for name in ("2023/cat", "2023/dog", "2024/cat", "2024/dog"):
         save(f"{name}/a.png")
     assert "share the subfolders 'cat', 'dog'" in " ".join(load_dataset(ReadOptions(tmp_path)).warnings)

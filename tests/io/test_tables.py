@@ -137,7 +137,7 @@ def test_other_files_are_matched_by_column_name_and_follow_in_order(load, frame)
     assert data.is_test.tolist() == [False] * 30 + [True] * 10
 
 
-def test_test_rows_without_a_label_are_left_out_with_a_caution(load, frame):
+def test_test_rows_without_a_label_are_left_out_with_a_warning(load, frame):
     data = load(frame[:20], test=frame[20:])
     assert data.is_test.sum() == frame.label[20:].notna().sum()
     assert len(data.x) == len(data.y) == len(data.ids)
@@ -162,7 +162,7 @@ def test_row_numbers_name_their_file_when_two_files_have_unlabeled_rows(load, fr
 
 
 @pytest.mark.parametrize("numeric", [True, False])
-def test_a_column_that_gives_away_the_label_gets_a_caution(load, frame, numeric):
+def test_a_column_that_gives_away_the_label_gets_a_warning(load, frame, numeric):
     leak = (frame.label == "cat") + np.linspace(0, 0.5, ROWS) if numeric else frame.label.str[0]
     assert load(frame).warnings == ()
     assert ["'leak'" in warning for warning in load(frame.assign(leak=leak)).warnings] == [True]

@@ -269,7 +269,7 @@ def test_merged_labels_are_counted_and_types_keeps_them_apart(load):
     assert load("a,label\n1,NA\n2,EU\n3,\n", types={"label": "text"}).y.tolist() == [1, 0, -1]
 
 
-def test_255_beside_small_labels_gets_a_caution_that_minus_one_settles():
+def test_255_beside_small_labels_gets_a_warning_that_minus_one_settles():
     assert "255 (16 rows)" in warnings(case("r19_u8.npz"))
     data = case("r19_u8.npz", minus_one="unlabeled")
     assert (data.classes, (data.y < 0).sum(), data.warnings) == ([0, 1, 2], 16, ())

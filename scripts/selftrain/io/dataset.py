@@ -34,7 +34,7 @@ class Dataset:
     warnings: tuple[str, ...] = ()  # what the user should check
     groups: np.ndarray | None = None  # (rows,) codes of the column `groups`; a row without one is alone
     groups_name: str | None = None  # of that column, where it was detected
-    ties: np.ndarray | None = None  # codes of the rows that no split may part: groups and duplicates
+    split_groups: np.ndarray | None = None  # codes of the rows that no split may part: groups and duplicates
     times: np.ndarray | None = None  # of the column `time`; NaN where it is missing
     picked: np.ndarray | None = None  # (rows,) bool: labeled at an export's request, and so no random sample
     request: str = ""  # the digest of that request

@@ -122,7 +122,8 @@ def idx_labels(images: Path) -> Path | None:
     if not match:
         return None
     name = f"{match['part']}labels{match['mark']}idx1{match['rest'] or ''}"
-    return next((path for end in ("", ".gz") if (path := images.with_name(name + end)).is_file()), None)
+    candidates = images.with_name(name), images.with_name(f"{name}.gz")
+    return next(filter(Path.is_file, candidates), None)
 
 
 def cifar_batches(path: Path) -> list[Path]:

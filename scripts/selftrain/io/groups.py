@@ -16,7 +16,9 @@ from selftrain.io.parts import FileRows
 from selftrain.io.tables.suspects import GROUP_NAME
 
 FEWEST_GROUPS = 8
-MOST_COPIES = 5  # of a text, or 1% of the rows; a commoner one is a stock phrase, and ties no rows
+MOST_COPIES = (
+    5  # of a text, or 1% of the rows; a commoner one is a stock phrase, and makes no rows duplicates
+)
 
 
 def fingerprints(x: pd.DataFrame | np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -51,7 +53,7 @@ def _group_key(name: str) -> str | None:
     return " ".join(piece.lstrip("0") for piece in re.findall(r"\d+|[^\W\d_]+", name)) or name
 
 
-def tie_codes(data: Dataset) -> np.ndarray | None:
+def split_groups_of(data: Dataset) -> np.ndarray | None:
     """Codes shared by duplicates, by rows with one text and by a group; None if no two rows share one."""
     rows = np.arange(len(data.y))
     alike = [pd.factorize(fingerprints(data.x))[0], *(_same_texts(data.x[name]) for name in data.texts)]

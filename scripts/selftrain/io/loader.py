@@ -11,7 +11,7 @@ from selftrain.core.text import counted
 from selftrain.io.columns.spellings import matched
 from selftrain.io.dataset import UNLABELED, Dataset
 from selftrain.io.formats import ReadOptions
-from selftrain.io.groups import group_codes, likely_groups, repeated, tie_codes
+from selftrain.io.groups import group_codes, likely_groups, repeated, split_groups_of
 from selftrain.io.label_requests import LabelRequest
 from selftrain.io.labels import encode
 from selftrain.io.leakage import filled_with_the_label, leakage_warnings
@@ -97,10 +97,10 @@ def _read(reading: ReadOptions) -> tuple[Dataset, dict[str, np.ndarray]]:
         x = x.reset_index(drop=True)
         log.warnings += leakage_warnings(x, np.where(is_test, UNLABELED, y))
     data = Dataset(schema, x, y, classes, spellings, is_test, ids, groups=groups, times=times, files=files)
-    data = replace(data, ties=tie_codes(data))
+    data = replace(data, split_groups=split_groups_of(data))
     # Where few rows differ, new ones will repeat them too.
-    if data.ties is not groups and not _can_be_split(data):
-        data = replace(data, ties=groups)
+    if data.split_groups is not groups and not _can_be_split(data):
+        data = replace(data, split_groups=groups)
     if reading.previous_export:
         request = LabelRequest.of(reading.previous_export)
         picked = np.isin(np.arange(len(y)), request.located(data, log)) & (y != UNLABELED) & ~is_test
@@ -121,8 +121,9 @@ def _can_be_split(data: Dataset) -> bool:
 def content_digest(data: Dataset) -> str:
     """A digest of all that training reads."""
     arrays, words = [data.y, data.is_test], [data.kind, data.classes, *data.texts]
-    for name in ("groups", "ties", "times", "picked"):
-        marks = getattr(data, name)
+    # These names are part of the digests that cubes have stored.
+    by_name = {"groups": data.groups, "ties": data.split_groups, "times": data.times, "picked": data.picked}
+    for name, marks in by_name.items():
         if marks is not None:
             arrays.append(marks)
             words.append([name, data.request])
@@ -143,19 +144,24 @@ def split_warnings(data: Dataset) -> list[str]:
     """What the user should know of how the rows are split. Data that cannot be split is refused."""
     held_out, labeled, warnings = int(not data.is_test.any()), data.y != UNLABELED, []
     rows = split_of(data, stream_key(0, 0, "split"), held_out=held_out, N=len(data.y))
-    if data.ties is None and (count := repeated(data)):
+    duplicates = repeated(data) if data.split_groups is None else 0
+    if duplicates:
         warnings.append(
-            f"Duplicates: {counted(count, 'labeled row')} have the features of another, and too few rows "
-            "differ to keep them apart. The score holds only for rows that repeat them as often."
+            f"Duplicates: {counted(duplicates, 'labeled row')} have the features of another, and too few "
+            "rows differ to keep them apart. The score holds only for rows that repeat them as often."
         )
-    if data.ties is not None and not held_out and (count := len(data.y) - sum(map(len, rows))):
-        warnings.append(f"Left out {counted(count, 'row')} with a duplicate or their group in the test set.")
+    unused = len(data.y) - sum(map(len, rows))
+    if data.split_groups is not None and not held_out and unused:
+        warnings.append(f"Left out {counted(unused, 'row')} with a duplicate or their group in the test set.")
     elif data.groups is not None and np.isin(data.groups[~labeled], data.groups[labeled]).any():
         warnings.append(
             "Unlabeled rows of a trial's test groups leave its pool, which may then be less than M."
         )
-    if data.times is not None and (count := int(np.isnan(data.times[labeled & ~data.is_test]).sum())):
-        warnings.append(f"`time` is missing in {counted(count, 'labeled row')}, which count as the earliest.")
+    undated = 0 if data.times is None else int(np.isnan(data.times[labeled & ~data.is_test]).sum())
+    if undated:
+        warnings.append(
+            f"`time` is missing in {counted(undated, 'labeled row')}, which count as the earliest."
+        )
     if data.picked is not None and not data.picked.any():
         warnings.append(
             "No row of previous_export's label_next.csv has a label yet. Label them in `dataset`."

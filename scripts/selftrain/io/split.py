@@ -52,24 +52,24 @@ def split(y: np.ndarray, is_test: np.ndarray, key: np.ndarray, *, held_out: int,
 
 
 def split_of(data: Dataset, key: np.ndarray, *, held_out: int, N: int) -> Split:
-    """`split`, with the data's ties, times and picked rows respected.
+    """`split`, with the data's groups, duplicates, times and picked rows respected.
 
     No duplicate of a test row, and no row of its group, is trained on. Picked rows follow the N labeled ones.
     """
     y, rows = data.y, np.arange(len(data.y))
-    if data.ties is None and data.times is None and data.picked is None:
+    if data.split_groups is None and data.times is None and data.picked is None:
         return split(y, data.is_test, key, held_out=held_out, N=N)
-    ties = rows if data.ties is None else data.ties
+    groups = rows if data.split_groups is None else data.split_groups
     picked = np.zeros(len(y), bool) if data.picked is None else data.picked
     known = np.flatnonzero((y != UNLABELED) & ~data.is_test & ~picked)
     test, usable = np.flatnonzero(data.is_test), ~data.is_test
     if held_out and data.times is not None:
         times = np.nan_to_num(data.times, nan=-np.inf)
-        test = known[_latest(times[known], None if data.groups is None else ties[known], held_out)]
+        test = known[_latest(times[known], None if data.groups is None else groups[known], held_out)]
         usable &= ~(picked & (times >= times[test].min()))
     elif held_out:
-        test = known[_whole_ties(y[known], ties[known], uniform(key, (len(y),))[known], held_out)]
-    usable &= ~np.isin(ties, ties[test])
+        test = known[_whole_groups(y[known], groups[known], uniform(key, (len(y),))[known], held_out)]
+    usable &= ~np.isin(groups, groups[test])
     others, extra = rows[usable & ~picked], rows[usable & picked]
     if (held_out and not len(test)) or (y[others] == UNLABELED).all():
         raise UserError(
@@ -80,27 +80,27 @@ def split_of(data: Dataset, key: np.ndarray, *, held_out: int, N: int) -> Split:
     return Split(test, np.concatenate([others[inner.labeled], extra]), others[inner.pool])
 
 
-def _whole_ties(y: np.ndarray, ties: np.ndarray, draws: np.ndarray, most: int) -> np.ndarray:
-    """A mask of at most `most` rows, or else of the smallest tie. Each class keeps a tie outside it."""
-    _, first, member, sizes = np.unique(ties, return_index=True, return_inverse=True, return_counts=True)
+def _whole_groups(y: np.ndarray, groups: np.ndarray, draws: np.ndarray, most: int) -> np.ndarray:
+    """A mask of at most `most` rows, or else of the smallest group. Each class keeps a group outside it."""
+    _, first, member, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     order = stratified_order(y[first], draws[first])
     rank = np.argsort(order)[member]
     order = np.delete(order, [rank[y == label].max() for label in np.unique(y)])
     fitting = int(np.searchsorted(np.cumsum(sizes[order]), most, side="right"))
     taken, room = list(order[:fitting]), most - sizes[order[:fitting]].sum()
-    for tie in order[fitting : fitting + 1000]:
-        if sizes[tie] <= room:
-            taken.append(tie)
-            room -= sizes[tie]
+    for group in order[fitting : fitting + 1000]:
+        if sizes[group] <= room:
+            taken.append(group)
+            room -= sizes[group]
     return np.isin(member, taken or order[np.argsort(sizes[order], kind="stable")[:1]])
 
 
-def _latest(times: np.ndarray, ties: np.ndarray | None, most: int) -> np.ndarray:
-    """A mask of the last `most` rows or fewer, or else of the last moment. A tie counts from its start."""
-    if ties is not None:
-        starts = np.full(ties.max() + 1, np.inf)
-        np.minimum.at(starts, ties, times)
-        times = starts[ties]
+def _latest(times: np.ndarray, groups: np.ndarray | None, most: int) -> np.ndarray:
+    """A mask of the last `most` rows or fewer, or else of the last moment. A group counts from its start."""
+    if groups is not None:
+        starts = np.full(groups.max() + 1, np.inf)
+        np.minimum.at(starts, groups, times)
+        times = starts[groups]
     later = times > np.sort(times)[max(len(times) - most - 1, 0)]
     return later if later.any() else times == times.max()
 
@@ -109,4 +109,4 @@ def blocks_of(data: Dataset, test: np.ndarray) -> np.ndarray | None:
     """Codes of the test rows that err together, if any do."""
     if data.groups is None and data.times is not None:
         return np.argsort(np.argsort(data.times[test], kind="stable")) * BLOCKS // max(len(test), 1)
-    return None if data.ties is None else data.ties[test]
+    return None if data.split_groups is None else data.split_groups[test]

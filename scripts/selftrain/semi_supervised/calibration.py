@@ -12,9 +12,9 @@ LOWEST_POWER, HIGHEST_POWER = 1e-3, 6.0
 MOST_DOUBT = 0.95
 
 
-def folds_of(y: np.ndarray, ties: np.ndarray) -> np.ndarray:
+def folds_of(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Each row's fold. Every class is spread over the folds, and rows that share a tie stay together."""
-    _, first, member = np.unique(ties, return_index=True, return_inverse=True)
+    _, first, member = np.unique(groups, return_index=True, return_inverse=True)
     return (np.argsort(np.lexsort((first, y[first]))) % FOLDS)[member]
 
 

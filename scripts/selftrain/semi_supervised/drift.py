@@ -17,7 +17,7 @@ WIDEST = 256  # features; more are projected at random
 MOST_RANKED = 50_000  # rows of the pool
 
 
-class Sides:
+class PoolComparison:
     """Samples of the labeled rows and of the pool, in one space."""
 
     def __init__(self, data: Dataset) -> None:
@@ -38,18 +38,20 @@ class Sides:
         return np.concatenate([x if self.projection is None else x @ self.projection for x in parts])
 
     def differ(self) -> bool:
-        """Whether trees tell the sides apart on rows that they have not seen. Kin counts once.
+        """Whether trees tell the sides apart on rows that they have not seen. A group counts once.
 
         Each fold is scored by trees from the earlier ones alone, so the folds' rank tests are independent.
         In cross-validation they are not, and false alarms are ten times as common as the level says.
         """
-        kin = self.rows if self.data.ties is None else self.data.ties[self.rows]
-        table = pd.DataFrame({"kin": kin, "pool": np.arange(len(self.rows)) >= len(self.labeled)})
-        firsts = table.drop_duplicates("kin")
-        if min(table[table["pool"] == side]["kin"].nunique() for side in (False, True)) < FEWEST:
+        groups = self.rows if self.data.split_groups is None else self.data.split_groups[self.rows]
+        table = pd.DataFrame({"group": groups, "pool": np.arange(len(self.rows)) >= len(self.labeled)})
+        firsts = table.drop_duplicates("group")
+        if min(table[table["pool"] == side]["group"].nunique() for side in (False, True)) < FEWEST:
             return False
         folds = (
-            table["kin"].map(dict(zip(firsts["kin"], np.arange(len(firsts)) % FOLDS, strict=True))).to_numpy()
+            table["group"]
+            .map(dict(zip(firsts["group"], np.arange(len(firsts)) % FOLDS, strict=True)))
+            .to_numpy()
         )
         x, side = self.placed(self.rows), table["pool"].to_numpy()
         excess = variance = 0.0
@@ -57,7 +59,7 @@ class Sides:
             seen, out = folds < fold, folds == fold
             trees = ExtraTreesClassifier(50, random_state=0).fit(x[seen], side[seen])
             scored = table[out].assign(score=trees.predict_proba(x[out])[:, -1])
-            scores = scored.groupby(["pool", "kin"])["score"].mean()
+            scores = scored.groupby(["pool", "group"])["score"].mean()
             ranks, pooled = scores.rank(pct=True).to_numpy(), scores.index.get_level_values("pool").to_numpy()
             weight = np.sqrt(fold)  # later trees have seen more
             excess += weight * (ranks[pooled] - ranks.mean()).sum()
@@ -104,10 +106,13 @@ class Sides:
 
 def difference(data: Dataset) -> str:
     """Sentences on how the pool differs from the labeled rows, or nothing."""
-    if np.count_nonzero(data.y == UNLABELED) < FEWEST or not (sides := Sides(data)).differ():
+    if np.count_nonzero(data.y == UNLABELED) < FEWEST:
+        return ""
+    comparison = PoolComparison(data)
+    if not comparison.differ():
         return ""
     where = ", though no single column does" if data.kind == "table" else ""
-    if columns := sides.columns():
+    if columns := comparison.columns():
         where = f", most in {quoted(columns, 5)}"
     return (
         f"The unlabeled rows differ from the labeled ones{where}. Scores are measured on labeled rows, so "

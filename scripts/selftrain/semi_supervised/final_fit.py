@@ -61,8 +61,8 @@ class FinalFit:
     def calibration(self, model: Fitted) -> Calibration:
         """For the baseline's model or the self-trained one, from the rows that each fold holds out."""
         (x, y), k = self.trial.labeled, len(self.trial.classes)
-        ties = self.features.data.ties
-        folds = calibration.folds_of(y, np.arange(len(y)) if ties is None else ties[self._split.labeled])
+        groups = self.features.data.split_groups
+        folds = calibration.folds_of(y, np.arange(len(y)) if groups is None else groups[self._split.labeled])
         scores, guesses, rows = np.empty((0, k)), np.empty(0, int), np.empty(0, int)
         labels_seen = np.zeros(len(y))  # of each row's class, by the fold that holds it out
         for fold in range(calibration.FOLDS):

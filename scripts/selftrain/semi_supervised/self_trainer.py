@@ -17,7 +17,7 @@ from selftrain.core.fields import Settings, Text
 from selftrain.io.columns.frames import Table
 from selftrain.io.dataset import UNLABELED, Dataset
 from selftrain.io.formats import ReadOptions
-from selftrain.io.groups import tie_codes
+from selftrain.io.groups import split_groups_of
 from selftrain.io.loader import load_dataset
 from selftrain.io.parts import Log
 from selftrain.io.schema import Schema
@@ -243,4 +243,4 @@ def _from_array(x: np.ndarray, codes: np.ndarray, classes: list[Any]) -> Dataset
         schema = Schema("table", table=Table([str(place) for place in range(x.shape[1])], target=""))
     rows = schema.apply(x, ReadOptions(), Log())[0]
     data = Dataset.from_arrays(rows, codes, schema=schema, classes=classes)
-    return replace(data, ties=tie_codes(data))
+    return replace(data, split_groups=split_groups_of(data))

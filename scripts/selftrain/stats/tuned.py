@@ -62,11 +62,13 @@ def tuned_axes(cube: xr.Dataset) -> list[str]:
 
 def _checked(cube: xr.Dataset, over: str | Sequence[str] | None) -> list[str]:
     others = [axis for axis in cubes.axes(cube) if axis != "M"]
-    if over is None and not (over := tuned_axes(cube)):
-        raise UserError(
-            f"The cube has no axis to tune. Sweep some of {', '.join(TUNED)}; or name its axes with `over`; "
-            "or use paired_gain, whose control is not tuned."
-        )
+    if over is None:
+        over = tuned_axes(cube)
+        if not over:
+            raise UserError(
+                f"The cube has no axis to tune. Sweep some of {', '.join(TUNED)}; or name its axes with "
+                "`over`; or use paired_gain, whose control is not tuned."
+            )
     names = [over] if isinstance(over, str) else list(dict.fromkeys(over))
     if unknown := [name for name in names if name not in others]:
         raise UserError(f"over names {unknown[0]}, but the axes that can be tuned are: {', '.join(others)}.")

@@ -78,7 +78,9 @@ def test_pools_that_do_not_differ_are_seldom_flagged():
         rng = np.random.default_rng(seed)
         x = rng.integers(3 if seed % 2 else 1000, size=(250, 4)).astype(np.float32)
         y = np.where(np.arange(250) < 50, x[:, 0] > x[:, 1], -1)
-        flagged += drift.Sides(Dataset(Schema("vectors"), x, y, [0, 1], [], np.zeros(250, bool), y)).differ()
+        flagged += drift.PoolComparison(
+            Dataset(Schema("vectors"), x, y, [0, 1], [], np.zeros(250, bool), y)
+        ).differ()
     assert flagged == 0
 
 

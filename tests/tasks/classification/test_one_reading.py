@@ -44,7 +44,7 @@ def test_every_way_in_gives_the_same_features(tmp_path, monkeypatch):
     paths = ["t.parquet", "t.csv", plain(frame, tmp_path / "results")]
     first, *others = (load_dataset(ReadOptions(tmp_path / path)) for path in paths)
     assert list(first.x) == FEATURES and first.texts == ["note"]
-    assert first.ties[:6].tolist() == [0, 0, 1, 1, 2, 2]
+    assert first.split_groups[:6].tolist() == [0, 0, 1, 1, 2, 2]
     np.testing.assert_allclose(first.x.iloc[:, 2:], np.stack(frame.vector), atol=1e-6)
     for other in others:
         pd.testing.assert_frame_equal(other.x, first.x)

@@ -87,7 +87,7 @@ def test_a_warm_up_is_training_on_the_labeled_rows_alone(tmp_path):
         assert ours.weights[0] == pytest.approx(trial.weights, abs=1e-5)
 
 
-def test_settings_without_effect_cost_no_unit_and_get_a_caution(tmp_path):
+def test_settings_without_effect_cost_no_unit_and_get_a_warning(tmp_path):
     in_process.run(tmp_path, {"a": BASE})
     plan = in_process.plan(tmp_path, {"a": BASE | {"separation": [1, 3], "student_width": 2}})
     assert plan.totals["train"] == 0

@@ -54,7 +54,11 @@ def attempt(meaning: str, formula: Callable[..., float], *arguments: float) -> Q
 
 def against_guessing(finding: Quantity, k: int, bound: float | None = None) -> Quantity:
     """Mark a finding whose bound on the risk, by default its own value, says nothing."""
-    if finding.value is None or not is_vacuous(bound := finding.value if bound is None else bound, k):
+    if finding.value is None:
+        return finding
+    if bound is None:
+        bound = finding.value
+    if not is_vacuous(bound, k):
         return finding
     reason = f"An error of {bound:.6g} is no better than guessing, 1 − 1/k = {1 - 1 / k:.6g}."
     return replace(finding, status="vacuous", reason=reason)

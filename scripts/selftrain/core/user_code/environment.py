@@ -29,7 +29,8 @@ def digest(name: str, variables: Mapping[str, str] = os.environ) -> str:
 def named(strings: Collection[str]) -> dict[str, str]:
     """The digests, as "$NAME", of the variables that strings name whole, as in `$NAME`, or by `PREFIX_`."""
     names = {*strings, *re.findall(r"\$\{?(\w+)", " ".join(strings))}
-    prefixes = tuple(name for text in strings if re.fullmatch(r"\w\w+_", name := text.removesuffix("{}")))
+    stems = [text.removesuffix("{}") for text in strings]
+    prefixes = tuple(stem for stem in stems if re.fullmatch(r"\w\w+_", stem))
     return {
         f"${name}": digest(name)
         for name in sorted(os.environ)

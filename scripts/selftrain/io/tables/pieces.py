@@ -147,7 +147,7 @@ class Piece:
         return likely
 
     def _count_gaps(self, column: Column, cells: Cells, log: Log) -> None:
-        """Caution against cells that are taken as missing, and may have said more."""
+        """Warn of cells that are taken as missing, and may have said more."""
         is_number = column.kind in ("number", "date") and column.fill is None
         lost = cells.among(
             (ERRORS | PERHAPS_MISSING if is_number else ERRORS) - {*map(str.lower, column.categories)}

@@ -47,10 +47,10 @@ def config_files(
     files = {}
     for rank, seed in enumerate(sorted(by_seed, key=lambda seed: (-len(by_seed[seed]), seed))):
         document = {"seed": seed, "experiments": by_seed[seed]}
-        if own := {
-            name: spec for name, spec in figures.items() if by_seed[seed].keys() >= set(spec["experiments"])
-        }:
-            document["figures"] = own
+        experiments = set(by_seed[seed])
+        drawable = {name: spec for name, spec in figures.items() if experiments >= set(spec["experiments"])}
+        if drawable:
+            document["figures"] = drawable
         text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
         files[f"config-seed-{seed}.yaml" if rank else "config.yaml"] = _HEADER + text
     return files

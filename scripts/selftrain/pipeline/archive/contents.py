@@ -91,9 +91,10 @@ class Payload:
             if state.stale_figures and not state.damage:
                 self.warnings.append(f"{state.stale_figures} They are left out.")
                 stale.append(figures)
-            elif edited := set(figures.read().get("files", ())) - {
-                p.relative_to(folder).as_posix() for p in figures.ours()
-            }:
+                continue
+            intact = {path.relative_to(folder).as_posix() for path in figures.ours()}
+            edited = set(figures.read().get("files", ())) - intact
+            if edited:
                 self.warnings.append(
                     f"{folder}: edited or deleted since it was published, and left out: "
                     f"{', '.join(sorted(edited))}."

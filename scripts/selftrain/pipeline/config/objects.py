@@ -59,7 +59,8 @@ def _stored(frame: pd.DataFrame, results: Path, where: str) -> str:
 
     from selftrain.io.tables.in_memory import arrow_table
 
-    pq.write_table(arrow_table(frame, where), buffer := io.BytesIO())
+    buffer = io.BytesIO()
+    pq.write_table(arrow_table(frame, where), buffer)
     content = buffer.getvalue()
     path = results / DATA / f"{hashlib.sha256(content).hexdigest()[:32]}.parquet"
     if not path.is_file() or path.read_bytes() != content:

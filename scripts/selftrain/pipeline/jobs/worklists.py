@@ -76,7 +76,8 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
             "batches": [[c.bundle.name, c.trials.start, c.trials.stop, c.seconds] for c in shard.chunks],
         }
     for sweep in plan.sweeps:
-        if f"aggregate-{(name := sweep.experiment.name)}" in jobs:
+        name = sweep.experiment.name
+        if f"aggregate-{name}" in jobs:
             layout = plan.cubes[name]
             modules = {file: path.read_bytes().decode("latin-1") for file, path in sweep.own_files().items()}
             order = {

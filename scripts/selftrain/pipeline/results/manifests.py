@@ -122,7 +122,8 @@ def figure_manifest(results: Path, name: str) -> Manifest:
 def own_figures(results: Path) -> dict[str, Manifest]:
     """The published figures of any config's `figures`, by name."""
     names = sorted(path.stem.removeprefix(".figure-") for path in (results / FIGURES).glob(".figure-*.json"))
-    return {name: manifest for name in names if "spec" in (manifest := figure_manifest(results, name)).read()}
+    manifests = {name: figure_manifest(results, name) for name in names}
+    return {name: manifest for name, manifest in manifests.items() if "spec" in manifest.read()}
 
 
 def stale_figure(manifest: Manifest, digest: Digest = file_digest) -> str:

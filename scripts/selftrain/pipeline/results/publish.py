@@ -122,7 +122,7 @@ def _studies(cubes: Cubes) -> Iterator[tuple[str, Study, dict[str, str]]]:
     """Each shipped study that has cubes here, with the names of its experiments by role."""
     for task in built_in().values():
         for name, study in task.studies.items():
-            # Cubes of release 0.1.0 do not name their study.
+            # Cubes of format 1 do not name their study.
             ours = [
                 n
                 for n, cube in cubes.items()
@@ -130,7 +130,8 @@ def _studies(cubes: Cubes) -> Iterator[tuple[str, Study, dict[str, str]]]:
             ]
             if any(experiment.startswith(f"{name}-") for experiment in ours):
                 names = {role: f"{name}-{role}" for role in import_module(study.module).ROLES}
-                if members := {role: experiment for role, experiment in names.items() if experiment in ours}:
+                members = {role: experiment for role, experiment in names.items() if experiment in ours}
+                if members:
                     yield name, study, members
 
 

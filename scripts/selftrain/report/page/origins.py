@@ -12,11 +12,11 @@ PLAIN = {"devices": "Devices", "backends": "Backends", "source": "Source snapsho
 MAPPINGS = {"versions": "Versions", "code_keys": "Code keys", "inputs": "Input hashes"}
 
 
-class _Dumper(yaml.SafeDumper):
+class _CompactDumper(yaml.SafeDumper):
     """Writes a config as people do: one setting a line, with its list in brackets."""
 
 
-_Dumper.add_representer(
+_CompactDumper.add_representer(
     list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=True)
 )
 
@@ -26,7 +26,7 @@ def config_yaml(cube: xr.Dataset) -> str:
     if "config" not in cube.attrs:
         return ""
     config = json.loads(cube.attrs["config"], object_hook=from_pairs)
-    return yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)
+    return yaml.dump(config, Dumper=_CompactDumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)
 
 
 def provenance(cube: xr.Dataset) -> dict[str, list[str]]:

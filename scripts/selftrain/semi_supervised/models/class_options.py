@@ -15,10 +15,9 @@ def recoded(parameters: dict[str, Any], classes: Sequence[Any], present: list[in
         option = name.rpartition("__")[2]
         if option == "class_weight" and isinstance(value, dict):
             weights = dict(zip(_positions(name, list(value), classes), value.values(), strict=True))
-            if wrong := [
-                w for w in weights.values() if isinstance(w, str | list | dict) or w is None or w < 0
-            ]:
-                raise UserError(f"{name} should give each class a number from 0 up, and has {wrong[0]!r}.")
+            for weight in weights.values():
+                if isinstance(weight, str | list | dict | None) or weight < 0:
+                    raise UserError(f"{name} should give each class a number from 0 up, and has {weight!r}.")
             changed[name] = {code: weights.get(position, 1.0) for position, code in codes.items()}
         elif option in ("pos_label", "constant") and value is not None:
             changed[name] = codes.get(_positions(name, [value], classes)[0])

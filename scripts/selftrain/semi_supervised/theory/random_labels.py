@@ -201,7 +201,10 @@ def required_pool(
 
     def enough(pool: int) -> bool:
         g = best_error(k, epsilon, r, pool, failure_probability) + c2
-        if g >= limit or (room := r - g / (1 - g)) <= 0:
+        if g >= limit:
+            return False
+        room = r - g / (1 - g)
+        if room <= 0:
             return False
         gap = math.sqrt((1 + r) / room) - math.sqrt((1 + r) / r)
         return math.sqrt(pool) >= 4 * k / p / c1 * math.sqrt(L) * gap

@@ -86,7 +86,11 @@ def _read(reading: ReadOptions) -> DataSummary:
     picked = np.zeros(len(data.y), bool) if data.picked is None else data.picked
     labels, warnings = data.y[(data.y != UNLABELED) & ~data.is_test & ~picked], split_warnings(data)
     difference, earlier = drift.difference(data), reading.previous_export
-    tied = np.flatnonzero(data.y != UNLABELED) if data.ties is None else data.ties[data.y != UNLABELED]
+    groups = (
+        np.flatnonzero(data.y != UNLABELED)
+        if data.split_groups is None
+        else data.split_groups[data.y != UNLABELED]
+    )
     return DataSummary(
         kind=data.kind,
         shape=shape,
@@ -102,5 +106,5 @@ def _read(reading: ReadOptions) -> DataSummary:
         picked=int(picked.sum()),
         pool_warnings={"pool_differs": difference} if difference else {},
         pool_gain=label_requests.pool_gain(label_requests.LabelRequest.of(earlier), data) if earlier else {},
-        independent=len(np.unique(tied)) / len(tied),
+        independent=len(np.unique(groups)) / len(groups),
     )

@@ -47,7 +47,7 @@ GAUSSIANS = DataSummary(
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputMetadata:
     """What an experiment's files and code hold. It is the experiment's `metadata`."""
 
     data: dict[str, DataSummary]  # by the value of `dataset`
@@ -101,7 +101,7 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
         data[dataset], paths[dataset] = summary, {role: str(path) for role, path in roles.items()}
         files |= inputs
     torch_models = {model for model in experiment.values("model") if _uses_torch(model, experiment)}
-    known = Inputs(data, paths, how, encoder, torch_models, _signatures(experiment))
+    known = InputMetadata(data, paths, how, encoder, torch_models, _signatures(experiment))
     return _settled(replace(experiment, files=files, metadata=known))
 
 

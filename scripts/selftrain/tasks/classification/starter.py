@@ -45,8 +45,8 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
     if target is None and is_table:
         with within_memory(path):
             target = _guess_target(path, reading)
-        warning = "" if target.casefold() in TARGET_NAMES else "Caution: "
-        sentences.append(f"{warning}The column {target!r} is taken as the label; --target chooses another.")
+        prefix = "" if target.casefold() in TARGET_NAMES else "warning: "
+        sentences.append(f"{prefix}The column {target!r} is taken as the label; --target chooses another.")
     if target is not None:
         reading = replace(reading, target=target)
     data = load_dataset(reading)
@@ -109,7 +109,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
     ]
     sentences += _description(data, path)
     sentences.append(f"The sweep trains on {N:,} labeled rows and up to {M[-1]:,} unlabeled ones.")
-    return "\n".join(lines) + "\n", sentences + [f"Caution: {warning}" for warning in warnings if warning]
+    return "\n".join(lines) + "\n", sentences + [f"warning: {warning}" for warning in warnings if warning]
 
 
 def _guess_target(path: Path, reading: ReadOptions) -> str:

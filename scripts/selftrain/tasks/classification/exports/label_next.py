@@ -9,7 +9,7 @@ from selftrain.core.text import counted
 from selftrain.io.csv_file import write_csv
 from selftrain.io.dataset import UNLABELED, Dataset
 from selftrain.io.label_requests import TABLE, LabelRequest, as_table, asked_rows
-from selftrain.semi_supervised.drift import Sides
+from selftrain.semi_supervised.drift import PoolComparison
 from selftrain.semi_supervised.final_fit import FinalFit
 from selftrain.semi_supervised.models.learner import Fitted, predicted
 
@@ -28,12 +28,12 @@ def ask(data: Dataset, final: FinalFit, student: Fitted | None, folder: Path) ->
             x = final.features.of(pool[start : start + CHUNK])
             for own, model in zip(classes, (final.baseline, student), strict=True):
                 own[start : start + CHUNK] = predicted(model, x, model.scores(x))
-        apart = classes[0] != classes[1]
-        differing = pool[apart]
-        asked = asked_rows(data, differing, "disagree", *classes[:, apart])
+        disagree = classes[0] != classes[1]
+        differing = pool[disagree]
+        asked = asked_rows(data, differing, "disagree", *classes[:, disagree])
     unusual = pool[:0]
     if len(pool):
-        sides = Sides(final.features.data)
+        sides = PoolComparison(final.features.data)
         unusual = sides.strangest(MOST_UNUSUAL, outliers_only=not sides.differ())
         unusual = unusual[~np.isin(unusual, differing)]
         asked += asked_rows(data, unusual, "unusual")

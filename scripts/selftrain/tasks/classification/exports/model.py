@@ -76,7 +76,8 @@ class Export:
             import torch
 
             self._program = torch.export.load(file).module()
-            steps = joblib.load(before) if (before := folder / "preprocessing.joblib").exists() else None
+            preprocessing = folder / "preprocessing.joblib"
+            steps = joblib.load(preprocessing) if preprocessing.exists() else None
             self.classes = json.loads((folder / "classes.json").read_bytes())
         else:
             sys.path.append(os.getcwd())  # for classes of the user's own

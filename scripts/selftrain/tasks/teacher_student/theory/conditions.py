@@ -95,7 +95,10 @@ def general_choice(r: Regime) -> tuple[float, float]:
     Eq. 56 eases as ε̃ grows, and eq. 53 allows the largest ε̃ at the p nearest to λ̂.
     """
     for p in (min(r.lam_hat, _largest_p(r)), r.lam_hat):
-        if p > 1 / 2 and (epsilon := 1 - (1 + r.amplification * abs(p - r.lam_hat)) / (2 * p)) > 0:
+        if p <= 1 / 2:
+            continue
+        epsilon = 1 - (1 + r.amplification * abs(p - r.lam_hat)) / (2 * p)
+        if epsilon > 0:
             # ε̃ reaches the excluded 1/2 only at λ̂ = 1, where any ε̃ will do.
             return p, epsilon if epsilon < 1 / 2 else 1 / 4
     return r.lam_hat, 1 / 4

@@ -37,8 +37,10 @@ def answer_charts(
         yield partial(_headline, cube, answer, ahead)
     if "rate_count" in summary and summary["rate_count"].any():
         yield partial(_rate, cube, summary)
-    if baselines.has_baseline(cube, "recall") and len(table := recalls(through(cube, answer.cell))):
-        yield partial(_recall, cube, answer, table)
+    if baselines.has_baseline(cube, "recall"):
+        table = recalls(through(cube, answer.cell))
+        if len(table):
+            yield partial(_recall, cube, answer, table)
 
 
 def _gain(cube: xr.Dataset, summary: xr.Dataset, answer: Answer) -> Chart:
