@@ -29,7 +29,8 @@ def show_plan(
         return _show(make_plan(config, RESULTS, site, recompute), as_json)
     # A profile may name config files, settings and a working folder, which a run would use.
     options = driver.parsed([word for profile in profiles for word in ("--profile", profile)])[1]
-    directory, paths = Path(options.directory or "."), [*map(Path, options.configfile or ())]
+    directory = Path(options.directory or ".")
+    paths = [*map(Path, options.configfile or ())]
     if name or not paths:
         paths.insert(0, find_config(name, directory))
     if options.directory:

@@ -41,7 +41,9 @@ class Watcher:
         return share, text
 
     def _watch(self) -> None:
-        begun, next_line, live = time.monotonic(), 5.0, self.console.is_terminal
+        begun = time.monotonic()
+        next_line = 5.0
+        live = self.console.is_terminal
         columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
         with Progress(
             *columns,

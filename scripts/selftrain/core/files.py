@@ -32,7 +32,8 @@ def walk(top: Path | str, skipped: Callable[[str], None] = lambda link: None) ->
     """The files below a folder, relative to it. A link is not followed back up, or twice to one place."""
     entered = set()
     for folder, folders, files in os.walk(top, followlinks=True):
-        here, real = os.path.relpath(folder, top), Path(folder).resolve()
+        here = os.path.relpath(folder, top)
+        real = Path(folder).resolve()
         folders.sort()
         for name in [name for name in folders if os.path.islink(os.path.join(folder, name))]:
             target = Path(folder, name).resolve()
@@ -63,7 +64,8 @@ def is_in_use(temporary: Path) -> bool:
     """Whether the process that named it is still running, on this machine."""
     import psutil
 
-    machine, process = temporary.name[5:17], int(temporary.name[17:25], 16)
+    machine = temporary.name[5:17]
+    process = int(temporary.name[17:25], 16)
     if machine != _machine():
         return False
     try:

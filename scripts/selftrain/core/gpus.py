@@ -151,7 +151,8 @@ def _why_unavailable(torch: Any, warned: list[str]) -> str:
 
 
 def _why_failed(torch: Any, index: int, reason: str) -> str:
-    name, capability = "the GPU", (0, 0)
+    name = "the GPU"
+    capability = (0, 0)
     with suppress(Exception):
         place = None if index < 0 else index
         name, capability = torch.cuda.get_device_name(place), torch.cuda.get_device_capability(place)

@@ -24,7 +24,8 @@ def results_of(calls: Sequence[Callable[[], T]], workers: int) -> list[T]:
     def work() -> dict[int, T]:
         return {ticket[0]: calls[ticket[0]]() for ticket in iter(lambda: os.read(queue, 1), b"")}
 
-    context, helpers = multiprocessing.get_context("fork"), []
+    context = multiprocessing.get_context("fork")
+    helpers = []
     try:
         for _ in range(min(workers, len(calls)) - 1):
             receiver, sender = context.Pipe(duplex=False)

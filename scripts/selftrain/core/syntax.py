@@ -44,7 +44,8 @@ def files_of(module: str) -> tuple[str, str]:
 def closure(module: str, parse: Callable[[str], Module | None]) -> dict[str, str]:
     """The digests, by file, of a module and all that it imports. `parse` gives None where to stop."""
     digests: dict[str, str] = {}
-    waiting, seen = {module}, set()
+    waiting = {module}
+    seen = set()
     while waiting:
         name = waiting.pop()
         seen.add(name)

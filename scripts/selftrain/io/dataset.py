@@ -48,7 +48,8 @@ class Dataset:
         """Rows that are features already, with no test set. `y` holds positions in `classes`."""
         import numpy as np
 
-        is_test, ids = np.zeros(len(y), bool), np.arange(len(y))
+        is_test = np.zeros(len(y), bool)
+        ids = np.arange(len(y))
         return cls(schema, x, y, classes, spellings=list(map(str, classes)), is_test=is_test, ids=ids)
 
     @property

@@ -90,17 +90,20 @@ def likely_groups(data: Dataset, left_out: dict[str, np.ndarray]) -> str | None:
     `left_out` has the dataset's rows of columns that are no features.
     """
     labeled = np.flatnonzero((data.y != UNLABELED) & ~data.is_test)[:20_000]
-    y, candidates = data.y[labeled], []
+    y = data.y[labeled]
+    candidates = []
     shares = np.bincount(y) / len(y)
     for name, codes, numbers in _possible_groups(data, left_out, labeled):
-        sizes, is_named = np.bincount(codes[codes >= 0], minlength=1), bool(GROUP_NAME.fullmatch(name))
+        sizes = np.bincount(codes[codes >= 0], minlength=1)
+        is_named = bool(GROUP_NAME.fullmatch(name))
         repeating = sizes[sizes > 1].sum() / len(y)
         if len(sizes) < FEWEST_GROUPS or repeating < (0.1 if is_named else 0.3) or sizes.max() > len(y) / 3:
             continue
         # Of the rows that follow another of their value, how many have its class?
         earlier = pd.Series(np.arange(len(y))).groupby(codes).shift().to_numpy()
         later = np.flatnonzero(~np.isnan(earlier) & (codes >= 0))
-        agreeing, chance = (y[later] == y[earlier[later].astype(int)]).mean(), shares @ shares
+        agreeing = (y[later] == y[earlier[later].astype(int)]).mean()
+        chance = shares @ shares
         is_pure = (
             agreeing - chance > 0.9 * (1 - chance) and len(later) >= 20 and len(sizes) >= 4 * len(set(y))
         )

@@ -59,7 +59,9 @@ class LabelRequest(NamedTuple):
 
     def located(self, data: Dataset, log: Log) -> np.ndarray:
         """Each row's place in the data, or −1. Rows may have been reordered, or moved to a class's folder."""
-        prints, places, by_id_alone = fingerprints(data.x).tolist(), [], 0
+        prints = fingerprints(data.x).tolist()
+        places = []
+        by_id_alone = 0
         by_id = {str(name): row for row, name in reversed(list(enumerate(data.ids)))}
         labeled: dict[int, list[int]] = {}
         for row in np.flatnonzero((data.y != UNLABELED) & ~data.is_test).tolist():
@@ -75,9 +77,10 @@ class LabelRequest(NamedTuple):
             if row >= 0 and asked.print not in anywhere:  # its numbers were rounded when the file was saved
                 by_id_alone += data.y[row] != UNLABELED
             elif row < 0 or prints[row] != asked.print or data.y[row] == UNLABELED:
-                moved = (
-                    [] if asked.has_twin else [at for at in labeled.get(asked.print, ()) if at not in exact]
-                )
+                if asked.has_twin:
+                    moved = []
+                else:
+                    moved = [at for at in labeled.get(asked.print, ()) if at not in exact]
                 row = moved[0] if moved else -1
                 exact.add(row)
             places.append(row)
@@ -139,13 +142,12 @@ def mean_interval(sample: list[int], population: int) -> tuple[float, float, flo
     """
     if len(sample) == population:
         return (float(np.mean(sample)) if sample else 0.0,) * 3
-    padded, rest = np.array([*sample, -1, 1]), 1 - len(sample) / population
+    padded = np.array([*sample, -1, 1])
+    rest = 1 - len(sample) / population
     centre = (1 - rest) * np.mean(sample) + rest * padded.mean()
     margin = Z * padded.std() * math.sqrt(rest / len(padded)) + 0.5 / population
     known = sum(sample) / population
-    mean, low, high = (
-        float(np.mean(sample)),
-        max(centre - margin, known - rest),
-        min(centre + margin, known + rest),
-    )
+    mean = float(np.mean(sample))
+    low = max(centre - margin, known - rest)
+    high = min(centre + margin, known + rest)
     return mean, float(min(low, mean)), float(max(high, mean))

@@ -31,7 +31,8 @@ class Labels(NamedTuple):
 
 def encode(parts: list[FileRows], reading: ReadOptions, kind: str | None, log: Log) -> Labels:
     """Only the dataset's labels decide what the classes are. `kind` is the target's entry in `types`."""
-    source, as_written = str(reading.dataset), kind not in (None, "number")
+    source = str(reading.dataset)
+    as_written = kind not in (None, "number")
     stored = [_distinct(part, log) for part in parts]
     written: Counter[str] = Counter()
     for part, (codes, texts) in zip(parts, stored, strict=True):
@@ -91,9 +92,9 @@ def _distinct(part: FileRows, log: Log) -> tuple[np.ndarray, list[str]]:
 def _written(value: object) -> str:
     text = tidy(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
     # Nobody chose the spelling of a stored float, or of one that numpy.savetxt wrote.
-    return (
-        plain(text) if isinstance(value, float | np.floating) or re.search(r"\.\d{6,}e[+-]", text) else text
-    )
+    if isinstance(value, float | np.floating) or re.search(r"\.\d{6,}e[+-]", text):
+        return plain(text)
+    return text
 
 
 def _grouped(texts: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
@@ -112,11 +113,10 @@ def _positions(
     log: Log,
 ) -> np.ndarray:
     """A test label that the dataset lacks is the one class that it resembles."""
-    alike = (
-        [(key, _grouped(position, key)) for key in (label_words.key, unpunctuated)]
-        if part.role == "test"
-        else []
-    )
+    if part.role == "test":
+        alike = [(key, _grouped(position, key)) for key in (label_words.key, unpunctuated)]
+    else:
+        alike = []
     places = [position.get(text, UNLABELED) for text in texts]
     for code, text in enumerate(texts):
         if text in position or is_no_label(text):
@@ -221,7 +221,8 @@ def _blank(counts: Counter[str], reading: ReadOptions, log: Log) -> set[str]:
 
 
 def _check_classes(counts: dict[str, int], source: str, target: str, kind: str | None, log: Log) -> None:
-    names, rows = sorted(counts), sum(counts.values())
+    names = sorted(counts)
+    rows = sum(counts.values())
     if not names:
         raise UserError(
             f"{source}: no row has a label. Check `target` ({target!r}), or give this data as `unlabeled` "

@@ -28,12 +28,14 @@ def filled_with_the_label(data: Dataset) -> list[str]:
 
     One that is 0 or false in just the unlabeled rows, such as a count of annotations, is one of them.
     """
-    is_labeled, names = data.y != UNLABELED, []
+    is_labeled = data.y != UNLABELED
+    names = []
     unlabeled = np.count_nonzero(~is_labeled)
     for column in data.schema.table.columns if data.schema.table and unlabeled >= 3 else ():
         cells: pd.Series = data.x[column.name]
         is_filled = (cells.notna() & ~cells.isin(["" if column.fill is None else column.fill])).to_numpy()
-        with_label, without = is_filled[is_labeled].mean(), is_filled[~is_labeled].mean()
+        with_label = is_filled[is_labeled].mean()
+        without = is_filled[~is_labeled].mean()
         is_no_chance = (1 - with_label) ** unlabeled < 1e-3
         is_left_empty = is_no_chance and (without == 0 or (without <= 0.02 and with_label >= 0.9))
         if is_left_empty or np.array_equal(cells.isin([0]), ~is_labeled):

@@ -80,11 +80,10 @@ def _read(reading: ReadOptions) -> tuple[Dataset, dict[str, np.ndarray]]:
     ]
     ids = row_ids(parts, named=sum(predicted) > 1)
     groups = group_codes(parts) if reading.groups else None
-    times = (
-        np.concatenate([np.full(len(p.x), np.nan) if p.times is None else p.times for p in parts])
-        if reading.time
-        else None
-    )
+    if reading.time:
+        times = np.concatenate([np.full(len(p.x), np.nan) if p.times is None else p.times for p in parts])
+    else:
+        times = None
     files = None
     if any(part.files is not None for part in parts):
         files = np.concatenate([np.full(len(p.x), None) if p.files is None else p.files for p in parts])
@@ -120,7 +119,8 @@ def _can_be_split(data: Dataset) -> bool:
 
 def content_digest(data: Dataset) -> str:
     """A digest of all that training reads."""
-    arrays, words = [data.y, data.is_test], [data.kind, data.classes, *data.texts]
+    arrays = [data.y, data.is_test]
+    words = [data.kind, data.classes, *data.texts]
     # These names are part of the digests that cubes have stored.
     by_name = {"groups": data.groups, "ties": data.split_groups, "times": data.times, "picked": data.picked}
     for name, marks in by_name.items():
@@ -142,7 +142,9 @@ def content_digest(data: Dataset) -> str:
 
 def split_warnings(data: Dataset) -> list[str]:
     """What the user should know of how the rows are split. Data that cannot be split is refused."""
-    held_out, labeled, warnings = int(not data.is_test.any()), data.y != UNLABELED, []
+    held_out = int(not data.is_test.any())
+    labeled = data.y != UNLABELED
+    warnings = []
     rows = split_of(data, stream_key(0, 0, "split"), held_out=held_out, N=len(data.y))
     duplicates = repeated(data) if data.split_groups is None else 0
     if duplicates:

@@ -121,10 +121,8 @@ def _array_parts(paths: dict[Role, Path], reading: ReadOptions, log: Log) -> tup
         from sklearn.datasets import load_digits
 
         x, labels = load_digits(return_X_y=True)
-        parts, schema = (
-            [FileRows("digits", "dataset", x.astype(np.float32), labels)],
-            Schema("vectors", x.shape[1:]),
-        )
+        parts = [FileRows("digits", "dataset", x.astype(np.float32), labels)]
+        schema = Schema("vectors", x.shape[1:])
     if all(part.role == "test" for part in parts):
         parts = [replace(part, role="dataset") for part in parts]
 

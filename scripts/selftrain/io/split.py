@@ -56,13 +56,15 @@ def split_of(data: Dataset, key: np.ndarray, *, held_out: int, N: int) -> Split:
 
     No duplicate of a test row, and no row of its group, is trained on. Picked rows follow the N labeled ones.
     """
-    y, rows = data.y, np.arange(len(data.y))
+    y = data.y
+    rows = np.arange(len(data.y))
     if data.split_groups is None and data.times is None and data.picked is None:
         return split(y, data.is_test, key, held_out=held_out, N=N)
     groups = rows if data.split_groups is None else data.split_groups
     picked = np.zeros(len(y), bool) if data.picked is None else data.picked
     known = np.flatnonzero((y != UNLABELED) & ~data.is_test & ~picked)
-    test, usable = np.flatnonzero(data.is_test), ~data.is_test
+    test = np.flatnonzero(data.is_test)
+    usable = ~data.is_test
     if held_out and data.times is not None:
         times = np.nan_to_num(data.times, nan=-np.inf)
         test = known[_latest(times[known], None if data.groups is None else groups[known], held_out)]
@@ -87,7 +89,8 @@ def _whole_groups(y: np.ndarray, groups: np.ndarray, draws: np.ndarray, most: in
     rank = np.argsort(order)[member]
     order = np.delete(order, [rank[y == label].max() for label in np.unique(y)])
     fitting = int(np.searchsorted(np.cumsum(sizes[order]), most, side="right"))
-    taken, room = list(order[:fitting]), most - sizes[order[:fitting]].sum()
+    taken = list(order[:fitting])
+    room = most - sizes[order[:fitting]].sum()
     for group in order[fitting : fitting + 1000]:
         if sizes[group] <= room:
             taken.append(group)

@@ -58,12 +58,11 @@ def scaling_chart(
     M = cubes.scale_of(cube, "M")
     drawn = table[table[M] > 0].sort_values(M)
     drawn = series.mean_and_sd(drawn, drawn[M] ** -0.5, cube[metric].attrs.get("valid_max"))
-    x, y = scales.root_axis(drawn[M]), Axis(labels.quantity(cube, metric, 2.0))
-    grid, hue, looks = (
-        facets.Grid.of(cube, view),
-        facets.Facet.of(cube, view, "hue"),
-        facets.hue_looks(cube, view),
-    )
+    x = scales.root_axis(drawn[M])
+    y = Axis(labels.quantity(cube, metric, 2.0))
+    grid = facets.Grid.of(cube, view)
+    hue = facets.Facet.of(cube, view, "hue")
+    looks = facets.hue_looks(cube, view)
     panels = []
     for title, own in grid.panels(drawn):
         layers: list[Layer] = []

@@ -47,7 +47,8 @@ def metric_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str)
 
 
 def history_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, name: str) -> Chart:
-    metric, axes = cube[name].attrs["history_of"], cubes.axes(cube)
+    metric = cube[name].attrs["history_of"]
+    axes = cubes.axes(cube)
     # Only the cells that are drawn are read: all the histories of a large sweep may not fit in memory.
     spread = statistics(cubes.measured(view.select(cube), name))
     table = spread[["mean", "sd", "count", "median", "q25", "q75"]].to_dataframe([*axes, "iteration"])
@@ -79,7 +80,9 @@ def sweep_chart(
     """
     notes = [*notes, *(text for column, text in _NOTES.items() if column in table and table[column].any())]
     notes += view.omissions(cube)
-    grid, hue, dashes = Grid.of(cube, view), Facet.of(cube, view, "hue"), Facet.of(cube, view, "style")
+    grid = Grid.of(cube, view)
+    hue = Facet.of(cube, view, "hue")
+    dashes = Facet.of(cube, view, "style")
     placed, x = _placed(cube, view, table, inches=3.8 if len(grid) == 1 else 2.3)
     has_values = table["centre"].notna().any()
     y = Axis(y_label) if reference is not None and has_values else scales.metric_axis(y_label, table)
@@ -96,7 +99,8 @@ def sweep_chart(
         strips.append(Panel(_diverged_shares(groups), x, shares, title))
 
     legend = _legend(cube, view)
-    has_strips, columns = bool(table["trials_diverged"].any()), len(grid.columns)
+    has_strips = bool(table["trials_diverged"].any())
+    columns = len(grid.columns)
     size = grid.size(beside=facets.legend_width(legend), taller=_STRIP if has_strips else 0)
     chart = Chart(
         name, " ".join(notes), table, facets.cube_frame(cube, size, notes), curves, columns, legend=legend
@@ -126,7 +130,8 @@ def _placed(cube: xr.Dataset, view: View, table: pd.DataFrame, inches: float) ->
 
 def _looks(cube: xr.Dataset, view: View, placed: pd.DataFrame) -> dict[tuple[object, object], Look]:
     """By the levels of hue and style."""
-    hues, dashes = facets.hue_looks(cube, view), view.levels(cube, "style")
+    hues = facets.hue_looks(cube, view)
+    dashes = view.levels(cube, "style")
     is_joined = cubes.is_numeric(cube, view.roles["x"])
     looks = {}
     for (level, look), (number, dash) in product(hues.items(), enumerate(dashes)):

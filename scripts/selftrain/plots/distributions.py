@@ -21,7 +21,8 @@ def distribution_chart(cube: xr.Dataset, summary: xr.Dataset, metrics: list[str]
     panels = []
     for metric in metrics:
         table[metric] = cubes.measured(cube, metric).to_numpy().ravel()
-        values, label = table[metric].dropna().to_numpy(), labels.quantity(cube, metric)
+        values = table[metric].dropna().to_numpy()
+        label = labels.quantity(cube, metric)
         if values.size:
             x = Axis(label, "log" if scales.spans_decades(values) else "linear", margin=0.05)
             panels.append(Panel([Histogram(values, _edges(values))], x, Axis("Trials", numbers="whole")))

@@ -70,7 +70,8 @@ class Grid:
 
 def hue_looks(cube: xr.Dataset, view: View) -> dict[Any, Look]:
     """The look of each level of the view's hue. The control M = 0 is grey and dashed."""
-    axis, levels = view.roles.get("hue"), view.levels(cube, "hue")
+    axis = view.roles.get("hue")
+    levels = view.levels(cube, "hue")
     control = cubes.arms(cube)[0] if axis == "M" else None
     looks: dict[Any, Look] = {}
     if control in view.shown.get("M", ()):
@@ -101,7 +102,8 @@ def frame(title: str, size: tuple[float, float], notes: Sequence[str], alert: st
 
 def cube_frame(cube: xr.Dataset, size: tuple[float, float], notes: Sequence[str]) -> Frame:
     """Under the experiment's title. The notes end with the sizes that are not swept."""
-    settings, text = cubes.settings(cube), " ".join(notes)
+    settings = cubes.settings(cube)
+    text = " ".join(notes)
     unnamed = [name for name in _SIZES if name in settings and f" {name} = " not in text]
     fixed = {name: np.ravel(settings[name])[0] for name in unnamed if np.size(settings[name]) == 1}
     if fixed:

@@ -30,7 +30,8 @@ def heat_map_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: st
     widest = max(labels.width(as_typed(value), 8) for value in columns)
     x_axis = scales.square_axis(labels.quantity(cube, x), columns, most_ticks=2.3 / (widest + 0.1))
     y_axis = scales.square_axis(labels.quantity(cube, y, 2.0), rows, most_ticks=10)
-    grid, panels = facets.Grid.of(cube, view), []
+    grid = facets.Grid.of(cube, view)
+    panels = []
     for title, own in grid.panels(table.assign(_share=diverged_share(table))):
         values = own.pivot(index=y, columns=x, values=centre).loc[rows, columns].to_numpy()
         shares = own.pivot(index=y, columns=x, values="_share").loc[rows, columns].to_numpy()
@@ -55,7 +56,8 @@ def _colour_bar(cube: xr.Dataset, metric: str, values: pd.Series) -> ColourBar |
     low, high = values.min(), values.max()
     if low == high:
         margin = 0.05 * (abs(low) or 1)
-        low, high = low - margin, high + margin
+        low = low - margin
+        high = high + margin
     colour_map = "viridis_r" if cube[metric].attrs.get("better") == "lower" else "viridis"
     return ColourBar(labels.quantity(cube, metric), (low, high), colour_map, scales.spans_decades(values))
 

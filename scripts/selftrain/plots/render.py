@@ -134,7 +134,8 @@ def _draw_flags(axes: Axes, flags: Flags) -> None:
         return
     y, transform = flags.y, axes.transData
     if y is None:
-        y, transform = np.ones(len(flags.x)), axes.get_xaxis_transform()
+        y = np.ones(len(flags.x))
+        transform = axes.get_xaxis_transform()
     lifted = offset_copy(transform, axes.figure, y=flags.lift, units="points")  # type: ignore[arg-type]
     properties = _line_properties(replace(flags.look, line="none"))
     axes.add_artist(
@@ -193,7 +194,9 @@ def _handles(legend: Mapping[str, Look]) -> list[Line2D]:
 
 def _label_panel(axes: Axes, chart: Chart, position: int) -> None:
     """An axis that goes on in the panel below, or on the left, is labeled there."""
-    panel, panels, below = chart.panels[position], chart.panels, position + chart.columns
+    panel = chart.panels[position]
+    panels = chart.panels
+    below = position + chart.columns
     labels_x = below >= len(panels) or panels[below].x is not panel.x
     labels_y = position % chart.columns == 0 or panels[position - 1].y is not panel.y
     axes.set(

@@ -80,7 +80,8 @@ def _is_geometric(levels: np.ndarray) -> bool:
     """Whether rising positive levels are far apart, and more evenly spaced on a log axis."""
     if len(levels) < 3 or levels[-1] < 8 * levels[0]:
         return False
-    linear, logarithmic = np.diff(levels), np.diff(np.log(levels))
+    linear = np.diff(levels)
+    logarithmic = np.diff(np.log(levels))
     return bool(logarithmic.max() / logarithmic.sum() < 0.85 * linear.max() / linear.sum())
 
 

@@ -29,7 +29,8 @@ def describe(
     previews: Previews | None = None,
 ) -> list[str]:
     """Write the tables and figures/ into the existing `folder`, and return the findings."""
-    opened, cube = cube, without_clashes(cubes.given(cube))
+    opened = cube
+    cube = without_clashes(cubes.given(cube))
     cube = cube.compute() if cube.nbytes < SMALL else cube
     summary = summarize(cube)
     write_csv(as_table(summary), folder / "summary.csv")

@@ -40,7 +40,8 @@ def progress(table: pd.DataFrame) -> str | None:
 
 
 def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, values: xr.DataArray, skewed: bool) -> str | None:
-    ranked, ratio = axis_effects(cube, str(values.name)), float(overlap(cube).max())
+    ranked = axis_effects(cube, str(values.name))
+    ratio = float(overlap(cube).max())
     if not ranked or ranked[0].size == 0:
         return None
     tested = ranked[0].shared.any(axis=0).sum() > 1
@@ -49,7 +50,8 @@ def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, values: xr.DataArray,
         words = cubes.words(cube, str(values.name))
         return f"No swept setting has a clear effect on the {words} in these trials."
     effect = (clear or ranked)[0]
-    text, swept = _change(cube, values, effect, skewed), cubes.swept_axes(cube)
+    text = _change(cube, values, effect, skewed)
+    swept = cubes.swept_axes(cube)
     if len(swept) == 1:
         text = text[0].upper() + text[1:]
     else:
@@ -60,11 +62,10 @@ def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, values: xr.DataArray,
         ]
         rivals = "swept settings" if len(ranked) == len(swept) else "settings that can be compared"
         doubt = f", though not clearly more than {listed(close)}" if close and tested else ""
-        lead = (
-            f"Of the {rivals}, {effect.axis} matters most{doubt}:"
-            if effect is ranked[0]
-            else f"Along {effect.axis},"
-        )
+        if effect is ranked[0]:
+            lead = f"Of the {rivals}, {effect.axis} matters most{doubt}:"
+        else:
+            lead = f"Along {effect.axis},"
         text = f"{lead} {text}"
         matched = int(effect.shared.any(axis=1).sum())
         if matched > 1:
@@ -81,18 +82,23 @@ def _change(cube: xr.Dataset, values: xr.DataArray, effect: AxisEffect, skewed: 
     """How the two ends of an effect differ, by a statistic that shows it."""
     metric, (best, worst) = str(values.name), effect.ends
     names = [cell_name({effect.axis: level}) for level in cube[effect.axis].to_numpy()[effect.levels]]
-    failed, sign = effect.of(outcomes.sound(cube)["status"] == Status.DIVERGED), cubes.direction(cube, metric)
-    losses, words = np.where(failed, np.inf, sign * effect.of(values)), cubes.words(cube, metric)
+    failed = effect.of(outcomes.sound(cube)["status"] == Status.DIVERGED)
+    sign = cubes.direction(cube, metric)
+    losses = np.where(failed, np.inf, sign * effect.of(values))
+    words = cubes.words(cube, metric)
     middle = np.median(losses, axis=1) if skewed or failed.any() else losses.mean(axis=1)
     if failed[worst].mean() - failed[best].mean() >= 0.25:
-        subject, series = "share of trials that diverge or blow up", failed.mean(axis=1)
+        subject = "share of trials that diverge or blow up"
+        series = failed.mean(axis=1)
         shown = [percent(share) for share in series]
     elif middle[best] < middle[worst] < np.inf:
-        subject, series = f"{'median' if skewed or failed.any() else 'mean'} {words}", sign * middle
+        subject = f"{'median' if skewed or failed.any() else 'mean'} {words}"
+        series = sign * middle
         shown = [rounded(value, _digits(series[best], series[worst])) for value in series]
     else:
         return f"the {words} tends to be better at {names[best]} than at {names[worst]}"
-    verb, ordered = "ranges", pd.Series(series)
+    verb = "ranges"
+    ordered = pd.Series(series)
     if cubes.is_numeric(cube, effect.axis) and (
         ordered.is_monotonic_increasing or ordered.is_monotonic_decreasing
     ):
@@ -103,7 +109,8 @@ def _change(cube: xr.Dataset, values: xr.DataArray, effect: AxisEffect, skewed: 
 
 def _also_changing(cube: xr.Dataset, summary: xr.Dataset, effect: AxisEffect) -> list[str]:
     """Settings that a rule derives from an axis, such as an automatic step size, which may be the cause."""
-    axis, changing = effect.axis, []
+    axis = effect.axis
+    changing = []
     for name in cubes.cell_variables(cube):
         if name.endswith("_used") and name != f"{axis}_used" and axis in summary[name].dims:
             one, other = (summary[name].isel({axis: effect.levels[end]}, drop=True) for end in effect.ends)
@@ -119,7 +126,8 @@ def _extremes(cube: xr.Dataset, metric: str, cells: xr.Dataset) -> str | None:
     centre = "median" if is_skewed(table) else "mean"
     # Records keep each column's type; a row of a numeric table would turn them all into floats.
     low, high = table.loc[[table[centre].idxmin(), table[centre].idxmax()]].to_dict("records")
-    words, digits = f"{centre} {cubes.words(cube, metric)}", _digits(low[centre], high[centre])
+    words = f"{centre} {cubes.words(cube, metric)}"
+    digits = _digits(low[centre], high[centre])
 
     def describe(cell: dict[Any, Any]) -> str:
         if cell["_floor"] and len(table) > 1:
@@ -177,9 +185,10 @@ def _worse_than_start(cube: xr.Dataset, metric: str) -> str | None:
     if worse.empty:
         return None
     row = max(worse.to_dict("records"), key=lambda cell: cell["mean"])
-    where = (
-        f" in {len(worse):,} of {len(table):,} cells, most of all{place(cube, row)}" if len(table) > 1 else ""
-    )
+    if len(table) > 1:
+        where = f" in {len(worse):,} of {len(table):,} cells, most of all{place(cube, row)}"
+    else:
+        where = ""
     ends = [rounded(row[name], _digits(row["_start"], row["_end"])) for name in ("_start", "_end")]
     words = cubes.words(cube, metric)
     return f"Training leaves the {words} worse than at the start{where}: from {ends[0]} to {ends[1]}."
@@ -200,7 +209,8 @@ def divergence(cube: xr.Dataset, table: pd.DataFrame) -> str | None:
 
 
 def _instability(cube: xr.Dataset) -> str:
-    blown, sentences = outcomes.blown_up(cube), []
+    blown = outcomes.blown_up(cube)
+    sentences = []
     if count := int(blown.sum()):
         largest = rounded(float(cube["error"].where(blown).max()))
         sentences.append(
@@ -222,11 +232,9 @@ def _capped(cube: xr.Dataset) -> str | None:
     """With `tol` at 0, every trial is meant to."""
     status = cube["status"]
     count = int(((status == Status.HIT_MAX_ITERATIONS) & (cubes.setting(cube, "tol") != 0)).sum())
-    return (
-        f"{share(count, int((status != Status.NOT_COMPUTED).sum()))} stopped at max_iterations."
-        if count
-        else None
-    )
+    if count:
+        return f"{share(count, int((status != Status.NOT_COMPUTED).sum()))} stopped at max_iterations."
+    return None
 
 
 def _digits(one: float, other: float) -> int:

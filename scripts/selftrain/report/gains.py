@@ -26,7 +26,8 @@ def tuned(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     if not over:
         return Section()
     metric = cubes.metrics(cube)[0]
-    gain, words = tuned_gain(cube), cubes.words(cube, metric)
+    gain = tuned_gain(cube)
+    words = cubes.words(cube, metric)
     tables = {"tuned_gain": table_of(gain)}
     if gain["gain"].isnull().all() or outcomes.unused(cube.isel(M=cubes.arms(cube)[1])).all():
         return Section(tables=tables)
@@ -54,8 +55,10 @@ def tuned(cube: xr.Dataset, summary: xr.Dataset) -> Section:
 
 def matched(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     """With both arms at the same settings."""
-    metric, gain = cubes.metrics(cube)[0], sweeps.paired_gain(cube)
-    sound, words = outcomes.sound(cube), cubes.words(cube, metric)
+    metric = cubes.metrics(cube)[0]
+    gain = sweeps.paired_gain(cube)
+    sound = outcomes.sound(cube)
+    words = cubes.words(cube, metric)
     shown = gain if sound is cube else sweeps.paired_gain(sound)
     judged = table_of(_with_failures(sound, _beyond_floor(shown, sweeps.paired_gain, sound)))
     judged = judged[~judged["_unused"]]
@@ -113,10 +116,12 @@ def _beyond_floor(
 def _with_failures(cube: xr.Dataset, gain: xr.Dataset) -> xr.Dataset:
     """Add how much larger a share of trials diverges than in the control, and whether a sign test agrees."""
     control, treated = cubes.arms(cube)
-    theirs, ours = cube["status"].isel(M=control, drop=True), cube["status"].isel(M=treated)
+    theirs = cube["status"].isel(M=control, drop=True)
+    ours = cube["status"].isel(M=treated)
     both = (ours != Status.NOT_COMPUTED) & (theirs != Status.NOT_COMPUTED)
     extra = ((ours == Status.DIVERGED).astype(int) - (theirs == Status.DIVERGED)) * both
-    failing, differing = extra.sum("trial") / both.sum("trial").clip(min=1), abs(extra).sum("trial")
+    failing = extra.sum("trial") / both.sum("trial").clip(min=1)
+    differing = abs(extra).sum("trial")
     chance = 2 * bdtr((differing - abs(extra.sum("trial"))) // 2, differing, 0.5)
     decided = (abs(failing) > MOST_DIVERGED) & ((chance < 0.05) | (abs(failing) == 1))
     idle = outcomes.unused(cube.isel(M=treated))

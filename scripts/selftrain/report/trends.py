@@ -17,13 +17,16 @@ FEWEST_FOR_EXPONENT = 5  # trials; resampling fewer gives too narrow an interval
 
 
 def scaling(cube: xr.Dataset, summary: xr.Dataset) -> Section:
-    metric, fit = cubes.metrics(cube)[0], sweeps.scaling_fit(cube)
-    treated, sound = {"M": cubes.arms(cube)[1]}, outcomes.sound(cube)
+    metric = cubes.metrics(cube)[0]
+    fit = sweeps.scaling_fit(cube)
+    treated = {"M": cubes.arms(cube)[1]}
+    sound = outcomes.sound(cube)
     step = cubes.of_cell(cube, "eta_used", 1).broadcast_like(summary["trials"]).isel(treated)
     same_step = ~(step.max("M") - step.min("M") > 1e-9 * step.max("M"))
     content = Section(tables={"scaling": table_of(fit.assign(same_step=same_step))})
     if sound is not cube:
-        fit, summary = sweeps.scaling_fit(sound), summarize(sound)
+        fit = sweeps.scaling_fit(sound)
+        summary = summarize(sound)
 
     levelled = outcomes.levelled(cube, metric).isel(treated)
     x = cubes.numbers(levelled, "M").where(lambda M: M > 0) ** -0.5
@@ -37,7 +40,8 @@ def scaling(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     fit = fit.assign(_same=same_step, _lost=lost, _idle=idle, _trials=test["count"])
     curves = table_of(fit.assign(_falls=slope.lies_in(POSITIVE), _rises=slope.lies_in(NEGATIVE)))
     curves = curves[~curves["_idle"]]
-    fitted, words = curves[curves["_same"] & (curves["_trials"] > 1)], cubes.words(cube, metric)
+    fitted = curves[curves["_same"] & (curves["_trials"] > 1)]
+    words = cubes.words(cube, metric)
     clear = fitted[fitted["_falls"] | fitted["_rises"]].dropna(subset="r_squared")
     sentences = [f"The mean {words} shows no clear trend in M."] if len(fitted) else []
     if len(clear):
@@ -77,7 +81,8 @@ def scaling(cube: xr.Dataset, summary: xr.Dataset) -> Section:
 def best_weight(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     if cube.sizes.get("lam", 0) < 2 or not cubes.is_numeric(cube, "lam"):
         return Section()
-    best, levelled = sweeps.best_lam(cube), outcomes.levelled(cube, cubes.metrics(cube)[0])
+    best = sweeps.best_lam(cube)
+    levelled = outcomes.levelled(cube, cubes.metrics(cube)[0])
     tables = {"best_lam": table_of(best)}
     if levelled is not cube:
         best = sweeps.best_lam(levelled)

@@ -29,7 +29,8 @@ def expected_accuracy(
     # Half a right row and half a wrong one keep a few rows from showing certainty.
     accuracy = (len(weights) * weights @ is_right + 0.5) / (len(weights) + 1)
     # Errors fall about as 1/√labels, but not in a model that has learnt nothing.
-    has_label, chance = counts > 0, 1 / np.count_nonzero(counts)
+    has_label = counts > 0
+    chance = 1 / np.count_nonzero(counts)
     error_ratio = np.average(counts[has_label] ** -0.5, weights=shares[has_label]) / (
         weights @ labels_seen**-0.5
     )
@@ -50,7 +51,8 @@ def fitted(
         return weights @ Calibration(power, doubt).probabilities(scores)[rows, guesses] - accuracy
 
     # No power softens a probability of exactly 1, as trees and neighbours give it, so the doubt must.
-    is_certain, k = np.isfinite(scores).sum(axis=1) == 1, scores.shape[1]
+    is_certain = np.isfinite(scores).sum(axis=1) == 1
+    k = scores.shape[1]
     doubt = 1 / (len(rows) + 2)
     if is_certain.any():
         mistaken = np.average(~is_right[is_certain], weights=weights[is_certain])

@@ -31,14 +31,16 @@ def estimated_shares(x: np.ndarray, y: np.ndarray, pool: np.ndarray, k: int) -> 
         return shares
 
     # James and Stein's estimate from the labels alone, which moves their shares towards equal ones.
-    labeled, equal = counts / len(y), np.full(len(present), 1 / len(present))
+    labeled = counts / len(y)
+    equal = np.full(len(present), 1 / len(present))
     sampling_variance = float(labeled @ (1 - labeled)) / len(y)
     noise = sampling_variance * max(len(present) - 3, 0) / (len(present) - 1)
     prior = equal + _signal(labeled - equal, noise, exponent=1) * (labeled - equal)
 
     rng = np.random.default_rng(0)
     rows = np.union1d(rng.permutation(len(y))[:MOST_LABELED], first)
-    x, pool = _flat(x[rows]), _flat(pool[:: -(-len(pool) // MOST_POOL)])
+    x = _flat(x[rows])
+    pool = _flat(pool[:: -(-len(pool) // MOST_POOL)])
     is_wide = x.shape[1] > WIDE
     in_pool, variance = (_by_centroids if is_wide else _by_trees)(x, y[rows], pool, rng)
     difference = in_pool - prior
@@ -71,10 +73,13 @@ def _by_trees(
 ) -> tuple[np.ndarray, float]:
     """Shares and their summed variance, by the EM of Saerens, Latinne and Decaestecker on extra trees."""
     order = np.argsort(rng.random(len(x)) @ x, kind="stable")  # so that a table's order of columns is moot
-    x, pool, labeled = x[:, order], pool[:, order], np.bincount(y) / len(y)
+    x = x[:, order]
+    pool = pool[:, order]
+    labeled = np.bincount(y) / len(y)
     members = [np.flatnonzero(y == label) for label in range(len(labeled))]
     on_pool, held_out = np.zeros((len(pool), len(labeled))), np.zeros((len(y), len(labeled)))
-    times_out, predicted = np.zeros(len(y)), []
+    times_out = np.zeros(len(y))
+    predicted = []
     for seed in range(REFITS):
         rows = np.concatenate([rng.choice(own, len(own)) for own in members])
         with warnings.catch_warnings(action="ignore"):  # that many classes with few labels may be a quantity
@@ -94,7 +99,8 @@ def _by_trees(
     judged = np.flatnonzero(times_out)
     held_out = held_out[judged] / times_out[judged, None]
     power = max(POWERS, key=lambda power: sharpened(held_out, power)[np.arange(len(judged)), y[judged]].sum())
-    log_ratios, shares = sharpened(on_pool, power) - np.log(labeled), labeled
+    log_ratios = sharpened(on_pool, power) - np.log(labeled)
+    shares = labeled
     for _ in range(EM_STEPS):
         shares = softmax(log_ratios + np.log(shares), axis=1).mean(axis=0)
     return shares, np.var(predicted, axis=0, ddof=1).sum()
@@ -107,7 +113,8 @@ def _by_centroids(
 
     With many features, most classifiers favour the classes that have more labels. This one does not.
     """
-    members, counts = y == np.arange(y.max() + 1)[:, None], np.bincount(y)
+    members = y == np.arange(y.max() + 1)[:, None]
+    counts = np.bincount(y)
     class_means = members @ x / counts[:, None]
     within_variance = ((x - class_means[y]) ** 2).sum() / max(len(y) - len(counts), 1)
 
@@ -123,7 +130,8 @@ def _by_centroids(
         return (rows @ directions.T - offsets) / (np.linalg.norm(directions, axis=1) + 1e-12)
 
     refits = [_frequencies(cosines(pool, rng.exponential(size=len(y)))) for _ in range(REFITS)]
-    shares, variance = _frequencies(cosines(pool, np.ones(len(y)))), np.var(refits, axis=0, ddof=1).sum()
+    shares = _frequencies(cosines(pool, np.ones(len(y))))
+    variance = np.var(refits, axis=0, ddof=1).sum()
 
     folds = np.argsort(np.argsort(y, kind="stable")) % 5
     confusion = np.zeros((len(counts), len(counts)))
@@ -131,7 +139,8 @@ def _by_centroids(
         guesses = cosines(x[folds == fold], (folds != fold) | (counts[y] == 1)).argmax(axis=1)
         np.add.at(confusion, (y[folds == fold], guesses), 1)
     confusion /= counts[:, None]
-    equal, is_judged = np.full(len(counts), 1 / len(counts)), counts > 1
+    equal = np.full(len(counts), 1 / len(counts))
+    is_judged = counts > 1
     skills = (np.diag(confusion)[is_judged] - equal[0]) / (1 - equal[0])  # 0 for chance, and 1 at best
     if not is_judged.any() or skills.mean() < LEAST_SKILL:
         return shares, np.inf
@@ -141,7 +150,8 @@ def _by_centroids(
         bias = equal @ confusion - equal
         noise = equal**2 @ ((1 - (confusion**2).sum(axis=1)) / (counts - 1))
         is_biased = _signal(bias, 2 * noise)
-        shares, variance = shares - is_biased * bias, variance + is_biased * noise
+        shares = shares - is_biased * bias
+        variance = variance + is_biased * noise
 
     # Mistakes between two classes shrink the difference of their shares by the factor `skill`.
     # Among many classes they are not spread evenly, and undoing that would only add noise.

@@ -67,7 +67,9 @@ class CustomAlgorithm(Algorithm):
             return
 
         def fit(rows: Any, labels: Any) -> Model:
-            rows, labels, k = np.array(rows, x.dtype), np.asarray(labels), context.n_classes
+            rows = np.array(rows, x.dtype)
+            labels = np.asarray(labels)
+            k = context.n_classes
             if rows.shape[1:] != x.shape[1:] or labels.shape != rows.shape[:1] or not len(rows):
                 raise ValueError(
                     f"fit takes rows like x, and a label each; it got {rows.shape} and {labels.shape}"

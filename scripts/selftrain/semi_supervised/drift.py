@@ -21,7 +21,8 @@ class PoolComparison:
     """Samples of the labeled rows and of the pool, in one space."""
 
     def __init__(self, data: Dataset) -> None:
-        self.data, rng = data, np.random.default_rng(0)
+        self.data = data
+        rng = np.random.default_rng(0)
         known = (data.y != UNLABELED) & ~data.is_test
         self.all_labeled = rng.permutation(np.flatnonzero(known))[:MOST]
         self.labeled = rng.permutation(
@@ -53,14 +54,17 @@ class PoolComparison:
             .map(dict(zip(firsts["group"], np.arange(len(firsts)) % FOLDS, strict=True)))
             .to_numpy()
         )
-        x, side = self.placed(self.rows), table["pool"].to_numpy()
+        x = self.placed(self.rows)
+        side = table["pool"].to_numpy()
         excess = variance = 0.0
         for fold in range(1, FOLDS):
-            seen, out = folds < fold, folds == fold
+            seen = folds < fold
+            out = folds == fold
             trees = ExtraTreesClassifier(50, random_state=0).fit(x[seen], side[seen])
             scored = table[out].assign(score=trees.predict_proba(x[out])[:, -1])
             scores = scored.groupby(["pool", "group"])["score"].mean()
-            ranks, pooled = scores.rank(pct=True).to_numpy(), scores.index.get_level_values("pool").to_numpy()
+            ranks = scores.rank(pct=True).to_numpy()
+            pooled = scores.index.get_level_values("pool").to_numpy()
             weight = np.sqrt(fold)  # later trees have seen more
             excess += weight * (ranks[pooled] - ranks.mean()).sum()
             variance += weight**2 * ranks.var() * pooled.sum() * (~pooled).sum() / max(len(ranks) - 1, 1)
@@ -72,7 +76,9 @@ class PoolComparison:
 
         if isinstance(self.data.x, np.ndarray):
             return []
-        table, side, chances = self.data.x.iloc[self.rows], np.arange(len(self.rows)) >= len(self.labeled), {}
+        table = self.data.x.iloc[self.rows]
+        side = np.arange(len(self.rows)) >= len(self.labeled)
+        chances = {}
         for name in table.columns.difference(self.data.texts):
             values = table[name]
             if values.dtype.kind == "f":

@@ -34,7 +34,8 @@ class Features:
         if self.transformer is None:
             return self.data.x[rows]
         width = self.transformer.transform(_raw(self.data, np.arange(1))).shape[1]
-        features, start = np.empty((len(rows), width), np.float32), 0
+        features = np.empty((len(rows), width), np.float32)
+        start = 0
         for chunk in _chunks(rows, width):
             features[start : start + len(chunk)] = self.transformer.transform(_raw(self.data, chunk))
             start += len(chunk)
@@ -57,7 +58,8 @@ def fit_features(data: Dataset, rows: np.ndarray, *, keep_images: bool) -> Featu
             worth = len(block) if len(block) * len(blocks) == data.x.shape[1] else min(len(block), 30)
             embedding.scale_[:] = np.sqrt(embedding.var_.sum() / worth) or 1
         return Features(data, transformer)
-    scaler, images = StandardScaler(), keep_images and data.kind == "images"
+    scaler = StandardScaler()
+    images = keep_images and data.kind == "images"
     for chunk in _chunks(rows, data.x[0].size):
         raw = _raw(data, chunk)
         scaler.partial_fit(raw.reshape(-1, data.x.shape[-1]) if images else raw)

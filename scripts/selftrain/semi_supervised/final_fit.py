@@ -63,7 +63,9 @@ class FinalFit:
         (x, y), k = self.trial.labeled, len(self.trial.classes)
         groups = self.features.data.split_groups
         folds = calibration.folds_of(y, np.arange(len(y)) if groups is None else groups[self._split.labeled])
-        scores, guesses, rows = np.empty((0, k)), np.empty(0, int), np.empty(0, int)
+        scores = np.empty((0, k))
+        guesses = np.empty(0, int)
+        rows = np.empty(0, int)
         labels_seen = np.zeros(len(y))  # of each row's class, by the fold that holds it out
         for fold in range(calibration.FOLDS):
             is_kept = folds != fold
@@ -76,7 +78,8 @@ class FinalFit:
             refitted = self._on_fold(is_kept, self_trained=model is not self.baseline)
             latest = refitted.scores(x[held_out])
             if not np.isnan(latest).any():
-                scores, rows = np.concatenate([scores, latest]), np.append(rows, held_out)
+                scores = np.concatenate([scores, latest])
+                rows = np.append(rows, held_out)
                 guesses = np.append(guesses, predicted(refitted, x[held_out], latest))
         if not len(rows):
             return Calibration()

@@ -42,7 +42,8 @@ def fit_noisy(
     context: Context, x: np.ndarray, y: np.ndarray, m: int, iteration: int, stretch: float = 1.0
 ) -> NoisyFit:
     """Give m rows, chosen at random, a label drawn uniformly from all k classes, and train."""
-    targets, is_clean = y.copy(), np.ones(len(y), bool)
+    targets = y.copy()
+    is_clean = np.ones(len(y), bool)
     if m:
         draws = uniform(context.stream(f"random labels {iteration}"), (len(y), 2))
         chosen = np.argpartition(draws[:, 0], m - 1)[:m]

@@ -30,7 +30,8 @@ def margins(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def keep_most_confident(scores: np.ndarray, labels: np.ndarray, fraction: float) -> np.ndarray:
     """Keep the `fraction` of each class with the largest margin. Other rows get the label −1."""
-    kept, margin = labels.copy(), margins(scores, labels)
+    kept = labels.copy()
+    margin = margins(scores, labels)
     for label in range(scores.shape[1]):
         members = np.flatnonzero(labels == label)
         by_margin = members[np.argsort(-margin[members], kind="stable")]
@@ -60,10 +61,12 @@ def _shifts(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """
     rows = len(scores)
     quotas = np.diff(np.round(np.append(0, np.cumsum(shares)) * rows)).astype(int)
-    shifted, shifts = scores.T.copy(), np.zeros(len(shares))
+    shifted = scores.T.copy()
+    shifts = np.zeros(len(shares))
     for _ in range(SWEEPS):
         # A class's best rival is the best of those before it, which are shifted anew, or of those after it.
-        best_before, best_from = np.full(rows, -np.inf), np.maximum.accumulate(shifted[::-1])[::-1]
+        best_before = np.full(rows, -np.inf)
+        best_from = np.maximum.accumulate(shifted[::-1])[::-1]
         for label, quota in enumerate(quotas):
             best_after = best_from[label + 1] if label + 1 < len(quotas) else -np.inf
             deficit = np.maximum(best_before, best_after) - shifted[label]

@@ -107,7 +107,8 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
             data = replace(_from_frame(X, codes, parameters), classes=classes)
         else:
             data = _from_array(X, codes, classes)
-        self._schema, self.notes_ = data.schema, [*data.notes, *data.warnings]
+        self._schema = data.schema
+        self.notes_ = [*data.notes, *data.warnings]
 
         M = int((codes == UNLABELED).sum())
         algorithm = self._algorithm(parameters, classes, M)
@@ -120,7 +121,8 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
         targets.check_not_measured(self.classes_, *final.trial.labeled)
         fitted = final.self_trained()
         self._transformer, self._is_neural = final.features.transformer, spec.is_neural
-        self._model, self._calibration = fitted.model_, final.calibration(fitted.model_)
+        self._model = fitted.model_
+        self._calibration = final.calibration(fitted.model_)
         self.n_iter_ = fitted.n_iter_
         return self
 
@@ -181,7 +183,9 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
     def _predicted(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Each row's position in `classes_`, and its probabilities."""
         check_is_fitted(self, "n_iter_")
-        rows, classes, probabilities = self._features(X), [], []
+        rows = self._features(X)
+        classes = []
+        probabilities = []
         size = CHUNK // max(self._transformer.transform(rows[:1]).shape[1], len(self.classes_)) + 1
         for start in range(0, len(rows), size):
             x = self._transformer.transform(rows[start : start + size]).astype(np.float32)

@@ -70,7 +70,8 @@ def check_not_measured(classes: np.ndarray, x: np.ndarray, y: np.ndarray) -> Non
         return
     # The features predict a quantity at values that no training row has. A class's number they cannot.
     rows = np.arange(0, len(y), -(-len(y) // 2000))
-    values, ridge = classes[y[rows]], RidgeCV(np.geomspace(0.1, 1e4, 6))
+    values = classes[y[rows]]
+    ridge = RidgeCV(np.geomspace(0.1, 1e4, 6))
     predicted = cross_val_predict(
         ridge, x[rows], values, groups=values, cv=GroupKFold(min(5, len(set(values))))
     )

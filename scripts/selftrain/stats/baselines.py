@@ -46,7 +46,9 @@ def gain_interval(
     with its own quantile (Banerjee, 1961). The level is 95% for all `comparisons` together (Bonferroni).
     One trial has no interval, since it does not show how much the gain depends on the labeled rows.
     """
-    gain, fixed, level = statistics(gains), fixed_test(cube), 1 - 0.025 / comparisons
+    gain = statistics(gains)
+    fixed = fixed_test(cube)
+    level = 1 - 0.025 / comparisons
     trials = gain["count"].where(gain["count"] > 1)
     spread = np.maximum(gain["sd"], error.where(~fixed, 0))
     variance = stdtrit(trials - 1, level) ** 2 * spread**2 * (1 / trials + overlap(cube))

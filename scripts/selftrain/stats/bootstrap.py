@@ -27,7 +27,8 @@ def _counts(trials: int) -> np.ndarray:
 
 def resampled_means(values: np.ndarray) -> np.ndarray:
     """(…, trials) -> (…, 1 + resamples), leaving out NaN."""
-    counts, known = _counts(values.shape[-1]), ~np.isnan(values)
+    counts = _counts(values.shape[-1])
+    known = ~np.isnan(values)
     sums, sizes = np.zeros((2, *values.shape[:-1], 1 + RESAMPLES))
     for start in range(0, len(counts), 4096):
         block = slice(start, start + 4096)
@@ -66,5 +67,6 @@ def percentile_interval(
     if trials > 1 and len(resampled) >= 0.975 * RESAMPLES:
         tail = ndtr(np.sqrt(trials / (trials - 1)) * stdtrit(trials - 1, 0.025))
         rank = int(tail * len(resampled))
-        low, high = float(resampled[rank]), float(resampled[-1 - rank])
+        low = float(resampled[rank])
+        high = float(resampled[-1 - rank])
     return Estimate(value, low, high, trials, obstacle if np.isnan(value) else "")

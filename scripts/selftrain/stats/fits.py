@@ -7,7 +7,8 @@ EXPONENTS = np.arange(-1, 4, 0.01) + 0.005  # never 0, where M^−p is constant
 
 def line(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Intercept, slope and R² of the least-squares line of y on x."""
-    dx, dy = x - x.mean(), y - y.mean(axis=-2, keepdims=True)
+    dx = x - x.mean()
+    dy = y - y.mean(axis=-2, keepdims=True)
     slope = dx @ dy / (dx @ dx)
     spread = (dy**2).sum(axis=-2)
     return (

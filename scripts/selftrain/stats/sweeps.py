@@ -66,7 +66,8 @@ def _over_control(cube: xr.Dataset, metric: str, comparisons: int) -> xr.Dataset
     def control(values: xr.DataArray) -> xr.DataArray:
         return values.isel(M=position, drop=True)
 
-    treated, diverged = {"M": others}, cube["status"] == Status.DIVERGED
+    treated = {"M": others}
+    diverged = cube["status"] == Status.DIVERGED
     values = outcomes.settled(cube, cubes.measured(cube, metric))
     step = cubes.of_cell(cube, "eta_used", 1) + xr.zeros_like(values.isel(trial=0, drop=True))
     # A cell that is not computed yet has no step size, and must not be said to have a different one.
@@ -92,7 +93,8 @@ def scaling_fit(cube: cubes.Cube, metric: str | None = None) -> xr.Dataset:
 
     def fit(M: np.ndarray, means: np.ndarray) -> dict[str, np.ndarray]:
         if M[0] <= 0 or len(set(M)) < 3:  # as rules may give
-            M, means = np.arange(1.0, len(M) + 1), means * np.nan
+            M = np.arange(1.0, len(M) + 1)
+            means = means * np.nan
         intercept, slope, r_squared = fits.line(M**-0.5, means)
         exponent = fits.exponent(M, means[None]) if len(set(M)) > 3 else np.full_like(slope, np.nan)
         return {"intercept": intercept, "slope": slope, "r_squared": r_squared, "exponent": exponent}
@@ -110,7 +112,8 @@ def best_lam(cube: cubes.Cube, metric: str | None = None) -> xr.Dataset:
     cube = cubes.given(cube)
     metric = checked_metric(cube, metric)
     require(cube, "lam", 2, "the best λ")
-    values, direction = dependable(cube, metric), cubes.direction(cube, metric)
+    values = dependable(cube, metric)
+    direction = cubes.direction(cube, metric)
 
     def choose(lam: np.ndarray, means: np.ndarray) -> dict[str, np.ndarray]:
         best = fits.least(direction * means)
@@ -132,11 +135,10 @@ def best_lam(cube: cubes.Cube, metric: str | None = None) -> xr.Dataset:
 
 def dependable(cube: xr.Dataset, metric: str) -> xr.DataArray:
     """A metric, with NaN for diverged trials, and throughout the cells that have too many of them."""
-    values, status = outcomes.settled(cube, cubes.measured(cube, metric)), cube.variables["status"].compute()
-    computed, diverged = (
-        (status != Status.NOT_COMPUTED).sum("trial"),
-        (status == Status.DIVERGED).sum("trial"),
-    )
+    values = outcomes.settled(cube, cubes.measured(cube, metric))
+    status = cube.variables["status"].compute()
+    computed = (status != Status.NOT_COMPUTED).sum("trial")
+    diverged = (status == Status.DIVERGED).sum("trial")
     kept = (diverged <= MOST_DIVERGED * computed).set_dims(dict(values.sizes))
     return values.copy(deep=False, data=np.where(kept, values, np.nan))
 
@@ -183,7 +185,8 @@ def checked_metric(cube: xr.Dataset, metric: str | None) -> str:
 def with_numbers(result: xr.Dataset, cube: xr.Dataset) -> xr.Dataset:
     """Add the numbers of the cube's axes of rules, where the result has all the axes that they vary along."""
     for name in ruled(cube):
-        used, others = cube[name].compute(), {dim: 0 for dim in cube[name].dims if dim not in result.dims}
+        used = cube[name].compute()
+        others = {dim: 0 for dim in cube[name].dims if dim not in result.dims}
         if (used == used.isel(others, drop=True)).all():
             result = result.assign({name: used.isel(others, drop=True)})
     return result

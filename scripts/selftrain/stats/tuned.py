@@ -162,10 +162,13 @@ def _mean(values: np.ndarray) -> np.ndarray:
 def _best(means: np.ndarray, axes: list[xr.DataArray]) -> list[tuple[str, np.ndarray, np.ndarray]]:
     """For each axis: its best value in each cell, and whether a value beyond the grid might be better."""
     grid = [axis.size for axis in axes]
-    best, least = np.argmin(np.nan_to_num(means, nan=np.inf), axis=-1), means.min(axis=-1)
-    positions, answers = np.unravel_index(best, grid or 1), []
+    best = np.argmin(np.nan_to_num(means, nan=np.inf), axis=-1)
+    least = means.min(axis=-1)
+    positions = np.unravel_index(best, grid or 1)
+    answers = []
     for place, (axis, position) in enumerate(zip(axes, positions, strict=False)):
-        value, at_edge = axis.to_numpy()[position], np.zeros_like(best, bool)
+        value = axis.to_numpy()[position]
+        at_edge = np.zeros_like(best, bool)
         if axis.dtype.kind in "iuf" and axis.size > 1:
             inward = [*positions[:place], np.where(position, position - 1, 1), *positions[place + 1 :]]
             beside = np.take_along_axis(means, np.asarray(np.ravel_multi_index(inward, grid))[..., None], -1)

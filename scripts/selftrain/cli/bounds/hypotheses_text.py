@@ -31,7 +31,8 @@ def cell_lines(answer: dict[str, Any]) -> list[str]:
         lines += ["", f"{name}, at {_listed(finding['choice'])}" if finding["choice"] else name]
         lines.append(f"  eq.  {'needed':>14}  {'have':>12}  {'':7}  hypothesis")
         for h in finding["hypotheses"]:
-            needed, have = f"{h['relation']} {_shown(h['needed'])}", _shown(h["have"])
+            needed = f"{h['relation']} {_shown(h['needed'])}"
+            have = _shown(h["have"])
             lines.append(
                 f"  {h['equation']:>3}  {needed:>14}  {have:>12}  {ANSWERS[h['met']]:7}  {h['name']}"
             )

@@ -14,7 +14,8 @@ def pool_answer(
     failure_probability: float,
     target: float | None = None,
 ) -> Calculation:
-    setting, delta = (k, epsilon, noise_ratio), failure_probability
+    setting = (k, epsilon, noise_ratio)
+    delta = failure_probability
     meaning = (
         f"rows for the bound's gap to E* to shrink by the factor {p:g} an iteration, "
         f"from {c2:g} down to {c1:g} (Theorem 4)"

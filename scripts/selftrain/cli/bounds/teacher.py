@@ -14,7 +14,8 @@ def teacher_answer(
     failure_probability: float,
     risk: float | None = None,
 ) -> Calculation:
-    setting, delta = (k, epsilon, noise_ratio, pool), failure_probability
+    setting = (k, epsilon, noise_ratio, pool)
+    delta = failure_probability
     best = attempt("E*, the bound if the teacher made no mistakes", bounds.best_error, *setting, delta)
     claimed = {
         "max_teacher_risk": attempt(

@@ -75,7 +75,8 @@ def find(reference: str, folder: Path) -> UserCode:
         for root in roots if package == top else local:
             for file in syntax.files_of(name):
                 if os.path.isfile(root / file):
-                    text, without = (root / file).read_bytes(), later if name == module else ()
+                    text = (root / file).read_bytes()
+                    without = later if name == module else ()
                     if tracker.is_users(str(root / file)):
                         paths[file] = root / file
                         words = words.joined(syntax.words(text, file, without))
@@ -105,7 +106,8 @@ def load(reference: str) -> Any:
 @contextmanager
 def inspected(reference: str, folder: Path) -> Iterator[Any]:
     """The object, loaded afresh for the planner to look at."""
-    files, module = find(reference, folder).files, reference.partition(":")[0]
+    files = find(reference, folder).files
+    module = reference.partition(":")[0]
     file = next((file for file in syntax.files_of(module) if file in files), None)
     with tracker.watched(folder), seeds.undisturbed():
         if file and module.partition(".")[0] in {*sys.stdlib_module_names, *sys.modules}:
@@ -119,7 +121,8 @@ def parameters(function: Callable[..., Any], required: Sequence[str] = ()) -> di
         signature = inspect.signature(function)
     except (TypeError, ValueError):
         raise UserError(f"it is a {type(function).__name__}, and should be a function.") from None
-    named, shown = {}, f"{getattr(function, '__name__', '')}{signature}"
+    named = {}
+    shown = f"{getattr(function, '__name__', '')}{signature}"
     for name, parameter in signature.parameters.items():
         if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
             raise UserError(f"{shown} takes {name} by position only, and it is called with names.")

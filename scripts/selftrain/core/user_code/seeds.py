@@ -31,7 +31,8 @@ def seed_libraries(seed: int) -> None:
 def undisturbed() -> Iterator[None]:
     """Leaves the generators as they were. An import needs that, as only a job's first unit meets it."""
     global _seed
-    seed, states = _seed, {name: generator.get_state() for name, generator in _loaded().items()}
+    seed = _seed
+    states = {name: generator.get_state() for name, generator in _loaded().items()}
     try:
         yield
     finally:

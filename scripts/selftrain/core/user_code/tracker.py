@@ -88,7 +88,8 @@ class Record:
         self.on_write: Callable[[str], None] = lambda path: None
         self.search_path = sys.path
         self.begun = time.time()  # a file that is newer may be the code's own work
-        self._folder, self._cwd = os.path.abspath(folder), os.getcwd()
+        self._folder = os.path.abspath(folder)
+        self._cwd = os.getcwd()
         self._seen = set(map(os.path.abspath, keyed))
         self._names: dict[str, str] = {}  # by absolute path
 
@@ -105,7 +106,8 @@ class Record:
             self.add(given)
 
     def add(self, given: str) -> None:
-        path, name = os.path.abspath(given), self._name(given)
+        path = os.path.abspath(given)
+        name = self._name(given)
         self._seen.add(path)
         self._names[path], self.dates[path] = name, dates(path)
         with paused():

@@ -36,7 +36,8 @@ def read_idx(path: Path) -> list[FileRows]:
 
 
 def _array(path: Path, dimensions: int) -> np.ndarray:
-    start, magic = 4 + 4 * dimensions, bytes([0, 0, 8, dimensions])
+    start = 4 + 4 * dimensions
+    magic = bytes([0, 0, 8, dimensions])
     with undamaged(path), opened(path) as file:
         head = file.read(start)
         if len(head) < start or head[:4] != magic:

@@ -104,7 +104,8 @@ def _parts(
         raise UserError(f"{path} holds both {inputs['']!r} and {inputs['train']!r}. Keep one of them.")
 
     targets = (reading.target, *LABELS) if reading.target == "label" else (reading.target,)
-    parts, used = [], set()
+    parts = []
+    used = set()
     for split, name in inputs.items():
         x = _inputs(_get(path, arrays, name), f"{path}, array {name!r}", like, log)
         part_role, labels, label_name = SPLITS[split], None, None

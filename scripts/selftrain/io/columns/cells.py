@@ -19,7 +19,8 @@ class Cells:
 
     def __init__(self, column: pd.Series | np.ndarray) -> None:
         self.is_dated = column.dtype.kind == "M"
-        self.codes, self.text = np.broadcast_to(np.intp(-1), len(column)), list[str]()
+        self.codes = np.broadcast_to(np.intp(-1), len(column))
+        self.text = list[str]()
         if isinstance(column, np.ndarray):
             self.typed = column
         elif self.is_dated:
@@ -30,7 +31,8 @@ class Cells:
             self.typed = column.to_numpy(float, na_value=np.nan)
         else:
             self.codes, distinct = pd.factorize(column)
-            self.typed, self.text = np.full(len(column), np.nan), np.asarray(distinct, object).tolist()
+            self.typed = np.full(len(column), np.nan)
+            self.text = np.asarray(distinct, object).tolist()
             if not isinstance(column.dtype, pd.StringDtype):
                 numbers = np.array(
                     [v if isinstance(v, Number | np.bool_) else np.nan for v in self.text], float

@@ -64,12 +64,14 @@ class Column:
         options = [self.convention or texts.conventions[0], *texts.conventions]
         convention = min(options, key=lambda option: (wanted & ~texts.fits[option]).sum())
         if self.kind == "date":
-            values, problem = cells.dates.values(convention, self.first_year), "is not a date"
+            values = cells.dates.values(convention, self.first_year)
+            problem = "is not a date"
         elif self.unit and cells.numerals.unit not in ("", self.unit):
             values = np.array([np.nan if cells.numerals.unit in text else 0 for text in cells.trimmed])
             problem = f"is not in {self.unit}"
         else:
-            values, problem = cells.numerals.values(convention), "is not a number"
+            values = cells.numerals.values(convention)
+            problem = "is not a number"
         strays = wanted & np.isnan(values)
         if strays.any():
             raise Misfit(int(cells.by_row(strays, False).argmax()), f"{problem} like the rest of the column")
@@ -79,7 +81,8 @@ class Column:
         """Each row's category, spelled as in training. Those that training lacked follow `categories`."""
         if self.kind == "text":
             texts = ["" if text.casefold() in {*NO_CATEGORY, "none"} else text for text in cells.tidied]
-            rows, typed = cells.by_row(np.array(texts, object), ""), ~np.isnan(cells.typed)
+            rows = cells.by_row(np.array(texts, object), "")
+            typed = ~np.isnan(cells.typed)
             rows[typed] = [_spelled(number) for number in cells.typed[typed].tolist()]
             return pd.Categorical(rows)
         known = {text: place for place, text in enumerate(self.categories)}
@@ -121,9 +124,9 @@ class Column:
         """A sentence that counts the categories that training lacked, or nothing."""
         new = Counter(words[words.codes >= len(self.categories)].tolist() if self.kind == "category" else ())
         shown = ", ".join(f"{text[:40]!r} ({count:,})" for text, count in new.most_common(5))
-        return (
-            f"The column {self.name!r} has an unknown category in {new.total():,} of {len(words):,} rows: "
-            f"{shown}{', …' if len(new) > 5 else '.'} The model never saw these."
-            if new
-            else ""
-        )
+        if new:
+            return (
+                f"The column {self.name!r} has an unknown category in {new.total():,} of {len(words):,} "
+                f"rows: {shown}{', …' if len(new) > 5 else '.'} The model never saw these."
+            )
+        return ""

@@ -55,12 +55,14 @@ class Dates:
         return {at: int(parts[0]) for at, parts in self._parts(order).items() if len(parts[0]) <= 2}
 
     def values(self, order: str, first_year: int | None = None) -> np.ndarray:
-        text, start = list(self._text), first_year or pd.Timestamp.now().year - 50
+        text = list(self._text)
+        start = first_year or pd.Timestamp.now().year - 50
         for at, (year, month, day, time) in self._parts(order).items():
             whole = start + (int(year) - start) % 100 if len(year) <= 2 else year
-            text[at] = (
-                f"{whole}-{month:0>2}-{day:0>2}{time}" if month.isdigit() else f"{day} {month} {whole}{time}"
-            )
+            if month.isdigit():
+                text[at] = f"{whole}-{month:0>2}-{day:0>2}{time}"
+            else:
+                text[at] = f"{day} {month} {whole}{time}"
         fitting = pd.Series(text, dtype=object).where(self.fits[order])
         with warnings.catch_warnings(action="ignore"):  # of time zones that it does not know
             return days(pd.to_datetime(fitting, format="mixed", errors="coerce", utc=True))

@@ -41,7 +41,8 @@ class Table:
         """The features, as float32 or as categories spelled as in training."""
         if not isinstance(frame, pd.DataFrame):
             raise ValueError(f"The model takes a pandas DataFrame, not {type(frame).__name__}.")
-        given, features = self._named(frame), {}
+        given = self._named(frame)
+        features = {}
         for column in self.columns:
             if column.name not in given:
                 raise ValueError(f"The column {column.name!r} is missing; the rows have {list(frame)[:30]}.")
@@ -53,7 +54,8 @@ class Table:
         return pd.DataFrame(features, index=frame.index)
 
     def _named(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
-        names, columns = [str(name) for name in frame], [column for _, column in frame.items()]
+        names = [str(name) for name in frame]
+        columns = [column for _, column in frame.items()]
         if columns and columns[-1].isna().all():
             if names[0] == "#":  # of numpy.savetxt's header
                 names = [*names[1:], "#"]
@@ -62,7 +64,8 @@ class Table:
         for name, cells in list(zip(names, columns, strict=True)):
             if name not in self.names and f"{name}_0" in self.names and cells.dtype.kind == "O":
                 entries = _spread(name, cells)
-                names, columns = [*names, *entries], [*columns, *entries.values()]
+                names = [*names, *entries]
+                columns = [*columns, *entries.values()]
         pairs = matched(self.names, names)
         if not pairs and (not self.headed or list(frame) == list(range(len(names)))):
             pairs = by_position(self.names, names, self.target)

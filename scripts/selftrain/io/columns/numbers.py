@@ -31,7 +31,8 @@ class Numerals:
     conventions = (".", ",")
 
     def __init__(self, text: pd.Series) -> None:
-        self.unit, self._percent = "", np.zeros(len(text), bool)
+        self.unit = ""
+        self._percent = np.zeros(len(text), bool)
         if holds(text, r"[^0-9.,eE+\-]|-$").any():
             if holds(text, "[^ -~€£¥₹]").any():
                 text = text.str.translate(_PLAIN)
@@ -39,7 +40,8 @@ class Numerals:
             marked = text[holds(text, f"{_SIGN}|[0-9.] {_WORD}$")]
             units = marked.str.replace(f"^.*({_SIGN}).*$|^.* ", r"\1", regex=True).unique()
             if len(units) == 1:
-                self.unit, self._percent = units[0], holds(text, "%")
+                self.unit = units[0]
+                self._percent = holds(text, "%")
                 text = text.str.replace(f" ?{_SIGN} ?| {_WORD}$", "", regex=True)
             # Accountants' negatives: (12) and 12-.
             text = text.str.replace(r"^\((.+)\)$|^([0-9.,' ]+)-$", r"-\1\2", regex=True)

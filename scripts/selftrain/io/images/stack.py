@@ -112,7 +112,9 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
 
 def _header(path: Path) -> _Header:
     with _opened(path) as image:
-        is_deep, brightest, loss = image.mode.startswith("I"), None, ""
+        is_deep = image.mode.startswith("I")
+        brightest = None
+        loss = ""
         if not is_deep and ";16" in str(image.tile[:1]) and image.format != "BMP":
             loss = "the high byte of each 16-bit colour"
         elif image.format != "MPO" and getattr(image, "is_animated", False):
@@ -121,7 +123,8 @@ def _header(path: Path) -> _Header:
         size = (image.height, image.width) if sideways else image.size
         if is_deep:
             pixels = np.asarray(image)
-            brightest, loss = int(pixels.max()), "what is not below 0" if pixels.min() < 0 else loss
+            brightest = int(pixels.max())
+            loss = "what is not below 0" if pixels.min() < 0 else loss
         return _Header(size, Image.getmodebase(image.mode) != "L", brightest, loss)
 
 

@@ -106,7 +106,8 @@ def read_tables(
         raise UserError(
             f"{main.source}: the column {target!r} is the `target`, so `groups` and `time` cannot name it."
         )
-    groups, times = _groups(sheets, groups_name), _times(sheets, time_name, kinds, reading, log)
+    groups = _groups(sheets, groups_name)
+    times = _times(sheets, time_name, kinds, reading, log)
     ignored |= {
         name
         for name in (groups_name, time_name)
@@ -137,7 +138,8 @@ def read_tables(
         else:
             left_out |= _repeating(pieces["dataset"])
             if name == id_name or (may_name_rows and _names_rows(pieces["dataset"])):
-                id_name, ids = name, {role: _ids(piece) for role, piece in pieces.items()}
+                id_name = name
+                ids = {role: _ids(piece) for role, piece in pieces.items()}
                 if may_name_rows:
                     log.notes.append(f"Predictions are named by the column {name!r}; `id` chooses another.")
     # Leaving out a patient's number does not make the patient's rows unlike each other.
@@ -190,13 +192,15 @@ def read_like(
     path: Path | Sheet, table: Table, reading: ReadOptions, log: Log
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The features of a table under an earlier one's schema, and the IDs of its rows."""
-    sheet, columns = open_sheet(path, reading, log, table), {column.name: column for column in table.columns}
+    sheet = open_sheet(path, reading, log, table)
+    columns = {column.name: column for column in table.columns}
     if lacking := sorted(columns.keys() - set(sheet.names)):
         raise UserError(
             f"{path} lacks the column {quoted(lacking)}, which the model needs; it has {quoted(sheet.names)}."
             f"{suggestion(lacking[0], [name for name in sheet.names if name not in columns])}"
         )
-    features, ids = {}, np.arange(1, sheet.rows + 1)
+    features = {}
+    ids = np.arange(1, sheet.rows + 1)
     for name, array in zip(columns, sheet.columns(list(columns)), strict=True):
         column = in_file(columns[name], sheet, table.delimiter, table.decimal)
         piece = Piece(sheet, name, array)
@@ -328,7 +332,8 @@ def _check_present(name: str, sheets: dict[Role, Sheet], pieces: dict[Role, Piec
 
 def _named(sheet: Sheet, name: str, setting: str, names: Sequence[str] = ()) -> str:
     """The column that a setting names. Without a header, its number from 1 or its first cell will do too."""
-    names, name = names or sheet.names, tidy(name)
+    names = names or sheet.names
+    name = tidy(name)
     for spelling in (name, *([] if sheet.headed else [f"column_{name}"])):
         if pair := matched([spelling], names):
             return pair[spelling]

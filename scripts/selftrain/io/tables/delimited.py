@@ -64,13 +64,15 @@ class TextTable:
             raise UserError(
                 f"{source} holds NUL bytes, unlike {encoding} text. Remove them, or set `encoding`."
             )
-        known, header = like.names if like else [reading.target], reading.header
+        known = like.names if like else [reading.target]
+        header = reading.header
         self.layout = layout = find_layout(
             lines, source, delimiter, known, None if header == "auto" else header, not like or like.headed
         )
         numbered = [f"column_{number + 1}" for number in range(layout.likeness.width)]
         self.names = column_names(layout.header or numbered, f"{source}, line {layout.start}")
-        self.records, self.is_regular = Records(layout, source), layout.delimiter != ALIGNED
+        self.records = Records(layout, source)
+        self.is_regular = layout.delimiter != ALIGNED
 
     def sheet(self, log: Log) -> Sheet:
         try:
@@ -122,7 +124,9 @@ class TextTable:
         )
 
     def _tell(self, log: Log, empty: int, footers: list[list[str]], decimal: str | None) -> None:
-        layout, notes, warnings = self.layout, [], []
+        layout = self.layout
+        notes = []
+        warnings = []
         if layout.header is None:
             notes.append(
                 f"there is no header row, so the columns are column_1 to {self.names[-1]}; `header` decides"
@@ -148,7 +152,9 @@ class TextTable:
 
     def _survey(self) -> tuple[np.ndarray, int, list[pa.RecordBatch], list[list[str]]]:
         """Which records are data, their bytes, as many of the first columns as may be held, and footers."""
-        keeps, size, seen = [np.zeros(0, bool)], 0, 0
+        keeps = [np.zeros(0, bool)]
+        size = 0
+        seen = 0
         held: list[pa.RecordBatch] = []
         tail: list[tuple[int, pa.RecordBatch]] = []
         header = [name.strip() for name in self.layout.header or [""] * len(self.names)]
@@ -158,7 +164,8 @@ class TextTable:
             if self.is_regular and (has_comment or any(map(self._may_hold_rows, batch.columns))):
                 raise _Irregular
             first = pc.utf8_trim(batch.column(0), " \t\xa0\ufeff\x1a")
-            empty, repeated = pc.equal(first, ""), pc.equal(first, header[0])
+            empty = pc.equal(first, "")
+            repeated = pc.equal(first, header[0])
             for index in range(1, len(header)):
                 if not pc.any(pc.or_(empty, repeated)).as_py():
                     break
@@ -167,13 +174,16 @@ class TextTable:
                 repeated = pc.and_(repeated, pc.equal(cells, header[index]))
             keeps.append(~np.asarray(pc.or_(empty, repeated)))
             last = [(seen + int(row), batch.slice(row, 1)) for row in np.flatnonzero(keeps[-1])[-5:]]
-            tail, size, seen = [*tail[-5:], *last], size + batch.nbytes, seen + len(batch)
+            tail = [*tail[-5:], *last]
+            size = size + batch.nbytes
+            seen = seen + len(batch)
             held.append(batch)
             affordable = int(len(self.names) * TEXT_AT_ONCE / max(size, 1))
             if affordable < batch.num_columns:
                 kept = range(affordable)
                 held = [each.select(kept) if each.num_columns > affordable else each for each in held]
-        keep, footers = np.concatenate(keeps), []
+        keep = np.concatenate(keeps)
+        footers = []
         for record, row in reversed(tail):
             cells = [tidy(column[0].as_py()) for column in row.columns]
             if not self._is_footer(cells):

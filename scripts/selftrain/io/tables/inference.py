@@ -22,14 +22,16 @@ from selftrain.io.tables.sheet import Sheet
 
 FEW_VALUES = 10  # so few numbers beside some text, as in 1, 2, 3, 4+, are categories
 LATEST_YEAR = 2045  # that two digits can stand for
-_NUMERAL, _ITEM = re.compile(r"\d|inf", re.IGNORECASE), re.compile(r"\d+\. [A-Za-z]")
+_NUMERAL = re.compile(r"\d|inf", re.IGNORECASE)
+_ITEM = re.compile(r"\d+\. [A-Za-z]")
 
 
 def infer(
     pieces: list[Piece], kind: str | None, reading: ReadOptions, log: Log
 ) -> tuple[Column, np.ndarray | pd.Categorical]:
     """The column, and its values in all files. `kind` is the user's word on it."""
-    name, is_given = pieces[0].name, kind is not None
+    name = pieces[0].name
+    is_given = kind is not None
     kind = kind or _kind(pieces, reading, log)
     if kind == "text":
         column = Column(name, kind)
@@ -41,11 +43,10 @@ def infer(
             np.concatenate([piece.values(column, reading, log) for piece in pieces])
         )
     trial_log = Log()
-    column, values = (
-        _categories(pieces, is_given, reading, trial_log)
-        if kind == "category"
-        else _numbers(pieces, kind, reading, trial_log)
-    )
+    if kind == "category":
+        column, values = _categories(pieces, is_given, reading, trial_log)
+    else:
+        column, values = _numbers(pieces, kind, reading, trial_log)
     # Whatever tells the dataset's rows apart must still do so once they are read.
     if not is_given and _is_constant(values[: pieces[0].sheet.rows]) and _differ(pieces[0], values):
         log.notes.append(
@@ -68,7 +69,9 @@ def _kind(pieces: list[Piece], reading: ReadOptions, log: Log) -> str:
         return "date"
     if not any(piece.cells.text for piece in pieces):
         return "number"
-    numbers, strays, distinct = 0, [], set()
+    numbers = 0
+    strays = []
+    distinct = set()
     for cells in (piece.cells for piece in pieces):
         fitting = ~np.isnan(cells.truths)
         if (cells.filled & ~fitting).any():
@@ -162,7 +165,8 @@ def _categories(
     pieces: list[Piece], literal: bool, reading: ReadOptions, log: Log
 ) -> tuple[Column, pd.Categorical]:
     """Sorted categories. Unless `literal`, NA and the like are missing, and case makes no difference."""
-    name, counts = pieces[0].name, [_counts(piece) for piece in pieces]
+    name = pieces[0].name
+    counts = [_counts(piece) for piece in pieces]
     everywhere = sum(counts, Counter())
     usual: dict[str, str] = {}  # the commonest spelling of each word
 

@@ -57,7 +57,8 @@ def find_layout(
     records = _records(lines, delimiter)
     if not records:
         raise UserError(f"{source}: the file holds no table, only empty lines or comments.")
-    width, keys = _usual_width(records), set(map(name_key, known))
+    width = _usual_width(records)
+    keys = set(map(name_key, known))
     limits.COLUMNS.check(width, source)
     top = _top_row(records, width, keys)
     first = records[top][1]
@@ -80,12 +81,15 @@ def find_layout(
     units: list[str] = []
     votes = Likeness([row for _, row in below[1:]], width).votes(below[0][1])
     if names and len(below) > 5 and votes.not_numbers and not (votes.numbers or votes.usual_words):
-        start, units = below[0][0].stop, below.pop(0)[1]
+        start = below[0][0].stop
+        units = below.pop(0)[1]
 
-    sample, overhang = [row for _, row in below], False
+    sample = [row for _, row in below]
+    overhang = False
     if names and not any(cell.strip() for row in (names, *sample) for cell in row[min(width, len(names)) :]):
         # A delimiter at the end of the header alone, or of every other line, adds no column.
-        overhang, names = len(names) < width, [*names, *[""] * width][:width]
+        overhang = len(names) < width
+        names = [*names, *[""] * width][:width]
     elif names and len(names) == width - 1 and _are_row_names([row[0] for row in sample]):
         names = ["", *names]  # as R writes it
     width = len(names) if names else width
@@ -203,7 +207,9 @@ def _are_row_names(cells: list[str]) -> bool:
 
 
 def _records(lines: list[str], delimiter: str) -> Records:
-    rows, records, done = reader(lines, delimiter), [], 0
+    rows = reader(lines, delimiter)
+    records = []
+    done = 0
     with suppress(csv.Error):  # A wrong delimiter can open a quote that never closes.
         for row in rows:
             is_comment = row[:1] and row[0].startswith("#") and (len(row) == 1 or " " in delimiter)

@@ -83,10 +83,13 @@ def _dataset(path: Path) -> tuple[ds.Dataset, int]:
     def in_order(file: Path) -> list[str | int]:  # Dask's part.10 follows part.9
         return [int(piece) if i % 2 else piece for i, piece in enumerate(re.split(r"(\d+)", str(file)))]
 
-    files = (
-        [str(file) for file in sorted(parquet_parts(path), key=in_order)] if path.is_dir() else [str(path)]
-    )
-    schemas, rows, size = [], 0, 0
+    if path.is_dir():
+        files = [str(file) for file in sorted(parquet_parts(path), key=in_order)]
+    else:
+        files = [str(path)]
+    schemas = []
+    rows = 0
+    size = 0
     for metadata in map(pq.read_metadata, files):
         schemas.append(metadata.schema.to_arrow_schema())
         for group in map(metadata.row_group, range(metadata.num_row_groups)):

@@ -115,7 +115,8 @@ class Piece:
 
     def convention(self, column: Column, reading: ReadOptions, *, or_none: bool = False) -> str | None:
         """The decimal mark or date order: as set, as the cells prove, as the file or else `column` has it."""
-        is_date, cells = column.kind == "date", self.read_as(column)
+        is_date = column.kind == "date"
+        cells = self.read_as(column)
         setting = reading.date_order if is_date else reading.decimal
         if not cells.text:
             return column.convention or (None if is_date else self.sheet.decimal)

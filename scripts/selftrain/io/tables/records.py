@@ -59,7 +59,8 @@ class Records:
 
     def _may_be_short(self, row: list[str]) -> bool:
         """People leave off empty cells at the end. But a last number may be that of the last column."""
-        likeness, last = self.layout.likeness, self.layout.likeness.width - 1
+        likeness = self.layout.likeness
+        last = self.layout.likeness.width - 1
         may_be_last = likeness.numeric[last] and is_numeric(row[-1].strip())
         return likeness.is_row(row) and not (
             may_be_last and (likeness.recurs(last, row[-1]) or not likeness.has_few(last))
@@ -73,7 +74,8 @@ class Records:
                 taken.append(line)
                 yield line
 
-        rows, number = reader(recorded(), self.layout.delimiter), self.layout.start + 1
+        rows = reader(recorded(), self.layout.delimiter)
+        number = self.layout.start + 1
         while True:
             try:
                 row = next(rows)
@@ -103,7 +105,8 @@ class Records:
 
     def _alone(self, line: str, number: int) -> tuple[list[str], bool]:
         """A line's cells, and whether it leaves a quote open."""
-        delimiter, line = self.layout.delimiter, line.rstrip("\r\n")
+        delimiter = self.layout.delimiter
+        line = line.rstrip("\r\n")
         try:
             rows = reader([line, ""], delimiter)
             cells = next(rows)

@@ -50,7 +50,8 @@ def is_identifier(name: str, column: np.ndarray | pd.Categorical) -> bool:
 def is_free_text(column: np.ndarray | pd.Categorical) -> bool:
     if isinstance(column, np.ndarray):
         return False
-    distinct, filled = len(column.categories), int((column.codes >= 0).sum())
+    distinct = len(column.categories)
+    filled = int((column.codes >= 0).sum())
     return (distinct > ENOUGH_ROWS and distinct > 0.7 * filled) or distinct == filled >= 10
 
 

@@ -27,7 +27,8 @@ UNICODE = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "
 def open_text(path: Path, reading: ReadOptions, log: Log, like: Table | None) -> Sheet:
     stream = partial(opened, path)
     with undamaged(path):
-        sample, encoding = _measured(stream, path), reading.encoding
+        sample = _measured(stream, path)
+        encoding = reading.encoding
         if encoding == "auto":
             # A few accents cannot tell one code page from another, so any other text is in the usual one.
             guess = chardet.detect(sample, include_encodings=[*UNICODE, Table.encoding])["encoding"]
@@ -45,10 +46,14 @@ def open_text(path: Path, reading: ReadOptions, log: Log, like: Table | None) ->
 def _measured(stream: Callable[[], IO[bytes]], path: Path) -> bytes:
     """Check the file against the limits, and return its text from where it stops being plain ASCII."""
     limits.BYTES.check(path.stat().st_size, path)
-    limit, sample, size, lines = limits.GZIP if is_gzipped(path) else limits.BYTES, b"", 0, 0
+    limit = limits.GZIP if is_gzipped(path) else limits.BYTES
+    sample = b""
+    size = 0
+    lines = 0
     with stream() as file:
         while block := file.read(limits.LINE.most + 4):
-            size, ends = size + len(block), block.count(b"\n") or block.count(b"\r")
+            size = size + len(block)
+            ends = block.count(b"\n") or block.count(b"\r")
             lines += ends
             limit.check(size, path)
             limits.ROWS.check(lines - 1, path)

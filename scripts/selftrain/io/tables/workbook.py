@@ -59,7 +59,8 @@ class _Grid(WorkSheetParser):
 
     def fill_merged(self) -> int:
         """Give each row of a merged range its value. Returns how many cells the ranges cover."""
-        numbers, covered = sorted(self.rows), 0
+        numbers = sorted(self.rows)
+        covered = 0
         for merged in self.merged_cells.mergeCell if self.merged_cells else ():
             if text := self.rows.get(merged.min_row, {}).get(merged.min_col):
                 below = numbers[bisect_right(numbers, merged.min_row) : bisect_right(numbers, merged.max_row)]

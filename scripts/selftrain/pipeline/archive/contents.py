@@ -64,7 +64,8 @@ class Payload:
 
     def add_store(self, results: Path) -> None:
         """Every sound part that holds only numbers."""
-        digests, has_pickles = Digests(results), False
+        digests = Digests(results)
+        has_pickles = False
         for stage in STAGES:
             index = scan(results / "store", stage, digests)
             self.warnings += [f"{path} is damaged, and is left out." for path in index.damaged]
@@ -84,9 +85,12 @@ class Payload:
 
     def _stale(self, results: Path) -> set[Path]:
         """Our files that describe other cubes than those that are there now."""
-        stale, digests, report = [], Digests(results), Manifest(results, "report")
+        stale = []
+        digests = Digests(results)
+        report = Manifest(results, "report")
         for folder in manifests.cube_folders(results):
-            state, figures = manifests.state_of(folder, digests), Manifest(folder, "figures")
+            state = manifests.state_of(folder, digests)
+            figures = Manifest(folder, "figures")
             self.warnings += filter(None, [state.damage, state.outdated])
             if state.stale_figures and not state.damage:
                 self.warnings.append(f"{state.stale_figures} They are left out.")

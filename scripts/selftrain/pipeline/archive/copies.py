@@ -123,13 +123,16 @@ def _copy(old: netCDF4.Dataset, new: netCDF4.Dataset, attrs: dict[str, Any], lab
 def stored(group: Group, redaction: Redaction, copy: Path) -> dict[str, Path | bytes]:
     """The files of a group of the store, by their names in `results`."""
     loaded = {redaction.name(name): digest for name, digest in group.loaded.items()}
-    heads, stage = heads_of(group.keys, loaded), group.folder.parent.name
+    heads = heads_of(group.keys, loaded)
+    stage = group.folder.parent.name
     folder = f"store/{stage}/{checksum(b''.join(heads.values()))}"
     files: dict[str, Path | bytes] = {f"{folder}/{name}": head for name, head in heads.items()}
     for part in group.parts:
-        path, record = Path(part.path), record_of(part)
+        path = Path(part.path)
+        record = record_of(part)
         if redaction.value(record) != record:
-            arrays, trials = read_part(part)[0], range(part.start, part.stop)
+            arrays = read_part(part)[0]
+            trials = range(part.start, part.stop)
             path = write_part(
                 copy / "store" / stage, group.keys, trials, arrays, redaction.value(record), loaded
             )

@@ -18,7 +18,8 @@ _INERT = {".nc", ".csv", ".json", ".png", ".pdf", ".tex", ".html", ".txt", ".md"
 
 def runnable(payload: Path, configs: list[Path]) -> dict[str, list[str]] | None:
     """The `references` and `cubes` for its record in `trust`; None if nothing in it needs trust."""
-    references, cubes = set(), []
+    references = set()
+    cubes = []
     has_code = any(path.is_file() and path.suffix not in _INERT for path in (payload / "results").rglob("*"))
     for config in configs:
         for settings in _experiments(_document(config)):
@@ -28,7 +29,8 @@ def runnable(payload: Path, configs: list[Path]) -> dict[str, list[str]] | None:
                     references.add(reference)
     for folder in cube_folders(payload / "results"):
         with open_cube(folder / CUBE) as cube:
-            text, has_modules = str(cube.attrs["config"]), "user_source" in cube.attrs
+            text = str(cube.attrs["config"])
+            has_modules = "user_source" in cube.attrs
         if has_modules or any(map(_references, _experiments(json.loads(text)))):
             cubes.append(fingerprint(text))
     return {"references": sorted(references), "cubes": cubes} if has_code or cubes else None

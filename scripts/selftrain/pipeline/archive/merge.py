@@ -127,7 +127,8 @@ def _add(theirs: Index, ours: Index, stage: Path, merged: Merged) -> None:
         sums = {part.checksum for group in alike.groups for part in group.parts}
         for group in (group for group in theirs.groups if group.loaded == loaded):
             for part in group.parts:
-                trials, rows = trial_set(part.start, part.stop), dict[range, list[int]]()
+                trials = trial_set(part.start, part.stop)
+                rows = dict[range, list[int]]()
                 for row, key in enumerate(group.keys):
                     lacking, stored[key] = trials & ~stored.get(key, 0), trials | stored.get(key, 0)
                     merged.added[stage.name] += lacking.bit_count()

@@ -52,7 +52,8 @@ def write_archive(results: Path, out: Path, *, store: bool = False, force: bool 
         except OSError as error:
             if error.errno not in (errno.EACCES, errno.EROFS):  # results that are read-only can be archived
                 raise
-        cubes, contents = read_provenance(results), Payload()
+        cubes = read_provenance(results)
+        contents = Payload()
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="selftrain-")))
         payload = _payload(results, cubes, contents, store, scratch / "results")
         try:
@@ -134,7 +135,8 @@ def _write_bag(file: IO[bytes], payload: dict[str, Path | bytes]) -> None:
 
 def _add(archive: zipfile.ZipFile, name: str, content: Path | bytes) -> str:
     """Copy a member in blocks, and return the sum of exactly the bytes that were written."""
-    member, digest = zipfile.ZipInfo(name, max(time.localtime()[:6], (1980, 1, 1, 0, 0, 0))), hashlib.sha256()
+    member = zipfile.ZipInfo(name, max(time.localtime()[:6], (1980, 1, 1, 0, 0, 0)))
+    digest = hashlib.sha256()
     member.external_attr = (stat.S_IFREG | 0o644) << 16
     # From the size, zipfile knows whether the member needs ZIP64.
     member.file_size = len(content) if isinstance(content, bytes) else content.stat().st_size

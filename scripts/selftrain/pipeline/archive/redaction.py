@@ -22,7 +22,8 @@ class Redaction:
         self, project: Path, data: Collection[str], spelled: Iterable[str], code_folders: Collection[Path]
     ) -> None:
         """`data` names the files that were read, and `spelled` has the strings of configs and modules."""
-        self._project, self._home = os.path.abspath(project), os.path.expanduser("~")
+        self._project = os.path.abspath(project)
+        self._home = os.path.expanduser("~")
         self._data = {self._absolute(name) for name in data if is_outside(name)}
         folders = {self._project: ".", self._home: "~", os.path.realpath(self._home): "~"}
         for path in sorted(self._data):

@@ -69,7 +69,8 @@ def _installed(recorded: dict[str, list[Version]]) -> dict[str, list[Version]]:
     waiting = [Requirement(line) for line in project_table()["dependencies"]]
     while waiting:
         needed = waiting.pop()
-        name, marker = canonicalize_name(needed.name), needed.marker
+        name = canonicalize_name(needed.name)
+        marker = needed.marker
         if name in pins or (
             marker and (_BY_PLATFORM.search(str(marker)) or not marker.evaluate({"extra": ""}))
         ):

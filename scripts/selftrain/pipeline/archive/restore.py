@@ -141,7 +141,8 @@ def _unpack(archive: Archive, target: Path, places: dict[str, Path], force: bool
             shutil.move(path, staging / str(number))
             undo.callback(shutil.move, staging / str(number), path)
         for name, place in places.items():
-            path, new = target / place, staging / "bag" / name
+            path = target / place
+            new = staging / "bag" / name
             _make_folders(path.parent, undo)
             if path.exists():
                 if file_digest(path) == file_digest(new):

@@ -103,7 +103,8 @@ def _redacted(
     }
     redacted = {}
     for old, source in modules.items():
-        name, text = names.get(old, old), source.decode(errors="surrogateescape")
+        name = names.get(old, old)
+        text = source.decode(errors="surrogateescape")
         redacted[name] = redaction.text(text).encode(errors="surrogateescape")
         if redacted[name] != source:
             warnings.append(f"{cube.folder}: the archive's copy of {name} has other paths in place of yours.")

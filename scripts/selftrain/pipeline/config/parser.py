@@ -77,7 +77,8 @@ def parse_config(document: dict[str, Any], *, source: str, folder: Path) -> Conf
             "`selftrain init` writes an example."
         )
     _check_names(entries, f"{place}experiments")
-    experiments, units = [], 0
+    experiments = []
+    units = 0
     for name, entry in entries.items():
         experiment = _experiment(name, entry, folder, f"{place}experiments.{name}")
         experiments.append(experiment)
@@ -189,7 +190,8 @@ def respelled(entry: Mapping[str, Any], known: Collection[str], place: str = "")
 def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[Any]:
     if not isinstance(entry, dict):
         raise UserError(f"{where} = {_shown(entry)} should be a mapping of settings.")
-    place, entry = f"{where}.", dict(entry)
+    place = f"{where}."
+    entry = dict(entry)
     common = _validated(_Common, {key: entry.pop(key) for key in COMMON if key in entry}, place)
     code_folder = folder / Path(common.code_folder or "").expanduser()
     references = loader.references(entry | {"task": common.task})
@@ -237,7 +239,8 @@ def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[A
     if common.tune is not None:
         given["tune"] = list(respelled(dict.fromkeys(common.tune), fields))
         _check_tuning(given["tune"], task, axes, f"{place}tune = {_shown(given['tune'])}")
-    title, trials = common.title or name, common.trials or task.trials
+    title = common.title or name
+    trials = common.trials or task.trials
     experiment = Experiment(name, task, title, trials, base, axes, folder, code_folder, given)
     fixed = {key: value for key, value in nested.items() if key not in axes}
     lowest = {key: values[0] for key, values in axes.items() if key in entry}

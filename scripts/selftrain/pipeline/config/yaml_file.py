@@ -56,11 +56,9 @@ def as_written(value: Any) -> Any:
 
 class _Resolver(VersionedResolver):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        return (
-            Tag(suffix="!plain")
-            if kind is ScalarNode and implicit[0]
-            else super().resolve(kind, value, implicit)
-        )
+        if kind is ScalarNode and implicit[0]:
+            return Tag(suffix="!plain")
+        return super().resolve(kind, value, implicit)
 
 
 class _Constructor(SafeConstructor):

@@ -75,7 +75,8 @@ class EditGuard:
         record.on_write = self._mark_written
         for path in lists:
             for owner, entry in json.loads(path.read_bytes()).items():
-                outputs, names = Outputs(Path(entry["outputs"])), set(entry["names"])
+                outputs = Outputs(Path(entry["outputs"]))
+                names = set(entry["names"])
                 all_named = [
                     _Named(Mention(*each), outputs, names, entry["planned_at"]) for each in entry["mentions"]
                 ]
@@ -91,7 +92,8 @@ class EditGuard:
         """What `compute` gives while its inputs stand still. The caller checks what `declared` files hold."""
         for _ in range(ATTEMPTS):
             with tracker.paused():
-                before, dated = self._inputs(), {path: _dates(list(files_in([path]))) for path in declared}
+                before = self._inputs()
+                dated = {path: _dates(list(files_in([path]))) for path in declared}
             with chdir("."):  # which comes back, wherever the code goes
                 result = compute()
             with tracker.paused():

@@ -22,10 +22,8 @@ from selftrain.pipeline.results.manifests import PENDING
 
 def run(flag_file: Path, *, own_process: bool = False) -> None:
     """Do what the work list beside `flag_file` says."""
-    work_list, progress = (
-        json.loads(flag_file.with_suffix(".json").read_text()),
-        flag_file.with_suffix(".progress"),
-    )
+    work_list = json.loads(flag_file.with_suffix(".json").read_text())
+    progress = flag_file.with_suffix(".progress")
     if own_process and work_list["yields"]:  # to the GPU's job
         os.nice(10)
     flag_file.with_suffix(".failed").unlink(missing_ok=True)  # of an earlier attempt

@@ -31,7 +31,8 @@ class Launch:
     """It writes nothing until it is opened."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.jobs = plan, job_table(plan)
+        self.plan = plan
+        self.jobs = job_table(plan)
         self.name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         self.work, self.logs = plan.results / ".work" / self.name, plan.results / "logs" / self.name
         self.say: Callable[[str], None] = lambda line: print(line, file=sys.stderr)
@@ -94,7 +95,8 @@ class Launch:
         for name in filter(self.is_due, failed):
             path, log = self.work / f"{name}.failed", self.logs / f"{name}.log"
             cause = (path.is_file() and path.read_text(encoding="utf-8")) or failed[name] or otherwise
-            who, rule = ", ".join(self.jobs[name].experiments) or "the report", name.partition("-")[0]
+            who = ", ".join(self.jobs[name].experiments) or "the report"
+            rule = name.partition("-")[0]
             messages.setdefault(
                 who, f"error: {who} failed in {rule}: {cause}" + (f"\n(log: {log})" if log.exists() else "")
             )

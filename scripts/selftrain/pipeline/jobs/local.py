@@ -53,8 +53,10 @@ def run_jobs(launch: Launch, finished: list[str]) -> list[str]:
 
 
 def _started(launch: Launch, name: str) -> subprocess.Popen[bytes]:
-    job, code = launch.jobs[name], str(launch.work.absolute() / "code")
-    rule, results = name.partition("-")[0], launch.plan.results
+    job = launch.jobs[name]
+    code = str(launch.work.absolute() / "code")
+    rule = name.partition("-")[0]
+    results = launch.plan.results
     file = launch.work / f"{name}.done" if rule in STAGES else results / published_file(name)
     environment = {f"{pool}_NUM_THREADS": str(max(job.threads, 1)) for pool in _POOLS}
     environment |= launch.environment(name)

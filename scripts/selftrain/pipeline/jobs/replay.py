@@ -40,9 +40,10 @@ def replay(
     to `folder`, by default where the config was. A warning says if they or the code differ from the cube's.
     """
     with ExitStack() as stack:
-        opened = (
-            checked(cube, "cube") if isinstance(cube, xr.Dataset) else stack.enter_context(open_cube(cube))
-        )
+        if isinstance(cube, xr.Dataset):
+            opened = checked(cube, "cube")
+        else:
+            opened = stack.enter_context(open_cube(cube))
         sweep, doubts = sweep_of(opened, folder)
         selected = {str(name): opened[name].item() for name in opened.coords if opened[name].size == 1}
         _check_settings(opened, sweep)
@@ -74,7 +75,8 @@ def sweep_of(cube: xr.Dataset, folder: Path | str | None) -> tuple[Sweep, list[s
     results = next(above, Path("results"))
     trust.check_cube(results, cube.attrs["config"])
     folder = Path(folder or _config_folder(cube, results.parent)).absolute()
-    document, digests = json.loads(cube.attrs["config"]), Digests(results)
+    document = json.loads(cube.attrs["config"])
+    digests = Digests(results)
     (settings,) = document["experiments"].values()
     modules = [
         name.partition(":")[0].partition(".")[0] for name in json.loads(cube.attrs.get("user_code", "{}"))
@@ -90,11 +92,10 @@ def sweep_of(cube: xr.Dataset, folder: Path | str | None) -> tuple[Sweep, list[s
     changed = changes(sweep, cube.attrs, digests)
     if sweep.own and "user_code" not in cube.attrs:
         changed.append(f"perhaps {', '.join(sweep.own)}, whose code the cube does not record")
-    doubts = (
-        [f"Changed since the cube was made, so the result may differ: {'; '.join(changed)}."]
-        if changed
-        else []
-    )
+    if changed:
+        doubts = [f"Changed since the cube was made, so the result may differ: {'; '.join(changed)}."]
+    else:
+        doubts = []
     if path.name == CUBE and path.is_file():
         state = state_of(path.parent, digests)
         doubts += filter(None, [state.damage, state.outdated])
@@ -113,7 +114,8 @@ def unit_batch(
     earlier_stages: bool = True,
 ) -> Iterator[Batch]:
     """The `train` batch of one unit, with its earlier stages computed in memory and its code at hand."""
-    experiment, trial = sweep.experiment, operator.index(np.asarray(trial).item())
+    experiment = sweep.experiment
+    trial = operator.index(np.asarray(trial).item())
     if not 0 <= trial < experiment.trials:
         raise UserError(f"trial = {trial} is not in the cube, whose trials are 0 to {experiment.trials - 1}.")
     known = {name: value for name, value in (selected or {}).items() if name in experiment.dimensions}
@@ -121,7 +123,8 @@ def unit_batch(
     upstream: dict[str, dict[str, np.ndarray]] = {}
     with tracker.watched(experiment.code_folder) if sweep.own else ExitStack():
         for stage, recipe in experiment.task.recipes(cell, experiment).items():
-            shared, cells = {**recipe.shared, **recipe.unkeyed}, [Cell(recipe.own, dict(upstream))]
+            shared = {**recipe.shared, **recipe.unkeyed}
+            cells = [Cell(recipe.own, dict(upstream))]
             batch = Batch(sweep.seed, range(trial, trial + 1), device, shared, cells, or_cpu=or_cpu)
             if earlier_stages and stage != "train":
                 upstream[stage] = {
@@ -132,7 +135,8 @@ def unit_batch(
 
 def _config_folder(cube: xr.Dataset, project: Path) -> Path:
     """Where the config was, seen from the folder that holds the cube's results; else that folder."""
-    recorded, inputs = project / cube.attrs.get("config_folder", "."), json.loads(cube.attrs["inputs"])
+    recorded = project / cube.attrs.get("config_folder", ".")
+    inputs = json.loads(cube.attrs["inputs"])
     return recorded if recorded.is_dir() and all((recorded / name).exists() for name in inputs) else project
 
 

@@ -60,8 +60,12 @@ class _Worker:
     """One job's state. Several threads may `run` batches at once."""
 
     def __init__(self, stage: str, shard: dict[str, Any], work: Path, results: Path) -> None:
-        self.stage, self.shard, self.work, self.store = stage, shard, work, results / "store"
-        self.digests, self.code_folder = Digests(results), Path(shard["code_folder"])
+        self.stage = stage
+        self.shard = shard
+        self.work = work
+        self.store = results / "store"
+        self.digests = Digests(results)
+        self.code_folder = Path(shard["code_folder"])
         self.indexes = {
             name: scan(self.store, name).usable(self.code_folder, self.digests)
             for name in STAGES[: STAGES.index(stage) + 1]
@@ -84,7 +88,8 @@ class _Worker:
         stack.enter_context(cuda.device(index))
         if self.shard["gpus"].count(index) > 1:
             stack.enter_context(sharing(self.work / f"gpu-{index}.turn"))
-        self.device, self.device_name = "cuda", f"cuda ({cuda.get_device_name()})"
+        self.device = "cuda"
+        self.device_name = f"cuda ({cuda.get_device_name()})"
 
     def watch(self, stack: ExitStack) -> None:
         """Have what the user's code loads recorded, and its inputs guarded."""

@@ -64,7 +64,8 @@ def job_table(plan: Plan) -> dict[str, Job]:
     }
     # One experiment after another, so that the first answer comes early. A job for the GPU goes before all.
     owners = list(dict.fromkeys(unit.owner for units in reversed(plan.missing.values()) for unit in units))
-    ranks, top = {name: len(owners) - place for place, name in enumerate(owners)}, len(owners) + 1
+    ranks = {name: len(owners) - place for place, name in enumerate(owners)}
+    top = len(owners) + 1
     # A GPU's job that waited for several free cores would wait behind every job that needs one. Where cores
     # are few, even one each would keep out the jobs that prepare its work.
     gpu_job_cores = int(site.workers >= 8 * site.gpus)
@@ -101,8 +102,11 @@ def job_table(plan: Plan) -> dict[str, Job]:
     publishing = partial(Job, priority=top, preload=preload, loading=PUBLISHING_SECONDS * site.warm)
     start = site.job_seconds + (0 if site.warm else PUBLISHING_SECONDS)
     for sweep in plan.sweeps:
-        name, trials, size = sweep.experiment.name, sweep.experiment.trials, _cube_bytes(sweep)
-        seconds, memory = start + size / 3e7, min(2 * size, 4e9)
+        name = sweep.experiment.name
+        trials = sweep.experiment.trials
+        size = _cube_bytes(sweep)
+        seconds = start + size / 3e7
+        memory = min(2 * size, 4e9)
         if name in plan.cubes:
             needed = {makers[key] for key in sweep.keys if key in makers}
             after = {chunk.job for bundle in needed for chunk in bundle.chunks if chunk.trials.start < trials}

@@ -92,7 +92,8 @@ class Mentions:
         self.variables: dict[str, str] = {}
         self.warnings: list[str] = []
         self._digests, self._written = digests, self.outputs.digests()
-        self._results, code_folder = os.path.realpath(results), os.path.abspath(experiment.code_folder)
+        self._results = os.path.realpath(results)
+        code_folder = os.path.abspath(experiment.code_folder)
         homes = ["~", "/tmp", "/var/tmp", tempfile.gettempdir(), *tracker.system_folders()]
         ours = [str(experiment.folder), code_folder, str(results), "."]
         wide = [Path(os.path.realpath(os.path.expanduser(folder))) for folder in (*homes, *ours)]
@@ -132,7 +133,8 @@ class Mentions:
         return digests
 
     def _mention(self, text: str) -> Mention:
-        name, paths = portable(text), self._paths(text)
+        name = portable(text)
+        paths = self._paths(text)
         if named_path(text) != text and not any(map(os.path.exists, paths.values())):
             paths = self._paths(named_path(text))
         written = self._written.get(name, {})
@@ -171,7 +173,8 @@ class Mentions:
 
     def _with_modules_loaded_by_name(self, own: UserCode, starts: list[str]) -> syntax.Words:
         """The code's words, with those of the modules that it may reach by `importlib` or `sys.path`."""
-        words, imports = own.words, set(own.imports)
+        words = own.words
+        imports = set(own.imports)
         seen = {os.path.abspath(path) for path in own.files.values()}
         while words.names & {"sys", *_LOADERS}:
             texts = [text for text in words.strings if re.fullmatch(r"[\w./~-]{1,200}", text)]

@@ -75,7 +75,8 @@ def _faster_on_gpu(
         return capable if site.gpus else []
     # A cluster has cores and GPUs to spare, so there a job on a GPU is set against a job on one core.
     cores, gpu_count = (1, 1) if site.cluster else (site.workers, site.gpus)
-    saved, start = {}, 0.0
+    saved = {}
+    start = 0.0
     for name in capable:
         both = zip(chain(*on_cpu[name]), chain(*on_gpu[name]), strict=True)
         here, there = zip(*((cpu, gpu) for cpu, gpu in both if gpu.cost.gpu), strict=True)

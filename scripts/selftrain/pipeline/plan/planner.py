@@ -69,7 +69,8 @@ class Plan:
 
     def announcement(self, jobs: Collection[str]) -> str:
         """What these of the plan's jobs will do, and where."""
-        shards, counts = [shard for shard in self.shards if shard.name in jobs], dict.fromkeys(STAGES, 0)
+        shards = [shard for shard in self.shards if shard.name in jobs]
+        counts = dict.fromkeys(STAGES, 0)
         for shard in shards:
             counts[shard.stage] += sum(len(c.trials) * len(c.bundle.members) for c in shard.chunks)
         units = ", ".join(f"{count:,} {stage}" for stage, count in counts.items())
@@ -116,7 +117,8 @@ def make_plan(
     if recompute is not None and recompute not in RECOMPUTABLE:
         raise UserError(f"--recompute {recompute} is not a stage. Choose from: {', '.join(RECOMPUTABLE)}.")
     replaced = RECOMPUTABLE[RECOMPUTABLE.index(recompute) :] if recompute else ()
-    source, digests = Source(known=read_record(results / PARSED)), Digests(results)
+    source = Source(known=read_record(results / PARSED))
+    digests = Digests(results)
     sweeps = expand(config, source, digests, results)
     indexes = {stage: scan(results / "store", stage, digests) for stage in STAGES}
 
@@ -137,10 +139,14 @@ def make_plan(
     missing = dict(zip(STAGES, placed, strict=True))
     shards = _shards(missing, config, site)
 
-    cubes, figures, outlines, stored = {}, [], {}, {}
+    cubes = {}
+    figures = []
+    outlines = {}
+    stored = {}
     for sweep in sweeps:
         name = sweep.experiment.name
-        folder, layout = results / name, cube_layout(sweep, config, results.parent)
+        folder = results / name
+        layout = cube_layout(sweep, config, results.parent)
         parts = usable("train", sweep.experiment.code_folder).holding(sweep.keys, sweep.experiment.trials)
         outlines[name] = outline(sweep.experiment, layout)
         stored[name] = [group.folder for group in parts.groups]
@@ -218,7 +224,8 @@ def _lacking(sweep: Sweep, stored: Callable[[str, Path], dict[str, int]]) -> Lac
 
     So such a unit is lacking only if a later one waits for it.
     """
-    every_trial, folder = trial_set(0, sweep.experiment.trials), sweep.experiment.code_folder
+    every_trial = trial_set(0, sweep.experiment.trials)
+    folder = sweep.experiment.code_folder
     lacking: Lacking = {stage: {} for stage in sweep.steps}
     awaited: dict[str, int] = {}
     for stage, steps in reversed(sweep.steps.items()):

@@ -96,7 +96,8 @@ def pack(
             bundle.chunks += _chunks(bundle, part_seconds, site, threads)
             owned.setdefault(_company(members[0]), []).extend(bundle.chunks)
 
-        patience, spare = 0 if runtime.alone else 4 * opening, 0.0
+        patience = 0 if runtime.alone else 4 * opening
+        spare = 0.0
         for (owner, *_), chunks in owned.items():
             wait = earlier.get(owner, 0) / site.workers + sum(chunk.seconds for chunk in chunks)
             if spare > 0 and shards[-1].seconds + wait > patience:
@@ -131,7 +132,8 @@ def _bundled(
             full = seconds + unit.cost.seconds > longest and len(members) >= unit.cost.lanes
             if full or len(members) == MAX_CELLS:
                 yield members
-                members, seconds = [], 0.0
+                members = []
+                seconds = 0.0
             members.append(unit)
             seconds += unit.cost.seconds
         yield members

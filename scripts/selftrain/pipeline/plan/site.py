@@ -51,7 +51,8 @@ class Site:
         return replace(self, gpus=int(self.device == "cuda"), survey=result, why_cpu=why)
 
     def description(self, on_gpu: bool) -> str:
-        where, names = "cpu", ", ".join(dict.fromkeys(gpu.name for gpu in self.usable_gpus))
+        where = "cpu"
+        names = ", ".join(dict.fromkeys(gpu.name for gpu in self.usable_gpus))
         if on_gpu:
             where = f"cuda ({len(self.usable_gpus)} × {names})" if names else "cuda"
         elif self.device == "auto" and self.survey is not None:

@@ -116,10 +116,10 @@ def _sweep(experiment: Experiment[Any], seed: int, source: Source, digests: Dige
             key, step = latest.get(stage, ("", None))
             if step is None or not _same_family(step.recipe, recipe):
                 uses = {role: code_key(reference) for role, reference in recipe.uses.items()}
-                family, step = (
-                    fingerprint([stage, seed, code_key(recipe.function), keyed(recipe.shared, recipe), uses]),
-                    None,
+                family = fingerprint(
+                    [stage, seed, code_key(recipe.function), keyed(recipe.shared, recipe), uses]
                 )
+                step = None
             else:
                 family = step.family
             if step is None or step.upstream != upstream or repr(step.recipe.own) != repr(recipe.own):

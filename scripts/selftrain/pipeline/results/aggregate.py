@@ -27,7 +27,8 @@ from selftrain.pipeline.store.parts import record_of
 
 def publish_cube(results: Path, folder: Path, order: dict[str, Any], *, partial: bool = False) -> None:
     """`order` is what the planner left in the experiment's `PENDING` file."""
-    layout, digests = order["layout"], Digests(results)
+    layout = order["layout"]
+    digests = Digests(results)
     code_folder = results.parent / layout["code_folder"]
     index = scan(results / "store", "train", digests if partial else None).usable(code_folder, digests)
     index = index.holding(layout["cells"], layout["trials"])

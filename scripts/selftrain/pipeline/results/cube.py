@@ -64,7 +64,8 @@ def write_cube(
     arrays["status"][...] = Status.NOT_COMPUTED
     records: dict[str, dict[str, Any]] = {}
     # A run of an earlier release may have left the layout.
-    fixed, later = layout.get("fixed", {}), {name: set(at) for name, at in layout.get("later", {}).items()}
+    fixed = layout.get("fixed", {})
+    later = {name: set(at) for name, at in layout.get("later", {}).items()}
     lacking: set[str] = set()
     for piece in pieces(index, layout["cells"], range(layout["trials"])):
         lacking |= {
@@ -164,7 +165,8 @@ def _put(
     file: netCDF4.Dataset, name: str, dims: tuple[str, ...], values: np.ndarray, attrs: dict[str, Any]
 ) -> None:
     if values.dtype.kind == "b":  # xarray's convention, since NetCDF has no booleans
-        values, attrs = values.astype(np.int8), attrs | {"dtype": "bool"}
+        values = values.astype(np.int8)
+        attrs = attrs | {"dtype": "bool"}
     text = values.dtype.kind == "U"
     has_gaps = values.dtype.kind == "f" and dims not in ((name,), ())
     variable = file.createVariable(

@@ -24,7 +24,8 @@ def cube_layout(sweep: Sweep, config: Config, project: Path) -> dict[str, Any]:
 
     # Where the task cannot name its variables, these are the ones that the config says something about.
     variables = {name: contents.described[name] for name in contents.variables or contents.described}
-    metric, numbers = experiment.common.get("metric"), [name for name, v in variables.items() if not v.dims]
+    metric = experiment.common.get("metric")
+    numbers = [name for name, v in variables.items() if not v.dims]
     if metric and contents.variables and metric not in numbers:
         raise UserError(
             f"{config.source}: experiments.{experiment.name}.metric = {metric} should be one of: "

@@ -31,7 +31,8 @@ class Manifest:
     """The key and checksums of one product: a cube, its figures, the report or an export."""
 
     def __init__(self, folder: Path, product: str) -> None:
-        self.folder, self.path = folder, folder / f".{product}.json"
+        self.folder = folder
+        self.path = folder / f".{product}.json"
 
     def read(self) -> dict[str, Any]:
         return read_record(self.path)
@@ -58,7 +59,8 @@ class Manifest:
     def publish(self, staging: Path, key: str, aside: Path, also: Iterable[str] = (), **extra: Any) -> None:
         """Put the staged files in place of ours. Any other that is in the way goes below `aside`."""
         names = sorted(path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file())
-        files, former = {name: file_digest(staging / name) for name in names}, set(self.ours())
+        files = {name: file_digest(staging / name) for name in names}
+        former = set(self.ours())
         files |= {name: file_digest(self.folder / name) for name in also}
         # Written first, since a full disk must not leave new files beside their old manifest.
         write_json(staging / self.path.name, {"key": key, "files": files, **extra})
@@ -146,7 +148,8 @@ class State(NamedTuple):
 
 def state_of(folder: Path, digest: Digest = file_digest) -> State:
     """A cube without a manifest, as when it was copied here alone, is taken as it is."""
-    cube, now = Manifest(folder, "cube").read(), digest(folder / CUBE)
+    cube = Manifest(folder, "cube").read()
+    now = digest(folder / CUBE)
     damage = outdated = stale_figures = ""
     if cube.get("files", {}).get(CUBE, now) != now:
         damage = (

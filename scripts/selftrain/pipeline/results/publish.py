@@ -71,10 +71,12 @@ def publish_own_figure(results: Path, name: str, spec: dict[str, Any], source: S
 def publish_report(results: Path, source: Source, first: Sequence[str] = (), workers: int = 1) -> list[str]:
     """Write the ledger and the page, with the experiments named `first` on top. Returns the verdicts."""
     digests = Digests(results)
-    key, showing = keys.report_key(results, source, digests), shown(results, digests)
+    key = keys.report_key(results, source, digests)
+    showing = shown(results, digests)
     folders = [folder.relative_to(results).as_posix() for folder in cube_folders(results)]
     with ExitStack() as stack:
-        cubes, warnings = {}, []
+        cubes = {}
+        warnings = []
         for name in sorted(folders, key=lambda name: [*first, name].index(name)):
             state = state_of(results / name, digests)
             try:

@@ -84,7 +84,9 @@ class _Uses:
 
 
 def find_waste(results: Path, configs: Sequence[Config], digests: Digests) -> list[Waste]:
-    uses, store, waste = _in_use(results, configs, digests), results / "store", []
+    uses = _in_use(results, configs, digests)
+    store = results / "store"
+    waste = []
     for stage in STAGES:
         index = scan(store, stage, digests)
         waste += [Waste(Path(path)) for path in index.damaged]

@@ -114,7 +114,8 @@ def _cube_with(name: str, named: Mapping[str, xr.Dataset]) -> xr.Dataset:
 def _split(spec: FigureSpec, shown: Points, named: Mapping[str, xr.Dataset], role: str) -> Facet:
     if role not in spec.roles:
         return Facet()
-    setting, texts = spec.roles[role], {}
+    setting = spec.roles[role]
+    texts = {}
     for level in shown.levels[role]:
         if setting == EXPERIMENT and level in named:
             texts[level] = labels.level(level)

@@ -24,7 +24,8 @@ def tabular(spec: FigureSpec, shown: Points, named: Mapping[str, xr.Dataset]) ->
         symbols = (cube[name].attrs.get("symbol") for cube in named.values() if name in cube.variables)
         return next(filter(None, symbols), None) or _text(name.replace("_", " "))
 
-    roles, hues = [role for role in ("row", "col", "x") if role in spec.roles], shown.levels.get("hue", [""])
+    roles = [role for role in ("row", "col", "x") if role in spec.roles]
+    hues = shown.levels.get("hue", [""])
     cells = {
         tuple(as_typed(point[f"_{role}"]) if role in spec.roles else "" for role in (*roles, "hue")): point
         for point in shown.table.to_dict("records")

@@ -93,9 +93,11 @@ def _of_cube(spec: FigureSpec, cube: xr.Dataset, metric: str, part: Slice) -> pd
         control = outcomes.losses(cube.isel(positions | {"M": [cubes.arms(cube)[0]]}), metric)
         cells = compared(control.isel(M=0, drop=True), outcomes.losses(shown, metric), tuned)
         cells = cells[["gain", "ci_low", "ci_high", "pairs", "trials_diverged"]].rename(pairs="count")
-        centre, ends = cells["gain"], (cells["ci_low"], cells["ci_high"])
+        centre = cells["gain"]
+        ends = (cells["ci_low"], cells["ci_high"])
     else:
-        values, diverged = cubes.measured(shown, metric), shown["status"] == Status.DIVERGED
+        values = cubes.measured(shown, metric)
+        diverged = shown["status"] == Status.DIVERGED
         if tuned:
             values, diverged = cross_fitted(outcomes.losses(shown, metric), tuned)
             values = cubes.direction(cube, metric) * values
@@ -128,7 +130,8 @@ def _caption(
     subject = "Median" if spec.band == "quartiles" else "Mean"
     if spec.y == GAIN:
         subject = "Gain over M = 0 in"
-    words, counts = cubes.words(next(iter(named.values())), metric), table["count"]
+    words = cubes.words(next(iter(named.values())), metric)
+    counts = table["count"]
     trials = counted(counts.max(), "trial")
     trials = trials if counts.min() == counts.max() else f"{counts.min():,} to {trials}"
     sentences = [

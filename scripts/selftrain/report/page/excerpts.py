@@ -60,7 +60,8 @@ def _excerpt(results: Path, file: str, cube: xr.Dataset) -> Excerpt:
             count = len(records) + sum(1 for _ in reader)
     except (OSError, UnicodeError, csv.Error):
         return Excerpt(title, file)
-    names, axes = _chosen(header, cube, is_summary=path.name == SUMMARY), cubes.axes(cube)
+    names = _chosen(header, cube, is_summary=path.name == SUMMARY)
+    axes = cubes.axes(cube)
     numeric = {name: all(is_number(record[name] or "nan") for record in records) for name in names}
 
     def shown(name: str, text: str) -> str:

@@ -62,7 +62,8 @@ class Auto(PseudoLabeler):
         smoothed = smoother.transform(both)
 
         scores = _blended_scores(blend, both[len(y) :], smoothed, y, prior)
-        labels, lda = assign(scores, shares), None
+        labels = assign(scores, shares)
+        lda = None
         if _is_embedding(both):
             lda, scores, labels = _refined(both, y, scores, labels, shares, blend.seed)
         labels = keep_most_confident(scores, labels, KEPT)
@@ -121,7 +122,8 @@ def _students(
         trees,
     )
 
-    k, targets = len(blend.present), np.concatenate([y, labels])
+    k = len(blend.present)
+    targets = np.concatenate([y, labels])
     rows = np.flatnonzero(targets >= 0)
     is_labeled = np.arange(len(targets)) < len(y)
     sample_weight = np.where(is_labeled, LABELED_WEIGHT, 1)
@@ -208,7 +210,9 @@ def _graph(weight: float, z: np.ndarray, y: np.ndarray, blend: Blend) -> Predict
     from selftrain.semi_supervised.models.ensembles import Neighbours
     from selftrain.semi_supervised.models.label_spreading import as_shares, sources, spread
 
-    k, judged, pool = len(blend.present), blend.judged, z[len(y) :]
+    k = len(blend.present)
+    judged = blend.judged
+    pool = z[len(y) :]
     given = [sources(y[judged], k, blend.folds != fold) for fold in (-1, *range(FOLDS))]
     index, F = spread(np.concatenate([z[judged], pool[:MOST_NODES]]), np.hstack(given))
     F = as_shares(F.reshape(len(F), 1 + FOLDS, k) * np.bincount(y))

@@ -65,7 +65,8 @@ class PseudoLabel(PseudoLabeler, BoundedAlgorithm):
         first, second = self._theorems(noisy, noisy.clean_error, k)
         claimed = {"theorem1_pseudo": first, "theorem2_pseudo": second}
         if teacher_risk < bounds.max_teacher_risk(r):
-            epsilon, rows = self.records_["epsilon_used"], noisy.m + noisy.n
+            epsilon = self.records_["epsilon_used"]
+            rows = noisy.m + noisy.n
             claimed["one_step_bound"] = bounds.one_step(
                 k, epsilon, r, rows, teacher_risk, self.failure_probability
             )
@@ -78,7 +79,8 @@ class PseudoLabel(PseudoLabeler, BoundedAlgorithm):
         if context.pool_labels is None:  # outside an experiment, no bound that needs it is shown
             return 0.0
         is_known = context.pool_labels >= 0
-        rows, labels = np.concatenate([x, pool[is_known]]), np.concatenate([y, context.pool_labels[is_known]])
+        rows = np.concatenate([x, pool[is_known]])
+        labels = np.concatenate([y, context.pool_labels[is_known]])
         return self._measure_epsilon(rows, labels, context)[1]
 
     def check(self, conditions: Conditions) -> None:

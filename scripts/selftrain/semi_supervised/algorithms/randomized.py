@@ -72,7 +72,8 @@ class Randomized(PseudoLabel):
 
     def _proved_bounds(self, noisy: NoisyFit, mistakes: int, context: Context) -> dict[str, float]:
         """The certificate is the disagreement with the teacher, plus an upper limit on its risk."""
-        k, right = context.n_classes, len(self._validation_y) - mistakes
+        k = context.n_classes
+        right = len(self._validation_y) - mistakes
         disagreement = self._theorems(noisy, noisy.clean_error, k, share=0.5)[0]
         teacher_risk = float(betaincinv(mistakes + 1, right, 1 - self.failure_probability / 2))
         proved = {"certificate": disagreement + teacher_risk}

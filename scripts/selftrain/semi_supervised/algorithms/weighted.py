@@ -38,7 +38,8 @@ class Weighted(PseudoLabeler):
                 self.status_ = Status.HIT_MAX_ITERATIONS
                 return
 
-            rows, targets = both, np.concatenate([y, labels])
+            rows = both
+            targets = np.concatenate([y, labels])
             if (labels < 0).any():
                 rows, targets = both[targets >= 0], targets[targets >= 0]
             self.model_ = context.train(TrainingSet(rows, targets, len(y), self.lam, stretch), self.n_iter_)

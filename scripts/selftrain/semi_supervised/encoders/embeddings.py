@@ -63,8 +63,10 @@ class Embedding:
         return vectors[column.cat.reorder_categories(texts).cat.codes.to_numpy()]
 
     def _vectors(self, keys: list[str], items: list[Any], opened: Callable[[Any], Any]) -> np.ndarray:
-        known, by_key = self._stored(set(keys)), dict(zip(keys, items, strict=True))
-        lacking, size = [key for key in by_key if key not in known], CHUNK[self.encoder["takes"]]
+        known = self._stored(set(keys))
+        by_key = dict(zip(keys, items, strict=True))
+        lacking = [key for key in by_key if key not in known]
+        size = CHUNK[self.encoder["takes"]]
         console = Console(stderr=True)
         quiet = not lacking or not console.is_terminal or self.progress is not None
         for start in track(

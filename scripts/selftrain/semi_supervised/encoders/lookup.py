@@ -33,9 +33,12 @@ def find_encoder(setting: str, start: Path, digest: Callable[[Path], str]) -> di
         raise UserError(f"encoder = {setting} needs the package sentence-transformers. Run: {INSTALL}")
     local = (start / Path(setting).expanduser()).absolute()
     if local.is_dir():
-        name, revision, folder = str(local), None, local
+        name = str(local)
+        revision = None
+        folder = local
     elif on_hub := _ON_THE_HUB.fullmatch(setting):
-        name, folder = on_hub["name"], _fetched(setting, on_hub["name"], on_hub["revision"])
+        name = on_hub["name"]
+        folder = _fetched(setting, on_hub["name"], on_hub["revision"])
         revision = folder.name
     else:
         raise UserError(

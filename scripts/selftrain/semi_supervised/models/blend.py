@@ -51,7 +51,8 @@ class Blend(Estimated):
     def refitted(self, rows: TrainingSet, is_kept: np.ndarray) -> "Blend":
         """The same blend of members that have seen only some of `rows`, which spares judging them again."""
         present, y = np.unique(rows.y[is_kept], return_inverse=True)
-        columns, is_judged = np.searchsorted(self.present, present), is_kept[self.judged]
+        columns = np.searchsorted(self.present, present)
+        is_judged = is_kept[self.judged]
         with quietly():
             members = [
                 Member(_refitted(model, rows.x[is_kept], y), prior, held_out[is_judged][:, columns])
@@ -67,7 +68,8 @@ class Blend(Estimated):
 
 def _refitted(model: Any, x: np.ndarray, y: np.ndarray) -> Any:
     if isinstance(model, Pipeline):
-        smooth, kernel_rows = model[0], some_rows(y, MOST_KERNEL_ROWS, 0)
+        smooth = model[0]
+        kernel_rows = some_rows(y, MOST_KERNEL_ROWS, 0)
         return make_pipeline(smooth, clone(model[1]).fit(smooth.transform(x[kernel_rows]), y[kernel_rows]))
     if isinstance(model, ExtraTreesClassifier):
         return clone(model).set_params(n_estimators=FOLD_TREES).fit(x, y)
@@ -81,17 +83,20 @@ class BlendLearner:
 
     def fit(self, rows: TrainingSet, seed: int, checkpoint: Path | None = None) -> Blend:
         present, y = np.unique(rows.y, return_inverse=True)
-        x, k = rows.x, len(present)
+        x = rows.x
+        k = len(present)
         judged = some_rows(y, MOST_JUDGED, seed)
         folds = np.empty(len(judged), int)
         folds[np.argsort(y[judged], kind="stable")] = np.arange(len(judged)) % FOLDS
         smooth = smoothing(x, seed, components=WIDE)
-        z, kernel_rows = smooth.transform(x), some_rows(y, MOST_KERNEL_ROWS, seed)
+        z = smooth.transform(x)
+        kernel_rows = some_rows(y, MOST_KERNEL_ROWS, seed)
 
         def member(prior: float, make: Callable[[], Any], seen: np.ndarray, final: Any) -> Member:
             held_out = np.full((len(judged), k), 1 / k)
             for fold in np.unique(folds):
-                rest, out = judged[folds != fold], folds == fold
+                rest = judged[folds != fold]
+                out = folds == fold
                 if 1 < len(set(y[rest])) < len(rest):
                     held_out[out] = probabilities(make().fit(seen[rest], y[rest]), seen[judged[out]], k)
             return Member(final, prior, np.nan_to_num(held_out, nan=1 / k))
@@ -135,7 +140,8 @@ def trees(count: int, rows: int, k: int, seed: int, leaf: int = 1) -> ExtraTrees
 
 def trusted(members: list[tuple[float, np.ndarray]], y: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """Weights that add up to 1, from each member's prior and its held-out probabilities."""
-    truth, importance = y[:, None] == np.arange(len(factors)), factors[y] / factors[y].mean()
+    truth = y[:, None] == np.arange(len(factors))
+    importance = factors[y] / factors[y].mean()
     errors = np.array([importance @ ((held_out - truth) ** 2).sum(axis=1) for _, held_out in members])
     # Past a hundred rows the best member need not take all, since a blend's errors partly cancel.
     weights = np.array([prior for prior, _ in members]) * np.exp(
@@ -154,7 +160,8 @@ def smoothing(x: np.ndarray, seed: int, components: int = COMPONENTS) -> Pipelin
     """For learners that measure distances: tames long tails, keeps each feature's spread, and narrows."""
     x = x[np.random.default_rng(seed).permutation(len(x))[:MOST_KERNEL_ROWS]]
     before = StandardScaler().fit(x)
-    spread, before.mean_ = np.sqrt(before.var_), np.median(x, axis=0).astype(float)
+    spread = np.sqrt(before.var_)
+    before.mean_ = np.median(x, axis=0).astype(float)
     before.scale_ = np.where(spread > 1e-6, 1.25 * np.abs(x - before.mean_).mean(axis=0), 1)
     tamed = np.arcsinh(before.transform(x))
     after = StandardScaler().fit(tamed)

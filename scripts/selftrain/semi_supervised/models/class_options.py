@@ -34,7 +34,8 @@ def shares_in_order(shares: dict[str, float], classes: Sequence[Any]) -> list[fl
 
 def _positions(option: str, keys: list[Any], classes: Sequence[Any]) -> list[int]:
     """The keys are all names of classes, or else all their numbers from 0, in sorted order."""
-    names, texts = [str(name) for name in classes], [tidy(str(key)) for key in keys]
+    names = [str(name) for name in classes]
+    texts = [tidy(str(key)) for key in keys]
     numbers = [str(position) for position in range(len(classes))]
     for known, alike in ((names, str), (names, _alike), (numbers, _alike)):
         places = {alike(name): position for position, name in enumerate(known)}

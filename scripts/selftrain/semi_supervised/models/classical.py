@@ -95,7 +95,8 @@ class ClassicalLearner:
     linear: bool  # one of ours, which is stored as plain arrays
 
     def fit(self, rows: TrainingSet, seed: int, checkpoint: Path | None = None) -> Fitted:
-        present, k = np.unique(rows.y), len(self.classes)
+        present = np.unique(rows.y)
+        k = len(self.classes)
         weights = np.zeros((rows.x.shape[1], k), np.float32)
         bias = np.where(np.isin(np.arange(k), present), 0.0, -np.inf)
         if len(present) > 1:
@@ -146,7 +147,8 @@ class ClassicalLearner:
             return {}
         prefix, final = "", self.template
         while isinstance(final, Pipeline):
-            prefix, final = f"{prefix}{final.steps[-1][0]}__", final.steps[-1][1]
+            prefix = f"{prefix}{final.steps[-1][0]}__"
+            final = final.steps[-1][1]
         # scikit-learn's meta-estimators pass on what they are given, and raise if nothing takes it.
         passes_on = inspect.getfullargspec(
             inspect.unwrap(final.fit)

@@ -33,14 +33,17 @@ def spread(x: np.ndarray, given: np.ndarray) -> tuple[NearestNeighbors, np.ndarr
 
 def _solved(system: sparse.csr_array, right: np.ndarray) -> np.ndarray:
     """Conjugate gradients on all columns at once, where SciPy's takes one at a time."""
-    solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
+    solution = np.zeros_like(right)
+    residual = right.copy()
+    direction = right.copy()
     size = first = np.einsum("rk,rk->k", residual, residual)
     while (size > TOLERANCE**2 * first).any():
         image = system @ direction
         step = size / np.maximum(np.einsum("rk,rk->k", direction, image), 1e-300)
         solution += step * direction
         residual -= step * image
-        before, size = size, np.einsum("rk,rk->k", residual, residual)
+        before = size
+        size = np.einsum("rk,rk->k", residual, residual)
         direction = residual + size / np.maximum(before, 1e-300) * direction
     return solution
 

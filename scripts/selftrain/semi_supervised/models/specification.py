@@ -50,16 +50,18 @@ class ModelSpec:
         return _bind(self.name, self.factory, deepcopy(self.options), offered)
 
     def learner(self, trial: Trial) -> Learner:
-        shape, classes = trial.labeled.x.shape[1:], len(trial.classes)
+        shape = trial.labeled.x.shape[1:]
+        classes = len(trial.classes)
         if self.name == names.BLEND:  # by name, which keeps it out of other models' keys
             return load(names.BLENDER)(trial.classes, **self.options)
         if not self.is_neural:
             return self.classical(shape, trial.classes)
         from selftrain.semi_supervised.neural.learner import NeuralLearner
 
-        model, options = (
-            (self.name, self.options) if self.name in names.NEURAL else self._bound(shape, classes)
-        )
+        if self.name in names.NEURAL:
+            model, options = (self.name, self.options)
+        else:
+            model, options = self._bound(shape, classes)
         moments = (trial.features.centre, trial.features.scale) if trial.features else ((), ())
         return NeuralLearner(Problem(shape, classes, options, self.device, *moments), model)
 

@@ -42,7 +42,8 @@ class _Passes:
     def __init__(self, rows: range, key: tuple[int, int], device: torch.device) -> None:
         self._rows, self._key, self._device = rows, key, device
         self._passes = math.ceil(2**15 / max(len(rows), 1))
-        self._number, self._block = -1, torch.empty(0)
+        self._number = -1
+        self._block = torch.empty(0)
 
     def between(self, start: int, stop: int) -> list[Tensor]:
         pieces = []

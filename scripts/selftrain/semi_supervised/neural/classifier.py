@@ -67,9 +67,10 @@ def _checked(module: object, problem: Problem) -> nn.Module:
     except Exception as error:
         raise UserError(f"{name} must take float32 {axes}, but failed on shape {shape}: {error}") from error
     if not isinstance(logits, Tensor) or logits.shape != (rows, problem.classes):
-        returned = (
-            f"shape {tuple(logits.shape)}" if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
-        )
+        if isinstance(logits, Tensor):
+            returned = f"shape {tuple(logits.shape)}"
+        else:
+            returned = f"a {type(logits).__name__}"
         raise UserError(
             f"{name} returned {returned} for {rows} rows. "
             f"It must return logits of shape (rows, classes) = {(rows, problem.classes)}."

@@ -23,11 +23,14 @@ class NeuralLearner:
 
     def __init__(self, problem: Problem, model: Model) -> None:
         if isinstance(model, str):
-            name, options = model, resolved(model, problem.options)
+            name = model
+            options = resolved(model, problem.options)
         else:
-            name, options = "", split_options(problem.options)[0]
+            name = ""
+            options = split_options(problem.options)[0]
         check_shape(name, options, problem.shape)
-        self._problem, self._model = replace(problem, options=options), model
+        self._problem = replace(problem, options=options)
+        self._model = model
         self._recipe = Hyperparameters(**{key: options[key] for key in TRAINING})
         self._device = torch.device(problem.device)
         self._residence = Residence(self._device)

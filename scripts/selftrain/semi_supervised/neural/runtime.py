@@ -14,8 +14,10 @@ def isolated(seed: int, device: torch.device) -> Iterator[None]:
 
     The order of a sum depends on the number of threads. A user's module may draw from any of the generators.
     """
-    threads, tuning = torch.get_num_threads(), torch.backends.cudnn.benchmark
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+    threads = torch.get_num_threads()
+    tuning = torch.backends.cudnn.benchmark
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         try:
             torch.set_num_threads(1)

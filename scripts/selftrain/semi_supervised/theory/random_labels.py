@@ -131,7 +131,8 @@ def _fixed_points(
 
 def _floor_below_limit(k: int, epsilon: float, r: float) -> tuple[float, float]:
     """(k+1)ε and r/(1+r), between which any fixed point lies."""
-    floor, limit = (k + 1) * epsilon, max_teacher_risk(r)
+    floor = (k + 1) * epsilon
+    limit = max_teacher_risk(r)
     if floor >= limit:
         raise Infeasible(
             f"No pool gives the one-step bound a fixed point: (k+1)·epsilon = {floor:.6g} "
@@ -151,7 +152,8 @@ def _least_pool(enough: Callable[[int], bool]) -> int:
     """The least N that is `enough`, given that every larger one is too."""
     low, high = 0, 1
     while not enough(high):
-        low, high = high, 2 * high
+        low = high
+        high = 2 * high
         if high > LARGEST_COUNT:
             raise Infeasible(f"No pool is large enough: it would take over {low:.0e} rows.")
     while high - low > 1:
@@ -188,7 +190,9 @@ def required_pool(
     With it, the bound's distance to E* shrinks by the factor p an iteration, while it lies between c₁ and c₂.
     N is on both sides, and the right one falls as N grows, so it is found by bisection.
     """
-    L, r, limit = _log_term(k, failure_probability), noise_ratio, max_teacher_risk(noise_ratio)
+    L = _log_term(k, failure_probability)
+    r = noise_ratio
+    limit = max_teacher_risk(noise_ratio)
     OPEN_SHARE.require(p=p, c1=c1, c2=c2)
     SHARE.require(epsilon=epsilon)
     if c1 >= c2:

@@ -32,8 +32,11 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
         )
     if stage == "generate":
         return Cost(1e-4, 100, 64)
-    model, shape, k = settings["model"], tuple(settings["shape"]), settings["classes"]
-    width, M = math.prod(shape), settings.get("M", 0)
+    model = settings["model"]
+    shape = tuple(settings["shape"])
+    k = settings["classes"]
+    width = math.prod(shape)
+    M = settings.get("M", 0)
     rows = settings["N"] + M
     neural = settings["uses_torch"]
     if neural:
@@ -42,12 +45,14 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
         like = model if known else typical
         fit, a_row, dump, working = estimate(like, settings["model_options"] if known else {}, shape, gpu)
     else:
-        a_row, dump = 1e-9 * width * k + 3e-7 * k, 4 * (width + 2) * k + 600
+        a_row = 1e-9 * width * k + 3e-7 * k
+        dump = 4 * (width + 2) * k + 600
         fit = 0.004 + rows * width * (2e-10 * width + 1e-8 if model != "logistic" else 3e-8 * k)
         fit += 1e-9 * width**3 * (model != "logistic")
         working = 8 * width * (rows + 3 * width * (model != "logistic"))
         if model in names.UNSTORED:
-            fit, a_row = 0.2 + rows * (1e-4 + 2e-6 * min(width, 300) + 1e-5 * k), 3e-5
+            fit = 0.2 + rows * (1e-4 + 2e-6 * min(width, 300) + 1e-5 * k)
+            a_row = 3e-5
             working = 8 * rows * min(width, 300) + 16 * min(rows, 6000) * 30 * k + 2e8
     rounds = 1 if stage == "initialize" else min(settings["max_iterations"], TYPICAL_ROUNDS) * (M > 0)
     if stage == "train" and algorithms.named(settings["algorithm"]).records_bounds:  # one more fit measures ε

@@ -17,7 +17,8 @@ def draw(key: np.ndarray, count: int, *, alternate: bool = False) -> tuple[np.nd
 
 def exact_recall(weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """Each class's recall under the logits x·weights + bias, with weights (d, 2)."""
-    w, b = weights[:, 1].astype(float) - weights[:, 0], float(bias[1]) - float(bias[0])
+    w = weights[:, 1].astype(float) - weights[:, 0]
+    b = float(bias[1]) - float(bias[0])
     if not w.any() or np.isinf(b):
         return np.array([b <= 0, b > 0], float)
     return ndtr((GAUSSIAN_MEAN * w[0] + np.array([-b, b])) / np.linalg.norm(w))

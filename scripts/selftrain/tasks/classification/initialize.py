@@ -13,7 +13,9 @@ from selftrain.tasks.classification.trials import draw_trial, model_of
 
 
 def initialize(batch: Batch) -> Output:
-    spec, dumps, rates = model_of(batch), [], []
+    spec = model_of(batch)
+    dumps = []
+    rates = []
     with threadpool_limits(1):  # BLAS rounds differently on more threads
         for position in range(len(batch.trials)):
             if spec.name in names.UNSTORED:
@@ -30,7 +32,8 @@ def initialize(batch: Batch) -> Output:
 
 
 def _fitted(batch: Batch, position: int, learner: Learner, trial: Trial) -> Fitted:
-    rows, number = TrainingSet(*trial.labeled, labeled=len(trial.labeled.y)), batch.trials[position]
+    rows = TrainingSet(*trial.labeled, labeled=len(trial.labeled.y))
+    number = batch.trials[position]
     with at_unit({"N": len(rows.y)} | batch.shared["model_options"], number):
         return learner.fit(rows, model_seed(batch.seed, number), batch.checkpoint(0, number, 0))
 

@@ -84,13 +84,14 @@ def _read(reading: ReadOptions) -> DataSummary:
         )
         shape = [sum(min(width, MOST_CATEGORIES) for width in widths) + MOST_WORDS * len(data.texts)]
     picked = np.zeros(len(data.y), bool) if data.picked is None else data.picked
-    labels, warnings = data.y[(data.y != UNLABELED) & ~data.is_test & ~picked], split_warnings(data)
-    difference, earlier = drift.difference(data), reading.previous_export
-    groups = (
-        np.flatnonzero(data.y != UNLABELED)
-        if data.split_groups is None
-        else data.split_groups[data.y != UNLABELED]
-    )
+    labels = data.y[(data.y != UNLABELED) & ~data.is_test & ~picked]
+    warnings = split_warnings(data)
+    difference = drift.difference(data)
+    earlier = reading.previous_export
+    if data.split_groups is None:
+        groups = np.flatnonzero(data.y != UNLABELED)
+    else:
+        groups = data.split_groups[data.y != UNLABELED]
     return DataSummary(
         kind=data.kind,
         shape=shape,

@@ -63,7 +63,9 @@ class InputMetadata:
 
 
 def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Experiment[Cell]:
-    base, data, paths = experiment.base, {}, {}
+    base = experiment.base
+    data = {}
+    paths = {}
     files: dict[str, Path] = {}
     how = {name: getattr(base, name) for name in READING}
     encoder = find_encoder(base.encoder, experiment.folder, digest) if base.encoder else None
@@ -91,9 +93,10 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
             inputs |= {str(Path(name).with_name(other.name)): other for other in companions(path)}
         reading = ReadOptions.of(roles | how)
         try:
-            summary = (
-                GAUSSIANS if dataset == "two_gaussians" else summary_of(reading, [*inputs.values()], digest)
-            )
+            if dataset == "two_gaussians":
+                summary = GAUSSIANS
+            else:
+                summary = summary_of(reading, [*inputs.values()], digest)
         except UserError as error:
             raise UserError(f"dataset = {dataset}: {error}") from None
         if encoder:
@@ -108,11 +111,10 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
 def _encoded(summary: DataSummary, encoder: dict[str, Any], files: list[str], place: str) -> DataSummary:
     """Pictures are read again at the encoder's size, so their `files` are in the content."""
     if summary.kind != encoder["takes"] or (summary.kind == "table" and not summary.texts):
-        wanted = (
-            "images"
-            if encoder["takes"] == "images"
-            else "a table with a column of free text, which `types` can name"
-        )
+        if encoder["takes"] == "images":
+            wanted = "images"
+        else:
+            wanted = "a table with a column of free text, which `types` can name"
         hint = f" For images, try {SUGGESTED['images']}." if summary.kind == "images" else ""
         raise UserError(f"{place} takes {wanted}, and the dataset is no such thing.{hint}")
     if summary.kind == "images":
@@ -171,10 +173,8 @@ def checked_options(cell: Cell) -> dict[str, Any]:
     """Those of `algorithm_options` that a built-in algorithm has as fields, in the types of the fields."""
     options = {}
     for name in cell.algorithm_options.keys() & _option_names(cell.algorithm):
-        value, kind = (
-            cell.algorithm_options[name],
-            get_type_hints(algorithms.named(cell.algorithm), include_extras=True)[name],
-        )
+        value = cell.algorithm_options[name]
+        kind = get_type_hints(algorithms.named(cell.algorithm), include_extras=True)[name]
         try:
             options[name] = TypeAdapter(kind).validate_python(value)
         except ValidationError as error:

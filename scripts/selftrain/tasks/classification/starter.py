@@ -166,7 +166,8 @@ def _rounded(count: int) -> int:
 
 
 def _description(data: Dataset, path: Path) -> list[str]:
-    unlabeled, test = int((data.y == UNLABELED).sum()), int(data.is_test.sum())
+    unlabeled = int((data.y == UNLABELED).sum())
+    test = int(data.is_test.sum())
     counts = np.bincount(data.y[(data.y != UNLABELED) & ~data.is_test])
     noun = "images" if data.kind == "images" else "rows"
     shown = [f"{name} ({count:,})" for name, count in zip(data.spellings, counts, strict=True)]

@@ -95,7 +95,9 @@ class Classification(Task[Cell]):
         return preparation.prepare(experiment, digest)
 
     def check(self, cell: Cell, experiment: Experiment[Cell]) -> list[str]:
-        summary, asked, cell = _summary(cell, experiment), cell, _within_its_data(cell, experiment)
+        summary = _summary(cell, experiment)
+        asked = cell
+        cell = _within_its_data(cell, experiment)
         _refuse(cell, summary)
         model = _model(cell, summary)
         uses_torch = experiment.metadata.uses_torch(model)
@@ -287,8 +289,10 @@ def _refuse(cell: Cell, summary: DataSummary) -> None:
     from selftrain.semi_supervised.base import Conditions  # it needs NumPy, which other tasks' plans do not
 
     N, M = _counts(cell)
-    model, k = _model(cell, summary), sum(count > 0 for count in summary.counts)
-    trainable, labeled = summary.trainable(cell.test_size), sum(summary.counts)
+    model = _model(cell, summary)
+    k = sum(count > 0 for count in summary.counts)
+    trainable = summary.trainable(cell.test_size)
+    labeled = sum(summary.counts)
     drawn = summary is preparation.GAUSSIANS
     if trainable < k:
         raise UserError(

@@ -76,7 +76,8 @@ def units(batch: Batch) -> Iterator[Unit]:
 
 
 def _trial_units(batch: Batch, position: int, spec: ModelSpec) -> Iterator[Unit]:
-    number, largest_M = batch.trials[position], max(cell.settings["M"] for cell in batch.cells)
+    number = batch.trials[position]
+    largest_M = max(cell.settings["M"] for cell in batch.cells)
     trial = draw_trial(batch, position, largest_M, keep_images=spec.is_neural)
     learner = spec.learner(trial)
     labeled_only = labeled_only_model(batch, position, learner, trial)
@@ -137,7 +138,8 @@ def _pool_shares(trial: Trial, known: list[float] | None) -> np.ndarray:
 
 
 def _metrics(trial: Trial, fitted: Algorithm, baseline: Score, pool_shares: np.ndarray) -> dict[str, Any]:
-    final, y = score(fitted.model_, trial), trial.test.y
+    final = score(fitted.model_, trial)
+    y = trial.test.y
     blocks = blocks_of(trial.features.data, trial.split.test) if trial.features and trial.split else None
     change = final.hits.astype(float) - baseline.hits
     metrics: dict[str, Any] = {
@@ -176,6 +178,8 @@ def _classes(model: Fitted, rows: np.ndarray) -> np.ndarray:
 
 def _collapsed(trial: Trial, fitted: Algorithm) -> np.ndarray:
     """For each class, whether it got far fewer of the pseudo-labels than of the labels."""
-    labels, y, k = fitted.pseudo_labels_[fitted.pseudo_labels_ >= 0], trial.labeled.y, len(trial.classes)
+    labels = fitted.pseudo_labels_[fitted.pseudo_labels_ >= 0]
+    y = trial.labeled.y
+    k = len(trial.classes)
     expected = np.bincount(y, minlength=k) / len(y) * len(labels)
     return (np.bincount(labels, minlength=k) < COLLAPSE * expected) & (expected >= 10)

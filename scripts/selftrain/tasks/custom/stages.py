@@ -57,7 +57,8 @@ def _results(batch: Batch, stage: str, convert: Any) -> Iterator[Any]:
         settings = (batch.shared | cell.settings)["settings"]
         for position, trial in enumerate(batch.trials):
             loader.seed_libraries(trial_seed(batch.seed, trial, "instance"))  # alike in all its stages
-            function, seed = loader.load(batch.shared["code"]), trial_seed(batch.seed, trial, stage)
+            function = loader.load(batch.shared["code"])
+            seed = trial_seed(batch.seed, trial, stage)
             handed = {
                 name: seed if what == "seed" else pickle.loads(cell.upstream[what]["pickle"][position])
                 for name, what in batch.shared["handed"].items()

@@ -36,16 +36,15 @@ def tensor(settings: dict[str, Any]) -> Cost:
 
 
 def training(settings: dict[str, Any], gpu: bool) -> Cost:
-    d, K, N, M = (
-        settings["d"],
-        settings["student_width"] or settings["K"],
-        settings["N"],
-        settings.get("M", 0),
-    )
+    d = settings["d"]
+    K = settings["student_width"] or settings["K"]
+    N = settings["N"]
+    M = settings.get("M", 0)
     limit = settings.get("max_iterations", 1000)
     stops = settings.get("tol", 1e-4) > 0 and settings.get("relabel", True)
     sweeps = settings.get("steps", 10) if settings["batches"] == "full" else 1
-    iterations, row = min(limit, TYPICAL_ITERATIONS) if stops else limit, 2 * (d + 8) * (K + 1)
+    iterations = min(limit, TYPICAL_ITERATIONS) if stops else limit
+    row = 2 * (d + 8) * (K + 1)
     flops = sweeps * iterations * (row * (2 * N + 3 * M) + 1e5)
     flops += sweeps * settings.get("warmup", 0) * (row * 2 * N + 1e5)
     if settings["activation"] == "sigmoid":
@@ -76,7 +75,8 @@ def training(settings: dict[str, Any], gpu: bool) -> Cost:
 
 def with_own_sampler(cost: Cost, settings: dict[str, Any]) -> Cost:
     """A user's code shares no job and no process with other work, and draws the rows for the metrics too."""
-    fresh, runtime = 2**15 * settings["d"], cost.runtime._replace(timed=False, threaded=False, alone=True)
+    fresh = 2**15 * settings["d"]
+    runtime = cost.runtime._replace(timed=False, threaded=False, alone=True)
     return cost._replace(
         seconds=cost.seconds + 10 * fresh * settings["K"] / CPU_FLOPS,
         setup=cost.setup + fresh * SECONDS_A_NORMAL,

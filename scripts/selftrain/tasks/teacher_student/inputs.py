@@ -43,7 +43,8 @@ class Inputs:
     @cached_property
     def direction(self) -> np.ndarray:
         """u = a·m + √(1 − a²)·(a random unit vector orthogonal to m), where m = unit(Σⱼ vⱼwⱼ*)."""
-        m, a = _unit((self.teacher * self.signs).sum(axis=1)), self.settings["alignment"]
+        m = _unit((self.teacher * self.signs).sum(axis=1))
+        a = self.settings["alignment"]
         if abs(a) == 1:
             return a * m
         other = normal(self.stream("alignment"), len(m))

@@ -9,7 +9,8 @@ import torch
 @contextmanager
 def reproducible(device: str) -> Iterator[None]:
     """One thread, as threads split a sum by their number, and no tf32, whatever the caller has chosen."""
-    threads, precision = torch.get_num_threads(), torch.backends.cuda.matmul.fp32_precision
+    threads = torch.get_num_threads()
+    precision = torch.backends.cuda.matmul.fp32_precision
     torch.set_num_threads(1)
     torch.backends.cuda.matmul.fp32_precision = "ieee"
     try:

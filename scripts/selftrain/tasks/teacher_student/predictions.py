@@ -21,13 +21,15 @@ def prediction_errors(trials: list[Inputs], w: np.ndarray, signs: np.ndarray) ->
     `w` is (cells, trials, d, width), and `signs` (cells, trials, width).
     """
     settings, kind = trials[0].settings, trials[0].kind
-    gaussian, binary = kind not in ("mixture", "own"), settings["labels"] == "binary"
+    gaussian = kind not in ("mixture", "own")
+    binary = settings["labels"] == "binary"
     squared, excess = np.full((2, *w.shape[:2]), np.nan)
     for place, inputs in enumerate(trials) if binary or not gaussian else ():
         cells = np.flatnonzero(np.isfinite(w[:, place]).all(axis=(1, 2)))
         outputs = _outputs(inputs, w[cells, place], signs[cells, place])
         truth = next(outputs)
-        side, margin = truth > 0, 2 * np.abs(truth)
+        side = truth > 0
+        margin = 2 * np.abs(truth)
         for cell, g in zip(cells, outputs, strict=True):
             if not gaussian:
                 gap = (g - truth).astype(np.float64)
@@ -41,7 +43,8 @@ def prediction_errors(trials: list[Inputs], w: np.ndarray, signs: np.ndarray) ->
 
 def _closed_form(trials: list[Inputs], w: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """Gaussian rows are a linear map of isotropic ones, and the map can be moved into the weights."""
-    settings, teachers = trials[0].settings, np.stack([inputs.teacher for inputs in trials])
+    settings = trials[0].settings
+    teachers = np.stack([inputs.teacher for inputs in trials])
     if trials[0].kind != "isotropic":
         w = np.stack([inputs.loadings(w[:, place]) for place, inputs in enumerate(trials)], axis=1)
         teachers = np.stack([inputs.loadings(inputs.teacher) for inputs in trials])
@@ -59,12 +62,16 @@ def _closed_form(trials: list[Inputs], w: np.ndarray, signs: np.ndarray) -> np.n
 def _outputs(inputs: Inputs, w: np.ndarray, signs: np.ndarray) -> Iterator[np.ndarray]:
     """g on one set of rows: the teacher's, and then each student's. For sigmoids it is g − ½."""
     if inputs.kind == "own":
-        rows, teacher = inputs.draw("test", inputs.stream("test"), FRESH_ROWS).T, inputs.teacher
+        rows = inputs.draw("test", inputs.stream("test"), FRESH_ROWS).T
+        teacher = inputs.teacher
     else:
         # Two networks see z only in the span of their neurons, so few dimensions need to be integrated over.
-        K, ours, teacher = len(inputs.signs), inputs.loadings(w), inputs.loadings(inputs.teacher)
+        K = len(inputs.signs)
+        ours = inputs.loadings(w)
+        teacher = inputs.loadings(inputs.teacher)
         both = np.concatenate([np.broadcast_to(teacher, (len(w), *teacher.shape)), ours], axis=2)
-        w, teacher = _in_span(both)[..., K:], _in_span(teacher)
+        w = _in_span(both)[..., K:]
+        teacher = _in_span(teacher)
         rows = _points(inputs, w.shape[1])
     rows = np.ascontiguousarray(inputs.settings["delta"] * rows, np.float32)
     relu = inputs.settings["activation"] == "relu"

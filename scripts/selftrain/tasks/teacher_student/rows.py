@@ -12,7 +12,9 @@ from selftrain.tasks.teacher_student.inputs import Inputs
 
 def draw_rows(batch: Batch, N: int, M: int) -> tuple[np.ndarray, ...]:
     """x (trials, N, d), y (trials, N), and unlabeled rows (trials, M, d) still to be scaled by δ̃; float32."""
-    generated, shared, inputs = batch.cells[0].upstream["generate"], batch.shared, Inputs.of(batch)
+    generated = batch.cells[0].upstream["generate"]
+    shared = batch.shared
+    inputs = Inputs.of(batch)
     trials, d, _ = generated["teacher"].shape
     x, y, unlabeled = (np.empty((trials, *shape), np.float32) for shape in ((N, d), (N,), (M, d)))
 

@@ -133,9 +133,10 @@ class TeacherStudentSettings(Settings):
         if self.labels == "binary" and self.noise:
             return f"noise = {self.noise} cannot go with labels = binary, which are random.\nSet noise: 0."
         if self.labels != "binary" and (self.pseudo_labels == "hard" or self.threshold):
-            given = (
-                "pseudo_labels = hard" if self.pseudo_labels == "hard" else f"threshold = {self.threshold}"
-            )
+            if self.pseudo_labels == "hard":
+                given = "pseudo_labels = hard"
+            else:
+                given = f"threshold = {self.threshold}"
             return (
                 f"{given} needs classes, which labels = real does not have.\n"
                 "Set labels: binary and activation: sigmoid."

@@ -58,7 +58,8 @@ def _variance(cell: Cell, experiment: Experiment[Cell]) -> float:
 
 
 def _constants(cell: Cell, experiment: Experiment[Cell]) -> dict[str, float]:
-    lam, eta = cell.lam_used(), cell.eta_used(_variance(cell, experiment))
+    lam = cell.lam_used()
+    eta = cell.eta_used(_variance(cell, experiment))
     lam_hat = effective_weight(lam, cell.delta, cell.delta_tilde)
     return {"lam_used": lam, "lam_hat": lam_hat, "eta_used": eta, "N_used": cell.N, "M_used": cell.M}
 
@@ -136,7 +137,8 @@ class TeacherStudent(Task[Cell]):
             except UserError as error:
                 raise UserError(f"inputs = {name}: {error}") from None
         # Rules are put in the order of their numbers, at the least d, K and N.
-        axes, sizes = dict(experiment.axes), _picked(experiment.base, "d", "K")
+        axes = dict(experiment.axes)
+        sizes = _picked(experiment.base, "d", "K")
         for name in ("N", "M"):
             counts = {rule: value_of(rule, **sizes) or 0 for rule in experiment.values(name)}
             sizes[name] = min(counts.values())
@@ -145,7 +147,8 @@ class TeacherStudent(Task[Cell]):
         return replace(experiment, axes=axes, metadata=metadata)
 
     def check(self, cell: Cell, experiment: Experiment[Cell]) -> list[str]:
-        cell, warnings = cell.counted(), [*experiment.metadata["warnings"]]
+        cell = cell.counted()
+        warnings = [*experiment.metadata["warnings"]]
         if refusal := cell.refusal():
             raise UserError(refusal)
         if cell.M and cell.lam_used() == 1 and cell.lam == "paper":
@@ -202,7 +205,8 @@ class TeacherStudent(Task[Cell]):
         return "supervised:supervised", _rows(cell) | drawn | schedule
 
     def cost(self, stage: str, recipe: Recipe, gpu: bool) -> Cost:
-        settings, function = recipe.shared | recipe.own, recipe.function.partition(":")[2]
+        settings = recipe.shared | recipe.own
+        function = recipe.function.partition(":")[2]
         if function in ("train", "supervised"):
             cost = costs.training(settings, gpu)
         else:
@@ -218,7 +222,8 @@ class TeacherStudent(Task[Cell]):
             "iterations",
             "rate",
         ]
-        labels, cells = {}, [cell.counted() for cell in cells]
+        labels = {}
+        cells = [cell.counted() for cell in cells]
         metrics = ["error", "generalization_error", "iterations", "rate"]
         if any(cell.width != cell.K for cell in cells):
             metrics[:2] = "generalization_error", "error"

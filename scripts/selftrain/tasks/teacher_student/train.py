@@ -20,7 +20,9 @@ from selftrain.tasks.teacher_student.trainers.problem import (
 
 
 def train(batch: Batch) -> Output:
-    shared, cells, trials = batch.shared, batch.cells, len(batch.trials)
+    shared = batch.shared
+    cells = batch.cells
+    trials = len(batch.trials)
     generated = cells[0].upstream["generate"]
 
     def setting(name: str) -> np.ndarray:

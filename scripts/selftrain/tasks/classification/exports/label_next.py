@@ -19,7 +19,8 @@ CHUNK = 4096
 
 def ask(data: Dataset, final: FinalFit, student: Fitted | None, folder: Path) -> str:
     """First the rows on which the baseline and the `student` disagree, at random. Returns a sentence."""
-    pool, asked = np.flatnonzero(data.y == UNLABELED), []
+    pool = np.flatnonzero(data.y == UNLABELED)
+    asked = []
     differing = pool[:0]
     if student is not None and len(pool):
         pool = pool[np.argsort(uniform(stream_key(final.seed, 0, "label next"), len(pool)), kind="stable")]

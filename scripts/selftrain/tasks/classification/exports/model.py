@@ -98,15 +98,17 @@ class Export:
 
     def apply(self, x: pd.DataFrame | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's position in `classes`, and its probabilities (rows, classes)."""
-        labels, probabilities = np.zeros(len(x), int), np.zeros((len(x), len(self.classes)), np.float32)
+        labels = np.zeros(len(x), int)
+        probabilities = np.zeros((len(x), len(self.classes)), np.float32)
         size = max(1, min(4096, CHUNK // int(np.prod(x.shape[1:])) // (16 if self._program else 1)))
         position = {name: index for index, name in enumerate(self.classes)}
         for part in (slice(start, start + size) for start in range(0, len(x), size)):
             rows = x[part]
             if self._transformer is not None:
-                flat = (
-                    rows.reshape(len(rows), -1).astype(np.float32) if isinstance(rows, np.ndarray) else rows
-                )
+                if isinstance(rows, np.ndarray):
+                    flat = rows.reshape(len(rows), -1).astype(np.float32)
+                else:
+                    flat = rows
                 rows = self._transformer.transform(flat).astype(np.float32)
             if self._program:
                 import torch

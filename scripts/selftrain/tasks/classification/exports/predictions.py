@@ -37,7 +37,8 @@ def _embedded(export: Export, x: Any, ids: np.ndarray, data: Path) -> Any:
     from selftrain.semi_supervised.encoders.embeddings import Embedding
     from selftrain.semi_supervised.encoders.lookup import INSTALL, digest_of
 
-    encoder, carried = export.encoder, source_names(export.embedder)
+    encoder = export.encoder
+    carried = source_names(export.embedder)
     assert encoder is not None
     place = f"The export's encoder {encoder['name']}"
     try:

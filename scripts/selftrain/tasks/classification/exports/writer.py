@@ -89,8 +89,11 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
         raise UserError(
             "dataset = two_gaussians is drawn afresh in each trial, so there is nothing to export."
         )
-    options, spec, settings = read_options(batch), model_of(batch), batch.shared | batch.cells[0].settings
-    data, encoder = load_dataset(options), batch.shared.get("encoder")
+    options = read_options(batch)
+    spec = model_of(batch)
+    settings = batch.shared | batch.cells[0].settings
+    data = load_dataset(options)
+    encoder = batch.shared.get("encoder")
     algorithm = algorithms.named(settings["algorithm"]).from_settings(settings)
     final = FinalFit(as_learnt_from(data, batch), spec, algorithm, settings["M"], batch.seed)
 
@@ -100,15 +103,18 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
     exported = None if labeled_only else student
     model = exported.model_ if exported else final.baseline
     if np.isnan(model.scores(final.trial.labeled.x[:1000])).any():
-        cause = (
-            "Training diverged: lower model_options.learning_rate" if spec.is_neural else "It gives only NaN"
-        )
+        if spec.is_neural:
+            cause = "Training diverged: lower model_options.learning_rate"
+        else:
+            cause = "It gives only NaN"
         raise UserError(f"model = {spec.name} was not exported. {cause}.")
 
-    schema, log = _as_learnt(data), Log()
+    schema = _as_learnt(data)
+    log = Log()
     write_schema(folder, schema, data.classes, data.spellings, None if schema.table else options.id, encoder)
     preprocessing = _preprocessing(final, schema, data.texts, encoder)
-    unlabeled, is_whole = np.flatnonzero(data.y == UNLABELED), True
+    unlabeled = np.flatnonzero(data.y == UNLABELED)
+    is_whole = True
     if spec.is_neural:
         labels, probabilities = _save_network(model, final, preprocessing, folder, unlabeled)
     else:
@@ -134,9 +140,10 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
         encoder=encoder and encoder["name"],
     )
     if not spec.is_neural and ":" in spec.name and is_user_code(spec.name):
-        where = (
-            "are inside the file, and need cloudpickle and this Python" if is_whole else "must be importable"
-        )
+        if is_whole:
+            where = "are inside the file, and need cloudpickle and this Python"
+        else:
+            where = "must be importable"
         how.append(f"Loading needs the packages that `{spec.name}` uses. Any classes of your own {where}.")
     (folder / "README.md").write_text("\n\n".join([HEADING, reason, *lines, *how]) + "\n", "utf-8")
     return lines
@@ -168,7 +175,8 @@ def _save_network(
 
 def _summary(name: str, final: FinalFit, fitted: Algorithm | None, unlabeled: int) -> list[str]:
     """`fitted` is None for the labeled-only model."""
-    trial, has_test_set = final.trial, final.features.data.is_test.any()
+    trial = final.trial
+    has_test_set = final.features.data.is_test.any()
     M = len(trial.pool.y) if fitted and fitted.n_iter_ else 0
     labeled = f"all {len(trial.labeled.y):,} labeled rows" + (" outside the test set" if has_test_set else "")
     lines = [f"Refitted {name} on {labeled}, and {f'{M:,} unlabeled rows' if M else 'no unlabeled row'}."]
@@ -199,7 +207,8 @@ def _named(model: Fitted, final: FinalFit, calibration: Calibration) -> Any:
     """The model's estimator, answering with the classes' names. Of a linear one, only weights were kept."""
     classes = final.trial.classes
     if isinstance(model, Estimated):
-        estimator, labels = _portable(model.estimator), [classes[position] for position in model.present]
+        estimator = _portable(model.estimator)
+        labels = [classes[position] for position in model.present]
     else:
         assert isinstance(final.learner, ClassicalLearner)
         rows = final.training_sets[id(model)]

@@ -26,7 +26,8 @@ NO_BOUND = Estimate(obstacle="no trial has this bound")
 def violations(cube: xr.Dataset, bound: str) -> Estimate:
     """The share of trials that violate the bound at its worst iteration, with an exact interval."""
     broken = tables.violated(cube, bound).transpose(..., "trial").to_numpy().reshape(-1, cube.sizes["trial"])
-    trials, counts = np.count_nonzero(~np.isnan(broken), axis=1), np.nansum(broken, axis=1)
+    trials = np.count_nonzero(~np.isnan(broken), axis=1)
+    counts = np.nansum(broken, axis=1)
     if not trials.any():
         return NO_BOUND
     # An iteration that few trials reach could be the worst by chance alone.
@@ -81,7 +82,8 @@ def claims(study: StudyCubes) -> list[Claim]:
 def _bounds(study: StudyCubes) -> Iterator[Claim]:
     settings = (cubes.settings(cube).get("failure_probability", 0.05) for cube in study.cubes.values())
     allowed = Region(high=float(min(np.min(value) for value in settings)))
-    pseudo, true = ("gaussians", "teachers", "digits"), ("certificate",)
+    pseudo = ("gaussians", "teachers", "digits")
+    true = ("certificate",)
     for name, source, claim, bound, roles in (
         (
             "theorem-1",

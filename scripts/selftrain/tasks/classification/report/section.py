@@ -71,7 +71,10 @@ def _answered(cube: xr.Dataset, summary: xr.Dataset) -> Section:
 
 def _side_by_side(parts: dict[str, xr.Dataset]) -> Section:
     """Each data set's findings and figures under its name. Its figures are numbered in the axis's order."""
-    content, extrapolations, records, warnings = Section(), {}, {}, {}
+    content = Section()
+    extrapolations = {}
+    records = {}
+    warnings = {}
     for number, (name, part) in enumerate(parts.items(), 1):
         own = _answered(part.assign_attrs(title=f"{part.attrs['title']}: {name}"), summarize(part))
         records[name] = _with_all_that_is_printed(own, [])

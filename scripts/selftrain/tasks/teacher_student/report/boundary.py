@@ -21,7 +21,8 @@ def phase_boundary(cube: cubes.Cube, threshold: float = SUCCESS) -> xr.Dataset:
     sweeps.require(cube, "N", 2, "the phase boundary")
 
     def located(N: np.ndarray, share: np.ndarray) -> dict[str, np.ndarray]:
-        boundary, after = fits.crossing(N, share), np.argmax(share[:, 0] >= 0.5)
+        boundary = fits.crossing(N, share)
+        after = np.argmax(share[:, 0] >= 0.5)
         if after and (share[after - 1, 0] <= SATURATED or share[after, 0] >= 1 - SATURATED):
             boundary[1::2] = np.fmin(boundary[1::2], N[after - 1])
             boundary[2::2] = np.fmax(boundary[2::2], N[after])

@@ -162,7 +162,8 @@ def _phase(study: PaperCubes) -> Iterator[Claim]:
     ).judged(_with_steps(study, "phase", effects.exponent_in_d))
 
     plain = dict(study.slices("phase-supervised", "eta"))
-    step, phase = study.step("phase"), study["phase"]
+    step = study.step("phase")
+    phase = study["phase"]
     estimates = {f"{step} against λ = 1": effects.labels_saved(phase, plain.get(step))}
     for name, cube in study.slices("phase-steps", "eta"):
         estimates.setdefault(f"{name} against λ = 1", effects.labels_saved(cube, plain.get(name)))

@@ -77,7 +77,8 @@ def _positive(cube: xr.Dataset) -> xr.Dataset:
 @_guarded
 def improvement(cube: xr.Dataset, metric: str, *, over: str) -> Estimate:
     """The relative improvement at the largest M, `over` "none" (M = 0) or "few" (the least M > 0)."""
-    outcome, M = values(cube, metric), _positive(cube)["M"].to_numpy()
+    outcome = values(cube, metric)
+    M = _positive(cube)["M"].to_numpy()
     before = 0 if over == "none" else M[:-1][0]
     if (cube["eta_used"].sel(M=before, drop=True) != cube["eta_used"].sel(M=M[-1], drop=True)).any():
         return Estimate(obstacle="the step sizes differ")

@@ -158,8 +158,10 @@ def _scaling(study: PaperCubes, main: xr.Dataset, steps: xr.Dataset, *, metric: 
         layers.append(_fit_line(curve["M"] ** -0.5, fit, look))
         for control in own.loc[own["M"] == 0, "mean"].dropna():
             layers.append(Reference(control, Look(look.colour, ":", line_width=1.2)))
-    x, y = scales.root_axis(treated["M"]), Axis(label)
-    panels, tables = [Panel(layers, x, y, study.step("scaling"))], [table]
+    x = scales.root_axis(treated["M"])
+    y = Axis(label)
+    panels = [Panel(layers, x, y, study.step("scaling"))]
+    tables = [table]
 
     if 0 in steps["M"]:
         gain = sweeps.paired_gain(steps.assign({metric: sweeps.dependable(steps, metric)}), metric)
@@ -167,7 +169,8 @@ def _scaling(study: PaperCubes, main: xr.Dataset, steps: xr.Dataset, *, metric: 
         layers = [Reference(0, style.ZERO_LINE)]
         for own, look in _groups(series.estimates(gains, gains["M"] ** -0.5, "gain"), "eta"):
             layers += series.curve(own, look)
-        x, y = scales.root_axis(gains["M"]), Axis("Gain over $M$ = 0")
+        x = scales.root_axis(gains["M"])
+        y = Axis("Gain over $M$ = 0")
         title = f"Control: other step sizes, N = {steps['N'].item()}"
         panels.append(Panel(layers, x, y, title, legend=_legend(gains, "eta")))
         tables.append(gains)
@@ -226,7 +229,9 @@ def _weight(study: PaperCubes, main: xr.Dataset, steps: xr.Dataset) -> Chart:
         f"Control: M = {steps['M'][0].item()}, η = {steps['eta'][-1].item():g}": steps.isel(eta=-1, M=0),
         f"Control: η = {steps['eta'][0].item():g}": steps.isel(eta=0, M=-1),
     }
-    y, panels, tables = Axis(ERROR, limits=(0, 0.75)), [], []
+    y = Axis(ERROR, limits=(0, 0.75))
+    panels = []
+    tables = []
     for title, cube in shown.items():
         table = _table(cube, "error", title)
         table["lam_hat"] = cube["lam_hat"].transpose(*cube["status"].dims[:-1]).to_numpy().ravel()
@@ -262,7 +267,8 @@ def _phase(study: PaperCubes, main: xr.Dataset, supervised: xr.Dataset) -> Chart
         share = successes(cube).mean("trial").squeeze().transpose("N", "d")
         edge = phase_boundary(cube).squeeze()
         N, d = share["N"].to_numpy(), share["d"].to_numpy()
-        columns, look = np.arange(len(d)) + 0.5, Look(style.ALERT, "none", marker_size=3.5)
+        columns = np.arange(len(d)) + 0.5
+        look = Look(style.ALERT, "none", marker_size=3.5)
         in_rows = partial(np.interp, xp=N, fp=np.arange(len(N)) + 0.5)
         low, high = in_rows(edge["boundary_ci_low"]), in_rows(edge["boundary_ci_high"])
         layers: list[Layer] = [

@@ -21,12 +21,14 @@ def section(cube: xr.Dataset, summary: xr.Dataset) -> Section:
 
 def _successes(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     """Where trials either recover the teacher or miss it widely, no mean or median tells how many do."""
-    wins, trials = successes(cube).sum("trial"), summary["trials_computed"]
+    wins = successes(cube).sum("trial")
+    trials = summary["trials_computed"]
     if not (is_skewed(points(summary, "error")) and ((wins > 0) & (wins < trials)).any()):
         return Section()
     if not cubes.swept_axes(cube):
         return Section([f"{wins.item():.0f} of {trials.item():,} trials reach error {SUCCESS}."])
-    share, dims = clopper_pearson(wins.to_numpy(), trials.to_numpy()), trials.dims
+    share = clopper_pearson(wins.to_numpy(), trials.to_numpy())
+    dims = trials.dims
     shares = summary[ruled(summary)].assign_coords(trials.coords)
     shares = shares.assign(share=(dims, share.value), ci_low=(dims, share.low), ci_high=(dims, share.high))
     note = f"The share of trials that reach error {SUCCESS}; exact 95% interval."
@@ -47,7 +49,8 @@ def _successes(cube: xr.Dataset, summary: xr.Dataset) -> Section:
 def _boundary(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     boundary = phase_boundary(cube)
     table = sections.table_of(boundary)
-    tables, crossed = {"phase_boundary": table}, table.dropna(subset="boundary")
+    tables = {"phase_boundary": table}
+    crossed = table.dropna(subset="boundary")
     if crossed.empty:
         return Section(tables=tables)
     low, high = crossed["boundary_ci_low"], crossed["boundary_ci_high"]

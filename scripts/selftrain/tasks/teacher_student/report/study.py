@@ -30,15 +30,14 @@ class PaperCubes(StudyCubes):
 
     def step(self, role: str) -> str:
         """The step size of a role's experiment, in words."""
-        return (
-            f"η = {as_typed(cubes.settings(self.cubes[role])['eta'])}"
-            if role in self.cubes
-            else f"the {role} experiment"
-        )
+        if role in self.cubes:
+            return f"η = {as_typed(cubes.settings(self.cubes[role])['eta'])}"
+        return f"the {role} experiment"
 
 
 def landscape(cube: xr.Dataset, workers: int) -> np.ndarray:
     """Figure 4's generalization errors, (depths, distances, draws). It has no more draws than trials."""
-    seed, draws = json.loads(cube.attrs["config"])["seed"], range(min(MOST_DRAWS, cube.sizes["trial"]))
+    seed = json.loads(cube.attrs["config"])["seed"]
+    draws = range(min(MOST_DRAWS, cube.sizes["trial"]))
     calls = [partial(errors_along_rays, seed, draw, DEPTHS, DISTANCES) for draw in draws]
     return np.stack(results_of(calls, workers), axis=-1)

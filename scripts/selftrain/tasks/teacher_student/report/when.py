@@ -34,7 +34,8 @@ _AXES = {
 ROLES = tuple(_AXES)
 METRIC = "excess_risk"
 NOTICEABLE = 0.1  # points
-HELPS, HARMLESS = Region(low=NOTICEABLE), Region(low=-NOTICEABLE)
+HELPS = Region(low=NOTICEABLE)
+HARMLESS = Region(low=-NOTICEABLE)
 _POINTS = ["gain", "ci_low", "ci_high", "control_mean", "self_trained_mean"]
 _GAIN = "points gained over the tuned M = 0"
 
@@ -110,7 +111,8 @@ def _small_steps(cube: xr.Dataset) -> xr.Dataset:
 
 def _tuning_of_control(cube: xr.Dataset) -> xr.Dataset:
     """What the control gains by leaving the settings that are best for self-training."""
-    control, over = _arms(cube)[0], tuned_axes(cube)
+    control = _arms(cube)[0]
+    over = tuned_axes(cube)
     best = _tuned(cube)
     matched = control.sel({axis: best[f"self_trained_{axis}"] for axis in over}).drop_vars(over)
     return compared(matched, control, over)
@@ -118,9 +120,9 @@ def _tuning_of_control(cube: xr.Dataset) -> xr.Dataset:
 
 def _claims(named: Cubes, gains: Mapping[str, pd.DataFrame]) -> Iterator[Claim]:
     def table(role: str, compare: Comparison | None = None) -> pd.DataFrame:
-        return (
-            gains[role] if role in gains and compare is None else _table(named.get(role), compare or _tuned)
-        )
+        if role in gains and compare is None:
+            return gains[role]
+        return _table(named.get(role), compare or _tuned)
 
     hard: dict[str, Any] = {"pseudo_labels": ["hard"]}
     aligned, others = ["mixture", "spiked"], ["isotropic", "power_law"]
@@ -232,7 +234,8 @@ def _looks() -> dict[str, Look]:
 
 
 def _panel(cube: xr.Dataset, table: pd.DataFrame, axis: str, label: str, y: Axis) -> Panel:
-    is_numeric, names = cubes.is_numeric(cube, axis), list(dict.fromkeys(table[axis]))
+    is_numeric = cubes.is_numeric(cube, axis)
+    names = list(dict.fromkeys(table[axis]))
     place = table[cubes.scale_of(cube, axis)] if is_numeric else table[axis].map(names.index)
     if axis == "N":
         place = place / cubes.settings(cube)["d"]

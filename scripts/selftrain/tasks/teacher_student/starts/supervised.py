@@ -15,10 +15,12 @@ def supervised(batch: Batch) -> Output:
 
     The schedule is fixed, and not the experiment's, so that no training setting reruns this stage.
     """
-    shared, trials = batch.shared, np.arange(len(batch.trials))
+    shared = batch.shared
+    trials = np.arange(len(batch.trials))
     drawn = random(batch).arrays
     start, signs = drawn["start"][0], drawn["signs"][0]
-    rows, limit = TrainingRows(*draw_rows(batch, shared["N"], 0)), GROWTH_LIMIT / shared["init_scale"]
+    rows = TrainingRows(*draw_rows(batch, shared["N"], 0))
+    limit = GROWTH_LIMIT / shared["init_scale"]
     runs = Runs(
         start,
         signs,

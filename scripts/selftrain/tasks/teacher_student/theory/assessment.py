@@ -90,7 +90,8 @@ def _finding(
     failed += [hypothesis.name for hypothesis in hypotheses if hypothesis.met is False]
     applies: bool | None
     if failed:
-        applies, verdict = False, f"does not apply. Not met: {'; '.join(failed)}."
+        applies = False
+        verdict = f"does not apply. Not met: {'; '.join(failed)}."
     elif any(hypothesis.met is None for hypothesis in hypotheses):
         applies, verdict = None, "applies if the start is close enough to W*, which only a run can tell."
     else:

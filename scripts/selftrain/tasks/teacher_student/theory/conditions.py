@@ -82,7 +82,8 @@ def few_labels_choice(r: Regime) -> float:
     Eq. 9 eases as p grows, so this is the largest p that eqs 6 and 8 allow, or failing that eq. 8 alone.
     """
     s = r.amplification
-    least, most = (s * r.lam_hat + 1) / (s + 2), min(1.0, (s * r.lam_hat - 1) / (s - 2))
+    least = (s * r.lam_hat + 1) / (s + 2)
+    most = min(1.0, (s * r.lam_hat - 1) / (s - 2))
     if most <= 1 / 2:
         return 1.0
     p = min(most, _largest_p(r))

@@ -10,7 +10,9 @@ def rho(delta: float) -> float:
     if not 0 < delta < math.inf:
         raise ValueError(f"delta = {delta} should be positive and finite.")
     # ReLU's slope is 0 or 1, so J_r = H_r and σ_K drops out.
-    H0, H1, H2 = 1 / 2, delta / math.sqrt(2 * math.pi), delta**2 / 2
+    H0 = 1 / 2
+    H1 = delta / math.sqrt(2 * math.pi)
+    H2 = delta**2 / 2
     return min(H0 - H0**2 - H1**2, H2 - H1**2 - H2**2, H0 * H2 - H1**2)
 
 

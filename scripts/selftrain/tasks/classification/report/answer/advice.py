@@ -56,8 +56,11 @@ def prefers_self_training(cube: xr.Dataset, best: Answer) -> bool:
 
 def advice(cube: xr.Dataset, best: Answer) -> Section:
     """The findings that open the report, and answer.json, for one data set's part of a cube."""
-    pool, evidence, chosen = pool_of(cube), _evidence(cube, best), prefers_self_training(cube, best)
-    cell, model = through(cube, best.cell), "self-trained" if chosen else "labeled-only"
+    pool = pool_of(cube)
+    evidence = _evidence(cube, best)
+    chosen = prefers_self_training(cube, best)
+    cell = through(cube, best.cell)
+    model = "self-trained" if chosen else "labeled-only"
     metric = evidence["metric"]
     if metric == "accuracy" and best.metric == "pool_accuracy":
         metric = best.metric
@@ -120,12 +123,12 @@ def _labels_needed(cell: xr.Dataset, best: Answer, pool: dict[str, Any]) -> int 
     settled = pool["pool_gain"]
     if "disagreement" not in cell or not pool["unlabeled"]:
         return None
-    q = (
-        settled["disagreeing"] / settled["pool"]
-        if settled
-        else statistics(cubes.measured(cell, "disagreement"))["mean"].item()
-    )
-    gain, rows = settled.get("gain", best.gain.value), settled.get("disagreeing", q * pool["unlabeled"])
+    if settled:
+        q = settled["disagreeing"] / settled["pool"]
+    else:
+        q = statistics(cubes.measured(cell, "disagreement"))["mean"].item()
+    gain = settled.get("gain", best.gain.value)
+    rows = settled.get("disagreeing", q * pool["unlabeled"])
     if not q > 0 or math.isnan(gain):
         return None
     unlimited = (1.96 * q / max(abs(gain), WORTHWHILE)) ** 2
@@ -135,7 +138,8 @@ def _labels_needed(cell: xr.Dataset, best: Answer, pool: dict[str, Any]) -> int 
 
 
 def _next_step(cube: xr.Dataset, pool: dict[str, Any], needed: int | None) -> str:
-    dataset, choice = cubes.settings(cube).get("dataset"), ""
+    dataset = cubes.settings(cube).get("dataset")
+    choice = ""
     if "dataset" in cube.dims:
         dataset = cube["dataset"].item()
         choice = f" --at {shlex.quote(f'dataset={dataset}')}"

@@ -28,7 +28,8 @@ def recalls(cube: xr.Dataset) -> pd.DataFrame:
 def class_warnings(cube: xr.Dataset, answer: Answer) -> dict[str, str]:
     if not baselines.has_baseline(cube, "recall"):
         return {}
-    own, everywhere = recalls(through(cube, answer.cell)), recalls(cube)
+    own = recalls(through(cube, answer.cell))
+    everywhere = recalls(cube)
     sentences = {}
     collapsed = own[own["collapsed"]]
     if len(collapsed):

@@ -51,7 +51,8 @@ class Trend:
         return np.vander(M**-0.5, 2) @ np.linalg.pinv(np.vander(self.M**-0.5, 2))
 
     def _combined(self, weights: np.ndarray) -> pd.DataFrame:
-        means, size = self.gains.mean("trial").to_numpy(), np.linalg.norm(weights, axis=1)
+        means = self.gains.mean("trial").to_numpy()
+        size = np.linalg.norm(weights, axis=1)
         sums = xr.DataArray(weights @ self.gains.to_numpy(), dims=("point", "trial"))
         # The test rows' error is partly common to every M and partly each one's own; this covers any mix.
         error = baselines.row_error(self.cube, self.metric).max(skipna=False).item()

@@ -61,7 +61,8 @@ def _gain(cube: xr.Dataset, summary: xr.Dataset, answer: Answer) -> Chart:
 
 def _view_of(cube: xr.Dataset, summary: xr.Dataset, cell: Mapping[str, Any]) -> views.View:
     """The usual view of a sweep, moved where necessary to show `cell`."""
-    view, shown = views.curve_view(cube, summary), {}
+    view = views.curve_view(cube, summary)
+    shown = {}
     for axis, positions in view.shown.items():
         own = cube[axis].to_numpy().tolist().index(cell[axis])
         nearest = positions[int(np.argmin(np.abs(np.subtract(positions, own))))]
@@ -85,7 +86,8 @@ def _headline(cube: xr.Dataset, answer: Answer, ahead: Outlook) -> Chart:
         layers.append(Reference(table["baseline"].item(), LABELED_ONLY))
     else:
         layers.append(Series(x, table["baseline"], LABELED_ONLY))
-    legend, tables = {"Self-trained": SELF_TRAINED, "Labeled only": LABELED_ONLY}, [table]
+    legend = {"Self-trained": SELF_TRAINED, "Labeled only": LABELED_ONLY}
+    tables = [table]
 
     if trend := ahead.trend:
         baseline = table.set_index("M")["baseline"].loc[trend.M].to_numpy()
@@ -135,7 +137,8 @@ def _recall(cube: xr.Dataset, answer: Answer, table: pd.DataFrame) -> Chart:
         notes.append(f"Shown: the {MOST_CLASSES} of {len(table)} classes that gain least.")
         table = table.loc[(table["recall"] - table["baseline_recall"]).nsmallest(MOST_CLASSES).index]
 
-    rows, has_collapsed = np.arange(len(table)), table["collapsed"].to_numpy()
+    rows = np.arange(len(table))
+    has_collapsed = table["collapsed"].to_numpy()
     before, after = table["baseline_recall"].to_numpy(), table["recall"].to_numpy()
     legend = {
         "Labeled only": Look(style.MUTED, "none", marker_size=6.5, is_open=True),

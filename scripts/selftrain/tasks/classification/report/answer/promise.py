@@ -33,16 +33,20 @@ def unseen_rows(pool: dict[str, Any]) -> Estimate:
 
     This is Good and Turing's estimate, with Esty's variance.
     """
-    once, twice, labels = pool["counts"].count(1), pool["counts"].count(2), sum(pool["counts"])
+    once = pool["counts"].count(1)
+    twice = pool["counts"].count(2)
+    labels = sum(pool["counts"])
     if not pool["unlabeled"] or not once:
         return Estimate(0, 0, 0)
-    share, margin = once / labels, Z * math.sqrt(once + 2 * twice) / labels
+    share = once / labels
+    margin = Z * math.sqrt(once + 2 * twice) / labels
     return Estimate(share, max(share - margin, 0), min(share + margin, 1))
 
 
 def unseen_classes(pool: dict[str, Any]) -> Estimate:
     """The share of the pool's classes that have no label, by Chao's estimate of their number."""
-    rows, once = unseen_rows(pool), pool["counts"].count(1)
+    rows = unseen_rows(pool)
+    once = pool["counts"].count(1)
     if not rows.value:
         return rows
     unseen = once * (once - 1) / (2 * (pool["counts"].count(2) + 1))

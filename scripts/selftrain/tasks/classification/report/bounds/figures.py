@@ -50,23 +50,23 @@ def _chart(
     legend: dict[str, Look],
 ) -> Chart:
     """`sentences` are the subject and the note."""
-    grid, notes = facets.Grid.of(cube, view), [sentences[1], *view.omissions(cube)]
+    grid = facets.Grid.of(cube, view)
+    notes = [sentences[1], *view.omissions(cube)]
     frame = facets.cube_frame(cube, grid.size(beside=facets.legend_width(legend)), notes)
     caption = facets.caption(cube, [sentences[0], *notes])
     return Chart(name, caption, table, frame, panels, len(grid.columns), legend=legend)
 
 
 def by_iteration(cube: xr.Dataset, summary: xr.Dataset) -> Chart:
-    view, bounds = views.panel_view(cube, summary), tables.names(cube)
+    view = views.panel_view(cube, summary)
+    bounds = tables.names(cube)
     table = pd.concat([_curves(cube, view, name) for name in ("risk", *bounds)], ignore_index=True)
     looks = {"risk": Look(style.INK, marker_size=3, line_width=2)}
     for name, colour in zip(bounds, style.palette(len(bounds), ordered=False), strict=True):
         looks[name] = Look(colour, "-" if cube[name].bound == "proved" else "--", marker_size=3)
 
-    x, y = (
-        _iteration_axis(table),
-        Axis("Risk and its bounds", limits=(0, 1.1 * max(table["mean"].max(), 0.01))),
-    )
+    x = _iteration_axis(table)
+    y = Axis("Risk and its bounds", limits=(0, 1.1 * max(table["mean"].max(), 0.01)))
     panels = []
     for title, own in facets.Grid.of(cube, view).panels(table):
         layers: list[Layer] = [Reference(float(tables.guessing_error(cube).max()), _VACUOUS)]
@@ -85,8 +85,11 @@ def by_iteration(cube: xr.Dataset, summary: xr.Dataset) -> Chart:
 
 def convergence(cube: xr.Dataset, summary: xr.Dataset) -> Chart:
     view = views.panel_view(cube, summary, hue="M")
-    table, looks = _curves(cube, view, "risk"), facets.hue_looks(cube, view)
-    x, y, panels = _iteration_axis(table), Axis("Risk"), []
+    table = _curves(cube, view, "risk")
+    looks = facets.hue_looks(cube, view)
+    x = _iteration_axis(table)
+    y = Axis("Risk")
+    panels = []
     for title, own in facets.Grid.of(cube, view).panels(table):
         layers = [layer for M, look in looks.items() for layer in _over_iterations(own[own["M"] == M], look)]
         panels.append(Panel(layers, x, y, title))
@@ -100,10 +103,8 @@ def assumption(cube: xr.Dataset, summary: xr.Dataset) -> Chart:
     view = views.panel_view(cube.isel(once), summary.isel(once))
     table = tables.assumption(view.select(cube))
     epsilon, bound = map(Look, style.palette(2, ordered=False))
-    x, y = (
-        Axis(labels.quantity(cube, "noise_ratio"), margin=0.05),
-        Axis("ε, and the bound E* that it gives", "log"),
-    )
+    x = Axis(labels.quantity(cube, "noise_ratio"), margin=0.05)
+    y = Axis("ε, and the bound E* that it gives", "log")
     panels = []
     for title, own in facets.Grid.of(cube, view).panels(table):
         layers: list[Layer] = []

@@ -64,9 +64,10 @@ def _best_ratio(cube: xr.Dataset, assumed: pd.DataFrame) -> str | None:
     if assumed.empty:
         return None
     row = assumed.nsmallest(1, "best_error").to_dict("records")[0]
-    opening = (
-        f"is best met{_at(cube, row)}," if cube.sizes.get("noise_ratio", 1) > 1 else f"is met{_at(cube, row)}"
-    )
+    if cube.sizes.get("noise_ratio", 1) > 1:
+        opening = f"is best met{_at(cube, row)},"
+    else:
+        opening = f"is met{_at(cube, row)}"
     vacuous = ", which is vacuous" if row["best_error"] >= row["guessing_error"] else ""
     given = cubes.settings(cube)["epsilon"] != "measured" and tables.uses_pool(cube)
     source = "as configured" if given else "the largest of the trials"
