@@ -23,15 +23,15 @@ def row(study: str, device: str | None) -> list[str]:
         "selftrain", "run", study, *(["--config", f"device={device}"] if device else [])
     )
     logs = [path.read_text() for path in Path("results/logs").glob("*/train-*.log")]
-    usable_gpus = {name for log in logs for name in re.findall(r"batches on cuda \((.*)\)", log)}
-    counted = "".join(log for log in logs if ("batches on cuda" in log) == bool(usable_gpus))
+    gpus = {name for log in logs for name in re.findall(r"batches on cuda \((.*)\)", log)}
+    counted = "".join(log for log in logs if ("batches on cuda" in log) == bool(gpus))
     inside = sum(map(float, re.findall(r"seconds in the kernel: (\S+)", counted)))
-    share = inside / seconds / (1 if usable_gpus else available_cores())
+    share = inside / seconds / (1 if gpus else available_cores())
     return [
         f"`{study}`",
-        ", ".join(sorted(usable_gpus)) or "CPU",
+        ", ".join(sorted(gpus)) or "CPU",
         f"{seconds:.0f} s" if seconds < 600 else f"{seconds / 60:.1f} min",
-        expected[1] if expected and not usable_gpus else "",
+        expected[1] if expected and not gpus else "",
         f"{megabytes:.0f} MB",
         f"{share:.0%}" if inside else "",
     ]

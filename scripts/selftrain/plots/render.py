@@ -161,6 +161,7 @@ def _draw_heat_map(axes: Axes, layer: HeatMap, colour_bar: ColourBar | None) -> 
         ax=axes,
     )
     axes.set_facecolor("0.85")
+    axes.spines[["left", "bottom"]].set_visible(True)
 
 
 def _colours(bar: ColourBar) -> ScalarMappable:

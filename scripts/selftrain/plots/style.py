@@ -73,10 +73,10 @@ def styled() -> Iterator[None]:
         yield
 
 
-def palette(size: int, *, ordered: bool) -> list[Colour]:
+def palette(size: int, *, ordered: bool, colour_map: str = "viridis") -> list[Colour]:
     """Colour-blind safe colours: from dark to light for numbers, distinct hues for names."""
     if ordered and size > 2:
-        colours = sns.color_palette("viridis", as_cmap=True)
+        colours = sns.color_palette(colour_map, as_cmap=True)
         return [colours(0.82 * index / (size - 1))[:3] for index in range(size)]
     return list(sns.color_palette("colorblind", size))
 

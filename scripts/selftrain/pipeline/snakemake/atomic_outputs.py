@@ -1,7 +1,7 @@
 """Lets a published file be a rule's output. This is the one place that patches Snakemake.
 
 Our jobs replace these files atomically, under a lock that dies with its process. Snakemake has no such kind
-of output, and the nearest, `update`, fails two fault tests:
+of output, and the nearest, `update`, fails the fault tests in two ways:
 
 - It copies a backup before the job, and copies that back after a failure. On a full disk this puts a
   truncated copy in place of the last good cube.

@@ -83,7 +83,9 @@ def _groups(table: pd.DataFrame, hue: str | None) -> list[series.Group]:
     if hue is None:
         return [(table, Look(style.first_colour()))]
     parts = [part for _, part in table.groupby(hue)]
-    return list(zip(parts, map(Look, style.palette(len(parts), ordered=True)), strict=True))
+    colour_map = "plasma" if hue == "eta" else "viridis"  # a figure may have a legend of each
+    colours = style.palette(len(parts), ordered=True, colour_map=colour_map)
+    return list(zip(parts, map(Look, colours), strict=True))
 
 
 def _legend(table: pd.DataFrame, hue: str) -> dict[str, Look]:
