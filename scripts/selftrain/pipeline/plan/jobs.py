@@ -13,8 +13,8 @@ AGGREGATING = ("selftrain.pipeline.results.aggregate",)
 PUBLISHING = "selftrain.pipeline.results.publish:built_in"
 WARM_UP = "selftrain.plots.files:warm_up"  # worth it only while there is training to wait for
 START_SECONDS = 1.0  # of Snakemake itself
-PUBLISHING_SECONDS = 1.5
-FIGURE_SECONDS = 0.4
+PUBLISHING_SECONDS = 2.5
+FIGURE_SECONDS = 0.7
 
 
 _PUBLISHED = {
