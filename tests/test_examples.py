@@ -19,7 +19,7 @@ def copied(name, tmp_path):
 @pytest.mark.usefixtures("blank_figures")
 def test_the_function_runs_with_a_rule_of_its_own_and_again_from_an_archive(tmp_path):
     project = copied("function", tmp_path)
-    project.call("snakemake", "--cores", 2)
+    project.finish(in_process.TO_REPORT).call("snakemake", "--cores", 2)
     cube, worst = project.cube("gaussians"), pd.read_csv(project.folder / "worst.csv")
     assert worst.risk.to_numpy() == pytest.approx(cube.risk.max("trial").to_numpy().ravel())
     assert 0.0668 < cube.risk.sel(M=1000).median() < 0.075 < cube.risk.sel(M=0).median()  # Φ(−1.5) = 0.0668

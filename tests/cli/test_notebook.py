@@ -6,6 +6,7 @@ import signal
 import threading
 from pathlib import Path
 
+import in_process
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,7 +77,9 @@ def test_an_interrupt_ends_the_jobs_and_frees_the_folder(tmp_path):
     finally:
         ended.set()
         signal.signal(signal.SIGINT, former)
-    assert selftrain.run({"experiments": {"a": TINY | {"M": 0}}})["a"].error.notnull().all()
+    (tmp_path / "mine.py").write_text(TRIAL)
+    mine = {"task": "mine:trial", "N": 2, "trials": 1}
+    assert selftrain.run({"experiments": {"a": mine}})["a"].risk.item() == 0.5
 
 
 def test_a_data_frame_gives_what_its_file_gives(tmp_path):
@@ -87,10 +90,8 @@ def test_a_data_frame_gives_what_its_file_gives(tmp_path):
     frame = frame.sample(frac=1, random_state=0)
     frame.to_csv("rows.csv", index=False)
     common = {"task": "classification", "trials": 2}
-    cubes = selftrain.run(
-        {"experiments": {"a": common | {"dataset": frame}, "b": common | {"dataset": Path("rows.csv")}}}
-    )
-    xr.testing.assert_allclose(cubes["a"], cubes["b"])
+    cube = selftrain.run({"experiments": {"a": common | {"dataset": frame}}})["a"]
+    xr.testing.assert_allclose(cube, in_process.cube(tmp_path, common | {"dataset": "rows.csv"}))
 
 
 @pytest.mark.parametrize(

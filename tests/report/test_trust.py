@@ -126,6 +126,7 @@ def test_equal_series_all_show():
 @pytest.mark.parametrize("trials", [2, 5, 12])
 def test_noise_is_seldom_called_an_effect(trials):
     cube, claims = made_up.teacher_student(N=[1, 2, 3, 4], a=[1, 2, 3], trials=trials), 0
+    cube = cube.drop_vars(["generalization_error", "rate"]).assign_attrs(metrics="error")
     for seed in range(20):
         cube["error"][...] = np.random.default_rng(seed).lognormal(-3, 1, cube["error"].shape)
         claims += "No swept setting has a clear effect" not in findings(cube, summarize(cube))[0]

@@ -84,8 +84,6 @@ def test_every_classifier_of_scikit_learn_works_or_is_refused_with_its_cause(tmp
         "model": "mine:listed",
         "model_options": {"module": CLASSIFIERS[name].__module__, "name": name},
     }
-    table = table[["weight", "height", "coat", "label"]]
-    table.to_csv(tmp_path / "data.csv", index=False)
     if name in REFUSED:
         with pytest.raises(UserError, match=REFUSED[name]):
             trained_and_exported(tmp_path, table, **settings)

@@ -29,8 +29,10 @@ def hidden(y, labels):
 @pytest.mark.usefixtures("one_fold")
 @pytest.mark.usefixtures("rough_shares")
 def test_it_passes_scikit_learns_checks(monkeypatch):
-    trees = blend.trees  # a tenth as many, for speed
-    monkeypatch.setattr(blend, "trees", lambda count, *rest, **more: trees(count // 10, *rest, **more))
+    trees = blend.trees  # far fewer, for speed
+    monkeypatch.setattr(
+        blend, "trees", lambda count, *rest, **more: trees(max(count // 30, 2), *rest, **more)
+    )
     monkeypatch.setattr(blend, "BOOSTED_FROM", 1000)
     results = check_estimator(SelfTrainer(), on_fail=None)
     assert len(results) > 40

@@ -95,6 +95,7 @@ def test_wrong_shares_are_named(tmp_path, shares, cause):
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("rough_shares")
 def test_an_exports_confidence_is_its_accuracy_on_new_rows(tmp_path, settings):
     x, y = mixture([0.25] * 4, 240, by_class=False, width=20, spread=0.35, pool=2300)
     saved(tmp_path, x[:540], y[:540], 240)
@@ -145,6 +146,7 @@ def test_the_promise_is_for_the_pools_shares(tmp_path):
     assert answer["score_interval"][0] < truth < answer["score_interval"][1]
 
 
+@pytest.mark.usefixtures("rough_shares")
 def test_the_promise_allows_for_classes_without_a_label_and_is_never_certain(tmp_path):
     x, y = mixture([1 / 30] * 30, 50, by_class=False, width=30, spread=3)
     saved(tmp_path, x, y, 50)
@@ -161,6 +163,7 @@ def test_the_promise_allows_for_classes_without_a_label_and_is_never_certain(tmp
     assert 0.85 < answer["score_interval"][0] < 0.93  # 40 right rows of 40
 
 
+@pytest.mark.usefixtures("rough_shares")
 def test_each_data_set_has_its_own_pool_and_answer(tmp_path):
     saved(tmp_path, *mixture([0.5, 0.5], 40, by_class=True, spread=9, pool=30), 40, "easy.csv")
     saved(tmp_path, *mixture([0.5, 0.5], 80, by_class=True, spread=0.2, pool=200), 80, "hard.csv")
