@@ -17,7 +17,8 @@ from selftrain.pipeline.plan.planner import make_plan
 from selftrain.pipeline.plan.site import Site
 
 TO_CUBE = ("generate", "initialize", "train", "aggregate")
-TO_REPORT = (*TO_CUBE, "plot", "figure", "report")
+TO_FIGURES = (*TO_CUBE, "plot")
+TO_REPORT = (*TO_FIGURES, "figure", "report")
 
 
 def plan(folder, experiments, *, cores=1, gpus=0, recompute=None, **top):

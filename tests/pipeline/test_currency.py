@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import xarray as xr
 import yaml
-from in_process import command, cube, plan, run
+from in_process import TO_REPORT, command, cube, plan, run
 from pipeline.archive.archives import members
 from project import TINY, units
 from samples import blobs, task
@@ -23,7 +23,6 @@ from selftrain.pipeline.plan.site import Site
 
 pytestmark = pytest.mark.usefixtures("blank_figures", "rough_shares")
 
-WHOLE = ("",)
 MINE = {"task": "mine:trial", "N": [1], "trials": 2}
 TABLE = task("data.npz", N=20, M=50, trials=2)
 
@@ -86,11 +85,11 @@ def test_prune_keeps_an_unfinished_sweep(here):
 
 
 def test_an_edited_table_is_set_aside_and_a_file_of_the_users_stays(here):
-    run(here, {"a": MINE}, only=WHOLE)
+    run(here, {"a": MINE}, only=TO_REPORT)
     Path("results/a/summary.csv").write_text("my edits")
     Path("results/a/figures/mine.png").write_text("my figure")
     with pytest.warns(SelftrainWarning, match="summary.csv"):
-        run(here, {"a": MINE | {"N": [1, 2]}}, only=WHOLE)
+        run(here, {"a": MINE | {"N": [1, 2]}}, only=TO_REPORT)
     assert list(files("results/_replaced").values()) == [b"my edits"]
     assert Path("results/a/figures/mine.png").read_text() == "my figure"
 
@@ -112,7 +111,7 @@ def test_export_deletes_none_of_the_users_files(here):
 
 
 def test_an_archive_leaves_out_the_tables_of_an_earlier_cube_and_the_users_folders(here):
-    run(here, {"a": MINE}, only=WHOLE)
+    run(here, {"a": MINE}, only=TO_REPORT)
     Path("results/notes").mkdir()
     Path("results/notes/plan.txt").write_text("mine")
     run(here, {"a": MINE | {"N": [2]}})
@@ -124,10 +123,10 @@ def test_an_archive_leaves_out_the_tables_of_an_earlier_cube_and_the_users_folde
 
 
 def test_restore_removes_what_described_the_cube_that_it_replaces(here):
-    run(here, {"a": MINE}, only=WHOLE)
+    run(here, {"a": MINE}, only=TO_REPORT)
     before = files("results/a")
     command(here, "archive", "kept.zip")
-    run(here, {"a": MINE | {"M": [0, 1]}}, only=WHOLE)
+    run(here, {"a": MINE | {"M": [0, 1]}}, only=TO_REPORT)
     assert Path("results/a/gain.csv").exists()
     command(here, "restore", "kept.zip", "--force")
     assert files("results/a") == before
@@ -152,6 +151,6 @@ def test_the_restored_config_keeps_two_configs_data_and_two_spellings_of_a_name_
 
 
 def test_an_experiment_named_like_a_studys_is_still_the_users_own(here):
-    run(here, {"pseudo-label-digits": TABLE}, only=WHOLE)
+    run(here, {"pseudo-label-digits": TABLE}, only=TO_REPORT)
     assert not Path("results/claims.csv").exists()
     assert "accuracy" in Path("results/report.html").read_text()

@@ -38,7 +38,6 @@ class Study:
 OWN = {"task": "study:Study", "N": [1, 2], "M": [3], "trials": 2}
 BUILT_IN = {"d": 4, "K": 2, "N": [20], "M": [0, 20], "init": "random", "max_iterations": 3, "trials": 2}
 CHOICES = {"N": [[20], [20, 30], [30]], "M": [[0], [0, 20], [20, 40]], "trials": [1, 2, 4], "title": "xy"}
-RULES = ("generate", "initialize", "train", "aggregate", "plot")
 KILLS = st.none() | st.integers(1, 60)
 
 
@@ -108,7 +107,7 @@ class Folder(RuleBasedStateMachine):
     @rule(kill=KILLS, only=st.sampled_from([None, "own"]), recompute=st.sampled_from([None, "initialize"]))
     def run(self, kill, only, recompute):
         experiments = {only: self.experiments[only]} if only else self.experiments
-        options = {"only": RULES, "seed": self.seed, "recompute": recompute}
+        options = {"only": in_process.TO_FIGURES, "seed": self.seed, "recompute": recompute}
         killed_at(kill, lambda: in_process.run(self.folder, experiments, **options))
         if kill is None:
             assert not in_process.plan(self.folder, experiments, seed=self.seed).figures

@@ -7,7 +7,7 @@ import xarray as xr
 
 from selftrain.plots import facets, labels, scales, series, views
 from selftrain.plots.curves import sweep_chart
-from selftrain.plots.spec import Axis, Chart, Layer, Look, Panel, Series
+from selftrain.plots.spec import Axis, Chart, Layer, Panel
 from selftrain.stats import cubes
 from selftrain.stats.summary import points
 
@@ -71,7 +71,7 @@ def scaling_chart(
             layers += series.curve(curve, replace(look, line_width=0))
             if fit is not None:
                 fitted = curve["intercept"] + curve["slope"] * curve["_place"]
-                layers.append(Series(curve["_place"], fitted, Look(look.colour, "-.", "", line_width=1)))
+                layers.append(series.fit_line(curve["_place"], fitted, look))
         panels.append(Panel(layers, x, y, title))
 
     legend = facets.legend_of(hue, looks)

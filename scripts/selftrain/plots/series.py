@@ -26,6 +26,11 @@ def curve(points: pd.DataFrame, look: Look) -> list[Layer]:
     return layers
 
 
+def fit_line(x: Any, y: Any, look: Look) -> Series:
+    """A fitted line, in the colour of the points that it is fitted to."""
+    return Series(x, y, Look(look.colour, "-.", "", line_width=1))
+
+
 def ringed(x: float, y: float, look: Look) -> list[Layer]:
     """A ring around one point of a curve."""
     return [Flags([x], [y], replace(look, marker_size=9, is_open=True)), Flags([x], [y], look)]

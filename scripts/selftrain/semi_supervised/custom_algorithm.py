@@ -86,8 +86,6 @@ class CustomAlgorithm(Algorithm):
             "y": y.copy(),
             "pool": pool.copy(),
             "teacher": Model(self.teacher_),
-        }
-        offered |= {
             "fit": fit,
             "seed": seed,
             "threshold": self.threshold,

@@ -108,8 +108,6 @@ class FinalFit:
         if not self_trained:
             return teacher
         algorithm = self._unfitted()
-        if self._is_neural and hasattr(
-            algorithm, "max_iterations"
-        ):  # each round costs as much as the first fit
-            algorithm.max_iterations = 1
+        if self._is_neural and hasattr(algorithm, "max_iterations"):
+            algorithm.max_iterations = 1  # each round costs as much as the first fit
         return self._run(algorithm, is_kept, self.trial.pool.x[: calibration.MOST_POOL], teacher).model_

@@ -75,7 +75,7 @@ def test_no_path_row_or_stray_file_of_a_table_leaves_and_the_rest_works_elsewher
     settings = task(datasets, N=20, M=40, trials=2, model="sklearn.neighbors:KNeighborsClassifier")
     Path("results/a").mkdir(parents=True)
     Path("results/a/mistakes.csv").write_text("who\nSECRET\n")
-    in_process.run(Path.cwd(), {"a": settings}, only=("",))
+    in_process.run(Path.cwd(), {"a": settings}, only=in_process.TO_REPORT)
     before = xr.load_dataset("results/a/cube.nc")
     said = in_process.command(".", "archive", "x.zip", "--store")
     assert "results/a/mistakes.csv" in said and "pickles" in said and "warning" not in said

@@ -29,11 +29,10 @@ from selftrain.tasks.classification.scores import gain_error
 pytestmark = pytest.mark.usefixtures("blank_figures", "rough_shares")
 
 CASES = ROOT / "tests/fixtures/answers"
-JOBS = ("generate", "initialize", "train", "aggregate", "plot")
 
 
 def answered(folder, settings):
-    in_process.run(folder, {"a": settings}, only=JOBS)
+    in_process.run(folder, {"a": settings}, only=in_process.TO_FIGURES)
     return json.loads((folder / "results/a/answer.json").read_text())
 
 

@@ -63,10 +63,10 @@ def test_algorithm_1_trains_on_the_pool_alone(tmp_path):
 )
 @pytest.mark.usefixtures("rough_shares")
 def test_the_certificate_fails_no_more_often_than_it_says(tmp_path, settings):
-    cube = in_process.cube(tmp_path, GAUSSIANS | {"teacher_error": 0.05, "trials": 100} | settings)
+    cube = in_process.cube(tmp_path, GAUSSIANS | {"teacher_error": 0.05, "trials": 200} | settings)
     assert cube.certified_error.median() < 0.5
     found = violations(cube, "certificate")
-    assert found.trials == 100
+    assert found.trials == 200
     assert found.value <= 0.05
 
 

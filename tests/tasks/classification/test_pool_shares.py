@@ -168,7 +168,7 @@ def test_each_data_set_has_its_own_pool_and_answer(tmp_path):
     saved(tmp_path, *mixture([0.5, 0.5], 40, by_class=True, spread=9, pool=30), 40, "easy.csv")
     saved(tmp_path, *mixture([0.5, 0.5], 80, by_class=True, spread=0.2, pool=200), 80, "hard.csv")
     settings = task(["easy.csv", "hard.csv"], max_iterations=1)
-    in_process.run(tmp_path, {"a": settings}, only=("generate", "initialize", "train", "aggregate", "plot"))
+    in_process.run(tmp_path, {"a": settings}, only=in_process.TO_FIGURES)
     answers = json.loads((tmp_path / "results/a/answer.json").read_text())["datasets"]
     assert [(answer["N"], answer["M"]) for answer in answers.values()] == [(30, 30), (60, 200)]
     assert answers["easy.csv"]["score"] > 0.95 > 0.8 > answers["hard.csv"]["score"]

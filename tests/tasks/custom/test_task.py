@@ -257,7 +257,7 @@ def test_an_exception_shows_the_users_frames_alone_and_the_unit():
 )
 def test_awkward_names_and_values_are_still_drawn_and_worded(axes, results):
     write(f"def trial(seed, **k):\n    return {results}")
-    in_process.run(Path.cwd(), {"a": {"task": "mine:trial", "trials": 3} | axes}, only=("",))
+    in_process.run(Path.cwd(), {"a": {"task": "mine:trial", "trials": 3} | axes}, only=in_process.TO_REPORT)
     assert list(Path("results/a/figures").glob("*.png")) and "<img" in Path("results/report.html").read_text()
     assert len(Path("results/a/summary.csv").read_text().splitlines()) == 1 + np.prod(
         [*map(len, axes.values())]

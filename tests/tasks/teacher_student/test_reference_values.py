@@ -5,7 +5,7 @@ import math
 import in_process
 import pytest
 
-TRIALS = 100
+TRIALS = 200
 ROWS = [  # settings, then error, iterations, rate and generalization error
     (
         {"N": 300, "M": 0, "eta": 10},

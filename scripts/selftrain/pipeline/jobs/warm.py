@@ -51,7 +51,7 @@ class WarmStart:
             )
 
     def address_for(self, preload: tuple[str, ...]) -> str:
-        """That of a listener which has loaded all of `preload`, or "" if there is none."""
+        """That of the listener which loads all of `preload` and the least beside it, or "" if none does."""
         suitable = [address for loaded, address in self.addresses.items() if set(preload) <= set(loaded)]
         return suitable[-1] if suitable else ""
 

@@ -45,6 +45,10 @@ class PlannedRule:
     def _job(self, wildcards: Any) -> Job:
         return self.run.jobs.get(job_name(self.name, wildcards), _NOT_DUE)
 
+    def _is_of_this_run(self, wildcards: Any) -> bool:
+        """False for the flag file of a stage that is already stored."""
+        return bool(wildcards.get("run", self.run.name) == self.run.name)
+
     def _published_names(self, rule: str) -> list[str]:
         jobs = publishing_jobs(self.run.launch.plan.config) if self.run.launch else self.run.jobs
         return [job.partition("-")[2] for job in jobs if job.startswith(f"{rule}-")]
@@ -56,7 +60,7 @@ class PlannedRule:
 
     def earlier_stages(self, wildcards: Any) -> list[str]:
         """The flag files of the shards that a job waits for, and of what is stored for its experiment."""
-        if wildcards.get("run", self.run.name) != self.run.name:
+        if not self._is_of_this_run(wildcards):
             return self._stored_flag(wildcards.shard, STAGES[: STAGES.index(self.name)])
         flags = [_output(self.run, job) for job in self._job(wildcards).after]
         if self.name == "aggregate" and self.stored_parts(wildcards):
@@ -94,7 +98,7 @@ class PlannedRule:
 
         def inputs(wildcards: Any) -> Any:
             job = job_name(self.name, wildcards)
-            is_due = job in self.run.jobs and wildcards.get("run", self.run.name) == self.run.name
+            is_due = job in self.run.jobs and self._is_of_this_run(wildcards)
             if self.name not in STAGES:
                 figures = [f"{RESULTS}/{wildcards.experiment}/figures"] if self.name == "plot" else []
                 leave_to_job(self.run.workflow, [_output(self.run, job), *figures], is_stale=is_due)

@@ -117,7 +117,7 @@ def _fitted(x: Any, y: Any) -> np.ndarray:
 
 def _fit_line(x: Any, y: Any, look: Look) -> Series:
     is_known = ~np.isnan(np.asarray(y))
-    return Series(np.asarray(x)[is_known], np.asarray(y)[is_known], Look(look.colour, "-.", "", line_width=1))
+    return series.fit_line(np.asarray(x)[is_known], np.asarray(y)[is_known], look)
 
 
 def _landscape(study: PaperCubes) -> Chart:
