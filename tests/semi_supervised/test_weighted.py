@@ -84,5 +84,5 @@ def test_the_pool_is_scored_from_the_array_that_training_uploaded():
     algorithm = Weighted(class_shares="free", max_iterations=1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(residence, "room", lambda device: 2**30)
-        algorithm.fit(x[:10], y[:10], x[10:], Model(), Context(2, fit, stream=None))
+        algorithm.fit(x[:10], y[:10], x[10:], Model(), Context(2, fit, stream=None, estimated_shares=None))
     assert reused == [False, True]

@@ -22,6 +22,10 @@ class Recipe(NamedTuple):
     own: dict[str, Any]
     uses: Mapping[str, str] = {}  # role -> "module:name" of more code, ours or the user's, loaded by name
     unkeyed: Mapping[str, Any] = {}  # joins `shared` in a batch, and must change no number
+    limit: str = ""  # the setting in `own`, if any, that does nothing but stop the unit's `iterations`
+
+    def limited_to(self, iterations: int | None) -> "Recipe":
+        return self._replace(own=self.own | {self.limit: iterations}) if self.limit else self
 
 
 class Runtime(NamedTuple):

@@ -27,6 +27,7 @@ class Context:
     n_classes: int
     train: Callable[[TrainingSet, int], Fitted]  # fits a new model; the number tells its checkpoints apart
     stream: Callable[[str], np.ndarray]  # the key of the random stream for a purpose
+    estimated_shares: Callable[[], np.ndarray]  # of the classes in the pool
     is_random: np.ndarray | None = None  # which labeled rows were not asked for by a model; None for all
     # Only an experiment has the rest. They serve to measure, and `pool_labels` and `risk` steer no training.
     pool_labels: np.ndarray | None = None  # the hidden ones, with −1 where there is none
@@ -62,6 +63,7 @@ class Algorithm:
     own_model: ClassVar[str | None] = None  # a model of its own, which takes the place of `model`
     needs_vectors: ClassVar[bool] = False  # whether it measures distances, which raw images do not allow
     records_bounds: ClassVar[bool] = False  # those of the pseudo-label paper
+    can_go_on: ClassVar[bool] = False  # whether `max_iterations` only stops it, and shapes no round
     usually_gains: ClassVar[bool] = False  # then any estimated gain is reason enough to use its model
 
     def fit(self, x: np.ndarray, y: np.ndarray, pool: np.ndarray, teacher: Fitted, context: Context) -> Self:
@@ -108,19 +110,17 @@ class PseudoLabeler(Algorithm):
     class_shares: Literal["estimated", "labeled", "free"] | list[float] = "estimated"
     delta_tilde: float = 1.0
 
-    def shares(self, x: np.ndarray, y: np.ndarray, pool: np.ndarray, context: Context) -> np.ndarray | None:
-        """The proportions (classes,) that pseudo-labels must keep, if any. `pool` is not stretched."""
+    def shares(self, y: np.ndarray, context: Context) -> np.ndarray | None:
+        """The proportions (classes,) that pseudo-labels must keep, if any."""
         if self.class_shares == "free":
             return None
         if not isinstance(self.class_shares, str):
             return np.array(self.class_shares)
+        if self.class_shares == "estimated":
+            return context.estimated_shares()
         if context.is_random is not None:
-            x, y = x[context.is_random], y[context.is_random]
-        if self.class_shares == "labeled":
-            return np.bincount(y, minlength=context.n_classes) / len(y)
-        from selftrain.semi_supervised.class_shares import estimated_shares
-
-        return estimated_shares(x, y, pool, context.n_classes)
+            y = y[context.is_random]
+        return np.bincount(y, minlength=context.n_classes) / len(y)
 
 
 def shares_among(shares: np.ndarray | None, present: np.ndarray) -> np.ndarray | None:

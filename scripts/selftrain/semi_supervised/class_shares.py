@@ -5,11 +5,12 @@ spread over the refits says how far to trust them against the labels' own shares
 """
 
 import warnings
+from functools import cached_property
 
 import numpy as np
 from scipy.special import log_softmax, softmax
-from sklearn.ensemble import ExtraTreesClassifier
 
+from selftrain.semi_supervised.models.forest import Forest
 from selftrain.semi_supervised.sizes import WIDE
 
 REFITS = 10
@@ -22,36 +23,51 @@ LEAST_SKILL = 0.3  # recall above chance, below which the centroids say nothing 
 SIGNIFICANT = 3  # the ratio of a squared difference to its variance, up to which it is taken for noise
 
 
-def estimated_shares(x: np.ndarray, y: np.ndarray, pool: np.ndarray, k: int) -> np.ndarray:
-    """The shares (k,) of the classes 0, …, k − 1 among the rows of `pool`. A class without a label gets 0."""
-    present, first, y = np.unique(y, return_index=True, return_inverse=True)
-    counts, shares = np.bincount(y), np.zeros(k)
-    if len(present) < 2 or not len(pool):
-        shares[present] = counts / len(y)
-        return shares
+class ShareEstimator:
+    """For one set of labeled rows, whose classes are among 0, …, k − 1. It serves any number of pools."""
 
-    # James and Stein's estimate from the labels alone, which moves their shares towards equal ones.
-    labeled = counts / len(y)
-    equal = np.full(len(present), 1 / len(present))
-    sampling_variance = float(labeled @ (1 - labeled)) / len(y)
-    noise = sampling_variance * max(len(present) - 3, 0) / (len(present) - 1)
-    prior = equal + _signal(labeled - equal, noise, exponent=1) * (labeled - equal)
+    def __init__(self, x: np.ndarray, y: np.ndarray, k: int) -> None:
+        self._k = k
+        self._x = x
+        self._present, self._first, self._y = np.unique(y, return_index=True, return_inverse=True)
 
-    rng = np.random.default_rng(0)
-    rows = np.union1d(rng.permutation(len(y))[:MOST_LABELED], first)
-    x = _flat(x[rows])
-    pool = _flat(pool[:: -(-len(pool) // MOST_POOL)])
-    is_wide = x.shape[1] > WIDE
-    in_pool, variance = (_by_centroids if is_wide else _by_trees)(x, y[rows], pool, rng)
-    difference = in_pool - prior
-    trust = _signal(difference, SIGNIFICANT * variance)
-    if not is_wide and np.ptp(counts) > 1:
-        # Unequal counts may be a random sample. As far as they can be, each estimate counts by its precision.
-        may_be_random = 1 - _signal(difference, 2 * SIGNIFICANT * sampling_variance, exponent=2)
-        error = TREE_ERROR * variance
-        trust *= 1 - may_be_random * error / (error + sampling_variance)
-    shares[present] = np.maximum(prior + trust * difference, 0.5 / len(pool))
-    return shares / shares.sum()
+    def shares_in(self, pool: np.ndarray) -> np.ndarray:
+        """The share (k,) of each class among the rows of `pool`. A class without a label gets 0."""
+        present, counts = self._present, np.bincount(self._y)
+        labeled = counts / len(self._y)
+        shares = np.zeros(self._k)
+        if len(present) < 2 or not len(pool):
+            shares[present] = labeled
+            return shares
+
+        # James and Stein's estimate from the labels alone, which moves their shares towards equal ones.
+        equal = np.full(len(present), 1 / len(present))
+        sampling_variance = float(labeled @ (1 - labeled)) / len(self._y)
+        noise = sampling_variance * max(len(present) - 3, 0) / (len(present) - 1)
+        prior = equal + _signal(labeled - equal, noise, exponent=1) * (labeled - equal)
+
+        pool = _flat(pool[:: -(-len(pool) // MOST_POOL)])
+        is_wide = pool.shape[1] > WIDE
+        in_pool, variance = _by_centroids(*self._sample(), pool) if is_wide else self._trees.shares_in(pool)
+        difference = in_pool - prior
+        trust = _signal(difference, SIGNIFICANT * variance)
+        if not is_wide and np.ptp(counts) > 1:
+            # As far as unequal counts may be a random sample, each estimate counts by its precision.
+            may_be_random = 1 - _signal(difference, 2 * SIGNIFICANT * sampling_variance, exponent=2)
+            error = TREE_ERROR * variance
+            trust *= 1 - may_be_random * error / (error + sampling_variance)
+        shares[present] = np.maximum(prior + trust * difference, 0.5 / len(pool))
+        return shares / shares.sum()
+
+    def _sample(self) -> tuple[np.ndarray, np.ndarray, np.random.Generator]:
+        """The labeled rows to fit on, and the generator that resamples them."""
+        rng = np.random.default_rng(0)
+        rows = np.union1d(rng.permutation(len(self._y))[:MOST_LABELED], self._first)
+        return _flat(self._x[rows]), self._y[rows], rng
+
+    @cached_property
+    def _trees(self) -> "_Trees":
+        return _Trees(*self._sample())
 
 
 def _flat(x: np.ndarray) -> np.ndarray:
@@ -68,46 +84,56 @@ def _frequencies(scores: np.ndarray) -> np.ndarray:
     return np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) / len(scores)
 
 
-def _by_trees(
-    x: np.ndarray, y: np.ndarray, pool: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
-    """Shares and their summed variance, by the EM of Saerens, Latinne and Decaestecker on extra trees."""
-    order = np.argsort(rng.random(len(x)) @ x, kind="stable")  # so that a table's order of columns is moot
-    x = x[:, order]
-    pool = pool[:, order]
-    labeled = np.bincount(y) / len(y)
-    members = [np.flatnonzero(y == label) for label in range(len(labeled))]
-    on_pool, held_out = np.zeros((len(pool), len(labeled))), np.zeros((len(y), len(labeled)))
-    times_out = np.zeros(len(y))
-    predicted = []
-    for seed in range(REFITS):
-        rows = np.concatenate([rng.choice(own, len(own)) for own in members])
-        with warnings.catch_warnings(action="ignore"):  # that many classes with few labels may be a quantity
-            trees = ExtraTreesClassifier(TREES, random_state=seed).fit(x[rows], y[rows])
-        of_labeled, of_pool = np.split(trees.predict_proba(np.concatenate([x, pool])), [len(y)])
-        is_out = ~np.isin(np.arange(len(y)), rows)
-        held_out += of_labeled * is_out[:, None]
-        times_out += is_out
-        on_pool += of_pool / REFITS
-        predicted.append(_frequencies(of_pool))
+class _Trees:
+    """The EM of Saerens, Latinne and Decaestecker, on extra trees."""
 
-    def sharpened(probabilities: np.ndarray, power: float) -> np.ndarray:
+    def __init__(self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
+        self.order = np.argsort(rng.random(len(x)) @ x, kind="stable")  # so that the order of columns is moot
+        x = x[:, self.order]
+        self.labeled = np.bincount(y) / len(y)
+        members = [np.flatnonzero(y == label) for label in range(len(self.labeled))]
+        held_out = np.zeros((len(y), len(self.labeled)))
+        times_out = np.zeros(len(y))
+        self.refits = []
+        for seed in range(REFITS):
+            rows = np.concatenate([rng.choice(own, len(own)) for own in members])
+            with warnings.catch_warnings(
+                action="ignore"
+            ):  # that many classes with few labels may be a quantity
+                trees = Forest(TREES, seed).fit(x[rows], y[rows])
+            is_out = ~np.isin(np.arange(len(y)), rows)
+            held_out += trees.predict_proba(x) * is_out[:, None]
+            times_out += is_out
+            self.refits.append(trees)
+
+        judged = np.flatnonzero(times_out)
+        held_out = held_out[judged] / times_out[judged, None]
+        truth = np.arange(len(judged)), y[judged]
+        self.power = max(POWERS, key=lambda power: self._sharpened(held_out, power)[truth].sum())
+
+    def _sharpened(self, probabilities: np.ndarray, power: float) -> np.ndarray:
         # Trees follow the labels' shares only in part, and a power must not multiply that part.
-        lean = np.log(labeled) / 2
+        lean = np.log(self.labeled) / 2
         return log_softmax(power * (np.log(probabilities + 1e-3) - lean) + lean, axis=1)
 
-    judged = np.flatnonzero(times_out)
-    held_out = held_out[judged] / times_out[judged, None]
-    power = max(POWERS, key=lambda power: sharpened(held_out, power)[np.arange(len(judged)), y[judged]].sum())
-    log_ratios = sharpened(on_pool, power) - np.log(labeled)
-    shares = labeled
-    for _ in range(EM_STEPS):
-        shares = softmax(log_ratios + np.log(shares), axis=1).mean(axis=0)
-    return shares, np.var(predicted, axis=0, ddof=1).sum()
+    def shares_in(self, pool: np.ndarray) -> tuple[np.ndarray, float]:
+        """Shares, and their summed variance."""
+        pool = np.ascontiguousarray(pool[:, self.order])
+        on_pool = np.zeros((len(pool), len(self.labeled)))
+        predicted = []
+        for trees in self.refits:
+            probabilities = trees.predict_proba(pool)
+            on_pool += probabilities / REFITS
+            predicted.append(_frequencies(probabilities))
+        log_ratios = self._sharpened(on_pool, self.power) - np.log(self.labeled)
+        shares = self.labeled
+        for _ in range(EM_STEPS):
+            shares = softmax(log_ratios + np.log(shares), axis=1).mean(axis=0)
+        return shares, np.var(predicted, axis=0, ddof=1).sum()
 
 
 def _by_centroids(
-    x: np.ndarray, y: np.ndarray, pool: np.ndarray, rng: np.random.Generator
+    x: np.ndarray, y: np.ndarray, rng: np.random.Generator, pool: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """Shares and their summed variance, by the cosine to each class's mean.
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
-from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import pairwise_distances_chunked
 
 from selftrain.io.dataset import UNLABELED, Dataset
 from selftrain.io.parts import quoted
 from selftrain.semi_supervised.features import fit_features
+from selftrain.semi_supervised.models.forest import Forest
 
 LEVEL = 0.003
 FOLDS = 6
@@ -60,7 +60,7 @@ class PoolComparison:
         for fold in range(1, FOLDS):
             seen = folds < fold
             out = folds == fold
-            trees = ExtraTreesClassifier(50, random_state=0).fit(x[seen], side[seen])
+            trees = Forest(50, seed=0).fit(x[seen], side[seen])
             scored = table[out].assign(score=trees.predict_proba(x[out])[:, -1])
             scores = scored.groupby(["pool", "group"])["score"].mean()
             ranks = scores.rank(pct=True).to_numpy()

@@ -38,13 +38,7 @@ class FinalFit:
 
     def self_trained(self) -> Algorithm:
         """A fitted copy of the algorithm."""
-        return self._run(self._unfitted(), slice(None), self.trial.pool.x, self.baseline)
-
-    def _unfitted(self) -> Algorithm:
-        """A copy of the algorithm. Class shares are estimated once, for the model and all its folds."""
-        if isinstance(self._algorithm, PseudoLabeler) and self._algorithm.class_shares == "estimated":
-            return replace(self._algorithm, class_shares=self._pool_shares.tolist())
-        return replace(self._algorithm)
+        return self._run(replace(self._algorithm), slice(None), self.trial.pool.x, self.baseline)
 
     def _run(
         self, algorithm: Algorithm, labeled: np.ndarray | slice, pool: np.ndarray, teacher: Fitted
@@ -54,6 +48,7 @@ class FinalFit:
             n_classes=len(self.trial.classes),
             train=self._train,
             stream=partial(stream_key, self.seed, 0),
+            estimated_shares=lambda: self._pool_shares,  # once, for the model and all its folds
             is_random=None if is_random is None else is_random[labeled],
         )
         return algorithm.fit(x[labeled], y[labeled], pool, teacher, context)
@@ -97,7 +92,7 @@ class FinalFit:
         if isinstance(self._algorithm, PseudoLabeler) and isinstance(self._algorithm.class_shares, list):
             return np.array(self._algorithm.class_shares)
         pool = self.features.of(self._split.pool[: class_shares.MOST_POOL])
-        return class_shares.estimated_shares(*self.trial.sampled, pool, len(self.trial.classes))
+        return class_shares.ShareEstimator(*self.trial.sampled, len(self.trial.classes)).shares_in(pool)
 
     def _on_fold(self, is_kept: np.ndarray, *, self_trained: bool) -> Fitted:
         x, y = self.trial.labeled
@@ -107,7 +102,7 @@ class FinalFit:
             teacher = self._train(TrainingSet(x[is_kept], y[is_kept], int(is_kept.sum())))
         if not self_trained:
             return teacher
-        algorithm = self._unfitted()
+        algorithm = replace(self._algorithm)
         if self._is_neural and hasattr(algorithm, "max_iterations"):
             algorithm.max_iterations = 1  # each round costs as much as the first fit
         return self._run(algorithm, is_kept, self.trial.pool.x[: calibration.MOST_POOL], teacher).model_

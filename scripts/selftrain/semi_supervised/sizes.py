@@ -1,5 +1,6 @@
 """Sizes on which planning and the stages must agree."""
 
+MOST_CONFUSED = 100  # classes, beyond which a unit stores no confusion matrix
 WIDE = 300  # features, beyond which rows are taken for pixels, words or an embedding
 MOST_CATEGORIES = 32  # of one column; the rarest ones are merged
 MOST_WORDS = 2000  # of one column of free text; the rarest ones are left out

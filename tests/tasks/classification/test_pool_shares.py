@@ -12,7 +12,7 @@ from samples import FAST, task
 from selftrain import SelfTrainer
 from selftrain.core.errors import UserError
 from selftrain.semi_supervised import calibration
-from selftrain.semi_supervised.class_shares import estimated_shares
+from selftrain.semi_supervised.class_shares import ShareEstimator
 from selftrain.stats.summary import summarize
 from selftrain.tasks.classification.report.section import section
 
@@ -42,7 +42,7 @@ def answer_of(cube):
 @pytest.mark.parametrize("shares", [[0.8, 0.15, 0.05], [1 / 3] * 3])
 def test_the_estimate_is_near_the_pools_shares_however_the_labels_were_drawn(shares, width, spread, by_class):
     x, y = mixture(shares, 60, by_class=by_class, width=width, spread=spread)
-    estimate = estimated_shares(x[:60], y[:60], x[60:], 4)
+    estimate = ShareEstimator(x[:60], y[:60], 4).shares_in(x[60:])
     assert estimate == pytest.approx(np.bincount(y[60:], minlength=4) / 600, abs=0.06)
 
 
@@ -51,14 +51,14 @@ def test_an_unsure_classifier_does_not_even_out_two_unequal_classes(spread):
     errors = []
     for seed in range(10):
         x, y = mixture([0.85, 0.15], 60, by_class=False, width=400, spread=spread, seed=seed)
-        errors.append(estimated_shares(x[:60], y[:60], x[60:], 2)[1] - y[60:].mean())
+        errors.append(ShareEstimator(x[:60], y[:60], 2).shares_in(x[60:])[1] - y[60:].mean())
     assert np.abs(errors).mean() < 0.06  # the labels' own share has a standard error of 0.046
 
 
 def test_a_class_that_draws_its_neighbours_rows_does_not_tilt_equal_shares():
     rng, y = np.random.default_rng(0), np.arange(4000) % 3
     x = rng.normal(size=(4000, 320)) * np.array([1, 1, 8])[y, None] + 0.2 * rng.normal(size=(3, 320))[y]
-    assert estimated_shares(x[:1500], y[:1500], x[1500:], 3) == pytest.approx([1 / 3] * 3, abs=0.04)
+    assert ShareEstimator(x[:1500], y[:1500], 3).shares_in(x[1500:]) == pytest.approx([1 / 3] * 3, abs=0.04)
 
 
 def test_labels_picked_by_class_force_no_shares_on_the_pool():

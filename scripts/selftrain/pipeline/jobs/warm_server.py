@@ -15,6 +15,7 @@ import struct
 import sys
 import tempfile
 import traceback
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
@@ -26,8 +27,10 @@ def main() -> None:
     orders = {
         socket.socket(fileno=int(number)): preload for number, preload in json.loads(sys.argv[2]).items()
     }
-    # Nearly all jobs have these in common.
-    load(["selftrain.pipeline.jobs.job", "selftrain.pipeline.jobs.worker", "scipy.special"])
+    # What several listeners need is loaded once, before they part.
+    needs = Counter(reference for preload in orders.values() for reference in preload)
+    load(["selftrain.pipeline.jobs.job", "selftrain.pipeline.jobs.worker"])
+    load(reference for reference, count in needs.items() if count > 1)
     listeners = []
     for listener, preload in orders.items():
         child = os.fork()

@@ -22,6 +22,7 @@ from selftrain.core.syntax import load
 from selftrain.core.task import STAGES
 from selftrain.core.user_code import loader, tracker
 from selftrain.pipeline.jobs.edit_guard import EditGuard, changed_under_run
+from selftrain.pipeline.store.ended import ended_units
 from selftrain.pipeline.store.index import KEPT, scan, trial_set
 from selftrain.pipeline.store.parts import gather, write_part
 
@@ -135,7 +136,7 @@ class _Worker:
             self._check_files(bundle)
             if not self.work.is_dir():
                 raise UserError("A newer run has taken over this folder.")
-            record = _record(output, self.device_name if batch.device == "cuda" else "cpu")
+            record = _record(output, self._where(batch.device))
             write_part(
                 self.store / self.stage,
                 bundle["keys"],
@@ -151,7 +152,7 @@ class _Worker:
         return seconds
 
     def _batch(self, bundle: dict[str, Any], trials: range) -> tuple[Batch, dict[str, str]]:
-        """The batch, and the user's files that its earlier stages loaded."""
+        """The batch, and the user's files that were loaded for what it takes from the store."""
         stored: dict[str, Any] = {}
         loaded: dict[str, str] = {}
         for stage in bundle["upstream"][0]:
@@ -162,6 +163,14 @@ class _Worker:
         cells = [
             Cell(own, {stage: stored[stage][key] for stage, key in upstream.items()})
             for own, upstream in zip(bundle["own"], bundle["upstream"], strict=True)
+        ]
+        twins = self.indexes[self.stage].holding(set().union(*bundle["twins"]), trials.stop)
+        loaded |= twins.loaded()
+        # A part names one device, so what another has computed is computed again.
+        ended = [
+            units
+            for units, record in ended_units(twins, bundle["twins"], bundle["limits"], trials)
+            if record["device"] == self._where(self.device)
         ]
         batch = Batch(
             self.shard["seed"],
@@ -174,8 +183,13 @@ class _Worker:
             loaded=self.loaded if self.shard["own_code"].keys() & bundle["uses"] else {},
             or_cpu=self.shard["device"] == "auto",
             memo=self.work / "memo",
+            ended=ended,
         )
         return batch, loaded
+
+    def _where(self, device: str) -> str:
+        """The device as a part's record names it."""
+        return self.device_name if device == "cuda" else "cpu"
 
     def _computed(self, function: str, batch: Batch) -> tuple[Batch, Output]:
         """The batch as it was computed in the end, and its output."""

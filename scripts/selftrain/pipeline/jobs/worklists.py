@@ -19,6 +19,7 @@ from selftrain.core.mappings import to_json
 from selftrain.core.task import STAGES
 from selftrain.pipeline.config.locations import workflow_files
 from selftrain.pipeline.plan.jobs import Job
+from selftrain.pipeline.plan.limits import LIMITS
 from selftrain.pipeline.plan.planner import REPORT_JOB, Plan
 from selftrain.pipeline.plan.shards import Bundle
 from selftrain.pipeline.plan.source import PARSED, Source, write_files
@@ -46,6 +47,7 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
     keys.drawing_code(plan.source)  # parsed here once, for every job and for the next plan
     keys.reporting_code(plan.source)
     write_json(plan.results / PARSED, plan.source.record)
+    write_json(plan.results / LIMITS, plan.limits)
 
     if not (work / "code").exists():
         write_files(work / "code", plan.source.files)
@@ -168,5 +170,7 @@ def _described(bundle: Bundle) -> dict[str, Any]:
         "keys": [unit.key for unit in bundle.members],
         "own": [unit.step.recipe.own for unit in bundle.members],
         "upstream": [unit.step.upstream for unit in bundle.members],
+        "twins": [unit.carried.twins for unit in bundle.members],
+        "limits": [unit.step.limit for unit in bundle.members],
     }
     return to_json(described) if sweep.own else described

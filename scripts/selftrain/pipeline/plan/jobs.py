@@ -11,6 +11,7 @@ from selftrain.pipeline.results.manifests import CUBE, FIGURES, REPORT
 
 AGGREGATING = ("selftrain.pipeline.results.aggregate",)
 PUBLISHING = "selftrain.pipeline.results.publish:built_in"
+_LIBRARIES = ("scipy.optimize", "scipy.stats", "pandas")  # named, so that they are shared with the stages
 WARM_UP = "selftrain.plots.files:warm_up"  # worth it only while there is training to wait for
 START_SECONDS = 1.0  # of Snakemake itself
 PUBLISHING_SECONDS = 2.5
@@ -96,7 +97,7 @@ def job_table(plan: Plan) -> dict[str, Job]:
         )
 
     sections = {sweep.experiment.task.section.partition(":")[0] for sweep in plan.sweeps}
-    preload = (*AGGREGATING, PUBLISHING, *sorted(sections))
+    preload = (*AGGREGATING, *_LIBRARIES, PUBLISHING, *sorted(sections))
     if plan.shards:
         preload += (WARM_UP,)
     publishing = partial(Job, priority=top, preload=preload, loading=PUBLISHING_SECONDS * site.warm)

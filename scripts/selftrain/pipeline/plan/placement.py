@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from selftrain.core.gpus import has_driver
 from selftrain.core.task import Cost
+from selftrain.pipeline.plan.limits import Carried
 from selftrain.pipeline.plan.site import Site
 from selftrain.pipeline.plan.units import Step, Sweep
 
@@ -17,6 +18,12 @@ class Missing(NamedTuple):
     trials: int  # a set
     cost: Cost
     users: tuple[str, ...]  # the experiments that need it, from the one that will be ready first
+    carried: Carried
+
+    @property
+    def computed(self) -> int:
+        """The set of trials that are not carried over."""
+        return self.trials & ~self.carried.trials
 
     @property
     def owner(self) -> str:
@@ -27,13 +34,25 @@ class Missing(NamedTuple):
         return self.cost.seconds * self.trials.bit_count()
 
 
-def place(sweeps: list[Sweep], lacking: dict[str, Lacking], site: Site) -> tuple[list[list[Missing]], Site]:
+def place(
+    sweeps: list[Sweep], lacking: dict[str, Lacking], carried: dict[str, dict[str, Carried]], site: Site
+) -> tuple[list[list[Missing]], Site]:
     """Each stage's missing units, the quickest experiment's first, and the site as it was found."""
-    wanted = {sweep.experiment.name: _costed(sweep, lacking, gpu=False) for sweep in sweeps}
+
+    def costed(*, gpu: bool) -> dict[str, list[list[Missing]]]:
+        by_name = {sweep.experiment.name: sweep for sweep in sweeps}
+        return {
+            name: [
+                _costed(sweep, stage, lacks, carried[name], gpu=gpu) for stage, lacks in lacking[name].items()
+            ]
+            for name, sweep in by_name.items()
+        }
+
+    wanted = costed(gpu=False)
     if site.gpus and site.survey is None and site.device == "auto" and not has_driver():
         site = site.surveyed()  # which is then quick, and spares costing every unit twice
     if site.gpus:
-        offered = {sweep.experiment.name: _costed(sweep, lacking, gpu=True) for sweep in sweeps}
+        offered = costed(gpu=True)
         capable = [name for name, stages in offered.items() if any(u.cost.gpu for s in stages for u in s)]
         site = site.surveyed() if capable else site
         wanted |= {name: offered[name] for name in _faster_on_gpu(capable, wanted, offered, site)}
@@ -44,21 +63,28 @@ def place(sweeps: list[Sweep], lacking: dict[str, Lacking], site: Site) -> tuple
         for units, owned in zip(wanted[name], merged, strict=True):
             for unit in units:
                 first = owned.get(unit.key, unit._replace(users=()))
+                more = unit if unit.trials > first.trials else first  # its trials hold the other's
                 owned[unit.key] = first._replace(
-                    trials=first.trials | unit.trials, users=(*first.users, name)
+                    trials=first.trials | unit.trials, users=(*first.users, name), carried=more.carried
                 )
     return [list(owned.values()) for owned in merged], site
 
 
-def _costed(sweep: Sweep, lacking: dict[str, Lacking], *, gpu: bool) -> list[list[Missing]]:
-    name, cost = sweep.experiment.name, sweep.experiment.task.cost
-    return [
-        [
-            Missing(key, steps[key], t, cost(stage, steps[key].recipe, gpu), (name,))
-            for key, t in lacks.items()
-        ]
-        for (stage, steps), lacks in zip(sweep.steps.items(), lacking[name].values(), strict=True)
-    ]
+def _costed(
+    sweep: Sweep, stage: str, lacking: dict[str, int], carried: dict[str, Carried], *, gpu: bool
+) -> list[Missing]:
+    """A step costs no iteration if a longer one passes its limit, or if all its trials are carried over."""
+    steps = sweep.steps[stage]
+    by_limit = sorted((key for key in lacking if steps[key].recipe.limit), key=lambda key: steps[key].limit)
+    longest = set({(steps[key].series, lacking[key]): key for key in by_limit}.values())
+    units = []
+    for key, trials in lacking.items():
+        step = steps[key]
+        taken_over = carried.get(key, Carried())
+        iterates = key in longest and trials != taken_over.trials
+        cost = sweep.experiment.task.cost(stage, step.recipe if iterates else step.recipe.limited_to(0), gpu)
+        units.append(Missing(key, step, trials, cost, (sweep.experiment.name,), taken_over))
+    return units
 
 
 def _faster_on_gpu(

@@ -11,6 +11,7 @@ from selftrain.core.files import Digests, read_record
 from selftrain.core.task import STAGES
 from selftrain.pipeline.config.parser import Config
 from selftrain.pipeline.plan.figures import figures_to_draw, outline
+from selftrain.pipeline.plan.limits import carried_over, known_limits
 from selftrain.pipeline.plan.placement import Lacking, Missing, place
 from selftrain.pipeline.plan.shards import Shard, pack
 from selftrain.pipeline.plan.site import Site
@@ -45,10 +46,11 @@ class Plan:
     own_figures: dict[str, dict[str, Any]]  # those of the config's `figures` that are to be drawn
     report: bool
     stored: dict[str, list[Path]]  # by experiment, the folders of the store that hold its trained units
+    limits: dict[str, list[int]]  # on iterations, by family
 
     @property
     def totals(self) -> dict[str, int]:
-        return {stage: sum(unit.trials.bit_count() for unit in self.missing[stage]) for stage in STAGES}
+        return {stage: sum(unit.computed.bit_count() for unit in self.missing[stage]) for stage in STAGES}
 
     @property
     def disk(self) -> float:
@@ -72,7 +74,11 @@ class Plan:
         shards = [shard for shard in self.shards if shard.name in jobs]
         counts = dict.fromkeys(STAGES, 0)
         for shard in shards:
-            counts[shard.stage] += sum(len(c.trials) * len(c.bundle.members) for c in shard.chunks)
+            for chunk in shard.chunks:
+                trials = trial_set(chunk.trials.start, chunk.trials.stop)
+                counts[shard.stage] += sum(
+                    (unit.computed & trials).bit_count() for unit in chunk.bundle.members
+                )
         units = ", ".join(f"{count:,} {stage}" for stage, count in counts.items())
         where = self.site.description(any(shard.gpu for shard in shards))
         return f"Computing {units} units in {len(jobs)} jobs; {where}."
@@ -131,11 +137,19 @@ def make_plan(
 
     coverage = cache(lambda stage, code_folder: usable(stage, code_folder).coverage())
     lacking = {sweep.experiment.name: _lacking(sweep, coverage) for sweep in sweeps}
-    pending = {
-        name: {stage: sum(map(int.bit_count, lacks.values())) for stage, lacks in stages.items()}
-        for name, stages in lacking.items()
-    }
-    placed, site = place(sweeps, lacking, site)
+    limits = known_limits(sweeps, results)
+    carried = {}
+    pending = {}
+    for sweep in sweeps:
+        name, folder = sweep.experiment.name, sweep.experiment.code_folder
+        carried[name] = carried_over(
+            sweep, lacking[name]["train"], limits, usable("train", folder), coverage("train", folder)
+        )
+        pending[name] = {
+            stage: sum(map(int.bit_count, lacks.values())) for stage, lacks in lacking[name].items()
+        }
+        pending[name]["train"] -= sum(each.trials.bit_count() for each in carried[name].values())
+    placed, site = place(sweeps, lacking, carried, site)
     missing = dict(zip(STAGES, placed, strict=True))
     shards = _shards(missing, config, site)
 
@@ -151,7 +165,7 @@ def make_plan(
         outlines[name] = outline(sweep.experiment, layout)
         stored[name] = [group.folder for group in parts.groups]
         if (
-            pending[name]["train"]
+            lacking[name]["train"]
             or is_forced("aggregate", name)
             or not _has_current_cube(folder, cube_key(layout, source), parts, digests)
         ):
@@ -188,6 +202,7 @@ def make_plan(
         own_figures=own_figures,
         report=report,
         stored=stored,
+        limits=limits,
     )
 
 

@@ -121,21 +121,25 @@ def _company(unit: Missing) -> tuple[str, ...]:
 def _bundled(
     units: list[Missing], part_seconds: float = math.inf, length: float = math.inf
 ) -> Iterator[list[Missing]]:
-    alike: dict[tuple[tuple[str, ...], str, int], list[Missing]] = {}
+    """The steps of a series stay together, from the shortest to the longest."""
+    alike: dict[tuple[tuple[str, ...], str, int], dict[object, list[Missing]]] = {}
     for unit in units:
-        alike.setdefault((_company(unit), unit.step.family, unit.trials), []).append(unit)
+        family = alike.setdefault((_company(unit), unit.step.family, unit.trials), {})
+        family.setdefault(unit.step.series if unit.step.recipe.limit else unit.key, []).append(unit)
     for family in alike.values():
         members: list[Missing] = []
         seconds = 0.0
-        for unit in family:
-            longest = max(part_seconds, min(8 * unit.cost.setup, length))  # each bundle sets a trial up anew
-            full = seconds + unit.cost.seconds > longest and len(members) >= unit.cost.lanes
-            if full or len(members) == MAX_CELLS:
+        for series in family.values():
+            cost = series[0].cost
+            added = sum(unit.cost.seconds for unit in series)
+            longest = max(part_seconds, min(8 * cost.setup, length))  # each bundle sets a trial up anew
+            is_full = seconds + added > longest and len(members) >= cost.lanes
+            if is_full or len(members) >= MAX_CELLS:
                 yield members
                 members = []
                 seconds = 0.0
-            members.append(unit)
-            seconds += unit.cost.seconds
+            members += sorted(series, key=lambda unit: unit.step.limit)
+            seconds += added
         yield members
 
 

@@ -81,7 +81,7 @@ def write_cube(
                 "with NaN where there is no value."
             )
         for name in variables.keys() & piece.arrays.keys():
-            arrays[name][_place(piece, variables[name]["dims"], labels)] = piece.arrays[name]
+            _fill(arrays[name], piece, name, {dim: labels[dim] for dim in variables[name]["dims"]})
     absent = int(np.count_nonzero(arrays["status"] == Status.NOT_COMPUTED))
     if absent and not partial:
         raise UserError(f"A part with {absent:,} units {GONE}")
@@ -150,15 +150,22 @@ def _blank(shape: tuple[int, ...], dtype: str, scratch: Path) -> np.ndarray:
     return array
 
 
-def _place(piece: PartSlice, dims: list[str], labels: dict[str, list[Any]]) -> tuple[Any, ...]:
-    """Where a piece goes. Cells may differ along the last dimensions, which are matched by label."""
-    if not dims:
-        return piece.positions, piece.trials
-    extra = []
-    for dim in dims:
-        positions = {str(label): position for position, label in enumerate(labels[dim])}
-        extra.append([positions[str(label)] for label in piece.record["labels"][dim]])
-    return np.ix_(piece.positions, range(piece.trials.start, piece.trials.stop), *extra)
+def _fill(array: np.ndarray, piece: PartSlice, name: str, labels: dict[str, list[Any]]) -> None:
+    """Cells may differ along the last dimensions, which are matched by their `labels`.
+
+    A part may also have labels that only its other cells use.
+    """
+    values = piece.arrays[name]
+    if not labels:
+        array[piece.positions, piece.trials] = values
+        return
+    places = []
+    for axis, (dim, wanted) in enumerate(labels.items(), 2):
+        positions = {str(label): position for position, label in enumerate(wanted)}
+        stored = [str(label) for label in piece.record["labels"][dim]]
+        values = values.compress([label in positions for label in stored], axis)
+        places.append([positions[label] for label in stored if label in positions])
+    array[np.ix_(piece.positions, range(piece.trials.start, piece.trials.stop), *places)] = values
 
 
 def _put(

@@ -53,7 +53,7 @@ class Auto(PseudoLabeler):
         present = blend.present
         if not len(pool) or len(present) < 2:
             return
-        shares = shares_among(self.shares(x, y, pool, context), present)
+        shares = shares_among(self.shares(y, context), present)
         y = np.searchsorted(present, y)  # from here on, only the classes that are present count
         labeled_shares = np.bincount(y) / len(y)
         prior = labeled_shares if shares is None else shares

@@ -24,7 +24,7 @@ class Graph(PseudoLabeler):
         if not len(pool):
             return
         present, codes = np.unique(y, return_inverse=True)
-        shares = shares_among(self.shares(x, y, pool, context), present)
+        shares = shares_among(self.shares(y, context), present)
         pool = stretched(pool, self.delta_tilde)[0]
 
         index, F = spread(np.concatenate([x, pool[:MOST_NODES]]), sources(codes, len(present)))

@@ -22,7 +22,7 @@ class PseudoLabel(PseudoLabeler, BoundedAlgorithm):
         self._start_records(context, self.max_iterations, self._epsilon(x, y, pool, context), len(pool))
         if not len(pool):
             return
-        shares = self.shares(x, y, pool, context)
+        shares = self.shares(y, context)
         pool, stretch = stretched(pool, self.delta_tilde)
 
         while self.n_iter_ < self.max_iterations:

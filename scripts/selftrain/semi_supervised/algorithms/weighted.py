@@ -14,6 +14,8 @@ from selftrain.semi_supervised.models.learner import TrainingSet
 class Weighted(PseudoLabeler):
     """Label the pool and refit on both sets, with total weights λ and 1 − λ, until no label changes."""
 
+    can_go_on = True
+
     lam: float | None = None  # None weighs all rows alike
     threshold: float = 0.0
     max_iterations: int = 10
@@ -21,7 +23,7 @@ class Weighted(PseudoLabeler):
     def _fit(self, x: np.ndarray, y: np.ndarray, pool: np.ndarray, context: Context) -> None:
         if not len(pool) or self.lam == 1:
             return
-        shares = self.shares(x, y, pool, context)
+        shares = self.shares(y, context)
         pool, stretch = stretched(pool, self.delta_tilde)
         both = np.concatenate([x, pool])
         pool = both[len(y) :]  # a view, so that scoring finds the copy that training left on the GPU

@@ -11,13 +11,14 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 from selftrain.semi_supervised.models.classical import Estimated
 from selftrain.semi_supervised.models.ensembles import Ensemble, probabilities
+from selftrain.semi_supervised.models.forest import Forest
 from selftrain.semi_supervised.models.learner import TrainingSet
 from selftrain.semi_supervised.sizes import WIDE
 
@@ -71,8 +72,8 @@ def _refitted(model: Any, x: np.ndarray, y: np.ndarray) -> Any:
         smooth = model[0]
         kernel_rows = some_rows(y, MOST_KERNEL_ROWS, 0)
         return make_pipeline(smooth, clone(model[1]).fit(smooth.transform(x[kernel_rows]), y[kernel_rows]))
-    if isinstance(model, ExtraTreesClassifier):
-        return clone(model).set_params(n_estimators=FOLD_TREES).fit(x, y)
+    if isinstance(model, Forest):
+        return replace(model, count=FOLD_TREES).fit(x, y)
     return clone(model).fit(x, y)
 
 
@@ -132,10 +133,10 @@ class BlendLearner:
         )
 
 
-def trees(count: int, rows: int, k: int, seed: int, leaf: int = 1) -> ExtraTreesClassifier:
+def trees(count: int, rows: int, k: int, seed: int, leaf: int = 1) -> Forest:
     """Each leaf holds k shares. Leaves grow with the rows and the classes, which bounds the model's size."""
     leaf = max(leaf, rows // MOST_LEAVES, rows * k // MOST_LEAF_SHARES)
-    return ExtraTreesClassifier(count, min_samples_leaf=leaf, random_state=seed)
+    return Forest(count, seed, min_samples_leaf=leaf)
 
 
 def trusted(members: list[tuple[float, np.ndarray]], y: np.ndarray, factors: np.ndarray) -> np.ndarray:

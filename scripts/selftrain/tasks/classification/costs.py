@@ -7,12 +7,20 @@ from selftrain.core.task import Cost, Runtime
 from selftrain.semi_supervised import algorithms
 from selftrain.semi_supervised.models import names
 from selftrain.semi_supervised.neural.costs import estimate
+from selftrain.semi_supervised.sizes import MOST_CONFUSED
 
 TYPICAL_ROUNDS = 8  # before the pseudo-labels stop changing
 
-_TRAIN = ("selftrain.tasks.classification.train", "selftrain.tasks.classification.data")
+_TRAIN = (
+    "pandas",
+    "scipy.stats",
+    "selftrain.tasks.classification.train",
+    "selftrain.tasks.classification.data",
+)
 _CLASSICAL = Runtime(
-    (*_TRAIN, "sklearn.discriminant_analysis", "sklearn.linear_model", "sklearn.ensemble"), 1.2, alone=True
+    (*_TRAIN, "selftrain.semi_supervised.models.blend", "selftrain.semi_supervised.models.label_spreading"),
+    1.2,
+    alone=True,
 )
 # An optimizer imports torch._dynamo, which takes as long as torch.
 _NEURAL = Runtime(
@@ -51,7 +59,7 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
         fit += 1e-9 * width**3 * (model != "logistic")
         working = 8 * width * (rows + 3 * width * (model != "logistic"))
         if model in names.UNSTORED:
-            fit = 0.2 + rows * (1e-4 + 2e-6 * min(width, 300) + 1e-5 * k)
+            fit = 0.1 + rows * (1e-4 + 2e-6 * min(width, 300) + 1e-5 * k)
             a_row = 3e-5
             working = 8 * rows * min(width, 300) + 16 * min(rows, 6000) * 30 * k + 2e8
     rounds = 1 if stage == "initialize" else min(settings["max_iterations"], TYPICAL_ROUNDS) * (M > 0)
@@ -60,8 +68,8 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
     baseline = 0.0
     if model in names.UNSTORED:  # `train` fits the labeled-only model
         rounds = 0 if stage == "initialize" else rounds
-        baseline = (stage == "train") * (0.5 + 2e-3 * min(settings["N"], 3000))
-    estimating = 0.1 + 1e-5 * min(M, 5000)  # the pool's class shares
+        baseline = (stage == "train") * (0.3 + 2e-3 * min(settings["N"], 3000))
+    estimating = 0.01 + 1e-5 * min(M, 5000)  # the pool's class shares
     stored = settings["rows"] or rows  # `two_gaussians` draws only the rows that it needs
     preparing = stored * width * (1e-8 if len(shape) == 3 else 1e-7)  # a table is parsed and imputed
     seconds = 0.002 + rounds * (fit + M * a_row) + settings["held_out"] * a_row
@@ -69,7 +77,7 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
     item = 1 if neural and len(shape) == 3 else 4
     # Trials are run one after another, so their rows count once.
     data = width * (stored * (1.5 if len(shape) == 3 else 16) + 3 * item * rows) + 48 * M * k
-    disk = dump if stage == "initialize" else 100 + 16 * k
+    disk = dump if stage == "initialize" else 100 + 16 * k + 8 * k * k * (k <= MOST_CONFUSED)
     is_timed = model in (*names.LINEAR, names.BLEND) and "options" not in settings
     return Cost(
         seconds=seconds,

@@ -1,12 +1,16 @@
 """How well a model does on a trial's test rows."""
 
 import math
+import warnings
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
-from selftrain.semi_supervised.models.classical import Linear
-from selftrain.semi_supervised.models.learner import Fitted, predicted
+from selftrain.semi_supervised.models import names
+from selftrain.semi_supervised.models.classical import ClassicalLearner, Linear
+from selftrain.semi_supervised.models.learner import Fitted, TrainingSet, predicted
 from selftrain.semi_supervised.trial import Trial
 from selftrain.tasks.classification.gaussians import exact_recall
 
@@ -15,22 +19,51 @@ class Score(NamedTuple):
     accuracy: float  # NaN if the model diverged, like the others
     balanced_accuracy: float
     recall: np.ndarray  # (classes,), NaN for a class without test rows
-    hits: np.ndarray  # (test rows,) whether each is right
+    guesses: np.ndarray  # (test rows,) the class that each is given
     exact: bool = False
 
 
 def score(model: Fitted, trial: Trial) -> Score:
     (x, y), k = trial.test, len(trial.classes)
     scores = model.scores(x)
-    hits = predicted(model, x, scores) == y
+    guesses = predicted(model, x, scores)
     if np.isnan(scores).any() or not len(y):  # an export has no test rows
-        return Score(math.nan, math.nan, np.full(k, np.nan), hits)
+        return Score(math.nan, math.nan, np.full(k, np.nan), guesses)
     if trial.features is None and isinstance(model, Linear):
         recall = exact_recall(model.weights, model.bias)
-        return Score(recall.mean(), recall.mean(), recall, hits, exact=True)
+        return Score(recall.mean(), recall.mean(), recall, guesses, exact=True)
+    hits = guesses == y
     sizes = np.bincount(y, minlength=k)
     recall = np.bincount(y, hits, k) / np.where(sizes > 0, sizes, np.nan)
-    return Score(hits.mean(), float(np.nanmean(recall)), recall, hits)
+    return Score(hits.mean(), float(np.nanmean(recall)), recall, guesses)
+
+
+def confusion(scored: Score, trial: Trial) -> np.ndarray:
+    """(classes, classes): how many test rows of each class were given each class."""
+    k = len(trial.classes)
+    counts = np.bincount(trial.test.y * k + scored.guesses, minlength=k * k).reshape(k, k).astype(np.float32)
+    return counts * np.float32(np.nan) if math.isnan(scored.accuracy) else counts
+
+
+def logistic_scores(trial: Trial, pool_shares: np.ndarray) -> dict[str, float]:
+    """Those of plain logistic regression on the labeled rows, as a yardstick for a user's data."""
+    if trial.features is None:
+        return {}
+
+    def flat(x: np.ndarray) -> np.ndarray:
+        return x.reshape(len(x), -1) / np.float32(255) if x.dtype == np.uint8 else x
+
+    learner = ClassicalLearner(
+        "logistic", LogisticRegression(**names.CLASSICAL["logistic"][1]), trial.classes, linear=True
+    )
+    with warnings.catch_warnings(record=True):  # that it has not converged, which a user cannot mend
+        model = learner.fit(TrainingSet(flat(trial.labeled.x), trial.labeled.y, len(trial.labeled.y)), seed=0)
+    scored = score(model, replace(trial, test=trial.test._replace(x=flat(trial.test.x))))
+    return {
+        "logistic_accuracy": scored.accuracy,
+        "logistic_balanced_accuracy": scored.balanced_accuracy,
+        "logistic_pool_accuracy": with_shares(scored.recall, pool_shares),
+    }
 
 
 def with_shares(recall: np.ndarray, shares: np.ndarray) -> float:

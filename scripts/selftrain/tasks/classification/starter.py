@@ -15,11 +15,11 @@ from selftrain.core.errors import UserError
 from selftrain.core.text import counted
 from selftrain.io.dataset import UNLABELED, Dataset
 from selftrain.io.formats import TABLES, ReadOptions
-from selftrain.io.loader import load_dataset, split_warnings
+from selftrain.io.loader import content_digest, load_dataset, split_warnings
 from selftrain.io.parts import Log, quoted
 from selftrain.io.sources import checked_format, within_memory
-from selftrain.semi_supervised import drift
 from selftrain.semi_supervised.encoders.lookup import INSTALL, SUGGESTED
+from selftrain.tasks.classification.metadata import pool_difference
 
 TARGET_NAMES = ("label", "labels", "class", "target", "y", "outcome", "class_label", "diagnosis", "species")
 KIND_NOUNS = {
@@ -54,7 +54,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
         chosen = chosen | {"groups": data.groups_name}
     N, M, uses_all = _sweep(data, path)
     try:
-        warnings = [*data.warnings, *split_warnings(data), drift.difference(data)]
+        warnings = [*data.warnings, *split_warnings(data), pool_difference(data, content_digest(data))]
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 

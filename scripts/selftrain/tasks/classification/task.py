@@ -18,7 +18,14 @@ from selftrain.semi_supervised.neural.options import check_shape, resolved
 from selftrain.tasks.classification import costs, preparation
 from selftrain.tasks.classification.metadata import DataSummary
 from selftrain.tasks.classification.settings import ClassificationSettings as Cell
-from selftrain.tasks.classification.variables import BOUNDS, DESCRIBED, ON_THE_POOL, SCORES
+from selftrain.tasks.classification.variables import (
+    BOUNDS,
+    CONFUSION,
+    DESCRIBED,
+    LOGISTIC,
+    ON_THE_POOL,
+    SCORES,
+)
 
 if TYPE_CHECKING:
     from selftrain.semi_supervised.base import Algorithm
@@ -159,15 +166,15 @@ class Classification(Task[Cell]):
         training_code = model_code | {"algorithm": algorithms.reference(cell.algorithm)}
         if cell.algorithm in inputs.signatures:
             training_code["function"] = cell.algorithm
-        # Arrays of one batch must agree in names and shapes, which the first two decide.
-        shared = teacher | {"algorithm": cell.algorithm, "max_iterations": _rounds(cell)}
-        shared["known_shares"] = _known_shares(experiment, summary)
+        # Arrays of one batch must agree in names and shapes, which the algorithm and its rounds decide.
+        shared = teacher | {"algorithm": cell.algorithm, "known_shares": _known_shares(experiment, summary)}
+        own = _own_settings(cell, experiment)
+        limit = "max_iterations" if algorithms.named(cell.algorithm).can_go_on else ""
+        (own if limit else shared)["max_iterations"] = _rounds(cell)
         return {
             "generate": generate,
             "initialize": Recipe(f"{_PACKAGE}.initialize:initialize", teacher, {}, model_code, unkeyed),
-            "train": Recipe(
-                f"{_PACKAGE}.train:train", shared, _own_settings(cell, experiment), training_code, unkeyed
-            ),
+            "train": Recipe(f"{_PACKAGE}.train:train", shared, own, training_code, unkeyed, limit),
         }
 
     def cost(self, stage: str, recipe: Recipe, gpu: bool) -> Cost:
@@ -181,6 +188,11 @@ class Classification(Task[Cell]):
         if any(summary.unlabeled or _known_shares(experiment, summary) for summary in data):
             variables += ON_THE_POOL
         labels: dict[str, list[Any]] = {"class": sorted(set(map(kind, classes)))}
+        if any(summary is not preparation.GAUSSIANS for summary in data):
+            variables += [name for name in LOGISTIC if name.removeprefix("logistic_") in variables]
+        if len(labels["class"]) <= sizes.MOST_CONFUSED:
+            variables += CONFUSION
+            labels["predicted"] = labels["class"]
         if rounds := [_rounds(cell) for cell in cells if algorithms.named(cell.algorithm).records_bounds]:
             variables += BOUNDS
             labels["iteration"] = list(range(1 + max(rounds)))

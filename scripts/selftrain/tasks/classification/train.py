@@ -1,29 +1,39 @@
 """The `train` stage: self-training in each cell, scored against the labeled-only baseline."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from selftrain.core.batch import Batch, Output
+from selftrain.core.batch import Batch, Output, Units
 from selftrain.core.status import Status
 from selftrain.core.streams import stream_key
 from selftrain.core.user_code.loader import at_unit
 from selftrain.io.dataset import UNLABELED
 from selftrain.io.split import blocks_of
-from selftrain.semi_supervised import algorithms, class_shares
+from selftrain.semi_supervised import algorithms
 from selftrain.semi_supervised.base import Algorithm, Context
+from selftrain.semi_supervised.class_shares import MOST_POOL, ShareEstimator
 from selftrain.semi_supervised.models.classical import Linear
 from selftrain.semi_supervised.models.learner import Fitted, Learner, TrainingSet, model_seed, predicted
 from selftrain.semi_supervised.models.specification import ModelSpec
-from selftrain.semi_supervised.sizes import GAUSSIAN_TEST
+from selftrain.semi_supervised.sizes import GAUSSIAN_TEST, MOST_CONFUSED
 from selftrain.semi_supervised.trial import Rows, Trial
 from selftrain.tasks.classification import gaussians
 from selftrain.tasks.classification.initialize import labeled_only_model
-from selftrain.tasks.classification.scores import Score, decay_rate, gain_error, score, with_shares
+from selftrain.tasks.classification.scores import (
+    Score,
+    confusion,
+    decay_rate,
+    gain_error,
+    logistic_scores,
+    score,
+    with_shares,
+)
 from selftrain.tasks.classification.trials import draw_trial, model_of
 
 COMPARED = 500  # rows of the pool on which the two models' disagreement is measured
@@ -57,58 +67,95 @@ def train(batch: Batch) -> Output:
     results = []
     for unit in units(batch):
         results.append(unit.metrics | {"collapsed": unit.collapsed})
-        classes = unit.rows.classes
+        labels = {"class": unit.rows.classes, "predicted": unit.rows.classes}
         del unit  # or two trials' rows would be in memory at once
-    arrays = {}
-    for name in results[0]:
-        values = np.array([metrics[name] for metrics in results])
-        arrays[name] = values.reshape(len(batch.trials), len(batch.cells), *values.shape[1:]).swapaxes(0, 1)
-    labels = {"class": classes, "iteration": list(range(batch.shared["max_iterations"] + 1))}
-    return Output(arrays, labels, bound_to_device=batch.shared["uses_torch"])
+    pieces = list(batch.ended)
+    if results:
+        trials, cells = np.nonzero(batch.wanted().T)
+        arrays = {name: np.array([metrics[name] for metrics in results]) for name in results[0]}
+        if "max_iterations" in batch.shared:
+            labels["iteration"] = list(range(batch.shared["max_iterations"] + 1))
+        pieces.append(Units(cells, trials, arrays, labels))
+    return Output(batch.assembled(pieces), pieces[-1].labels, bound_to_device=batch.shared["uses_torch"])
 
 
 def units(batch: Batch) -> Iterator[Unit]:
-    """Trial by trial, and within each cell by cell."""
+    """Those that are wanted: trial by trial, and within each cell by cell."""
     spec = model_of(batch)
     with threadpool_limits(1):  # BLAS rounds differently on more threads
-        for position in range(len(batch.trials)):
-            yield from _trial_units(batch, position, spec)
+        for position, is_wanted in enumerate(batch.wanted().T):
+            if is_wanted.any():
+                yield from _trial_units(batch, position, np.flatnonzero(is_wanted).tolist(), spec)
 
 
-def _trial_units(batch: Batch, position: int, spec: ModelSpec) -> Iterator[Unit]:
+def _trial_units(batch: Batch, position: int, cells: list[int], spec: ModelSpec) -> Iterator[Unit]:
     number = batch.trials[position]
     largest_M = max(cell.settings["M"] for cell in batch.cells)
     trial = draw_trial(batch, position, largest_M, keep_images=spec.is_neural)
     learner = spec.learner(trial)
     labeled_only = labeled_only_model(batch, position, learner, trial)
     baseline = score(labeled_only, trial)
-    pool_shares = _pool_shares(trial, batch.shared["known_shares"])
+    estimator = ShareEstimator(*trial.sampled, len(trial.classes))
+    pool_shares = _pool_shares(trial, batch.shared["known_shares"], estimator)
+    logistic = logistic_scores(trial, pool_shares)
+    shares_among_first = cache(lambda rows: estimator.shares_in(trial.pool.x[:rows]))
     on_pool = cache(lambda rows: _classes(labeled_only, trial.pool.x[:rows]))
 
-    for index, cell in enumerate(batch.cells):
-        settings = batch.shared | cell.settings
-        M = min(settings["M"], len(trial.pool.y))  # duplicates and groups of the test rows have left the pool
-        teacher = labeled_only
-        if settings["teacher_error"] is not None:
-            teacher = Linear(gaussians.weights_with_risk(settings["teacher_error"]), np.zeros(2))
-        algorithm = algorithms.named(settings["algorithm"]).from_settings(settings)
-        context = _context(batch, index, number, learner, trial, M)
-        place = {"N": settings["N"], "M": M} | settings["model_options"] | settings.get("options", {})
-        with at_unit(place, number):
-            fitted = algorithm.fit(*trial.labeled, trial.pool.x[:M], teacher, context)
+    def but_for_limit(index: int) -> str:
+        return repr(batch.cells[index].settings | {"max_iterations": None})
 
-        metrics = _metrics(trial, fitted, baseline, pool_shares)
-        first = baseline if fitted.teacher_ is labeled_only else score(fitted.teacher_, trial)
-        metrics |= {"teacher_accuracy": first.accuracy, "disagreement": 0.0}
-        if fitted.model_ is labeled_only:
-            metrics["rate"] = cell.upstream["initialize"]["rate"][position]
-        elif rows := min(M, COMPARED):
-            metrics["disagreement"] = np.mean(_classes(fitted.model_, trial.pool.x[:rows]) != on_pool(rows))
-        collapsed = _collapsed(trial, fitted) & (settings.get("class_shares") == "free")
-        yield Unit(trial, fitted, metrics, collapsed)
+    for _, series in groupby(cells, but_for_limit):
+        *shorter, longest = series
+        rounds: dict[int, Fitted] = {}  # the models that a longer run of the same settings begins with
+        for index in (*shorter, longest):
+            cell = batch.cells[index]
+            settings = batch.shared | cell.settings
+            M = min(settings["M"], len(trial.pool.y))  # duplicates and groups of the test rows have left it
+            teacher = labeled_only
+            if settings["teacher_error"] is not None:
+                teacher = Linear(gaussians.weights_with_risk(settings["teacher_error"]), np.zeros(2))
+            context = _context(batch, index, number, learner, trial, M, partial(shares_among_first, M))
+            context = replace(context, train=partial(_once, context.train, rounds, keep=index != longest))
+            algorithm = algorithms.named(settings["algorithm"]).from_settings(settings)
+            place = {"N": settings["N"], "M": M} | settings["model_options"] | settings.get("options", {})
+            with at_unit(place, number):
+                fitted = algorithm.fit(*trial.labeled, trial.pool.x[:M], teacher, context)
+
+            metrics = _metrics(trial, fitted, baseline, pool_shares) | logistic
+            first = baseline if fitted.teacher_ is labeled_only else score(fitted.teacher_, trial)
+            metrics |= {"teacher_accuracy": first.accuracy, "disagreement": 0.0}
+            if fitted.model_ is labeled_only:
+                metrics["rate"] = cell.upstream["initialize"]["rate"][position]
+            elif rows := min(M, COMPARED):
+                guesses = _classes(fitted.model_, trial.pool.x[:rows])
+                metrics["disagreement"] = np.mean(guesses != on_pool(rows))
+            collapsed = _collapsed(trial, fitted) & (settings.get("class_shares") == "free")
+            yield Unit(trial, fitted, metrics, collapsed)
 
 
-def _context(batch: Batch, cell: int, number: int, learner: Learner, trial: Trial, M: int) -> Context:
+def _once(
+    train: Callable[[TrainingSet, int], Fitted],
+    rounds: dict[int, Fitted],
+    rows: TrainingSet,
+    iteration: int,
+    *,
+    keep: bool,
+) -> Fitted:
+    model = rounds.pop(iteration) if iteration in rounds else train(rows, iteration)
+    if keep:
+        rounds[iteration] = model
+    return model
+
+
+def _context(
+    batch: Batch,
+    cell: int,
+    number: int,
+    learner: Learner,
+    trial: Trial,
+    M: int,
+    shares: Callable[[], np.ndarray],
+) -> Context:
     def train_model(rows: TrainingSet, iteration: int) -> Fitted:
         return learner.fit(rows, model_seed(batch.seed, number), batch.checkpoint(cell, number, iteration))
 
@@ -119,6 +166,7 @@ def _context(batch: Batch, cell: int, number: int, learner: Learner, trial: Tria
         n_classes=len(trial.classes),
         train=train_model,
         stream=partial(stream_key, batch.seed, number),
+        estimated_shares=shares,
         is_random=trial.is_random,
         pool_labels=trial.pool.y[:M],
         risk=lambda model: 1 - score(model, trial).accuracy,
@@ -126,22 +174,22 @@ def _context(batch: Batch, cell: int, number: int, learner: Learner, trial: Tria
     )
 
 
-def _pool_shares(trial: Trial, known: list[float] | None) -> np.ndarray:
+def _pool_shares(trial: Trial, known: list[float] | None, estimator: ShareEstimator) -> np.ndarray:
     """Among the rows that never had a label, which are those that the user wants labeled."""
     if known is not None:
         return np.array(known)
     pool = trial.pool.x[:0]
     if trial.features is not None:
         rows = np.flatnonzero(trial.features.data.y == UNLABELED)
-        pool = trial.features.of(np.random.default_rng(0).permutation(rows)[: class_shares.MOST_POOL])
-    return class_shares.estimated_shares(*trial.sampled, pool, len(trial.classes))
+        pool = trial.features.of(np.random.default_rng(0).permutation(rows)[:MOST_POOL])
+    return estimator.shares_in(pool)
 
 
 def _metrics(trial: Trial, fitted: Algorithm, baseline: Score, pool_shares: np.ndarray) -> dict[str, Any]:
     final = score(fitted.model_, trial)
     y = trial.test.y
     blocks = blocks_of(trial.features.data, trial.split.test) if trial.features and trial.split else None
-    change = final.hits.astype(float) - baseline.hits
+    change = (final.guesses == y).astype(float) - (baseline.guesses == y)
     metrics: dict[str, Any] = {
         "accuracy": final.accuracy,
         "balanced_accuracy": final.balanced_accuracy,
@@ -156,9 +204,13 @@ def _metrics(trial: Trial, fitted: Algorithm, baseline: Score, pool_shares: np.n
     }
     for name, weights in weightings.items():
         metrics[f"{name}_gain_se"] = 0.0 if final.exact else gain_error(change, y, blocks, weights)
+    if len(trial.classes) <= MOST_CONFUSED:
+        metrics["confusion"] = confusion(final, trial)
     diverged = fitted.status_ == Status.DIVERGED or np.isnan(final.accuracy)
     if diverged:
         metrics = {name: value * np.nan for name, value in metrics.items()}
+    if "confusion" in metrics:
+        metrics["baseline_confusion"] = confusion(baseline, trial)
     labeled = np.bincount(trial.sampled.y, minlength=len(pool_shares)) / len(trial.sampled.y)
     return metrics | {
         "baseline_accuracy": baseline.accuracy,

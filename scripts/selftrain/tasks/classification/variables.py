@@ -31,6 +31,23 @@ ON_THE_POOL = {
 }
 
 
+LOGISTIC = {
+    "logistic_accuracy": Variable("accuracy of labeled-only logistic regression"),
+    "logistic_balanced_accuracy": Variable("balanced accuracy of labeled-only logistic regression"),
+    "logistic_pool_accuracy": Variable("accuracy on the pool of labeled-only logistic regression"),
+}
+
+
+CONFUSION = {
+    "confusion": Variable(
+        "test rows by true and predicted class", dims=("class", "predicted"), dtype="float32"
+    ),
+    "baseline_confusion": Variable(
+        "test rows by true and predicted class, labeled-only", dims=("class", "predicted"), dtype="float32"
+    ),
+}
+
+
 def _by_iteration(words: str, **attrs: str) -> Variable:
     return Variable(words, dims=("iteration",), attrs=attrs)
 
@@ -63,6 +80,8 @@ DESCRIBED = {
     **SELF_TRAINING_AXES,
     **SCORES,
     **ON_THE_POOL,
+    **LOGISTIC,
+    **CONFUSION,
     **BOUNDS,
     "collapsed": Variable("", dims=("class",), dtype="bool", note=_COLLAPSED),
     "noise_ratio": Variable("noise ratio r", "$r$"),

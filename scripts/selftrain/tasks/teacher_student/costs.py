@@ -11,14 +11,15 @@ from selftrain.tasks.teacher_student.trainers.limits import beyond_gpu_kernel
 
 CPU_FLOPS, GPU_FLOPS = 6e10, 1e13
 SECONDS_A_NORMAL = 3e-8
-POINT_SECONDS = 4e-5  # for one neuron on the points over which predictions are compared
+POINT_SECONDS = 1e-5  # for one neuron on the points over which predictions are compared
 TYPICAL_ITERATIONS = 400  # where the stopping rule can end a trial
 LANES = 264  # two programs on each of an H100's 132 multiprocessors. Like GPU_FLOPS, it is not measured.
 
 _TRAIN, _TRAINERS = "selftrain.tasks.teacher_student.train", "selftrain.tasks.teacher_student.trainers"
 _TENSOR = Runtime(("selftrain.tasks.teacher_student.starts.moments",), 1.3)
-_KERNEL = Runtime((_TRAIN, f"{_TRAINERS}.cpu", f"{_TRAINERS}.cpu_cache:kernel"), 1.0)
+_KERNEL = Runtime(("scipy.optimize", _TRAIN, f"{_TRAINERS}.cpu:kernel"), 1.0)
 _GPU = Runtime((_TRAIN, f"{_TRAINERS}.proof", f"{_TRAINERS}.gpu"), 4.0, timed=False, threaded=True)
+_ON_POINTS = ("scipy.stats", "selftrain.tasks.teacher_student.prediction_kernel:kernel")
 COMPILE_SECONDS = 9.0
 
 
@@ -59,7 +60,10 @@ def training(settings: dict[str, Any], gpu: bool) -> Cost:
     disk = 48 + 8 * snapshots + (8 * (d + 1) * K if settings.get("save_weights") else 0)
     # Drawing a trial's rows in float64, and packing them for the kernel, take a few more copies.
     rows = 4 * (N + M) * (d + 1)
-    working = 4 * d * K * (24 + snapshots)
+    working = 4 * d * K * (32 + 2 * snapshots)
+    runtime = _GPU._replace(triton=fused) if gpu else _kernel()
+    if sampled:
+        runtime = runtime._replace(preload=(*runtime.preload, *_ON_POINTS), seconds=runtime.seconds + 1)
     return Cost(
         seconds,
         rows,
@@ -67,9 +71,9 @@ def training(settings: dict[str, Any], gpu: bool) -> Cost:
         gpu,
         overhead=6 * rows + 8 * (N + M) * K,
         working=working,
-        setup=2e-4 + (N + M) * d * SECONDS_A_NORMAL + sampled * 20 * POINT_SECONDS * K,
+        setup=2e-4 + (N + M) * d * SECONDS_A_NORMAL + sampled * 80 * POINT_SECONDS * K,
         lanes=LANES if gpu and fused else 1,
-        runtime=_GPU._replace(triton=fused) if gpu else _kernel(),
+        runtime=runtime,
     )
 
 

@@ -1,6 +1,5 @@
 """How far a student's predictions are from its teacher's, on rows distributed as the labeled ones are."""
 
-from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -15,52 +14,49 @@ FRESH_ROWS = 2**15  # from a user's sampler
 _BITS = 30
 
 
-def prediction_errors(trials: list[Inputs], w: np.ndarray, signs: np.ndarray) -> dict[str, np.ndarray]:
-    """`generalization_error`, and with binary labels `excess_risk`: (cells, trials), NaN where diverged.
+def prediction_errors(
+    inputs: list[Inputs], trial: np.ndarray, w: np.ndarray, signs: np.ndarray
+) -> dict[str, np.ndarray]:
+    """`generalization_error`, and with binary labels `excess_risk`, for each run; NaN where it diverged.
 
-    `w` is (cells, trials, d, width), and `signs` (cells, trials, width).
+    `trial` (runs,) are positions in `inputs`, `w` is (runs, d, width), and `signs` (runs, width).
     """
-    settings, kind = trials[0].settings, trials[0].kind
-    gaussian = kind not in ("mixture", "own")
-    binary = settings["labels"] == "binary"
-    squared, excess = np.full((2, *w.shape[:2]), np.nan)
-    for place, inputs in enumerate(trials) if binary or not gaussian else ():
-        cells = np.flatnonzero(np.isfinite(w[:, place]).all(axis=(1, 2)))
-        outputs = _outputs(inputs, w[cells, place], signs[cells, place])
-        truth = next(outputs)
-        side = truth > 0
-        margin = 2 * np.abs(truth)
-        for cell, g in zip(cells, outputs, strict=True):
-            if not gaussian:
-                gap = (g - truth).astype(np.float64)
-                squared[cell, place] = gap @ gap / len(g)
-            if binary:
-                excess[cell, place] = margin @ (side != (g > 0)) / len(g)
-    if gaussian:
-        squared = _closed_form(trials, w, signs)
-    return {"generalization_error": squared} | ({"excess_risk": excess} if binary else {})
+    is_gaussian = inputs[0].kind not in ("mixture", "own")
+    is_binary = inputs[0].settings["labels"] == "binary"
+    squared, excess = np.full((2, len(w)), np.nan)
+    if is_binary or not is_gaussian:
+        is_finite = np.isfinite(w).all(axis=(1, 2))
+        for position in np.unique(trial[is_finite]):
+            runs = np.flatnonzero(is_finite & (trial == position))
+            squared[runs], excess[runs] = _on_points(inputs[position], w[runs], signs[runs])
+    if is_gaussian:
+        squared = _closed_form(inputs, trial, w, signs)
+    return {"generalization_error": squared} | ({"excess_risk": excess} if is_binary else {})
 
 
-def _closed_form(trials: list[Inputs], w: np.ndarray, signs: np.ndarray) -> np.ndarray:
+def _closed_form(inputs: list[Inputs], trial: np.ndarray, w: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """Gaussian rows are a linear map of isotropic ones, and the map can be moved into the weights."""
-    settings = trials[0].settings
-    teachers = np.stack([inputs.teacher for inputs in trials])
-    if trials[0].kind != "isotropic":
-        w = np.stack([inputs.loadings(w[:, place]) for place, inputs in enumerate(trials)], axis=1)
-        teachers = np.stack([inputs.loadings(inputs.teacher) for inputs in trials])
-    trial = np.tile(np.arange(len(trials)), len(w))
+    teachers = np.stack([each.teacher for each in inputs])
+    if inputs[0].kind != "isotropic":
+        teachers = np.stack([each.loadings(each.teacher) for each in inputs])
+        loadings = np.empty((len(w), teachers.shape[1], w.shape[2]))
+        for position, each in enumerate(inputs):
+            loadings[trial == position] = each.loadings(w[trial == position])
+        w = loadings
     return generalization_error(
-        w.reshape(-1, *w.shape[2:]),
+        w,
         teachers[trial],
-        signs=signs.reshape(len(trial), -1),
-        true_signs=np.stack([inputs.signs for inputs in trials])[trial],
-        delta=settings["delta"],
-        activation=settings["activation"],
-    ).reshape(w.shape[:2])
+        signs=signs,
+        true_signs=np.stack([each.signs for each in inputs])[trial],
+        delta=inputs[0].settings["delta"],
+        activation=inputs[0].settings["activation"],
+    )
 
 
-def _outputs(inputs: Inputs, w: np.ndarray, signs: np.ndarray) -> Iterator[np.ndarray]:
-    """g on one set of rows: the teacher's, and then each student's. For sigmoids it is g − ½."""
+def _on_points(inputs: Inputs, w: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """(2, students): the mean of (g − g*)², and the excess risk, over one set of rows."""
+    from selftrain.tasks.teacher_student.prediction_kernel import compared  # numba is slow to import
+
     if inputs.kind == "own":
         rows = inputs.draw("test", inputs.stream("test"), FRESH_ROWS).T
         teacher = inputs.teacher
@@ -73,12 +69,8 @@ def _outputs(inputs: Inputs, w: np.ndarray, signs: np.ndarray) -> Iterator[np.nd
         w = _in_span(both)[..., K:]
         teacher = _in_span(teacher)
         rows = _points(inputs, w.shape[1])
-    rows = np.ascontiguousarray(inputs.settings["delta"] * rows, np.float32)
-    relu = inputs.settings["activation"] == "relu"
-    for weights, top in zip((teacher, *w), (inputs.signs, *signs), strict=True):
-        # σ(z) − ½ = tanh(z/2)/2
-        z = np.ascontiguousarray(weights.T / (1 if relu else 2), np.float32) @ rows[: len(weights)]
-        yield top / len(z) @ np.maximum(z, 0, out=z) if relu else top / (2 * len(z)) @ np.tanh(z, out=z)
+    is_sigmoid = inputs.settings["activation"] == "sigmoid"
+    return compared(inputs.settings["delta"] * rows, teacher, inputs.signs, w, signs, is_sigmoid)
 
 
 def _in_span(loadings: np.ndarray) -> np.ndarray:

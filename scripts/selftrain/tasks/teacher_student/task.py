@@ -20,7 +20,7 @@ _PACKAGE = "selftrain.tasks.teacher_student"
 _LOWER: dict[str, Any] = {"better": "lower"}
 _NETWORK = ("d", "K", "weight_bound", "signed")
 _ROWS = (*_NETWORK, "delta", "noise", "activation", "labels")
-_SCHEDULE = ("steps", "max_iterations", "tol", "relabel", "batches", "warmup", "history", "save_weights")
+_SCHEDULE = ("steps", "tol", "relabel", "batches", "warmup", "history", "save_weights")
 _ADDED = {
     name: Cell.model_fields[name].default
     for name in (
@@ -171,7 +171,7 @@ class TeacherStudent(Task[Cell]):
         # Rules enter as the numbers that they give, so a rule and its value are one unit.
         cell = cell.counted()
         used = _constants(cell, experiment)
-        own = _picked(cell, "M", "N", "delta_tilde", "beta", "weight_decay")
+        own = _picked(cell, "M", "N", "delta_tilde", "beta", "weight_decay", "max_iterations")
         own |= {"lam": used["lam_used"], "eta": used["eta_used"], "lam_hat": used["lam_hat"]}
         # Every row reaches a threshold of ½, and a supervised start has outgrown its scale.
         own["threshold"] = cell.threshold if cell.M and cell.threshold > 0.5 else 0.0
@@ -188,7 +188,7 @@ class TeacherStudent(Task[Cell]):
             "initialize": Recipe(
                 f"{_PACKAGE}.starts.{start}", settings, {}, sampler if "N" in settings else {}
             ),
-            "train": Recipe(f"{_PACKAGE}.train:train", shared, own, sampler),
+            "train": Recipe(f"{_PACKAGE}.train:train", shared, own, sampler, limit="max_iterations"),
         }
 
     def _start(self, cell: Cell, experiment: Experiment[Cell]) -> tuple[str, dict[str, Any]]:

@@ -1,8 +1,11 @@
 """The `train` stage: Algorithm 1 on every cell and trial of a batch, and the metrics of where it ends."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
-from selftrain.core.batch import Batch, Output
+from selftrain.core.batch import Batch, Output, Units
 from selftrain.tasks.teacher_student.checkpoints import log_spaced
 from selftrain.tasks.teacher_student.inputs import Inputs
 from selftrain.tasks.teacher_student.metrics import matching, relative_error
@@ -17,45 +20,88 @@ from selftrain.tasks.teacher_student.trainers.problem import (
     Runs,
     TrainingRows,
 )
+from selftrain.tasks.teacher_student.trainers.stops import train_to_limits
 
 
 def train(batch: Batch) -> Output:
     shared = batch.shared
-    cells = batch.cells
-    trials = len(batch.trials)
-    generated = cells[0].upstream["generate"]
+    if shared["labels"] == "binary":  # the first release's units lack a metric
+        batch = replace(batch, ended=[units for units in batch.ended if "excess_risk" in units.arrays])
+    histories = [
+        log_spaced(cell.settings["max_iterations"]) if shared["history"] else [] for cell in batch.cells
+    ]
+    checkpoints = sorted(set().union(*histories))
+    neurons = max(shared["K"], batch.cells[0].upstream["initialize"]["start"].shape[2])
+    labels = {"iteration": checkpoints, "input": list(range(shared["d"])), "neuron": list(range(neurons))}
 
+    pieces = [_at_checkpoints(units, checkpoints) for units in batch.ended]
+    cells, trials = np.nonzero(batch.wanted())
+    if len(cells):
+        runs = _runs(batch, cells, trials)
+        outcome = _trained(batch, runs, _setting(batch, "max_iterations")[cells], checkpoints)
+        metrics = _metrics(batch, runs, outcome, _setting(batch, "lam_hat")[cells], neurons)
+        pieces.append(Units(cells, trials, metrics))
+        output = Output({}, labels, outcome.backend, outcome.kernel_seconds, outcome.notes)
+    else:
+        output = Output({}, labels, pieces[0].backend)
+
+    arrays = batch.assembled(pieces)
+    for cell, own in enumerate(histories) if checkpoints else ():
+        arrays["error_history"][cell][:, ~np.isin(checkpoints, own)] = np.nan
+    return replace(output, arrays=arrays)
+
+
+def _at_checkpoints(ended: Units, checkpoints: list[int]) -> Units:
+    """With its history at other checkpoints. Once a run has ended, its error stays."""
+    if not checkpoints:
+        return ended
+    stored = ended.labels["iteration"]
+    history = ended.arrays["error_history"][:, np.searchsorted(stored, checkpoints).clip(max=len(stored) - 1)]
+    is_running = np.array(checkpoints) < ended.arrays["iterations"][:, None]
+    history = np.where(is_running, history, ended.arrays["error"][:, None])
+    return replace(ended, arrays=ended.arrays | {"error_history": history})
+
+
+def _setting(batch: Batch, name: str) -> np.ndarray:
+    return np.array([cell.settings[name] for cell in batch.cells])
+
+
+def _runs(batch: Batch, cells: np.ndarray, trials: np.ndarray) -> Runs:
     def setting(name: str) -> np.ndarray:
-        return np.repeat([cell.settings[name] for cell in cells], trials)
+        return _setting(batch, name)[cells]
 
     def initialized(name: str) -> np.ndarray:
-        return np.concatenate([cell.upstream["initialize"][name] for cell in cells])
+        return np.stack([cell.upstream["initialize"][name] for cell in batch.cells])[cells, trials]
 
-    runs = Runs(
+    return Runs(
         w0=initialized("start"),
         signs=initialized("signs"),
-        trial=np.tile(np.arange(trials), len(cells)),
+        trial=trials,
         unlabeled_scale=setting("delta_tilde"),
         growth_limit=GROWTH_LIMIT / setting("init_scale"),
         M=np.where(setting("lam") < 1, setting("M"), 0),  # rows without weight would only cost time
         **{name: setting(name) for name in ("N", "lam", "eta", "beta", "weight_decay", "threshold")},
     )
-    checkpoints = log_spaced(shared["max_iterations"]) if shared["history"] else []
-    names = ("steps", "max_iterations", "tol", "activation", "labels", "pseudo_labels", "relabel", "batches")
+
+
+def _trained(batch: Batch, runs: Runs, limits: np.ndarray, checkpoints: list[int]) -> Outcome:
+    shared = batch.shared
+    names = ("steps", "tol", "activation", "labels", "pseudo_labels", "relabel", "batches")
     options = Options(**{name: shared[name] for name in names}, checkpoints=tuple(checkpoints))
     rows = TrainingRows(*draw_rows(batch, int(runs.N.max()), int(runs.M.max())))
-    outcome = dispatch.train(
-        rows, runs, options, device=batch.device, warmup=shared["warmup"], or_cpu=batch.or_cpu
-    )
+    trainer = partial(dispatch.train, rows, device=batch.device, warmup=shared["warmup"], or_cpu=batch.or_cpu)
+    return train_to_limits(trainer, runs, limits, options)
 
-    def by_cell(array: np.ndarray) -> np.ndarray:
-        return array.reshape(len(cells), trials, *array.shape[1:])
 
+def _metrics(
+    batch: Batch, runs: Runs, outcome: Outcome, lam_hat: np.ndarray, neurons: int
+) -> dict[str, np.ndarray]:
+    """Each (runs, …). Saved weights are padded to this many `neurons`."""
+    generated = batch.cells[0].upstream["generate"]
     teacher, true_signs = generated["teacher"][runs.trial], generated["signs"][runs.trial]
-    arrays = _distances(runs, outcome, teacher, true_signs, setting("lam_hat"))
+    arrays = _distances(runs, outcome, teacher, true_signs, lam_hat)
     arrays |= {"iterations": outcome.iterations, "rate": outcome.rate, "status": outcome.status}
-    neurons = max(shared["K"], runs.w0.shape[2])
-    if shared["save_weights"]:
+    if batch.shared["save_weights"]:
         saved = {
             "weights": outcome.weights,
             "true_weights": teacher,
@@ -65,14 +111,7 @@ def train(batch: Batch) -> Output:
         for name, array in saved.items():
             margins = [(0, 0)] * (array.ndim - 1) + [(0, neurons - array.shape[-1])]
             arrays[name] = np.pad(array, margins, constant_values=np.nan)
-    return Output(
-        {name: by_cell(array) for name, array in arrays.items()}
-        | prediction_errors(Inputs.of(batch), by_cell(outcome.weights), by_cell(runs.signs)),
-        labels={"iteration": checkpoints, "input": list(range(shared["d"])), "neuron": list(range(neurons))},
-        backend=outcome.backend,
-        kernel_seconds=outcome.kernel_seconds,
-        notes=outcome.notes,
-    )
+    return arrays | prediction_errors(Inputs.of(batch), runs.trial, outcome.weights, runs.signs)
 
 
 def _distances(

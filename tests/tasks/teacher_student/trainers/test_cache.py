@@ -11,7 +11,8 @@ from tasks.teacher_student.trainers.support import problem
 
 import selftrain
 from selftrain.core import caches
-from selftrain.tasks.teacher_student.trainers import cpu, cpu_cache, cpu_kernel, cpu_tiles, cpu_vectors
+from selftrain.tasks.teacher_student import compiled
+from selftrain.tasks.teacher_student.trainers import cpu, cpu_kernel, cpu_tiles, cpu_vectors
 
 JOB = """
 import json, sys
@@ -38,33 +39,33 @@ def test_new_copies_of_the_package_repair_the_cache_and_then_share_it(folder, tm
         )
         path = os.pathsep.join([str(tmp_path / name), str(Path(__file__).parents[3])])
         output = subprocess.check_output([sys.executable, "-c", JOB], env=os.environ | {"PYTHONPATH": path})
-        weights, compiled, imported_torch, source = json.loads(output)
+        weights, was_compiled, imported_torch, source = json.loads(output)
         assert Path(source).is_relative_to(tmp_path / name)
         assert weights == cpu.train(*problem()).weights.tolist()
         assert not imported_torch
-        return compiled
+        return was_compiled
 
-    caches.write(cpu_cache.entry_name(), b"intact, but not a kernel")
+    caches.write(cpu.entry_name(), b"intact, but not a kernel")
     assert [job("first"), job("second")] == [True, False]
 
 
 @pytest.mark.parametrize("module", [cpu_kernel, cpu_tiles, cpu_vectors])
 def test_an_edit_to_any_part_of_the_kernel_renames_its_entry(module, tmp_path, monkeypatch):
-    before, copy = cpu_cache.entry_name(), Path(shutil.copy(module.__file__, tmp_path))
+    before, copy = cpu.entry_name(), Path(shutil.copy(module.__file__, tmp_path))
     monkeypatch.setattr(module, "__file__", str(copy))
-    assert cpu_cache.entry_name() == before
+    assert cpu.entry_name() == before
     copy.write_bytes(copy.read_bytes() + b"LANES = 2\n")
-    assert cpu_cache.entry_name() != before
+    assert cpu.entry_name() != before
 
 
 @pytest.mark.parametrize(
     "name",
-    ["numba.__version__", f"{cpu_vectors.__name__}.MACHINE", f"{cpu_vectors.__name__}.INSTRUCTION_SET"],
+    ["numba.__version__", f"{compiled.__name__}.MACHINE", f"{cpu_vectors.__name__}.INSTRUCTION_SET"],
 )
 def test_another_compiler_or_machine_has_its_own_entry(name, monkeypatch):
-    before = cpu_cache.entry_name()
+    before = cpu.entry_name()
     monkeypatch.setattr(name, "another")
-    assert cpu_cache.entry_name() != before
+    assert cpu.entry_name() != before
 
 
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-1], lambda data: data[:-1] + b"?"])

@@ -29,6 +29,7 @@ from selftrain.semi_supervised.final_fit import FinalFit
 from selftrain.semi_supervised.models.classical import ClassicalLearner, Estimated
 from selftrain.semi_supervised.models.ensembles import Ensemble, Neighbours
 from selftrain.semi_supervised.models.estimators import Calibration, Named
+from selftrain.semi_supervised.models.forest import Forest
 from selftrain.semi_supervised.models.learner import Fitted, model_seed
 from selftrain.semi_supervised.noisy_labels import BoundedAlgorithm
 from selftrain.stats import cubes
@@ -220,7 +221,7 @@ def _named(model: Fitted, final: FinalFit, calibration: Calibration) -> Any:
 def _portable(estimator: Any) -> Any:
     if isinstance(estimator, Ensemble):
         estimator = replace(estimator, members=[_portable(member) for member in estimator.members])
-    if isinstance(estimator, Ensemble | Neighbours):
+    if isinstance(estimator, Ensemble | Neighbours | Forest):
         return portable.carried(type(estimator), **vars(estimator))
     return estimator
 

@@ -1,14 +1,21 @@
 """The fused CPU trainer: threads take runs from a queue, and each run stays on one thread."""
 
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import get_type_hints
 
+import numba
 import numpy as np
+from numba import types
 
+from selftrain.core import status as statuses
 from selftrain.core.parallel import thread_count
-from selftrain.tasks.teacher_student.trainers.cpu_cache import kernel
+from selftrain.tasks.teacher_student import compiled
+from selftrain.tasks.teacher_student.trainers import cpu_kernel, cpu_tiles, cpu_vectors
 from selftrain.tasks.teacher_student.trainers.cpu_kernel import KernelSettings, workspace
 from selftrain.tasks.teacher_student.trainers.problem import Options, Outcome, Runs, TrainingRows
 
@@ -51,6 +58,28 @@ def train(rows: TrainingRows, runs: Runs, options: Options) -> Outcome:
     return Outcome(
         kept[:, -1].copy(), iterations, status, rate, kept[:, :-1], "fused", kernel_seconds=seconds
     )
+
+
+@cache
+def kernel() -> Callable[..., tuple[int, int, float]]:
+    """`cpu_kernel.train_one` as machine code."""
+    return compiled.entry_point(cpu_kernel.train_one, _signature(), entry_name())
+
+
+def entry_name() -> str:
+    modules = (cpu_kernel, cpu_tiles, cpu_vectors, statuses, sys.modules[__name__])
+    return compiled.entry_name("cpu-kernel", modules, cpu_vectors.INSTRUCTION_SET)
+
+
+def _signature() -> tuple[types.Type, ...]:
+    """The types of `train_one`'s arguments. Every array is C-contiguous."""
+    vector, matrix = (types.Array(types.float32, axes, "C", readonly=True) for axes in (1, 2))
+    scalars = {int: types.int64, float: types.float64, bool: types.boolean}
+    fields = [scalars[kind] for kind in get_type_hints(KernelSettings).values()]
+    settings = types.NamedTuple(fields, KernelSettings)
+    space = numba.typeof(workspace(d=1, K=1, rows=1, subsets=1))
+    checkpoints, kept = types.int64[::1], types.float32[:, :, ::1]
+    return matrix, vector, matrix, matrix, vector, checkpoints, kept, settings, space
 
 
 def _settings(runs: Runs, run: int, options: Options, subsets: int) -> KernelSettings:

@@ -15,9 +15,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 
 from selftrain.core.errors import UserError
+from selftrain.tasks.teacher_student.compiled import MACHINE
 
 # Lanes in a vector, and vector registers.
 INSTRUCTION_SETS = {"sse": (4, 16), "neon": (4, 32), "avx2": (8, 16), "avx512": (16, 32)}
@@ -33,7 +33,6 @@ def instruction_set(triple: str, features: str) -> str:
     return "avx2" if "+avx" in present else "sse"
 
 
-MACHINE = cpu_target.target_context.codegen().magic_tuple()  # triple, CPU name, features
 INSTRUCTION_SET = os.environ.get("SELFTRAIN_CPU_VECTORS") or instruction_set(MACHINE[0], MACHINE[2])
 if INSTRUCTION_SET not in INSTRUCTION_SETS:
     raise UserError(f"SELFTRAIN_CPU_VECTORS = {INSTRUCTION_SET!r} is not one of {list(INSTRUCTION_SETS)}.")

@@ -32,12 +32,12 @@ def train(
     trainer = partial(_train, rows, device=device, backend=backend, or_cpu=or_cpu)
     if not warmup:
         return trainer(runs, options)
-    warm = trainer(
-        replace(runs, M=0, lam=1.0), replace(options, max_iterations=warmup, tol=-1, checkpoints=())
-    )
+    labeled_only, positions = replace(runs, M=0, lam=1.0, unlabeled_scale=1.0, threshold=0.0).distinct()
+    warm = trainer(labeled_only, replace(options, max_iterations=warmup, tol=-1, checkpoints=()))
+    start = warm.weights[positions]
     # The limit on ‖W‖ stays where the start put it. A run that has diverged is NaN, and so ends at once.
-    limit = runs.growth_limit * norms(runs.w0) / np.maximum(norms(warm.weights), 1e-20)
-    outcome = trainer(replace(runs, w0=warm.weights, growth_limit=limit), options)
+    limit = runs.growth_limit * norms(runs.w0) / np.maximum(norms(start), 1e-20)
+    outcome = trainer(replace(runs, w0=start, growth_limit=limit), options)
     return replace(outcome, kernel_seconds=warm.kernel_seconds + outcome.kernel_seconds)
 
 

@@ -54,6 +54,17 @@ class Runs:
             {name: np.full(len(self.w0), v) for name, v in vars(self).items() if not np.ndim(v)}
         )
 
+    def at(self, positions: np.ndarray) -> "Runs":
+        return Runs(**{name: values[positions] for name, values in vars(self).items()})
+
+    def distinct(self) -> tuple["Runs", np.ndarray]:
+        """One of each set of equal runs, and the position there of each of these."""
+        columns = [values.reshape(len(values), -1) for values in vars(self).values()]
+        table = np.concatenate([np.ascontiguousarray(column).view(np.uint8) for column in columns], axis=1)
+        rows = table.view(f"V{table.shape[1]}").ravel()
+        _, first, positions = np.unique(rows, return_index=True, return_inverse=True)
+        return self.at(first), positions
+
 
 @dataclass(frozen=True)
 class Outcome:
