@@ -1,6 +1,8 @@
-"""The demo from an edit to its report, against an empty Snakemake run.
+"""From an edit to the report, against an empty Snakemake run.
 
 python -m benchmarks.edit_loop [--against COMMIT]
+
+The config is fixed here, so that commits with different demos do the same work.
 """
 
 import argparse
@@ -13,6 +15,18 @@ from pathlib import Path
 from benchmarks.revisions import checkouts, timed
 
 RUN = (sys.executable, "-m", "selftrain", "run")
+CONFIG = """
+experiments:
+  demo:
+    title: Tensor against random initialization
+    d: 20
+    K: 5
+    M: [0, 400, 1600]
+    N: [200, 300, 400]
+    lam: [0.5, 0.8]
+    init: [tensor, random]
+    trials: 20
+"""
 EMPTY = (sys.executable, "-m", "snakemake", "--cores", "all", "--snakefile", "empty.smk")
 
 
@@ -37,7 +51,7 @@ def main() -> None:
         places = {}
         for name, checkout in checkouts(arguments.against, Path(scratch)).items():
             folder = Path(tempfile.mkdtemp(dir=scratch))
-            (folder / "config.yaml").write_bytes((checkout / "config.yaml").read_bytes())
+            (folder / "config.yaml").write_text(CONFIG)
             (folder / "empty.smk").write_text("rule all:\n    input: 'config.yaml'\n")
             timed(checkout, folder, *RUN)
             places[name] = checkout, folder

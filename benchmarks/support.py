@@ -12,7 +12,7 @@ import xarray as xr
 
 from selftrain.pipeline.config.parser import parse_config
 from selftrain.pipeline.jobs import job
-from selftrain.pipeline.jobs.worklists import write_work
+from selftrain.pipeline.jobs.worklists import write_code, write_work
 from selftrain.pipeline.plan.jobs import job_table
 from selftrain.pipeline.plan.planner import Plan, make_plan
 from selftrain.pipeline.plan.site import local_site
@@ -35,6 +35,7 @@ def listed_jobs(folder: Path, document: dict[str, Any]) -> tuple[Plan, dict[str,
     config = parse_config(document, source="benchmark", folder=folder)
     plan = make_plan(config, folder / "results", local_site(config.device, 1))
     jobs, work = job_table(plan), plan.results / ".work" / "benchmark"
+    write_code(plan, work)
     write_work(plan, jobs, work)
     return plan, {name: work / f"{name}.done" for name in jobs}
 

@@ -31,7 +31,8 @@ def run(folder, experiments, *, only=TO_CUBE, **options):
     planned = plan(folder, experiments, **options)
     jobs, work = job_table(planned), planned.results / ".work" / uuid.uuid4().hex
     with mock.patch.object(worklists, "write_files"):  # these jobs need no copy of the code
-        worklists.write_work(planned, jobs, work)
+        worklists.write_code(planned, work)
+    worklists.write_work(planned, jobs, work)
     for name in jobs:
         if name.startswith(only):
             job.run(work / f"{name}.done")

@@ -17,7 +17,7 @@ from selftrain.core.errors import SelftrainWarning, UserError
 from selftrain.pipeline.config.parser import load_config
 from selftrain.pipeline.jobs import job
 from selftrain.pipeline.jobs.launch import Launch
-from selftrain.pipeline.jobs.worklists import write_work
+from selftrain.pipeline.jobs.worklists import write_code, write_work
 from selftrain.pipeline.plan.planner import make_plan
 from selftrain.pipeline.plan.site import Site
 
@@ -138,6 +138,7 @@ def test_the_restored_config_keeps_two_configs_data_and_two_spellings_of_a_name_
         np.savez(f"{year}/data.npz", *blobs(int(year)))
         Path(year, "c.yaml").write_text(json.dumps({"experiments": {name: TABLE}}))
         launch = Launch(make_plan(load_config([Path(year, "c.yaml")]), Path("results"), Site(1, 0, 16e9)))
+        write_code(launch.plan, launch.work)
         write_work(launch.plan, launch.jobs, launch.work)
         for due in list(launch.jobs)[:-2]:
             job.run(launch.work / f"{due}.done")

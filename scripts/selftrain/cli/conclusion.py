@@ -1,8 +1,11 @@
 """What is printed at the end of a run."""
 
+from collections.abc import Collection
+from pathlib import Path
+
 from selftrain.pipeline.jobs.launch import Launch
 from selftrain.pipeline.plan.planner import REPORT_JOB
-from selftrain.pipeline.results.manifests import FIGURES, REPORT, Manifest
+from selftrain.pipeline.results.manifests import CUBE, FIGURES, REPORT, Manifest
 
 _REREAD_BYTES = 64e6
 
@@ -16,23 +19,36 @@ def conclude(launch: Launch) -> None:
             plan.digests.save()
     announced = {warning for sweep in plan.sweeps for warning in sweep.announced} | launch.shown
     titles = {sweep.experiment.name: sweep.experiment.title for sweep in plan.sweeps}
-    behind = [name for name in titles if launch.is_due(f"plot-{name}")]
+    undrawn = [name for name in titles if launch.is_due(f"plot-{name}")]
     has_report = not launch.is_due(REPORT_JOB)
     for study in Manifest(plan.results, "report").read().get("studies", {}).values() if has_report else ():
         members = titles.keys() & study["experiments"]
-        if members and not members & set(behind):
+        if members and not members & set(undrawn):
             print("", *study["lines"], f"  Effects and controls: {plan.results}/claims.csv", sep="\n")
             titles = {name: title for name, title in titles.items() if name not in members}
-    for name in (name for name in titles if name not in behind):
-        folder = plan.results / name
-        manifest = Manifest(folder, "figures").read()
-        notes = [f"Note: {note}" for note in manifest.get("notes", []) if note not in announced]
-        files = f"Results: {folder}/cube.nc, {folder}/summary.csv, {folder}/figures/"
-        print(f"\n{titles[name]}", *manifest.get("findings", []), *notes, files, sep="\n  ")
-    if behind:
-        print(f"\nNot up to date, so no findings are shown: {', '.join(behind)}.")
+    for name in (name for name in titles if name not in undrawn):
+        print(f"\n{titles[name]}", *lines_on(plan.results / name, announced), sep="\n  ")
+    if behind := [name for name in undrawn if launch.is_due(f"aggregate-{name}")]:
+        print(f"\nStill to be computed: {', '.join(behind)}.")
+    for name in (name for name in undrawn if name not in behind):
+        print(
+            f"\n{plan.results / name / CUBE} is up to date. `selftrain run` draws its figures and findings."
+        )
     for name in plan.config.figures:
         if not launch.is_due(f"figure-{name}"):
             print(f"\nFigure: {plan.results / FIGURES / name}.pdf, with .png, .csv and .tex")
     if has_report:
         print(f"\nReport: {plan.results / REPORT}")
+
+
+def lines_on(folder: Path, announced: Collection[str] = ()) -> list[str]:
+    """An experiment's one sentence, its warnings but for those `announced`, and where to look."""
+    manifest = Manifest(folder, "figures").read()
+    warnings = [*manifest.get("warnings", ()), *manifest.get("notes", ())]
+    lines = manifest.get("findings", [])[:1]
+    lines += [f"warning: {warning}" for warning in warnings if warning not in announced]
+    lines += [
+        *manifest.get("steps", ()),
+        f"Results: {folder / CUBE}, {folder}/summary.csv, {folder}/figures/",
+    ]
+    return lines

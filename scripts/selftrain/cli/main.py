@@ -28,6 +28,14 @@ Recompute = Annotated[
         metavar="STAGE", help="Replace this stage (generate, initialize or train) and those after it."
     ),
 ]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="Override a setting of the config, as in demo.trials=30 or seed=1; repeat for more.",
+    ),
+]
 Decimal = Annotated[Literal["auto", ".", ","], typer.Option(help="The decimal mark of the table.")]
 Encoding = Annotated[str, typer.Option(help="The text encoding of the table.")]
 Header = Annotated[Literal["auto", "true", "false"], typer.Option(help="Whether the table has a header row.")]
@@ -75,7 +83,7 @@ def _options(
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
     options_metavar="[CONFIG] [OPTIONS] [SNAKEMAKE OPTIONS]",
 )
-def run(context: typer.Context, recompute: Recompute = None) -> None:
+def run(context: typer.Context, recompute: Recompute = None, assignments: Assignments = None) -> None:
     """Compute what is missing, and publish cubes and figures in ./results.
 
     CONFIG is a file or a shipped study's name; the default is ./config.yaml, else the demo.
@@ -83,7 +91,7 @@ def run(context: typer.Context, recompute: Recompute = None) -> None:
     """
     from selftrain.cli.run import run_pipeline
 
-    raise typer.Exit(run_pipeline(context.args, recompute))
+    raise typer.Exit(run_pipeline(context.args, recompute, assignments or []))
 
 
 @app.command()
@@ -97,11 +105,19 @@ def plan(
         list[str] | None, typer.Option(help="Plan for this Snakemake profile, such as slurm-gpu.")
     ] = None,
     recompute: Recompute = None,
+    assignments: Assignments = None,
 ) -> None:
     """Show what is stored, what a run would compute, and why. Writes nothing."""
     from selftrain.cli.plan import show_plan
 
-    show_plan(config, as_json=json, cores=cores, profiles=profile or [], recompute=recompute)
+    show_plan(
+        config,
+        as_json=json,
+        cores=cores,
+        profiles=profile or [],
+        recompute=recompute,
+        assignments=assignments or [],
+    )
 
 
 @app.command()

@@ -20,10 +20,16 @@ from selftrain.pipeline.snakemake.cluster import is_cluster
 
 
 def show_plan(
-    name: str | None, *, as_json: bool, cores: int | None, profiles: list[str], recompute: str | None
+    name: str | None,
+    *,
+    as_json: bool,
+    cores: int | None,
+    profiles: list[str],
+    recompute: str | None,
+    assignments: list[str],
 ) -> None:
     if not profiles and not driver.has_default_profile():
-        config = load_config([find_config(name)])
+        config = load_config([find_config(name)], assignments=assignments)
         # A plan is often made on a login node, so the lack of a GPU here is no error.
         site = local_site(config.device, cores or available_cores(), hypothetical=True)
         return _show(make_plan(config, RESULTS, site, recompute), as_json)
@@ -37,7 +43,7 @@ def show_plan(
         paths = [path.absolute() for path in paths]
     working, results = (directory, RESULTS) if directory.is_dir() else (Path(), directory / RESULTS)
     with chdir(working):
-        config = load_config(paths, driver.config_overrides(options))
+        config = load_config(paths, driver.config_overrides(options), assignments)
         _show(make_plan(config, results, _site(config, cores, options), recompute), as_json)
 
 

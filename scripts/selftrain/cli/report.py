@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from selftrain.cli.conclusion import lines_on
 from selftrain.core.errors import UserError, warn
 from selftrain.core.parallel import thread_count
 from selftrain.pipeline.plan.source import Source
@@ -36,8 +37,8 @@ def redraw(results: Path, *, partial: bool) -> None:
         Manifest(folder, "study").amend(key="")
     source, cores = Source(), thread_count()
     for folder in folders:
-        findings = publish_figures(results, folder, source, cores)
-        print(f"{folder}/", *(f"  {finding}" for finding in findings), sep="\n")
+        publish_figures(results, folder, source, cores)
+        print(f"{folder}/", *lines_on(folder), sep="\n  ")
     for name, manifest in own_figures(results).items():
         try:
             publish_own_figure(results, name, manifest.read()["spec"], source)

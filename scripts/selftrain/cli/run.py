@@ -25,10 +25,11 @@ from selftrain.pipeline.snakemake.events import Events
 from selftrain.pipeline.snakemake.workflow import Request, Run
 
 
-def run_pipeline(arguments: list[str], recompute: str | None) -> int:
+def run_pipeline(arguments: list[str], recompute: str | None, assignments: list[str]) -> int:
     """Run the workflow, and return the exit status."""
     config, words = _split(arguments)
-    Run.request = request = Request(config, recompute, _launched_early(config, words, recompute))
+    Run.request = request = Request(config, recompute, assignments)
+    request.launch = _launched_early(request, words)
     if request.launch and not request.launch.jobs:
         conclude(request.launch)
         gc.freeze()  # or Python would look through all that it has loaded before it exits
@@ -76,14 +77,14 @@ def run_pipeline(arguments: list[str], recompute: str | None) -> int:
     return int(not succeeded)
 
 
-def _launched_early(config: Path | None, words: list[str], recompute: str | None) -> Launch | None:
+def _launched_early(request: Request, words: list[str]) -> Launch | None:
     """Plan a plain local run before Snakemake has loaded, so that the jobs' libraries load beside it."""
     plain = re.fullmatch(r"((--cores[ =]|-c ?)(all|(?P<cores>[1-9]\d*)))?", " ".join(words))
     if not plain or driver.has_default_profile():
         return None
-    loaded = load_config([config or find_config(None)])
+    loaded = load_config([request.config or find_config(None)], assignments=request.assignments)
     site = local_site(loaded.device, int(plain["cores"] or available_cores()), warm=warm.AVAILABLE)
-    launch = Launch(make_plan(loaded, RESULTS, site, recompute))
+    launch = Launch(make_plan(loaded, RESULTS, site, request.recompute))
     if launch.jobs:
         driver.find_a_cache(Path())
         launch.open(launch.jobs)

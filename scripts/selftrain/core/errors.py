@@ -1,8 +1,9 @@
 """The two ways to tell the user something: raise a `UserError`, or call `warn`."""
 
+import difflib
 import errno
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -51,3 +52,13 @@ def explain(error: BaseException) -> str:
 def first_line(error: object) -> str:
     """A library's error in brief. CUDA's run on for several lines of general advice."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def suggestion(word: str, spellings: Mapping[str, str]) -> str:
+    """A question that offers what the nearest of the `spellings` stands for, after a space.
+
+    It is empty unless one is near enough to be a slip of the pen.
+    """
+    folded = {spelling.casefold(): meant for spelling, meant in spellings.items()}
+    near = difflib.get_close_matches(word.casefold(), folded, n=1, cutoff=0.72)
+    return f" Did you mean {folded[near[0]]}?" if near else ""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+
+from selftrain.core import errors
 
 Role = Literal["dataset", "unlabeled", "test", "new"]  # new rows are those that a model is applied to
 
@@ -48,6 +49,4 @@ def quoted(values: Iterable[object], most: int = 12) -> str:
 
 def suggestion(name: str, names: Sequence[str]) -> str:
     """A question that offers the nearest of `names`, after a space, or nothing."""
-    folded = {other.casefold(): other for other in names}
-    near = difflib.get_close_matches(name.casefold(), folded, n=1)
-    return f" Did you mean {folded[near[0]]!r}?" if near else ""
+    return errors.suggestion(name, {other: repr(other) for other in names})

@@ -18,8 +18,10 @@ MOST_METRICS = 6
 _ANALYSES = ("gain", "tuned_gain", "scaling", "best_lam")  # figures, whose names a result may also have
 
 
-def automatic_charts(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[ChartBuilder]:
-    """The most important comes first."""
+def automatic_charts(
+    cube: xr.Dataset, summary: xr.Dataset, *, curves: bool = True, every_metric: bool = True
+) -> Iterator[ChartBuilder]:
+    """The most important comes first. Without `curves`, the headline metric is taken to be drawn already."""
     # The headline metric is drawn even without values, because its figure says why there are none.
     headline, *others = cubes.metrics(cube)[:MOST_METRICS]
     others = [metric for metric in others if summary[f"{metric}_count"].any()]
@@ -32,15 +34,15 @@ def automatic_charts(cube: xr.Dataset, summary: xr.Dataset) -> Iterator[ChartBui
         name = set_apart(metric, {*taken, headline, *others}) if metric in taken else metric
         return replace(metric_chart(cube, summary, views.curve_view(cube, summary), metric), name=name)
 
-    if is_sweep:
+    if curves and is_sweep:
         yield partial(curves_of, headline)
-    else:
+        if squares := views.heat_map_view(cube, summary):
+            yield partial(heat_map_chart, cube, summary, squares, headline)
+    elif curves:
         yield partial(distribution_chart, cube, summary, [headline, *others])
-    if squares := views.heat_map_view(cube, summary):
-        yield partial(heat_map_chart, cube, summary, squares, headline)
     if summary[f"{headline}_count"].any():
         for name in cubes.histories(cube):
             yield partial(history_chart, cube, summary, views.history_view(cube, summary), name)
-    if is_sweep:
+    if is_sweep and every_metric:
         for metric in others:
             yield partial(curves_of, metric)

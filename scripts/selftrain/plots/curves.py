@@ -41,8 +41,8 @@ def metric_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str)
     if (table["centre"] > marks["_start"] / 2).any():  # else it would only squeeze the curves
         drawn["_start"] = marks["_start"]
 
-    chart = sweep_chart(metric, cube, view, drawn, labels.quantity(cube, metric, 2.0), [spread_note(table)])
-    subject = f"{centre.capitalize()} {cubes.words(cube, metric)} against {view.roles['x']}."
+    chart = sweep_chart(metric, cube, view, drawn, labels.in_words(cube, metric, 2.0), [spread_note(table)])
+    subject = f"The {cubes.words(cube, metric)} against {view.roles['x']}."
     return replace(chart, caption=facets.caption(cube, [subject, chart.caption]), points=table)
 
 
@@ -60,8 +60,8 @@ def history_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, name: str) 
 
     notes = [spread_note(table), "A trial that has stopped keeps its last value."]
     over_time = View({**view.roles, "x": "iteration"}, view.shown)
-    chart = sweep_chart(name, cube, over_time, table, labels.quantity(cube, metric, 2.0), notes)
-    subject = f"{'Median' if is_skewed(table) else 'Mean'} {cubes.words(cube, metric)} during training."
+    chart = sweep_chart(name, cube, over_time, table, labels.in_words(cube, metric, 2.0), notes)
+    subject = f"The {cubes.words(cube, metric)} during training."
     return replace(chart, caption=facets.caption(cube, [subject, chart.caption]))
 
 
@@ -73,6 +73,8 @@ def sweep_chart(
     y_label: str,
     notes: Sequence[str],
     reference: float | None = None,
+    *,
+    as_percent: bool = False,
 ) -> Chart:
     """Each cell's `centre`, from `band_low` to `band_high`, laid out as the `view` says.
 
@@ -86,6 +88,8 @@ def sweep_chart(
     placed, x = _placed(cube, view, table, inches=3.8 if len(grid) == 1 else 2.3)
     has_values = table["centre"].notna().any()
     y = Axis(y_label) if reference is not None and has_values else scales.metric_axis(y_label, table)
+    if as_percent:
+        y = Axis(y_label, numbers="percent")
     looks = _looks(cube, view, placed)
 
     curves, strips = [], []
@@ -117,7 +121,7 @@ def _placed(cube: xr.Dataset, view: View, table: pd.DataFrame, inches: float) ->
         return np.asarray(pd.Index(view.levels(cube, role)).get_indexer(table[view.roles[role]]))
 
     name = view.roles["x"]
-    label = labels.quantity(cube, name)
+    label = labels.in_words(cube, name)
     if cubes.is_numeric(cube, name):
         place = table[cubes.scale_of(cube, name)].to_numpy()
         axis = scales.setting_axis(label, place)
@@ -221,7 +225,7 @@ def spread_note(table: pd.DataFrame) -> str:
         return "One trial a point."
     size = str(counts.max()) if counts.min() == counts.max() else f"{counts.min()} to {counts.max()}"
     if is_skewed(table):
-        return f"Median and quartiles of {size} trials, as some cells are skewed."
+        return f"Median and quartiles of {size} trials, as a mean would mislead."
     cuts = {
         "below": table["band_low"] > table["mean"] - table["sd"],
         "above": table["band_high"] < table["mean"] + table["sd"],

@@ -22,7 +22,7 @@ def distribution_chart(cube: xr.Dataset, summary: xr.Dataset, metrics: list[str]
     for metric in metrics:
         table[metric] = cubes.measured(cube, metric).to_numpy().ravel()
         values = table[metric].dropna().to_numpy()
-        label = labels.quantity(cube, metric)
+        label = labels.in_words(cube, metric)
         if values.size:
             x = Axis(label, "log" if scales.spans_decades(values) else "linear", margin=0.05)
             panels.append(Panel([Histogram(values, _edges(values))], x, Axis("Trials", numbers="whole")))

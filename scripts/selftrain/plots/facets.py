@@ -31,7 +31,10 @@ class Facet:
         axis = view.roles.get(role)
         if axis is None:
             return cls()
-        return cls(axis, {level: labels.setting(cube, axis, level) for level in view.levels(cube, role)})
+        named = {level: labels.setting(cube, axis, level) for level in view.levels(cube, role)}
+        if axis == "M" and 0 in named:
+            named[0] += " (labels only)"
+        return cls(axis, named)
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -5,20 +5,23 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
+from matplotlib.figure import Figure
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from selftrain.core.parallel import results_of
 from selftrain.io.csv_file import write_csv
-from selftrain.plots.previews import Previews
+from selftrain.plots.previews import PANELS, Previews
 from selftrain.plots.render import render
 from selftrain.plots.spec import Axis, Chart, ChartBuilder, Frame, Look, Panel, Series
 from selftrain.plots.style import DPI, styled
 
-Captions = dict[str, str]  # by the chart's name
+Captions = list[dict[str, Any]]  # entries of captions.json
 
 
 def save(chart: Chart, folder: Path, previews: Previews | None = None) -> None:
@@ -29,7 +32,10 @@ def save(chart: Chart, folder: Path, previews: Previews | None = None) -> None:
     canvas.draw()
     image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
     png = folder / f"{chart.name}.png"
-    image.save(png, compress_level=3, dpi=(DPI, DPI))
+    image.info[PANELS] = _rows_of_panels(figure)
+    marks = PngInfo()
+    marks.add_text(PANELS, image.info[PANELS])
+    image.save(png, compress_level=3, dpi=(DPI, DPI), pnginfo=marks)
     if previews:
         previews.add(png, image)
 
@@ -38,12 +44,25 @@ def save(chart: Chart, folder: Path, previews: Previews | None = None) -> None:
     write_csv(chart.points, folder / f"{chart.name}.csv")
 
 
+def _rows_of_panels(figure: Figure) -> str:
+    """The first and last row of pixels between a drawn figure's title and its note."""
+    height = figure.bbox.height
+    top, bottom = 0.0, height
+    for text in figure.texts:
+        box = text.get_window_extent()
+        if text.get_text() == figure.get_suptitle():
+            top = height - box.y0 + 2
+        else:
+            bottom = height - box.y1 - 2
+    return f"{top:.0f} {bottom:.0f}"
+
+
 def build_and_save(build: ChartBuilder, folder: Path, previews: Previews | None = None) -> Captions:
     chart = build()
     if chart is None:
-        return {}
+        return []
     save(chart, folder, previews)
-    return {chart.name: chart.caption}
+    return [{"name": chart.name, "caption": chart.caption, "labels": chart.labels}]
 
 
 def save_all(
@@ -57,14 +76,14 @@ def save_all(
 
 def write_captions(saved: Iterable[Captions], folder: Path) -> None:
     """List the figures in order."""
-    entries = [{"name": name, "caption": text} for captions in saved for name, text in captions.items()]
+    entries = [entry for captions in saved for entry in captions]
     text = json.dumps(entries, indent=2, ensure_ascii=False)
     (folder / "captions.json").write_text(text + "\n", encoding="utf-8")
 
 
 def warm_up() -> None:
-    """Pay for what only a process's first figure costs: fonts, mathtext's grammar and late imports."""
-    panel = Panel([Series([0, 1], [0, 1], Look("black"))], Axis(r"λ $\|W\|_F$"), Axis())
+    """Pay for what only a process's first figure costs: fonts and late imports."""
+    panel = Panel([Series([0, 1], [0, 1], Look("black"))], Axis("λ"), Axis())
     chart = Chart("first", "", pd.DataFrame({"x": [1]}), Frame(2, 2), [panel])
     with styled(), TemporaryDirectory() as folder:
         save(chart, Path(folder), Previews(Path(folder), 1))

@@ -19,7 +19,7 @@ def heat_map_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: st
     centre = "median" if is_skewed(table) else "mean"
     is_annotated = len(columns) <= 5 and len(rows) <= 6
 
-    notes = [f"Each square is the {centre} of one cell's trials."]
+    notes = [f"Each square is the {centre} of one setting's trials."]
     if table["trials_diverged"].any():
         mark = "Brackets give the share" if is_annotated else "The area of a dot shows the share"
         notes.append(f"{mark} of trials that diverged and are left out; × means all of them.")
@@ -28,8 +28,8 @@ def heat_map_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: st
     notes += view.omissions(cube)
 
     widest = max(labels.width(as_typed(value), 8) for value in columns)
-    x_axis = scales.square_axis(labels.quantity(cube, x), columns, most_ticks=2.3 / (widest + 0.1))
-    y_axis = scales.square_axis(labels.quantity(cube, y, 2.0), rows, most_ticks=10)
+    x_axis = scales.square_axis(labels.in_words(cube, x), columns, most_ticks=2.3 / (widest + 0.1))
+    y_axis = scales.square_axis(labels.in_words(cube, y, 2.0), rows, most_ticks=10)
     grid = facets.Grid.of(cube, view)
     panels = []
     for title, own in grid.panels(table.assign(_share=diverged_share(table))):
@@ -59,7 +59,7 @@ def _colour_bar(cube: xr.Dataset, metric: str, values: pd.Series) -> ColourBar |
         low = low - margin
         high = high + margin
     colour_map = "viridis_r" if cube[metric].attrs.get("better") == "lower" else "viridis"
-    return ColourBar(labels.quantity(cube, metric), (low, high), colour_map, scales.spans_decades(values))
+    return ColourBar(labels.in_words(cube, metric), (low, high), colour_map, scales.spans_decades(values))
 
 
 def _layers(values: np.ndarray, shares: np.ndarray, is_annotated: bool) -> list[Layer]:

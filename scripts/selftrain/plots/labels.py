@@ -41,15 +41,22 @@ def symbol(cube: xr.Dataset, name: str) -> str:
     return mark
 
 
+def in_words(cube: xr.Dataset, name: str, inches: float = 2.3) -> str:
+    """An axis label that needs no formula to be read, and no mathtext to be drawn."""
+    return wrapped(_capitalized(cubes.words(cube, name)), inches)
+
+
 def quantity(cube: xr.Dataset, name: str, inches: float = 2.3) -> str:
-    """An axis label: the words, then the symbol."""
-    words = cubes.words(cube, name)
-    words = words[0].upper() + words[1:] if words[0].isascii() and words[1:2].isalpha() else words
+    """An axis label for a paper: the words, then the symbol."""
     mark = cube[name].attrs.get("symbol")
     if not mark:
-        return wrapped(words, inches)
-    words = _TRAILING_SYMBOL.sub("", words)
+        return in_words(cube, name, inches)
+    words = _TRAILING_SYMBOL.sub("", _capitalized(cubes.words(cube, name)))
     return wrapped(words, inches - 0.2) + (" " if len(words) + len(mark) < 44 else "\n") + str(mark)
+
+
+def _capitalized(words: str) -> str:
+    return words[0].upper() + words[1:] if words[0].isascii() and words[1:2].isalpha() else words
 
 
 def level(value: object) -> str:
@@ -61,6 +68,8 @@ def level(value: object) -> str:
 
 
 def setting(cube: xr.Dataset, axis: str, value: object) -> str:
+    if words := cubes.phrase(cube, axis, value):
+        return words[0].upper() + words[1:]
     return f"{symbol(cube, axis)} = {level(value)}"
 
 

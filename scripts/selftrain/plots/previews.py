@@ -11,36 +11,36 @@ from selftrain.core.files import file_digest
 
 LARGE, SMALL = 1500, 900  # pixels across
 TALLEST = 8000  # WebP ends at 16,383 pixels.
+PANELS = "Panels"  # a text in the PNG: the rows of pixels between its title and its note
 FOLDER = ".work/previews"
 
 
 @dataclass(frozen=True)
 class Previews:
-    """WebP copies of the figures wider than `width`. Named after the PNG's content, none can be stale."""
+    """WebP copies of figures, at most `width` across. Named after the PNG's content, none can be stale.
+
+    A copy has neither the title nor the note, which the page gives as text.
+    """
 
     results: Path
     width: int
 
-    def of(self, png: Path) -> tuple[str, bytes]:
-        """The format and the content to embed."""
+    def of(self, png: Path) -> bytes:
+        with suppress(OSError):
+            content = self._path(png).read_bytes()
+            if int.from_bytes(content[4:8], "little") + 8 == len(content):  # a whole RIFF file
+                return content
         with Image.open(png) as original:
-            if original.width <= self.width:
-                original.verify()
-                return "png", png.read_bytes()
-            with suppress(OSError):
-                content = self._path(png).read_bytes()
-                if int.from_bytes(content[4:8], "little") + 8 == len(content):  # a whole RIFF file
-                    return "webp", content
-            return "webp", self.add(png, original.convert("RGB"))
+            return self.add(png, original.convert("RGB"))
 
     def add(self, png: Path, image: Image.Image) -> bytes:
-        """Keep a copy of `png`, whose pixels are `image`, if it needs one."""
-        if image.width <= self.width:
-            return b""
+        """Keep a copy of `png`, whose pixels are `image`."""
+        top, bottom = map(int, image.info.get(PANELS, f"0 {image.height}").split())
+        image = image.crop((0, top, image.width, bottom))
         image.thumbnail((self.width, TALLEST), Image.Resampling.HAMMING)
         encoded = io.BytesIO()
         # A palette PNG is no smaller, and it bands a heat map's colour bar.
-        image.save(encoded, "WEBP", quality=75, method=0)
+        image.save(encoded, "WEBP", quality=80, method=0)
         with suppress(OSError):  # only speed is lost
             (self.results / FOLDER).mkdir(parents=True, exist_ok=True)
             self._path(png).write_bytes(encoded.getvalue())

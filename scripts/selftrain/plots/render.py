@@ -235,7 +235,7 @@ def _scale_axis(axes: Axes, name: str, spec: Axis) -> None:
     elif spec.scale == "linear":
         is_whole = spec.numbers == "whole"
         axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=is_whole))
-        axis.set_major_formatter(ticker.PercentFormatter(1) if spec.numbers == "percent" else _plain_number)
+        axis.set_major_formatter(_percentage if spec.numbers == "percent" else _plain_number)
 
 
 def _set_log_ticks(axis: XAxis | YAxis) -> None:
@@ -249,6 +249,10 @@ def _set_log_ticks(axis: XAxis | YAxis) -> None:
     multiples = next(each for span, each in multiples_by_span.items() if high < span * low)
     axis.set_major_locator(ticker.LogLocator(subs=multiples, numticks=12 if len(multiples) == 9 else 7))
     axis.set_major_formatter(_plain_number)
+
+
+def _percentage(value: float, position: float) -> str:
+    return f"{_plain_number(100 * value, position)}%"
 
 
 def _plain_number(value: float, _position: float) -> str:

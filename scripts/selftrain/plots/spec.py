@@ -133,6 +133,16 @@ class Chart:
     legend_columns: int = 0  # if given, the legend is below the panels
     colour_bar: ColourBar | None = None
 
+    @property
+    def labels(self) -> list[str]:
+        """The texts on and beside its panels."""
+        texts = [
+            text
+            for panel in self.panels
+            for text in (panel.y.label, panel.x.label, panel.title, *panel.legend)
+        ]
+        return [text for text in dict.fromkeys([*texts, *self.legend]) if text]
+
 
 # To be called inside `style.styled()`, perhaps in a process of its own.
 ChartBuilder = Callable[[], Chart | None]

@@ -76,10 +76,23 @@ def curve_view(cube: xr.Dataset, summary: xr.Dataset) -> View:
     return _view(cube, summary, roles, most)
 
 
+def arms_view(cube: xr.Dataset, summary: xr.Dataset) -> View:
+    """With the control as a curve of its own, unless M is the only numeric axis or has too many values."""
+    others = ranked_axes(cube.isel(M=[0]), summary)
+    if not others or not cubes.is_numeric(cube, others[0]) or cube.sizes["M"] > MOST_LEVELS["hue"]:
+        return curve_view(cube, summary)
+    roles = _roles(cube.isel(M=[0]), summary, ("x",), ("column", "row")) | {"hue": "M"}
+    return _view(cube, summary, roles, {**MOST_LEVELS, "x": cube.sizes[roles["x"]]})
+
+
 def heat_map_view(cube: xr.Dataset, summary: xr.Dataset) -> View | None:
-    """None unless two numeric axes are swept."""
+    """None unless two numeric axes are swept, each with more values than curves have colours."""
     ranked = ranked_axes(cube, summary)
-    if len(ranked) < 2 or not cubes.is_numeric(cube, ranked[1]):
+    if (
+        len(ranked) < 2
+        or not cubes.is_numeric(cube, ranked[1])
+        or cube.sizes[ranked[1]] <= MOST_LEVELS["hue"]
+    ):
         return None
     roles = _roles(cube, summary, ("x", "y"), ("column", "row"))
     return _view(cube, summary, roles, {**MOST_LEVELS, "x": 40, "y": 40, "column": 3})

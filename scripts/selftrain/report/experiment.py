@@ -7,13 +7,12 @@ from pathlib import Path
 import xarray as xr
 
 from selftrain.io.csv_file import write_csv
-from selftrain.plots.automatic import automatic_charts
 from selftrain.plots.files import save_all
 from selftrain.plots.fonts import provide_for
 from selftrain.plots.previews import Previews
 from selftrain.plots.style import styled
 from selftrain.report import general
-from selftrain.report.sections import Section
+from selftrain.report.sections import Narrative, Section
 from selftrain.stats import cubes
 from selftrain.stats.axis_names import without_clashes
 from selftrain.stats.summary import as_table, summarize
@@ -27,8 +26,8 @@ def describe(
     section: Callable[[xr.Dataset, xr.Dataset], Section] = general.section,
     workers: int = 1,
     previews: Previews | None = None,
-) -> list[str]:
-    """Write the tables and figures/ into the existing `folder`, and return the findings."""
+) -> Narrative:
+    """Write the tables and figures/ into the existing `folder`, and return what is said."""
     opened = cube
     cube = without_clashes(cubes.given(cube))
     cube = cube.compute() if cube.nbytes < SMALL else cube
@@ -39,12 +38,11 @@ def describe(
         words += [text for axis in cube.indexes.values() if axis.dtype.kind == "O" for text in axis]
         lacking = provide_for("".join(map(str, words)))
         content = section(cube, summary)
-        drawings = [*content.leading, *automatic_charts(cube, summary), *content.further]
         opened.close()  # each process that needs the file then opens it for itself
-        save_all(drawings, folder / "figures", workers, previews)
+        save_all(content.figures, folder / "figures", workers, previews)
     for name, table in content.tables.items():
         write_csv(table, folder / f"{name}.csv")
     for name, record in content.records.items():
         strict = json.loads(json.dumps(record), parse_constant=lambda _: None)  # JSON has no NaN
         (folder / f"{name}.json").write_text(json.dumps(strict, indent=2) + "\n")
-    return content.findings + lacking
+    return Narrative.of(vars(content + Section(warnings=lacking)))

@@ -8,28 +8,31 @@ import pandas as pd
 import xarray as xr
 
 from selftrain.core.status import Status
-from selftrain.core.text import as_typed, cell_name, counted, listed, percent, rounded
-from selftrain.report.sections import place
+from selftrain.core.text import as_typed, counted, listed, percent, rounded
+from selftrain.report.sections import Section, place
 from selftrain.stats import cubes, outcomes
 from selftrain.stats.axis_effects import AxisEffect, axis_effects, is_positive
 from selftrain.stats.estimates import POSITIVE, Estimate
 from selftrain.stats.summary import as_table, is_skewed, overlap, statistics
 
 
-def findings(cube: xr.Dataset, summary: xr.Dataset) -> list[str]:
-    sentences = []
+def section(cube: xr.Dataset, summary: xr.Dataset) -> Section:
+    findings: list[str | None] = []
     for metric in cubes.metrics(cube)[:1]:
         values = outcomes.settled(cube, cubes.measured(cube, metric))
         cells = statistics(values, overlap(cube)).assign(summary[["trials", "trials_diverged"]].data_vars)
         cells["_floor"] = outcomes.at_floor(cube, metric).sum("trial") > summary["trials_computed"] / 2
         if not cells["_floor"].all() or not cubes.swept_axes(cube):
-            sentences += [
-                _strongest_axis(cube, summary, values, is_skewed(cells)),
-                _extremes(cube, metric, cells),
-            ]
-        sentences += [_floor(cube, metric, cells), _worse_than_start(cube, metric)]
-    sentences += [divergence(cube, as_table(summary)), _instability(cube), _capped(cube)]
-    return [sentence for sentence in sentences if sentence]
+            findings.append(_strongest_axis(cube, summary, values, is_skewed(cells)))
+            findings.append(_extremes(cube, metric, cells))
+        findings += [_floor(cube, metric, cells), _worse_than_start(cube, metric)]
+    table = as_table(summary)
+    warnings = [progress(table), divergence(cube, table), _instability(cube)]
+    return Section(
+        list(filter(None, findings)),
+        warnings=list(filter(None, warnings)),
+        details=list(filter(None, [_capped(cube)])),
+    )
 
 
 def progress(table: pd.DataFrame) -> str | None:
@@ -48,7 +51,7 @@ def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, values: xr.DataArray,
     clear = [e for e in ranked if is_positive(e.contrast, len(ranked) * math.comb(len(e.levels), 2), ratio)]
     if tested and not clear:
         words = cubes.words(cube, str(values.name))
-        return f"No swept setting has a clear effect on the {words} in these trials."
+        return f"No setting has a clear effect on the {words} in these trials."
     effect = (clear or ranked)[0]
     text = _change(cube, values, effect, skewed)
     swept = cubes.swept_axes(cube)
@@ -60,16 +63,16 @@ def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, values: xr.DataArray,
             for e in ranked
             if e is not effect and not is_positive(effect.contrast - e.contrast, 1, ratio)
         ]
-        rivals = "swept settings" if len(ranked) == len(swept) else "settings that can be compared"
+        rivals = "vary" if len(ranked) == len(swept) else "can be compared"
         doubt = f", though not clearly more than {listed(close)}" if close and tested else ""
         if effect is ranked[0]:
-            lead = f"Of the {rivals}, {effect.axis} matters most{doubt}:"
+            lead = f"Of the settings that {rivals}, {effect.axis} matters most{doubt}:"
         else:
             lead = f"Along {effect.axis},"
         text = f"{lead} {text}"
         matched = int(effect.shared.any(axis=1).sum())
         if matched > 1:
-            text += f", over {matched:,} combinations of the others"
+            text += ", over all the others"
         elif len(effect.shared) > 1:
             text += ", in the one combination of the others that allows it"
     if confounded := _also_changing(cube, summary, effect):
@@ -81,7 +84,7 @@ def _strongest_axis(cube: xr.Dataset, summary: xr.Dataset, values: xr.DataArray,
 def _change(cube: xr.Dataset, values: xr.DataArray, effect: AxisEffect, skewed: bool) -> str:
     """How the two ends of an effect differ, by a statistic that shows it."""
     metric, (best, worst) = str(values.name), effect.ends
-    names = [cell_name({effect.axis: level}) for level in cube[effect.axis].to_numpy()[effect.levels]]
+    names = [place(cube, {effect.axis: level}) for level in cube[effect.axis].to_numpy()[effect.levels]]
     failed = effect.of(outcomes.sound(cube)["status"] == Status.DIVERGED)
     sign = cubes.direction(cube, metric)
     losses = np.where(failed, np.inf, sign * effect.of(values))
@@ -96,14 +99,14 @@ def _change(cube: xr.Dataset, values: xr.DataArray, effect: AxisEffect, skewed: 
         series = sign * middle
         shown = [rounded(value, _digits(series[best], series[worst])) for value in series]
     else:
-        return f"the {words} tends to be better at {names[best]} than at {names[worst]}"
+        return f"the {words} tends to be better{names[best]} than{names[worst]}"
     verb = "ranges"
     ordered = pd.Series(series)
     if cubes.is_numeric(cube, effect.axis) and (
         ordered.is_monotonic_increasing or ordered.is_monotonic_decreasing
     ):
         verb = "rises" if ordered.is_monotonic_increasing else "falls"
-    first, last = (f"{shown[end]} at {names[end]}" for end in sorted(effect.ends))
+    first, last = (f"{shown[end]}{names[end]}" for end in sorted(effect.ends))
     return f"the {subject} {verb} from {first} to {last}"
 
 
@@ -147,7 +150,7 @@ def _extremes(cube: xr.Dataset, metric: str, cells: xr.Dataset) -> str | None:
             text += f" (95% interval {rounded(least)} to {rounded(low['ci_high'])})"
         return f"{text}."
     if low[centre] == high[centre]:
-        return f"The {words} is {rounded(low[centre])} in every cell that has results."
+        return f"The {words} is {rounded(low[centre])} in every setting that has results."
     better = cube[metric].attrs.get("better")
     good, bad = ("best", "worst") if better else ("lowest", "highest")
     best, worst = (high, low) if better == "higher" else (low, high)
@@ -163,12 +166,11 @@ def _floor(cube: xr.Dataset, metric: str, cells: xr.Dataset) -> str | None:
     count = int(cells["_floor"].sum())
     if not count:
         return None
-    where = "" if cells["_floor"].all() else f"in {count:,} of {cells['_floor'].size:,} cells "
+    where = "" if cells["_floor"].all() else f"in {count:,} of {cells['_floor'].size:,} settings "
     highest = rounded(float(cells["median"].where(cells["_floor"]).max()), 2)
     text = (
         f"{where}the {cubes.words(cube, metric)} lies at the floor that tol sets (medians up to {highest}): "
-        "training stopped while it was still closing in. Differences there count as ties; "
-        "to see more, lower tol."
+        "training stopped while it was still closing in, so differences count as ties until you lower tol."
     )
     return text[0].upper() + text[1:]
 
@@ -186,7 +188,7 @@ def _worse_than_start(cube: xr.Dataset, metric: str) -> str | None:
         return None
     row = max(worse.to_dict("records"), key=lambda cell: cell["mean"])
     if len(table) > 1:
-        where = f" in {len(worse):,} of {len(table):,} cells, most of all{place(cube, row)}"
+        where = f" in {len(worse):,} of {len(table):,} settings, most of all{place(cube, row)}"
     else:
         where = ""
     ends = [rounded(row[name], _digits(row["_start"], row["_end"])) for name in ("_start", "_end")]
@@ -202,7 +204,7 @@ def divergence(cube: xr.Dataset, table: pd.DataFrame) -> str | None:
         return "Every computed trial diverged, so there are no means."
     text = f"{share(diverged.sum(), computed.sum())} diverged"
     if cubes.swept_axes(cube):
-        text += f", in {np.count_nonzero(diverged):,} of {len(table):,} cells"
+        text += f", in {np.count_nonzero(diverged):,} of {len(table):,} settings"
         if lost := np.count_nonzero((diverged == computed) & (computed > 0)):
             text += f" (every trial in {lost:,} of them)"
     return f"{text}; the means leave them out."

@@ -2,102 +2,129 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import pandas as pd
 import xarray as xr
 from scipy.special import bdtr
 
 from selftrain.core.status import Status
-from selftrain.core.text import counted, listed, percent, rounded
-from selftrain.plots.analyses import estimate_chart
-from selftrain.report.sections import Section, place, table_of
+from selftrain.core.text import counted, listed
+from selftrain.plots.analyses import arms_chart, estimate_chart
+from selftrain.report.gain_words import Comparison
+from selftrain.report.sections import Section, table_of
 from selftrain.stats import cubes, outcomes, sweeps
 from selftrain.stats.bootstrap import MOST_DIVERGED
 from selftrain.stats.estimates import NEGATIVE, POSITIVE, Estimate
 from selftrain.stats.tuned import tuned_axes, tuned_gain
 
-_GAIN = ("gain", "ci_low", "ci_high")
+Explanation = Callable[[xr.Dataset, pd.DataFrame], str]  # of the cells that show no difference
 
 
-def tuned(cube: xr.Dataset, summary: xr.Dataset) -> Section:
+def section(cube: xr.Dataset, summary: xr.Dataset, explain: Explanation) -> Section:
+    """The gain over a tuned control leads, or without one the gain at equal settings."""
+    tuned = _tuned(cube, summary, explain)
+    matched = _matched(cube, summary, explain)
+    if not tuned.findings:
+        return tuned + matched
+    return tuned + Section(tables=matched.tables, details=matched.details)
+
+
+def _is_unused(cube: xr.Dataset) -> bool:
+    return bool(outcomes.unused(cube.isel(M=cubes.arms(cube)[1])).all())
+
+
+def _tuned(cube: xr.Dataset, summary: xr.Dataset, explain: Explanation) -> Section:
     """With each arm at its own best setting."""
     over = [cubes.setting_of(cube, axis) for axis in tuned_axes(cube)]
     if not over:
         return Section()
     metric = cubes.metrics(cube)[0]
     gain = tuned_gain(cube)
-    words = cubes.words(cube, metric)
-    tables = {"tuned_gain": table_of(gain)}
-    if gain["gain"].isnull().all() or outcomes.unused(cube.isel(M=cubes.arms(cube)[1])).all():
-        return Section(tables=tables)
+    content = Section(tables={"tuned_gain": table_of(gain)})
     judged = table_of(_beyond_floor(gain, tuned_gain, cube)).dropna(subset="ci_low")
-    sentences = []
-    if len(judged) and not outcomes.at_floor(cube, metric).all():
-        better, worse = judged[judged["_better"]], judged[judged["_worse"]]
-        lead = f"Against a control tuned over {listed(over)}, as self-training is,"
-        sentences = [f"{lead} {_verdict(cube, words, judged, better, worse)}"]
-        if count := int(judged["trials_diverged"].sum()):
-            sentences.append(f"{counted(count, 'scored trial')} diverged, and took the worst value.")
-        chosen = set(" ".join(judged["at_edge"]).split())
-        if edges := [axis for axis in over if {f"control_{axis}", f"self_trained_{axis}"} & chosen]:
-            sentences.append(
-                f"A best setting lies at the edge of the grid for {listed(edges)}, "
-                "so a wider grid may change this."
-            )
-    note = f"Gain over M = 0, each tuned over {listed(over)}, with its 95% interval; positive is better."
-    label = f"Tuned gain in {words}"
-    plot = partial(
-        estimate_chart, "tuned_gain", cube, summary, gain, column="gain", label=label, note=note, reference=0
-    )
-    return Section([" ".join(sentences)] if sentences else [], tables, leading=[plot])
+    if judged.empty or _is_unused(cube) or outcomes.at_floor(cube, metric).all():
+        return content
+
+    comparison = Comparison(cube, metric, judged)
+    content.findings.extend([comparison.verdict(), *comparison.sizes()])
+    if len(comparison.alike):
+        content.findings.append(explain(cube, comparison.alike))
+    if len(comparison.better):
+        content.findings.append("The comparison is fair: self-training and its control were tuned alike.")
+    content.details.append(f"Self-training and its control were each tuned over {listed(over)}.")
+    content.figures.append(partial(arms_chart, "tuned_gain", cube, summary, gain))
+    if count := int(judged["trials_diverged"].sum()):
+        content.details.append(f"{counted(count, 'scored trial')} diverged, and took the worst value.")
+    chosen = set(" ".join(judged["at_edge"]).split())
+    if edges := [axis for axis in over if {f"control_{axis}", f"self_trained_{axis}"} & chosen]:
+        content.details.append(
+            f"A best setting lies at the edge of the grid for {listed(edges)}, "
+            "so a wider grid may change the gain."
+        )
+    return content
 
 
-def matched(cube: xr.Dataset, summary: xr.Dataset) -> Section:
+def _matched(cube: xr.Dataset, summary: xr.Dataset, explain: Explanation) -> Section:
     """With both arms at the same settings."""
     metric = cubes.metrics(cube)[0]
-    gain = sweeps.paired_gain(cube)
     sound = outcomes.sound(cube)
-    words = cubes.words(cube, metric)
-    shown = gain if sound is cube else sweeps.paired_gain(sound)
-    judged = table_of(_with_failures(sound, _beyond_floor(shown, sweeps.paired_gain, sound)))
+    gain = sweeps.paired_gain(sound)
+    content = Section(tables={"gain": table_of(gain)})
+    judged = table_of(_with_failures(sound, _beyond_floor(gain, sweeps.paired_gain, sound)))
     judged = judged[~judged["_unused"]]
     unmatched = int((~judged["same_step"]).sum())
     judged = judged[judged["same_step"] & (judged["pairs"] + judged["lost"] > 1)]
-    sentences = []
     if len(judged):
         # Where one arm fails much more often, that decides, and the survivors' gain does not.
-        even = judged["_failing"].abs() <= MOST_DIVERGED
-        better = judged[(even & judged["_better"]) | (judged["_decided"] & (judged["_failing"] < 0))]
-        worse = judged[(even & judged["_worse"]) | (judged["_decided"] & (judged["_failing"] > 0))]
-        sentences = [f"Against M = 0 at the same settings, {_verdict(cube, words, judged, better, worse)}"]
-        if not tuned_axes(cube):
-            sentences.append(
-                "The control was not tuned, so a gain may be one that other settings give without "
-                "unlabeled data. To tune it, sweep a setting such as eta or max_iterations."
-            )
+        is_even = judged["_failing"].abs() <= MOST_DIVERGED
+        judged = judged.assign(
+            _better=(is_even & judged["_better"]) | (judged["_decided"] & (judged["_failing"] < 0)),
+            _worse=(is_even & judged["_worse"]) | (judged["_decided"] & (judged["_failing"] > 0)),
+        )
+        comparison = Comparison(cube, metric, judged)
+        if tuned_axes(cube):
+            verdict = comparison.verdict("Without tuning, at equal settings, unlabeled data")
+            content.details.append(" ".join([verdict, *comparison.sizes()]))
+        else:
+            content.findings.extend(_untuned(comparison, explain))
     if unmatched:
-        cells = counted(unmatched, "cell")
-        sentences.append(f"No comparison is made in {cells}, whose step size is not the control's; set eta.")
-    content = Section([" ".join(sentences)] if sentences else [], {"gain": table_of(gain)})
-    if gain["gain"].notnull().any() and not outcomes.unused(cube.isel(M=cubes.arms(cube)[1])).all():
-        note = "Mean paired gain over M = 0, all else equal, with its 95% interval; positive is better."
+        content.details.append(
+            f"No comparison at equal settings is made in {counted(unmatched, 'setting')}, whose step size is "
+            "not the control's; set eta."
+        )
+    if gain["gain"].count() > 1 and not _is_unused(cube):
+        note = "What unlabeled data gains over the control, with its 95% interval. Above zero, it helps."
         if sound is not cube:
             note += " Blown-up trials count as diverged."
-        content.further.append(
+        label = f"Gain in {cubes.words(cube, metric)}"
+        content.figures.append(
             partial(
                 estimate_chart,
                 "gain",
                 cube,
                 summary,
-                shown,
+                gain,
                 column="gain",
-                label=f"Gain in {words}",
+                label=label,
                 note=note,
                 reference=0,
             )
         )
     return content
+
+
+def _untuned(comparison: Comparison, explain: Explanation) -> list[str]:
+    has_gain = len(comparison.better) > 0
+    subject = "Against a control that was not tuned, unlabeled data" if has_gain else "Unlabeled data"
+    findings = [comparison.verdict(subject), *comparison.sizes()]
+    if has_gain:
+        findings.append(
+            "Other settings may give the same gain without unlabeled data. To tune the control, sweep one "
+            "such as eta or max_iterations."
+        )
+    if len(comparison.alike):
+        findings.append(explain(comparison.cube, comparison.alike))
+    return findings
 
 
 def _beyond_floor(
@@ -126,42 +153,3 @@ def _with_failures(cube: xr.Dataset, gain: xr.Dataset) -> xr.Dataset:
     decided = (abs(failing) > MOST_DIVERGED) & ((chance < 0.05) | (abs(failing) == 1))
     idle = outcomes.unused(cube.isel(M=treated))
     return gain.assign(_failing=failing, _decided=decided, _unused=idle)
-
-
-def _verdict(
-    cube: xr.Dataset, words: str, cells: pd.DataFrame, better: pd.DataFrame, worse: pd.DataFrame
-) -> str:
-    if len(cells) == 1:
-        verb = "does not clearly change"
-        if len(better) or len(worse):
-            verb = "improves" if len(better) else "worsens"
-        (row,) = cells.to_dict("records")
-        gain = Estimate.from_columns(row, "gain")
-        at_floor = not (len(better) or len(worse)) and (gain.lies_in(POSITIVE) or gain.lies_in(NEGATIVE))
-        return f"unlabeled data {verb} the {words}" + ("." if at_floor else f": {_size(row)}.")
-    text = (
-        f"unlabeled data improves the {words} in {len(better):,} of {len(cells):,} cells and worsens it in "
-        f"{len(worse):,} (95% intervals, each on its own)."
-    )
-    for name, some, sign in (("helps", better, 1), ("hurts", worse, -1)):
-        if len(some):
-            row = max(some.to_dict("records"), key=lambda r: (_failures(r), sign * r["gain"]))
-            text += f" It {name} most{place(cube, row)}: {_size(row)}."
-    return text
-
-
-def _failures(row: dict[Any, Any]) -> float:
-    return abs(row["_failing"]) if row.get("_decided") else 0.0
-
-
-def _size(row: dict[Any, Any]) -> str:
-    if share := _failures(row):
-        arm = "with" if row["_failing"] > 0 else "without"
-        return f"{percent(share)} of the trials diverge or blow up only {arm} unlabeled data"
-    if pd.isna(row["ci_low"]):
-        return "too many trials diverge to tell"
-    gain, low, high = (rounded(row[name]) for name in _GAIN)
-    text = f"a gain of {gain} ({low} to {high})"
-    if "control_mean" in row:
-        text += f", from {rounded(row['control_mean'])} to {rounded(row['self_trained_mean'])}"
-    return text

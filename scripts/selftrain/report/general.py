@@ -1,26 +1,49 @@
 """The section of the report that any cube gets."""
 
+from collections.abc import Callable
+
+import pandas as pd
 import xarray as xr
 
-from selftrain.report import gains, trends
-from selftrain.report.findings import findings, progress
+from selftrain.plots.automatic import automatic_charts
+from selftrain.report import findings, gains, trends
 from selftrain.report.sections import Section
+from selftrain.report.terms import TERMS
 from selftrain.stats import cubes, outcomes
-from selftrain.stats.summary import as_table
+from selftrain.stats.tuned import tuned_axes
+
+MOST_AXES = 4  # that curves can show together
 
 
-def section(cube: xr.Dataset, summary: xr.Dataset) -> Section:
+def why_no_gain(cube: xr.Dataset, cells: pd.DataFrame) -> str:
+    """Why unlabeled data may have made no difference in these cells, and what to try."""
+    return (
+        "No difference is expected where the labels already suffice, or where the inputs say nothing about "
+        "them. Try fewer labels, more unlabeled data, or more trials."
+    )
+
+
+def section(
+    cube: xr.Dataset,
+    summary: xr.Dataset,
+    explain: Callable[[xr.Dataset, pd.DataFrame], str] = why_no_gain,
+    *,
+    every_metric: bool = True,
+) -> Section:
     """What any cube shows, and each analysis that its axes allow."""
     control, treated = cubes.arms(cube)
-    content = Section(list(filter(None, [progress(as_table(summary))])))
-    if treated and control is not None:
-        content += gains.tuned(cube, summary)
-    content += Section(findings(cube, summary))
+    gain = gains.section(cube, summary, explain) if treated and control is not None else Section()
+    content = gain + findings.section(cube, summary) + Section(terms=TERMS)
+    # Beside the tuned gain, a slice of a large grid at arbitrary settings would say nothing.
+    is_grid = bool(gain.figures and tuned_axes(cube)) and len(cubes.swept_axes(cube)) > MOST_AXES
+    content.figures.extend(automatic_charts(cube, summary, curves=not is_grid, every_metric=every_metric))
     if treated and (idle := outcomes.unused(cube.isel(M=treated))).any():
-        where = "every cell" if idle.all() else f"{int(idle.sum()):,} of the {idle.size:,} cells"
-        content += Section([f"The unlabeled rows are unused in {where} with M > 0, as λ = 1 there."])
-    if treated and control is not None:
-        content += gains.matched(cube, summary)
+        where = "every setting" if idle.all() else f"{int(idle.sum()):,} of the {idle.size:,} settings"
+        unused = f"The unlabeled rows are unused in {where} with M > 0, as λ = 1 there."
+        if idle.all():
+            content.findings.insert(0, unused)
+        else:
+            content.details.append(unused)
     if len(treated) >= 3:
         content += trends.scaling(cube, summary)
     return content + trends.best_weight(cube, summary)

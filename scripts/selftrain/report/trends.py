@@ -13,19 +13,19 @@ from selftrain.stats.bootstrap import MOST_DIVERGED
 from selftrain.stats.estimates import NEGATIVE, POSITIVE, Estimate
 from selftrain.stats.summary import overlap, statistics, summarize
 
+LEAST_R_SQUARED = 0.9  # of a line that is stated or drawn
 FEWEST_FOR_EXPONENT = 5  # trials; resampling fewer gives too narrow an interval
 
 
 def scaling(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     metric = cubes.metrics(cube)[0]
-    fit = sweeps.scaling_fit(cube)
     treated = {"M": cubes.arms(cube)[1]}
     sound = outcomes.sound(cube)
+    fit = sweeps.scaling_fit(sound)
     step = cubes.of_cell(cube, "eta_used", 1).broadcast_like(summary["trials"]).isel(treated)
     same_step = ~(step.max("M") - step.min("M") > 1e-9 * step.max("M"))
     content = Section(tables={"scaling": table_of(fit.assign(same_step=same_step))})
     if sound is not cube:
-        fit = sweeps.scaling_fit(sound)
         summary = summarize(sound)
 
     levelled = outcomes.levelled(cube, metric).isel(treated)
@@ -50,7 +50,12 @@ def scaling(cube: xr.Dataset, summary: xr.Dataset) -> Section:
         if len(fitted) > 1:
             text += f" in {falls or rises:,} of {len(fitted):,} curves"
             text += f" and rises in {rises:,}" if falls and rises else ""
-        text += f"; a line in 1/√M fits that with R² = {span(clear['r_squared'], 2)}"
+        lines = clear[clear["r_squared"] >= LEAST_R_SQUARED]
+        if len(lines):
+            which = "that" if len(lines) == len(clear) else f"{len(lines):,} of them"
+            text += f"; a line in 1/√M fits {which} with R² = {span(lines['r_squared'], 2)}"
+        else:
+            text += ", but not along a line in 1/√M"
         known = (clear["exponent_ci_high"] - clear["exponent_ci_low"] < 1) & (
             clear["_trials"] >= FEWEST_FOR_EXPONENT
         )
@@ -67,13 +72,15 @@ def scaling(cube: xr.Dataset, summary: xr.Dataset) -> Section:
             sentences.append(f"No trend in M is fitted to {counted(count, 'curve')}, as {reason}.")
     if sentences:
         content.findings.append(" ".join(sentences))
-    if fitted["r_squared"].notna().any():
+    is_clear = slope.lies_in(POSITIVE) | slope.lies_in(NEGATIVE)
+    holds = same_step & ~idle & is_clear & (fit["r_squared"] >= LEAST_R_SQUARED)
+    if holds.any():
         notes = ["Blown-up trials count as diverged."] if sound is not cube else []
-        notes += [] if same_step.all() else ["There is no line where the step size changes with M."]
+        notes += [] if holds.all() else ["A line is drawn only where there is a clear trend that it fits."]
         standing = summary["trials_diverged"] <= MOST_DIVERGED * summary["trials_computed"]
         summary = summary.assign({f"{metric}_mean": summary[f"{metric}_mean"].where(standing)})
-        content.further.append(
-            partial(scaling_chart, "scaling", sound, summary, metric, fit.where(same_step), *notes)
+        content.figures.append(
+            partial(scaling_chart, "scaling", sound, summary, metric, fit.where(holds), *notes)
         )
     return content
 
@@ -91,7 +98,7 @@ def best_weight(cube: xr.Dataset, summary: xr.Dataset) -> Section:
         return Section(tables=tables)
     clear = table[table["best_lam_ci_low"] == table["best_lam_ci_high"]]
     if clear.empty:
-        return Section(["No swept λ is clearly the best."], tables)
+        return Section(tables=tables, details=["No swept λ is clearly the best."])
     finding = f"The best swept λ is {span(clear['best_lam'])}"
     if len(table) > 1:
         finding += f", in the {len(clear):,} of {len(table):,} settings where one is clearly best"
@@ -99,4 +106,6 @@ def best_weight(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     plot = partial(
         estimate_chart, "best_lam", cube, summary, best, column="best_lam", label="Best λ", note=note
     )
-    return Section([f"{finding}."], tables, further=[plot] if len(table) > 1 else [])
+    # A figure is for a best λ that moves with another setting, and that the table shows too.
+    has_trend = clear["best_lam"].nunique() > 1 and cube.sizes["lam"] > 2 and levelled is cube
+    return Section([f"{finding}."], tables, [plot] if has_trend else [])

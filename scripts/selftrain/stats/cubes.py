@@ -136,3 +136,12 @@ def words(cube: xr.Dataset, name: str) -> str:
     """A variable's name as it reads in the middle of a sentence."""
     text = str(cube[name].attrs.get("long_name") or name.replace("_", " "))
     return text[0].lower() + text[1:] if text[0].isascii() and text[1:2].islower() else text
+
+
+def phrase(cube: xr.Dataset, axis: str, level: object) -> str:
+    """Plain words for a value of an axis, if its task has given any."""
+    return str(cube[axis].attrs.get("phrases", {}).get(level, ""))
+
+
+def is_share(cube: xr.Dataset, name: str) -> bool:
+    return bool(cube[name].attrs.get("valid_max") == 1)

@@ -1,10 +1,9 @@
 """Finds the workflow, the shipped studies and the user's config."""
 
-import difflib
 import sys
 from pathlib import Path
 
-from selftrain.core.errors import UserError
+from selftrain.core.errors import UserError, suggestion
 
 RESULTS = Path("results")
 PACKAGE = Path(__file__).resolve().parents[2]
@@ -34,7 +33,7 @@ def studies() -> dict[str, Path]:
 def find_study(name: str) -> Path:
     shipped = studies()
     if name not in shipped:
-        near = "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(name, shipped, n=1))
+        near = suggestion(name, {study: study for study in shipped})
         raise UserError(f"{name}: no such config file or study.{near} The studies are: {', '.join(shipped)}.")
     return shipped[name]
 

@@ -1,28 +1,27 @@
 """From config files to validated experiments."""
 
-import difflib
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from selftrain.core.errors import UserError
+from selftrain.core.errors import UserError, suggestion
 from selftrain.core.experiment import COMMON, Experiment, coordinate_labels, in_order
 from selftrain.core.fields import Names, Positive, PositiveCount, Settings, Text, Whole
 from selftrain.core.task import Task
 from selftrain.core.user_code import loader
 from selftrain.pipeline.config import trust, yaml_file
+from selftrain.pipeline.config.assignments import SPELLINGS, assigned
 from selftrain.pipeline.config.locations import studies
-from selftrain.pipeline.config.tasks import TASKS, get_task
+from selftrain.pipeline.config.tasks import TASKS, built_in, get_task
 from selftrain.plots.configured.settings import FigureSpec
 
 MAX_UNITS = 50_000_000
-SPELLINGS = {"lambda": "lam", "λ": "lam", "δ̃": "delta_tilde"}
 RESERVED_NAMES = ("store", "logs")
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -55,20 +54,25 @@ class Config:
     figures: dict[str, FigureSpec]
 
 
-def load_config(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Config:
-    """Read config files, later ones over earlier ones, and Snakemake's `--config` over them all."""
+def load_config(
+    paths: Sequence[Path], overrides: Mapping[str, Any] | None = None, assignments: Sequence[str] = ()
+) -> Config:
+    """Read config files, later ones over earlier ones, then Snakemake's `--config`, then `--set`."""
     document: dict[str, Any] = {}
     for layer in (*map(yaml_file.read, paths), _typed(overrides or {})):
         document = _merged(document, layer)
+    for assignment in assignments:
+        document = assigned(document, assignment)
     # A shipped study's data lies with the user, not beside the study.
     folder = Path.cwd() if paths[-1].resolve() in studies().values() else paths[-1].absolute().parent
-    return parse_config(document, source=str(paths[-1]), folder=folder)
+    source = f"{paths[-1]} with --set" if assignments else str(paths[-1])
+    return parse_config(document, source=source, folder=folder)
 
 
 def parse_config(document: dict[str, Any], *, source: str, folder: Path) -> Config:
     """Validate a config that is already in memory. Its paths start from `folder`."""
     place = f"{source}: "
-    _refuse_unknown(document, [*_Top.model_fields, "experiments", "figures"], place)
+    _refuse_unknown(document, [*_Top.model_fields, "experiments", "figures"], place, _homes)
     top = _validated(_Top, {key: value for key, value in document.items() if key in _Top.model_fields}, place)
     entries = document.get("experiments")
     if not isinstance(entries, dict) or not entries:
@@ -148,16 +152,30 @@ def _check_names(names: Iterable[str], place: str) -> None:
             )
 
 
-def _refuse_unknown(entries: dict[str, Any], known: list[str], place: str) -> None:
+def _refuse_unknown(
+    entries: dict[str, Any], known: list[str], place: str, homes: Callable[[], dict[str, str]] = dict
+) -> None:
+    """`homes` says where the settings of other places belong."""
     for key, value in entries.items():
         if key not in known:
-            by_lower = {name.lower(): name for name in known}
-            by_lower |= {word: name for word, name in SPELLINGS.items() if name in known}
-            nearest = difflib.get_close_matches(key.lower(), by_lower, n=1, cutoff=0)[0]
+            spellings = {name: name for name in known}
+            spellings |= {word: name for word, name in SPELLINGS.items() if name in known}
+            home = homes().get(key)
+            hint = f" It belongs {home}." if home else suggestion(key, spellings)
             raise UserError(
-                f"{place}{key} = {_shown(value)} is not a known setting. Did you mean {by_lower[nearest]}?\n"
+                f"{place}{key} = {_shown(value)} is not a known setting.{hint}\n"
                 f"The settings here are: {', '.join(known)}."
             )
+
+
+def _homes() -> dict[str, str]:
+    """Where each setting belongs."""
+    homes = {}
+    for task in built_in().values():
+        for name in task.settings.model_fields:
+            homes[name] = "in an experiment" if name in homes else f"in an experiment with task: {task.name}"
+    homes |= dict.fromkeys(COMMON, "in an experiment")
+    return homes | dict.fromkeys(_Top.model_fields, "at the top of the config, beside `experiments`")
 
 
 def _validated(model: type[Model], values: dict[str, Any], place: str) -> Model:
@@ -204,7 +222,7 @@ def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[A
     fields = task.settings.model_fields
     mappings = [key for key, info in fields.items() if info.default == {}]
     nested = {key: entry.pop(key) for key in list(entry) if "." in key and key.split(".")[0] in mappings}
-    _refuse_unknown(entry, [*COMMON, *fields], place)
+    _refuse_unknown(entry, [*COMMON, *fields], place, _homes)
     options = {}
     if common.task in references:
         entry = _as_written(entry, place)

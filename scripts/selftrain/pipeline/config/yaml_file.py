@@ -108,15 +108,20 @@ def read(path: Path) -> dict[str, Any]:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise UserError(f"{path}: is larger than 1 MB, the limit for a config.")
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Resolver, yaml.Constructor, yaml.max_depth = _Resolver, _Constructor, MAX_DEPTH
-    try:
-        document = yaml.load(content)
-    except (YAMLError, ValueError) as error:
-        raise UserError(f"{path}: {_explained(error)}.") from None
+    document = parsed(content, str(path))
     if not isinstance(document, dict):
         raise UserError(f"{path}: should hold a mapping with the key `experiments`. See `selftrain init`.")
     return document
+
+
+def parsed(content: bytes | str, source: str) -> Any:
+    """`source` names it in messages."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Resolver, yaml.Constructor, yaml.max_depth = _Resolver, _Constructor, MAX_DEPTH
+    try:
+        return yaml.load(content)
+    except (YAMLError, ValueError) as error:
+        raise UserError(f"{source}: {_explained(error)}.") from None
 
 
 def _explained(error: Any) -> str:

@@ -63,7 +63,7 @@ def _publish(rule: str, name: str, work_list: dict[str, Any], work: Path, result
     if rule == "figure":
         publish.publish_own_figure(results, name, work_list["spec"], source)
     elif rule == "plot":
-        print(*publish.publish_figures(results, results / name, source, cores), sep="\n")
+        print(*publish.publish_figures(results, results / name, source, cores).sentences, sep="\n")
     else:
         print(*publish.publish_report(results, source, work_list["first"], cores), sep="\n")
 

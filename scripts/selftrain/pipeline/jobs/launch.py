@@ -14,7 +14,7 @@ from selftrain.core.task import STAGES
 from selftrain.pipeline.jobs.__main__ import WARM_ADDRESS
 from selftrain.pipeline.jobs.warm import WarmStart
 from selftrain.pipeline.jobs.watchdog import MARK, start_watchdog
-from selftrain.pipeline.jobs.worklists import write_work
+from selftrain.pipeline.jobs.worklists import write_code, write_work
 from selftrain.pipeline.plan.jobs import job_table
 from selftrain.pipeline.plan.planner import Plan
 from selftrain.pipeline.store.index import KEPT, scan
@@ -52,12 +52,14 @@ class Launch:
             self.say(f"warning: {message}")
         if "generate" in self.plan.replaced:
             self._drop_embeddings()
-        write_work(self.plan, {name: self.jobs[name] for name in self.jobs if name in jobs}, self.work)
+        due = {name: job for name, job in self.jobs.items() if name in jobs}
+        write_code(self.plan, self.work)
+        if self.plan.site.warm:
+            preloads = [job.preload for job in due.values()]
+            self.warm_start = WarmStart(self.work / "code", preloads, {MARK: self.name})
+        write_work(self.plan, due, self.work)
         if not self.plan.site.cluster:  # whose jobs are the scheduler's
             self.watchdog = start_watchdog(self.name)
-        if self.plan.site.warm:
-            preloads = {self.jobs[name].preload for name in jobs}
-            self.warm_start = WarmStart(self.work / "code", preloads, {MARK: self.name})
 
     def _drop_embeddings(self) -> None:
         """Remove the vectors of the config's encoders. Their folders' names begin with the digest."""
@@ -70,7 +72,7 @@ class Launch:
         """The variables by which a job finds its run, and its warm process."""
         if not self.warm_start:
             return {MARK: self.name}
-        return {MARK: self.name, WARM_ADDRESS: self.warm_start.address_for(self.jobs[job].preload)}
+        return {MARK: self.name, WARM_ADDRESS: self.warm_start.addresses.get(self.jobs[job].preload, "")}
 
     def is_due(self, job: str) -> bool:
         """Whether the plan has this job, and it has not been done."""

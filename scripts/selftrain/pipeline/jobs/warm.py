@@ -27,11 +27,7 @@ class WarmStart:
         self, code: Path, preloads: Iterable[tuple[str, ...]], environment: Mapping[str, str] = {}
     ) -> None:
         server = code / "selftrain" / "pipeline" / "jobs" / "warm_server.py"
-        # A listener also serves the jobs that need only some of its libraries.
-        self.addresses: dict[tuple[str, ...], str] = {}
-        for preload in sorted(preloads, key=len, reverse=True):
-            if not self.address_for(preload):
-                self.addresses[preload] = f"selftrain-{uuid.uuid4().hex}"
+        self.addresses = {preload: f"selftrain-{uuid.uuid4().hex}" for preload in preloads}
         self._server: subprocess.Popen[bytes] | None = None
         # The sockets are made here, so that a job may connect and wait before its listener is ready.
         with suppress(OSError), ExitStack() as stack:
@@ -49,11 +45,6 @@ class WarmStart:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )
-
-    def address_for(self, preload: tuple[str, ...]) -> str:
-        """That of the listener which loads all of `preload` and the least beside it, or "" if none does."""
-        suitable = [address for loaded, address in self.addresses.items() if set(preload) <= set(loaded)]
-        return suitable[-1] if suitable else ""
 
     def stop(self) -> None:
         if self._server:

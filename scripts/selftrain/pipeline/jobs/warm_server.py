@@ -27,17 +27,18 @@ def main() -> None:
     orders = {
         socket.socket(fileno=int(number)): preload for number, preload in json.loads(sys.argv[2]).items()
     }
-    # What several listeners need is loaded once, before they part.
+    # What several listeners need is loaded once, here. Each parts as soon as its share of that is loaded.
     needs = Counter(reference for preload in orders.values() for reference in preload)
+    shared = {listener: [each for each in preload if needs[each] > 1] for listener, preload in orders.items()}
     load(["selftrain.pipeline.jobs.job", "selftrain.pipeline.jobs.worker"])
-    load(reference for reference, count in needs.items() if count > 1)
     listeners = []
-    for listener, preload in orders.items():
+    for listener in sorted(orders, key=lambda listener: len(shared[listener])):
+        load(shared[listener])
         child = os.fork()
         if child == 0:
             for other in orders.keys() - {listener}:
                 other.close()
-            load(preload)
+            load(orders[listener])
             return listen(listener)
         listener.close()
         listeners.append(child)

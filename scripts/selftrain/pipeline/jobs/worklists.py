@@ -36,10 +36,17 @@ from selftrain.pipeline.results.manifests import (
 )
 
 
-def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
-    """Clear away what earlier runs left, and write this run's lists. The caller holds the lock."""
+def write_code(plan: Plan, work: Path) -> None:
+    """Clear away what earlier runs left, and copy the code for this run's jobs. The caller holds the lock."""
     work.mkdir(parents=True)
     _clear_leftovers(plan, work)
+    if not (work / "code").exists():
+        write_files(work / "code", plan.source.files)
+    write_files(work / "code", workflow_files())
+
+
+def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
+    """Write this run's lists, after `write_code`."""
     for folder in plan.results.glob(f"{FIGURES}/*/") if "report" in plan.replaced else ():
         Manifest(folder, "study").amend(key="")
     _drop_parts(plan, jobs)
@@ -49,9 +56,6 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
     write_json(plan.results / PARSED, plan.source.record)
     write_json(plan.results / LIMITS, plan.limits)
 
-    if not (work / "code").exists():
-        write_files(work / "code", plan.source.files)
-    write_files(work / "code", workflow_files())
     digest = plan.source.digest()
     if plan.cubes:
         plan.source.keep_zipped(plan.results / SNAPSHOTS / f"{digest}.zip", workflow_files())

@@ -35,26 +35,25 @@ from selftrain.plots.previews import LARGE, SMALL, Previews, discard_unused
 from selftrain.report.experiment import describe
 from selftrain.report.page.pictures import pictures
 from selftrain.report.page.render import PublishedCube, render
+from selftrain.report.sections import Narrative
 from selftrain.report.studies import Cubes, StudyReport, assess, verdict_lines, write_ledger
 from selftrain.stats.claims import Claim, Verdict
 
 LEDGER = "claims.csv"
 
 
-def publish_figures(results: Path, folder: Path, source: Source, workers: int = 1) -> list[str]:
-    """Draw the summary and figures of the cube in `folder`, and return its findings."""
+def publish_figures(results: Path, folder: Path, source: Source, workers: int = 1) -> Narrative:
+    """Draw the summary and figures of the cube in `folder`, and return what is said of it."""
     digest = file_digest(folder / CUBE)
     with staged(folder) as staging, open_cube(folder / CUBE) as cube:
         section = load(built_in().get(cube.attrs["task"], Task).section)
         previews = Previews(results, SMALL if cube.attrs.get("study") else LARGE)
-        details = {
-            "findings": describe(cube, staging, section, workers, previews),
-            "notes": json.loads(cube.attrs.get("notes", "[]")),
-        }
+        narrative = describe(cube, staging, section, workers, previews)
+        details = asdict(narrative) | {"notes": json.loads(cube.attrs.get("notes", "[]"))}
         Manifest(folder, "figures").publish(
             staging, keys.figures_key(digest, source), results, cube=digest, **details
         )
-    return details["findings"]
+    return narrative
 
 
 def publish_own_figure(results: Path, name: str, spec: dict[str, Any], source: Source) -> None:
@@ -117,7 +116,8 @@ def _section(results: Path, name: str, cube: Any, digests: Digests) -> Published
     """A table that the user has put beside ours may hold anything, and the page is for others' eyes."""
     manifest = Manifest(results / name, "figures")
     others = set(manifest.folder.glob("*.csv")) - set(manifest.ours(digests))
-    return PublishedCube(name, cube, manifest.read().get("findings", []), [path.name for path in others])
+    narrative = Narrative.of(manifest.read())
+    return PublishedCube(name, cube, narrative, [path.name for path in others])
 
 
 def _studies(cubes: Cubes) -> Iterator[tuple[str, Study, dict[str, str]]]:

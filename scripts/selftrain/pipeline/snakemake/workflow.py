@@ -11,7 +11,7 @@ import shlex
 import subprocess
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,6 +40,7 @@ class Request:
 
     config: Path | None = None
     recompute: str | None = None
+    assignments: Sequence[str] = ()  # those of --set
     launch: Launch | None = None  # once the run is planned, by either side
     options: Namespace | None = None  # Snakemake's
     on_start: Callable[[Launch, Events], None] = lambda launch, events: None
@@ -88,7 +89,7 @@ class Run:
     def _make_plan(self) -> Plan:
         given = [_as_typed(path) for path in self.workflow.overwrite_configfiles]
         paths = [self.request.config, *given] if self.request.config else given or [self._default_config()]
-        config = load_config(paths, self.workflow.config_settings.config)
+        config = load_config(paths, self.workflow.config_settings.config, self.request.assignments)
         limits = self.workflow.resource_settings
         gpus = getattr(self.workflow.global_resources.get("gpu"), "value", None)
         if is_cluster(limits.nodes, self.options):

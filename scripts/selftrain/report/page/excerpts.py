@@ -21,7 +21,7 @@ MOST_COLUMNS = 16
 DIGITS = 4
 NO_VALUE = "–"
 TITLES = {
-    "summary": "Summary of each cell",
+    "summary": "Summary of each setting",
     "tuned_gain": "Gain over a tuned control",
     "gain": "Paired gain",
     "scaling": "Scaling fit",

@@ -1,12 +1,14 @@
 """Puts the page together."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import jinja2
 import xarray as xr
+from markupsafe import Markup, escape
 
 from selftrain.core.status import Status
 from selftrain.core.text import counted
@@ -14,8 +16,12 @@ from selftrain.plots.previews import LARGE, SMALL
 from selftrain.report.page import origins, verdicts
 from selftrain.report.page.excerpts import Excerpt, excerpts
 from selftrain.report.page.pictures import Picture, pictures
+from selftrain.report.sections import Narrative
 from selftrain.report.studies import StudyReport
+from selftrain.report.terms import Glossary
 from selftrain.stats import cubes
+
+MOST_FINDINGS = 3  # that follow the first; the others are folded away
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,7 @@ class PublishedCube:
 
     folder: str
     cube: xr.Dataset
-    findings: list[str]
+    narrative: Narrative
     hidden: Sequence[str] = ()  # tables in the folder that are not to be shown
 
 
@@ -34,7 +40,7 @@ class _Experiment:
     title: str
     size: str
     progress: str  # empty unless the cube is partial
-    findings: list[str]
+    narrative: Narrative
     notes: list[str]
     pictures: list[Picture]
     tables: list[Excerpt]
@@ -70,9 +76,19 @@ def render(
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(badges=verdicts.BADGES, tally=verdicts.tally, effect=verdicts.effect)
+    environment.globals.update(
+        badges=verdicts.BADGES, overall=verdicts.overall, effect=verdicts.effect, most_findings=MOST_FINDINGS
+    )
+    environment.filters["with_code"] = _with_code
     chapters = _chapters(results, sections, studies)
-    return environment.get_template("page.html").render(chapters=chapters, warnings=warnings, own=own)
+    return environment.get_template("page.html").render(
+        chapters=chapters, warnings=warnings, own=own, glossary=Glossary()
+    )
+
+
+def _with_code(sentence: str) -> Markup:
+    """Escaped, with what is between backticks as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(sentence)))
 
 
 def _chapters(
@@ -97,7 +113,7 @@ def _experiment(results: Path, section: PublishedCube, picture_width: int) -> _E
         title=cube.attrs.get("title") or section.folder,
         size=_size(cube),
         progress=_progress(cube) if cubes.is_partial(cube) else "",
-        findings=section.findings,
+        narrative=section.narrative,
         notes=json.loads(cube.attrs.get("notes", "[]")),
         pictures=pictures(results, f"{section.folder}/figures", picture_width),
         tables=excerpts(results, section.folder, cube, section.hidden),
@@ -108,7 +124,7 @@ def _experiment(results: Path, section: PublishedCube, picture_width: int) -> _E
 
 def _size(cube: xr.Dataset) -> str:
     trials = cube.sizes["trial"]
-    return f"{counted(cube['status'].size // trials, 'cell')} × {counted(trials, 'trial')}"
+    return f"{counted(cube['status'].size // trials, 'setting')} × {counted(trials, 'trial')}"
 
 
 def _progress(cube: xr.Dataset) -> str:

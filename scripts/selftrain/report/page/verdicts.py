@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from selftrain.core.text import rounded
+from selftrain.core.text import counted, listed, rounded
 from selftrain.stats.claims import Claim, Verdict
 
 # A sign and a word beside each colour, for print and for colour-blind readers.
@@ -14,11 +14,23 @@ BADGES = {
     Verdict.FAILS: ("✗", "Does not hold"),
     Verdict.INCONCLUSIVE: ("?", "Inconclusive"),
 }
+_VERBS = {
+    Verdict.HOLDS: ("holds", "hold"),
+    Verdict.CONDITIONAL: ("holds under a condition", "hold under a condition"),
+    Verdict.FAILS: ("does not hold", "do not hold"),
+    Verdict.INCONCLUSIVE: ("is inconclusive", "are inconclusive"),
+}
 
 
-def tally(claims: Sequence[Claim]) -> dict[Verdict, int]:
+def overall(claims: Sequence[Claim]) -> str:
+    """One sentence on all of a study's claims."""
     counts = Counter(claim.verdict for claim in claims)
-    return {verdict: counts[verdict] for verdict in Verdict}
+    clauses = [
+        f"{counts[verdict]} {one if counts[verdict] == 1 else several}"
+        for verdict, (one, several) in _VERBS.items()
+        if counts[verdict]
+    ]
+    return f"Of the {counted(len(claims), 'claim')} that were tested, {listed(clauses)}."
 
 
 def effect(claim: Claim) -> tuple[str, str]:

@@ -1,9 +1,8 @@
 """The networks' options. Planning reads this, so it imports neither torch nor numpy."""
 
-import difflib
 from typing import Any
 
-from selftrain.core.errors import UserError
+from selftrain.core.errors import UserError, suggestion
 
 TRAINING: dict[str, Any] = {
     "epochs": 20,
@@ -43,9 +42,9 @@ def resolved(model: str, options: dict[str, Any]) -> dict[str, Any]:
     defaults = DEFAULTS[model]
     for key, value in options.items():
         if key not in defaults:
-            nearest = difflib.get_close_matches(str(key).lower(), defaults, n=1, cutoff=0)[0]
+            hint = suggestion(str(key), {name: name for name in defaults})
             raise UserError(
-                f"model_options.{key} = {value!r} is not an option of {model}. Did you mean {nearest}?\n"
+                f"model_options.{key} = {value!r} is not an option of {model}.{hint}\n"
                 f"Its options are {', '.join(defaults)}."
             )
     return {key: _checked(key, options.get(key, default)) for key, default in defaults.items()}

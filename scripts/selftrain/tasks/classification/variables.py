@@ -71,7 +71,7 @@ BOUNDS = {
 
 
 _COLLAPSED = (
-    "Warning: the class {0!r} collapsed in some trials: it got under a tenth of its share of the "
+    "The class {0!r} collapsed in some trials: it got under a tenth of its share of the "
     "pseudo-labels. `class_shares: estimated` prevents that."
 )
 

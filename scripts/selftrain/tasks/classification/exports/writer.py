@@ -38,7 +38,7 @@ from selftrain.tasks.classification.exports import portable, predictions
 from selftrain.tasks.classification.exports.label_next import ask
 from selftrain.tasks.classification.exports.model import SCHEMA, Export, write_schema
 from selftrain.tasks.classification.exports.readme import HEADING, usage
-from selftrain.tasks.classification.report.answer.advice import prefers_self_training
+from selftrain.tasks.classification.report.answer.advice import prefers_self_training, verdict_words
 from selftrain.tasks.classification.report.answer.datasets import by_dataset
 from selftrain.tasks.classification.report.answer.verdict import answer
 from selftrain.tasks.classification.trials import model_of
@@ -65,7 +65,9 @@ def choose(cube: xr.Dataset, chosen: dict[str, Any], *, measured: bool) -> tuple
         for axis in ("M", "N")
     }
     name = f"the cell {cell_name(cell)}"
-    scores = best.sentence if measured else "The cube's scores predate a change, and are not this model's."
+    scores = f"{verdict_words(part, best)}. {best.sentence}"
+    if not measured:
+        scores = "The cube's scores predate a change, and are not this model's."
     if without:
         return cell, True, f"Exporting the labeled-only model of {name}, as asked."
     if not algorithms.named((cubes.settings(cube) | cell)["algorithm"]).uses_pool:

@@ -13,17 +13,19 @@ from selftrain.stats import cubes
 from selftrain.stats.estimates import Estimate
 from selftrain.stats.summary import statistics
 from selftrain.tasks.classification.report.answer import phrases
+from selftrain.tasks.classification.report.answer.context import OUTCOMES
 from selftrain.tasks.classification.report.answer.datasets import pool_of
 from selftrain.tasks.classification.report.answer.promise import promised, unseen_rows
-from selftrain.tasks.classification.report.answer.verdict import WORTHWHILE, Answer, through, verdict_of
+from selftrain.tasks.classification.report.answer.verdict import (
+    WORTHWHILE,
+    Answer,
+    GainVerdict,
+    through,
+    verdict_of,
+)
 
+NEARLY_PERFECT = 0.95  # a score
 NOTABLE = 0.02  # of the pool, in classes without a label
-_ON_POOL = {
-    "gain": "Unlabeled data helps",
-    "loss": "Unlabeled data hurts",
-    "no gain": "There is no gain",
-    "too little evidence": "The labels still leave it open whether unlabeled data helps",
-}
 
 
 def _evidence(cube: xr.Dataset, best: Answer) -> dict[str, Any]:
@@ -45,13 +47,77 @@ def _evidence(cube: xr.Dataset, best: Answer) -> dict[str, Any]:
     }
 
 
+def _deciding(cube: xr.Dataset, best: Answer) -> tuple[GainVerdict, float]:
+    """The verdict and the gain that choose the model. The pool's own rows tell only of plain accuracy."""
+    if best.metric == "balanced_accuracy" and best.verdict != "too little evidence":
+        return best.verdict, best.gain.value
+    evidence = _evidence(cube, best)
+    return evidence["verdict"], evidence["gain"]
+
+
 def prefers_self_training(cube: xr.Dataset, best: Answer) -> bool:
     """A shown gain decides. For an algorithm that usually gains, an estimate above zero is enough."""
-    evidence = _evidence(cube, best)
-    if best.metric == "balanced_accuracy" and best.verdict != "too little evidence":
-        evidence = {"verdict": best.verdict, "gain": best.gain.value}
+    verdict, gain = _deciding(cube, best)
     algorithm = algorithms.named((cubes.settings(cube) | best.cell).get("algorithm", "weighted"))
-    return evidence["verdict"] == "gain" or (algorithm.usually_gains and evidence["gain"] > 0)
+    return verdict == "gain" or (algorithm.usually_gains and gain > 0)
+
+
+def verdict_words(cube: xr.Dataset, best: Answer) -> str:
+    """Whether unlabeled data helps, as the clause from which the advice follows."""
+    verdict, _ = _deciding(cube, best)
+    if best.is_idle:
+        words = "No unlabeled row was used"
+    elif verdict in ("gain", "loss"):
+        words = f"Unlabeled data {'helps' if verdict == 'gain' else 'hurts'}"
+    elif not prefers_self_training(cube, best):
+        is_open = verdict == "too little evidence"
+        words = (
+            "There is too little evidence that unlabeled data helps"
+            if is_open
+            else "Unlabeled data brings no gain"
+        )
+    elif verdict == "no gain":
+        words = "Unlabeled data changes little, but is slightly ahead"
+    else:
+        words = "Unlabeled data probably helps, though these labels cannot prove it"
+    return words + (", in the trials computed so far" if cubes.is_partial(cube) else "")
+
+
+def _is_research(cube: xr.Dataset) -> bool:
+    """Whether methods are compared, or the rows are made up. Then nobody waits for a model."""
+    return cube.sizes.get("algorithm", 1) > 1 or cubes.settings(cube).get("dataset") == "two_gaussians"
+
+
+def _headline(cube: xr.Dataset, best: Answer, model: str, expected: str) -> str:
+    verdict = verdict_words(cube, best)
+    if cube.sizes.get("algorithm", 1) > 1 and not math.isnan(best.gain.value):
+        outcome = OUTCOMES[best.verdict].replace("too little evidence", "no clear gain")
+        return (
+            f"Of the {cube.sizes['algorithm']} algorithms, {best.cell['algorithm']} scores highest, with "
+            f"{outcome} from unlabeled data ({phrases.points(best.gain.value)} points)."
+        )
+    if _is_research(cube) or not expected:
+        return f"{verdict}."
+    return f"{verdict}: use the {model} model, and expect {expected}."
+
+
+def _why_no_gain(cube: xr.Dataset, best: Answer, score: float) -> str:
+    if best.verdict == "gain" or best.is_idle or math.isnan(best.gain.value):
+        return ""
+    algorithm = algorithms.named((cubes.settings(cube) | best.cell).get("algorithm", "weighted"))
+    remedy = (
+        "more labels"
+        if algorithm.usually_gains or _is_research(cube)
+        else "`algorithm: auto`, or more labels"
+    )
+    if best.verdict == "too little evidence":
+        return "With so few labels to test on, a small gain looks like chance. More labels would settle it."
+    if score >= NEARLY_PERFECT:
+        return "That is expected when the labels alone leave so few errors. Try a smaller N to see a gain."
+    return (
+        "That is expected when the classes do not form clusters, or when the first model errs often, since "
+        f"self-training repeats its mistakes. Try {remedy}."
+    )
 
 
 def advice(cube: xr.Dataset, best: Answer) -> Section:
@@ -66,19 +132,24 @@ def advice(cube: xr.Dataset, best: Answer) -> Section:
         metric = best.metric
     score = promised(cell, metric, pool, self_trained=chosen)
     name = "accuracy" if metric == "pool_accuracy" else metric
-    use = ""
+    expected = ""
     if not math.isnan(score.value):
         where = "the unlabeled rows" if pool["unlabeled"] else "rows like the labeled ones"
         if "pool_differs" in pool["warnings"] and metric != "pool_accuracy":
             where = "rows like the labeled ones"
-        use = (
-            f"Use the {model} model, and expect {phrases.percent(score.value)} {cubes.words(cube, name)} "
-            f"({phrases.percent(score.low)} to {phrases.percent(score.high)}) on {where}."
+        expected = (
+            f"{phrases.percent(score.value)} {cubes.words(cube, name)} "
+            f"({phrases.percent(score.low)} to {phrases.percent(score.high)}) on {where}"
         )
     warnings = pool["warnings"] | _unseen(pool)
     needed = _labels_needed(cell, best, pool) if evidence["verdict"] == "too little evidence" else None
-    step = _next_step(cube, pool, needed)
-    findings = [use, _on_pool(pool["pool_gain"], evidence), best.sentence, *warnings.values(), step]
+    findings = [
+        _headline(cube, best, model, expected),
+        _on_pool(pool["pool_gain"]),
+        best.sentence,
+        "" if pool["pool_gain"] else _why_no_gain(cube, best, score.value),
+    ]
+    steps = [] if _is_research(cube) else [_next_step(cube, pool, needed)]
     record = evidence | {
         "metric": name,
         "score": score.value,
@@ -89,7 +160,9 @@ def advice(cube: xr.Dataset, best: Answer) -> Section:
         "M": best.cell["M"],
         "labels_needed": needed,
     }
-    return Section(list(filter(None, findings)), records={"answer": record})
+    return Section(
+        list(filter(None, findings)), steps=steps, details=list(best.remarks), records={"answer": record}
+    )
 
 
 def _unseen(pool: dict[str, Any]) -> dict[str, str]:
@@ -104,13 +177,12 @@ def _unseen(pool: dict[str, Any]) -> dict[str, str]:
     return {"unseen_classes": sentence}
 
 
-def _on_pool(settled: dict[str, Any], evidence: dict[str, Any]) -> str:
+def _on_pool(settled: dict[str, Any]) -> str:
     if not settled:
         return ""
     text = (
-        f"{_ON_POOL[evidence['verdict']]} on the pool: {phrases.points(settled['gain'])} points of accuracy "
-        "(95% "
-        f"interval {phrases.span(*settled['interval'])}) for the two models of previous_export, from "
+        f"On the pool, self-training changes the accuracy by {phrases.points(settled['gain'])} points "
+        f"(95% interval {phrases.span(*settled['interval'])}) for the two models of previous_export, from "
         f"{settled['labeled']:,} of the {settled['disagreeing']:,} rows on which they disagree."
     )
     return text + (
@@ -138,22 +210,17 @@ def _labels_needed(cell: xr.Dataset, best: Answer, pool: dict[str, Any]) -> int 
 
 
 def _next_step(cube: xr.Dataset, pool: dict[str, Any], needed: int | None) -> str:
-    dataset = cubes.settings(cube).get("dataset")
     choice = ""
     if "dataset" in cube.dims:
         dataset = cube["dataset"].item()
         choice = f" --at {shlex.quote(f'dataset={dataset}')}"
     export = f"`selftrain export {cube.attrs.get('name', 'NAME')} FOLDER{choice}`"
-    if dataset == "two_gaussians":
-        return ""
     if needed and pool["pool_gain"]:
         return f"Next: label the earlier label_next.csv down to row {needed:,}, and run again."
     if needed:
         return (
-            f"Next: {export} writes the model and label_next.csv. Labeling about "
-            f"{counted(needed, 'row')} from its "
-            "top would settle whether unlabeled data helps: set previous_export to that folder, and run "
-            "again."
+            f"Next: {export} writes the model. To settle the question, label about {counted(needed, 'row')} "
+            "of its label_next.csv, and run again with `previous_export: FOLDER`."
         )
     if "pool_differs" in pool["warnings"]:
         return (
@@ -161,8 +228,5 @@ def _next_step(cube: xr.Dataset, pool: dict[str, Any], needed: int | None) -> st
             "too, and run again."
         )
     if not pool["unlabeled"] and "pools" in cube.attrs:
-        return (
-            f"Next: {export} writes a model. No row is unlabeled, so it trains on all the labels, and not "
-            "on N."
-        )
+        return f"Next: {export} writes a model. No row is unlabeled, so it trains on all the labels."
     return f"Next: {export} writes the model."

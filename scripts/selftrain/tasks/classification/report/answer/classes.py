@@ -33,13 +33,11 @@ def class_warnings(cube: xr.Dataset, answer: Answer) -> dict[str, str]:
     sentences = {}
     collapsed = own[own["collapsed"]]
     if len(collapsed):
-        sentences["recall_collapses"] = (
-            f"Warning: under self-training, recall collapses for {_listed(collapsed)}."
-        )
+        sentences["recall_collapses"] = f"Under self-training, recall collapses for {_listed(collapsed)}."
     missed = own[own["baseline_recall"] < NEVER_FOUND]
     if len(missed):
         sentences["class_never_found"] = (
-            f"Warning: even on labeled rows alone, the model all but never finds {_listed(missed)}. "
+            f"Even on labeled rows alone, the model all but never finds {_listed(missed)}. "
             "More labels are the likelier remedy."
         )
     elsewhere = everywhere[everywhere["collapsed"] & ~everywhere["class"].isin(collapsed["class"])]
@@ -47,7 +45,7 @@ def class_warnings(cube: xr.Dataset, answer: Answer) -> dict[str, str]:
         worst = elsewhere.loc[[(elsewhere["baseline_recall"] - elsewhere["recall"]).idxmax()]]
         cells = len(elsewhere.drop_duplicates(cubes.axes(cube)))
         sentences["recall_collapses_elsewhere"] = (
-            f"Warning: recall collapses in {counted(cells, 'other cell')}, most for "
+            f"Recall collapses in {counted(cells, 'other setting')}, most for "
             f"{_listed(worst)} at {phrases.setting(cube, worst.to_dict('records')[0])}."
         )
     return sentences
@@ -60,3 +58,27 @@ def _listed(table: pd.DataFrame) -> str:
         for row in table.sort_values("recall", kind="stable").head(MOST_NAMED).to_dict("records")
     ]
     return ", ".join(names) + (f" and {len(table) - MOST_NAMED} more" if len(table) > MOST_NAMED else "")
+
+
+def confusions(cube: xr.Dataset, answer: Answer, *, self_trained: bool) -> pd.DataFrame:
+    """For each true `class` that has test rows, the `share` of them that is `predicted` as each class.
+
+    It is empty if the cube has no confusion matrix.
+    """
+    name = "confusion" if self_trained else "baseline_confusion"
+    if name not in cube:
+        return pd.DataFrame(columns=["class", "predicted", "rows", "share"])
+    counts = cubes.measured(through(cube, answer.cell), name).sum([*cubes.axes(cube), "trial"])
+    table = counts.rename("rows").to_dataframe(dim_order=["class", "predicted"]).reset_index()
+    tested = table.groupby("class")["rows"].transform("sum")
+    return table.assign(share=table["rows"] / tested)[tested > 0]
+
+
+def commonest_mistake(table: pd.DataFrame) -> list[str]:
+    """From `confusions`."""
+    mistakes = table[(table["class"] != table["predicted"]) & (table["rows"] > 0)]
+    return [
+        f"The commonest mistake is to take “{as_typed(row['class'])}” for “{as_typed(row['predicted'])}”, "
+        f"in {phrases.percent(row['share'])} of that class's test rows."
+        for row in mistakes.sort_values("rows", ascending=False, kind="stable").head(1).to_dict("records")
+    ]

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from selftrain.report.trends import LEAST_R_SQUARED
 from selftrain.stats import baselines, cubes, fits
+from selftrain.stats.estimates import NEGATIVE, POSITIVE, Estimate
 from selftrain.stats.sweeps import dependable
 from selftrain.tasks.classification.report.answer import phrases
 from selftrain.tasks.classification.report.answer.verdict import Answer, through
 
 FACTORS = (2, 10, np.inf)
-LEAST_R_SQUARED = 0.9
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,13 @@ class Trend:
     @property
     def r_squared(self) -> float:
         return float(fits.line(self.M**-0.5, self.gains.mean("trial").to_numpy()[:, None])[2][0])
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the line's ends differ."""
+        ends = self._weights(self.M[-1:]) - self._weights(self.M[:1])
+        rise = Estimate.from_columns(self._combined(ends).iloc[0], "gain")
+        return bool(rise.lies_in(POSITIVE) or rise.lies_in(NEGATIVE))
 
     def gain_at(self, M: np.ndarray) -> pd.DataFrame:
         """The line's `gain`, `ci_low` and `ci_high`. No gain can exceed the baseline's errors."""
@@ -67,22 +75,16 @@ class Trend:
 
 @dataclass(frozen=True)
 class Outlook:
-    """`table` is None where the extrapolation is withheld, and `sentence` then says why."""
-
-    trend: Trend | None
-    table: pd.DataFrame | None
+    trend: Trend
+    table: pd.DataFrame
     sentence: str
 
 
-def outlook(cube: xr.Dataset, answer: Answer) -> Outlook:
-    trend = _trend(cube, answer)
-    if answer.verdict != "gain":
-        return _withheld(trend, "no gain was shown")
-    if trend is None:
-        return _withheld(trend, "it needs results at three or more values of M above 0")
-    if not trend.r_squared >= LEAST_R_SQUARED:
-        quality = "" if np.isnan(trend.r_squared) else f" (R² = {trend.r_squared:.2f})"
-        return _withheld(trend, f"the gain does not follow a line in 1/√M{quality}")
+def outlook(cube: xr.Dataset, answer: Answer) -> Outlook | None:
+    """None unless there is a gain that clearly changes with M, along a line through three values or more."""
+    trend = _trend(cube, answer) if answer.verdict == "gain" else None
+    if trend is None or not trend.r_squared >= LEAST_R_SQUARED or not trend.is_clear:
+        return None
 
     M = trend.M[-1] * np.array(FACTORS)
     further = trend.further_gain_at(M).add_prefix("further_")
@@ -100,10 +102,6 @@ def outlook(cube: xr.Dataset, answer: Answer) -> Outlook:
         f"beyond the line at M = {answer.cell['M']:,}."
     )
     return Outlook(trend, table, sentence)
-
-
-def _withheld(trend: Trend | None, reason: str) -> Outlook:
-    return Outlook(trend, None, f"No extrapolation to more unlabeled data is given: {reason}.")
 
 
 def _trend(cube: xr.Dataset, answer: Answer) -> Trend | None:

@@ -12,15 +12,23 @@ from selftrain.stats.intervals import Z, wilson
 from selftrain.stats.summary import overlap, statistics
 
 
-def promised(cell: xr.Dataset, metric: str, pool: dict[str, Any], *, self_trained: bool) -> Estimate:
-    """The mean over the trials of one `cell`, less what classes without a label will cost."""
-    scores = statistics(baselines.scores(cell, metric)[self_trained], overlap(cell))
-    mean, low, high = (scores[name].item() for name in ("mean", "ci_low", "ci_high"))
+def on_test_rows(cell: xr.Dataset, scores: xr.DataArray, metric: str, pool: dict[str, Any]) -> Estimate:
+    """The mean of one `cell`'s `scores` over its trials."""
+    over_trials = statistics(scores, overlap(cell))
+    mean, low, high = (over_trials[name].item() for name in ("mean", "ci_low", "ci_high"))
     if math.isnan(mean):
         return Estimate()
     # Trials share their rows, and may all score alike. Those rows are still only a sample.
-    sampled = wilson(mean, _rows_tested(cell, metric, pool, scores["count"].item()))
-    low, high = max(np.fmin(low, sampled.low), 0), min(np.fmax(high, sampled.high), 1)
+    sampled = wilson(mean, _rows_tested(cell, metric, pool, over_trials["count"].item()))
+    return Estimate(mean, max(np.fmin(low, sampled.low), 0), min(np.fmax(high, sampled.high), 1))
+
+
+def promised(cell: xr.Dataset, metric: str, pool: dict[str, Any], *, self_trained: bool) -> Estimate:
+    """The score `on_test_rows`, less what classes without a label will cost."""
+    tested = on_test_rows(cell, baselines.scores(cell, metric)[self_trained], metric, pool)
+    mean, low, high = tested.value, tested.low, tested.high
+    if math.isnan(mean):
+        return tested
     lost = unseen_classes(pool) if metric == "balanced_accuracy" else unseen_rows(pool)
     value = mean * (1 - lost.value)
     below = math.hypot((mean - low) * (1 - lost.value), mean * (lost.high - lost.value))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pandas as pd
@@ -14,6 +14,7 @@ from selftrain.stats.bootstrap import MOST_DIVERGED
 from selftrain.stats.estimates import NEGATIVE, POSITIVE, Estimate, Region
 from selftrain.stats.sweeps import paired_gain
 from selftrain.tasks.classification.report.answer import phrases
+from selftrain.tasks.classification.report.answer.datasets import pool_of
 
 WORTHWHILE = 0.01  # the gain that an interval must rule out before there is said to be none
 
@@ -28,7 +29,9 @@ class Answer:
     metric: str
     gain: Estimate  # a difference of shares
     verdict: GainVerdict
-    sentence: str
+    sentence: str  # the two scores, and their difference
+    remarks: list[str] = field(default_factory=list)  # on how far to trust them
+    is_idle: bool = False  # whether no trial used an unlabeled row
     compared: int = 1
 
 
@@ -46,8 +49,8 @@ def answer(cube: xr.Dataset) -> Answer:
     largest = cube.isel({axis: [int(cube[axis].to_numpy().argmax())] for axis in ("M", "N")})
     if largest["M"].item() == 0:
         cell = {axis: largest[axis].to_numpy().tolist()[0] for axis in cubes.axes(cube)}
-        sentence = "Too little evidence: M = 0 in every cell, so no unlabeled row was used."
-        return Answer(cell, metric, Estimate(), "too little evidence", sentence)
+        sentence = "M = 0 in every setting, so there is nothing to compare."
+        return Answer(cell, metric, Estimate(), "too little evidence", sentence, is_idle=True)
 
     compared = max(1, int((paired_gain(largest)["pairs"] > 0).sum()))
     # The highest score and not the highest gain, which would favour the model with the weakest baseline.
@@ -56,8 +59,18 @@ def answer(cube: xr.Dataset) -> Answer:
         key=lambda row: (row["pairs"] > 0, not _unstable(row), row["pairs"] > 1, row["self_trained"]),
     )
     cell = {axis: best[axis] for axis in cubes.axes(cube)}
-    sentence = _sentence(cube, metric, best, compared)
-    return Answer(cell, metric, Estimate.from_columns(best, "gain"), best["verdict"], sentence, compared)
+    trials = through(cube, cell)
+    idle = int(((trials["iterations"] == 0) & trials[metric].notnull()).sum())
+    return Answer(
+        cell=cell,
+        metric=metric,
+        gain=Estimate.from_columns(best, "gain"),
+        verdict=best["verdict"],
+        sentence=_sentence(cube, metric, best, compared, idle),
+        remarks=_remarks(cube, metric, best, idle),
+        is_idle=idle >= best["pairs"] > 0,
+        compared=compared,
+    )
 
 
 def judged(cube: xr.Dataset, comparisons: int = 1) -> pd.DataFrame:
@@ -89,35 +102,27 @@ def verdict_of(gain: Estimate) -> GainVerdict:
     return "no gain" if gain.lies_in(Region(high=WORTHWHILE)) else "too little evidence"
 
 
-def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: int) -> str:
-    opening = {
-        "gain": "Unlabeled data helps",
-        "loss": "Unlabeled data hurts",
-        "no gain": "No gain from unlabeled data",
-        "too little evidence": "Too little evidence to say whether unlabeled data helps",
-    }[row["verdict"]] + (", in the trials computed so far" if cubes.is_partial(cube) else "")
-    place = f"N = {row['N']:,} labeled and M = {row['M']:,} unlabeled rows"
+def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: int, idle: int) -> str:
+    """`idle` trials used no unlabeled row."""
+    labels = sum(pool_of(cube)["counts"])
+    is_drawn = cubes.settings(cube).get("dataset") == "two_gaussians"
+    some = f" of the {labels:,}" if labels > row["N"] and not is_drawn else ""
+    place = f"Each trial trained on {row['N']:,}{some} labeled rows and {row['M']:,} unlabeled ones"
     if not row["pairs"]:
-        reason = "every computed trial diverged" if row["lost"] else "no trial has a result yet"
-        return f"{opening}: with {place}, {reason}."
-    trials = through(cube, {axis: row[axis] for axis in cubes.axes(cube)})
-    idle = int(((trials["iterations"] == 0) & trials[metric].notnull()).sum())
+        return f"{place}, and {'every computed one diverged' if row['lost'] else 'none has a result yet'}."
+    words = cubes.words(cube, metric)
+    if idle >= row["pairs"]:
+        kept = (
+            f"Every trial kept its labeled-only model, whose {words} is {phrases.percent(row['baseline'])}."
+        )
+        return f"{kept} {_why_idle(cube, row)}".strip()
     text = (
-        f"{opening}: with {place}, {cubes.words(cube, metric)} goes from {phrases.percent(row['baseline'])} "
-        f"(labeled rows only) to {phrases.percent(row['self_trained'])} (self-trained), "
-        f"{phrases.points(row['gain'])} points"
+        f"{place}. On other rows, self-training took the {words} from {phrases.percent(row['baseline'])} to "
+        f"{phrases.percent(row['self_trained'])}: {phrases.points(row['gain'])} points"
     )
     if not math.isnan(row["ci_low"]):
         text += f" (95% interval {phrases.span(row['ci_low'], row['ci_high'])}, {row['pairs']:,} trials)"
     sentences = [f"{text}.", _qualification(row)]
-    if idle >= row["pairs"]:
-        sentences = [
-            f"No unlabeled row was used: with {place}, every trial kept its labeled-only model, whose "
-            f"{cubes.words(cube, metric)} is {phrases.percent(row['baseline'])}.",
-            _why_idle(cube, row),
-        ]
-    elif idle:
-        sentences += [f"In {idle:,} of the trials no unlabeled row was used.", _why_idle(cube, row)]
     if setting := phrases.setting(cube, row, "M", "N"):
         sentences.append(
             f"This is the best of {compared} settings ({setting}), so it is optimistic; the interval is "
@@ -125,20 +130,23 @@ def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: i
             if compared > 1
             else f"This is at {setting}, the only setting with results."
         )
+    return " ".join(filter(None, sentences))
+
+
+def _remarks(cube: xr.Dataset, metric: str, row: Mapping[str, Any], idle: int) -> list[str]:
+    remarks = []
+    if 0 < idle < row["pairs"]:
+        remarks.append(f"In {idle:,} of the trials no unlabeled row was used. {_why_idle(cube, row)}".strip())
     if metric == "pool_accuracy":
-        sentences.append(
+        remarks.append(
             "The pool's class shares differ from the labels', so test rows are weighted to match it."
         )
-    elif "metric" in cubes.settings(cube):
-        sentences.append(f"The config's `metric` makes {cubes.words(cube, metric)} lead.")
-    elif metric == "balanced_accuracy":
-        sentences.append(
-            "Balanced accuracy, the mean recall of the classes, leads because their sizes differ: plain "
-            "accuracy could hide the loss of a rare one."
+    elif metric == "balanced_accuracy" and "metric" not in cubes.settings(cube):
+        remarks.append(
+            "Balanced accuracy leads because the classes differ in size: plain accuracy could hide the loss "
+            "of a rare one."
         )
-    elif "balanced_accuracy" in cube:
-        sentences.append("Accuracy leads because the classes are of similar size.")
-    return " ".join(filter(None, sentences))
+    return remarks
 
 
 def _why_idle(cube: xr.Dataset, row: Mapping[str, Any]) -> str:
@@ -157,6 +165,4 @@ def _qualification(row: Mapping[str, Any]) -> str | None:
         return "The two models agree on every test row, which leaves nothing to estimate an interval from."
     if row["verdict"] == "no gain":
         return "The interval rules out a gain of one point."
-    if row["verdict"] == "too little evidence":
-        return "The interval allows both no gain and a gain of a point or more."
     return "The gain is less than one point." if 0 < row["ci_high"] < WORTHWHILE else None

@@ -12,7 +12,7 @@ from selftrain.tasks.classification.report.bounds import tables
 
 def findings(cube: xr.Dataset, compared: pd.DataFrame, assumed: pd.DataFrame) -> list[str]:
     sentences = [
-        _certificate(cube),
+        *_certificate(cube),
         _best_ratio(cube, assumed),
         *_violations(cube, compared),
         _too_weak(cube),
@@ -25,7 +25,8 @@ def _at(cube: xr.Dataset, row: dict) -> str:
     return f" at {place}" if place else ""
 
 
-def _certificate(cube: xr.Dataset) -> str | None:
+def _certificate(cube: xr.Dataset) -> list[str]:
+    """One sentence, and then its conditions."""
     certified = cubes.measured(cube, "certified_error")
     columns = {
         "bound": certified.median("trial"),
@@ -34,20 +35,19 @@ def _certificate(cube: xr.Dataset) -> str | None:
     }
     cells = xr.Dataset(columns).to_dataframe(cubes.axes(cube)).reset_index().dropna(subset="bound")
     if cells.empty:
-        return None
+        return []
     row = cells.nsmallest(1, "bound").to_dict("records")[0]
     settings = cubes.settings(cube) | row
-    text = (
+    finding = (
         f"Certificate{_at(cube, row)}: with probability {1 - settings['failure_probability']:g}, "
         f"the last model's error is at most {row['bound']:.3f}, "
         f"against a measured {row['risk']:.3f} (medians of the trials)."
     )
+    text = ""
     if row["bound"] >= row["guessing"]:
         text += f" That is vacuous, as guessing errs with {row['guessing']:.2f}."
     if len(cells) > 1:
-        text += (
-            f" It is the lowest of {len(cells)} cells, and the probability holds for each cell on its own."
-        )
+        text += f" It is the lowest of {len(cells)} settings, and the probability holds for each on its own."
     text += (
         " It is Theorem 1, which assumes independent rows, and that the model fits wrong labels at least as "
         "well on its training rows as on fresh ones (Assumption 1)."
@@ -57,7 +57,7 @@ def _certificate(cube: xr.Dataset) -> str | None:
             " On pseudo-labels the theorem bounds only the disagreement with the teacher, "
             "so the teacher's error is added."
         )
-    return text
+    return [finding, text.strip()]
 
 
 def _best_ratio(cube: xr.Dataset, assumed: pd.DataFrame) -> str | None:
