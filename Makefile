@@ -29,6 +29,7 @@ keys: .venv/.installed
 
 benchmark: .venv/.installed-benchmark
 	$(BIN)/python -m benchmarks.edit_loop
+	$(BIN)/python -m benchmarks.first_model
 	$(BIN)/python -m benchmarks.kernels
 	$(BIN)/python -m benchmarks.variants
 	$(BIN)/python -m benchmarks.memory

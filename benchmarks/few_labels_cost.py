@@ -4,18 +4,12 @@ python -m benchmarks.few_labels_cost
 """
 
 import resource
-import sys
-import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from benchmarks.edit_loop import EMPTY
-from benchmarks.revisions import ROOT, timed
 from benchmarks.support import machine
 from selftrain import SelfTrainer
 
@@ -65,28 +59,6 @@ def growth() -> None:
             print(f"| {counts} | {seconds:.1f}{ratio} | {peak:.2f} GB |", flush=True)
 
 
-def commands() -> None:
-    x, y = made_up(Size(3000, 20, 3, 60))
-    table = pd.DataFrame(x).add_prefix("x").assign(label=np.where(y < 0, "", y.astype(str)))
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        table.to_csv(folder / "t.csv", index=False)
-        (folder / "empty.smk").write_text("rule all:\n    input: 't.csv'\n")
-        empty = float(np.median([timed(ROOT, folder, *EMPTY)[0] for _ in range(5)]))
-        parts = [
-            timed(ROOT, folder, sys.executable, "-m", "selftrain", *words, SELFTRAIN_CACHE=f"{folder}/cache")[
-                0
-            ]
-            for words in (["init", "--data", "t.csv"], ["run"], ["export", "t", "model"])
-        ]
-    each = " + ".join(f"{seconds:.1f}" for seconds in parts)
-    print(
-        f"\ninit, run and export on 3,000 × 20: {each} s, {sum(parts) / empty:.1f}× an empty Snakemake run "
-        f"({empty:.2f} s)"
-    )
-
-
 if __name__ == "__main__":
     print(machine(), end="\n\n")
     growth()
-    commands()

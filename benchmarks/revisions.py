@@ -1,5 +1,6 @@
 """Runs commands with this checkout's code, or with that of another commit."""
 
+import compileall
 import os
 import subprocess
 import time
@@ -9,12 +10,14 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def checkouts(against: str | None, scratch: Path) -> dict[str, Path]:
-    """This checkout, and a copy of the commit `against` if there is one."""
+    """This checkout, and a copy of the commit `against` if there is one. Each is compiled, as by pip."""
+    compileall.compile_dir(ROOT / "scripts", quiet=1)
     if against is None:
         return {"this checkout": ROOT}
     (scratch / "against").mkdir()
     packed = subprocess.check_output(["git", "archive", against], cwd=ROOT)
     subprocess.run(["tar", "-x"], input=packed, cwd=scratch / "against", check=True)
+    compileall.compile_dir(scratch / "against" / "scripts", quiet=1)
     return {against: scratch / "against", "this checkout": ROOT}
 
 

@@ -7,7 +7,7 @@ from selftrain.plots.style import styled
 def built(builders):
     """The charts of these builders, by name."""
     with styled():
-        return {chart.name: chart for chart in (build() for build in builders)}
+        return {chart.name: chart for build in builders if (chart := build())}
 
 
 def figure_of(chart):

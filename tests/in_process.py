@@ -30,7 +30,8 @@ def run(folder, experiments, *, only=TO_CUBE, **options):
     """Run the jobs of the rules in `only`, and return the plan."""
     planned = plan(folder, experiments, **options)
     jobs, work = job_table(planned), planned.results / ".work" / uuid.uuid4().hex
-    with mock.patch.object(worklists, "write_files"):  # these jobs need no copy of the code
+    # These jobs need no copy of the code.
+    with mock.patch.object(worklists, "write_files"), mock.patch.object(planned.source, "copy_to"):
         worklists.write_code(planned, work)
     worklists.write_work(planned, jobs, work)
     for name in jobs:

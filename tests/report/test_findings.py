@@ -3,14 +3,15 @@ import numpy as np
 import pytest
 
 from selftrain.core.status import Status
-from selftrain.report.findings import findings, progress
+from selftrain.report.findings import progress, section
+from selftrain.report.sections import Narrative
 from selftrain.stats.summary import as_table, summarize
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 def said(cube):
-    return findings(cube, summarize(cube))
+    return Narrative.of(vars(section(cube, summarize(cube)))).sentences
 
 
 def sweep(means, build=made_up.teacher_student):
@@ -22,8 +23,8 @@ def sweep(means, build=made_up.teacher_student):
 
 def test_the_strongest_axis_and_the_extreme_cells_are_named():
     assert said(sweep([[0.9, 0.3], [0.7, 0.1]])) == [
-        "Of the swept settings, N matters most: the mean relative error falls from 0.8 at N = 10 to 0.2 at "
-        "N = 20, over 2 combinations of the others.",
+        "Of the settings that vary, N matters most: the mean relative error falls from 0.8 at N = 10 to 0.2 "
+        "at N = 20, over all the others.",
         "The best mean relative error is 0.1 at M = 100, N = 20; the worst is 0.9 at M = 0, N = 10.",
     ]
 
@@ -38,7 +39,8 @@ def test_a_lost_cell_counts_against_its_level():
     sentences = said(cube)
     assert "share of trials that diverge or blow up falls from 50% at N = 10 to 0% at N = 20" in sentences[0]
     assert sentences[2] == (
-        "4 of 16 trials (25%) diverged, in 1 of 4 cells (every trial in 1 of them); the means leave them out."
+        "4 of 16 trials (25%) diverged, in 1 of 4 settings (every trial in 1 of them); the means leave them "
+        "out."
     )
 
 

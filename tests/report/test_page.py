@@ -18,6 +18,7 @@ from selftrain.io.csv_file import write_csv
 from selftrain.plots.previews import LARGE, SMALL
 from selftrain.report.page.excerpts import MOST_COLUMNS, MOST_ROWS
 from selftrain.report.page.render import PublishedCube, render
+from selftrain.report.sections import Narrative
 from selftrain.report.studies import StudyReport
 from selftrain.stats.claims import Claim, Verdict
 from selftrain.stats.summary import as_table, summarize
@@ -92,11 +93,11 @@ def draw(folder, caption="Error against M.", size=(60, 40)):
     (folder / "captions.json").write_text(json.dumps([{"name": "error", "caption": caption}]))
 
 
-def publish(results, folder="demo", cube=None, findings=("More data helps.",), **figure):
+def publish(results, folder="demo", cube=None, findings=("More data helps.",), said={}, **figure):
     cube = made_up.teacher_student(M=[0, 400]) if cube is None else cube
     draw(results / folder / "figures", **figure)
     write_csv(as_table(summarize(cube)), results / folder / "summary.csv")
-    return PublishedCube(folder, cube, list(findings))
+    return PublishedCube(folder, cube, Narrative(list(findings), **said))
 
 
 def study(*claims, experiments=()):
@@ -254,5 +255,5 @@ def test_a_missing_or_damaged_file_is_named(tmp_path, file, message, content):
 
 def test_empty_results_say_so(tmp_path):
     assert "no results yet" in page(tmp_path, []).text
-    bare = PublishedCube("demo", made_up.classification(), [])
+    bare = PublishedCube("demo", made_up.classification(), Narrative())
     assert "no figures in demo/figures" in page(tmp_path, [bare]).text

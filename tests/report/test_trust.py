@@ -14,8 +14,9 @@ from drawing import built, figure_of
 from selftrain.core.status import Status
 from selftrain.plots import views
 from selftrain.plots.automatic import automatic_charts
+from selftrain.report import findings
 from selftrain.report.experiment import describe
-from selftrain.report.findings import findings
+from selftrain.report.sections import Narrative
 from selftrain.stats.summary import summarize
 from selftrain.tasks.teacher_student.report.section import section
 
@@ -31,8 +32,9 @@ class Told:
         self.cube = cube.drop_vars([name for name in cube.coords if name not in cube.dims])
         self.summary = summarize(self.cube)
         said = section(self.cube, self.summary)
-        self.text, self.tables = " ".join(said.findings), said.tables
-        self.plots = built([next(automatic_charts(self.cube, self.summary)), *said.leading, *said.further])
+        self.text, self.tables = " ".join(Narrative.of(vars(said)).sentences), said.tables
+        self.findings = said.findings
+        self.plots = built(said.figures)
 
 
 def first_axes(cube):
@@ -49,7 +51,7 @@ def test_a_boolean_axis_keeps_both_series(tmp_path):
 def test_unused_rows_give_no_best_M_and_no_gain(tmp_path):
     told = Told(tmp_path, N=60, M=[0, 10, 100, 10000], noise=0.1)
     assert "unlabeled rows are unused" in told.text and "unlabeled rows are unused" in told.cube.notes
-    assert not re.search("best|R²|improves|matters", told.text) and "gain" not in told.plots
+    assert not re.search("best|R²|helped|matters", told.text) and "gain" not in told.plots
     assert (told.tables["gain"].gain == 0).all()
 
 
@@ -129,7 +131,7 @@ def test_noise_is_seldom_called_an_effect(trials):
     cube = cube.drop_vars(["generalization_error", "rate"]).assign_attrs(metrics="error")
     for seed in range(20):
         cube["error"][...] = np.random.default_rng(seed).lognormal(-3, 1, cube["error"].shape)
-        claims += "No swept setting has a clear effect" not in findings(cube, summarize(cube))[0]
+        claims += "No setting has a clear effect" not in findings.section(cube, summarize(cube)).findings[0]
     assert claims <= 3
 
 
@@ -190,7 +192,7 @@ def random_cube(seed):
 @pytest.mark.parametrize("seed", range(16))
 def test_any_cube_is_drawn_and_worded(tmp_path, seed):
     cube = random_cube(seed)
-    sentences = describe(cube, tmp_path, section)
+    sentences = describe(cube, tmp_path, section).sentences
     captions = json.loads((tmp_path / "figures/captions.json").read_text())
     text = " ".join([*sentences, *(entry["caption"] for entry in captions)])
     assert not re.search(r"\b(nan|inf|None|True|False|np\.)", text), text

@@ -159,31 +159,16 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Overwrite an existing config.yaml.")] = False,
 ) -> None:
     """Write a commented config.yaml to edit."""
-    from selftrain.core.files import write_bytes
-    from selftrain.pipeline.config.locations import find_study
+    from selftrain.cli.init import write_config
 
-    path = Path("config.yaml")
-    if path.exists() and not force:
-        raise UserError(f"{path}: already exists. Move it away, or pass --force to overwrite it.")
-    if data is not None:
-        from selftrain.tasks.classification.starter import starter_config
-
-        settings = _reading(decimal, encoding, header, date_order, id) | {
-            "minus_one": minus_one,
-            "groups": groups,
-        }
-        if merge_labels:
-            settings["merge_labels"] = True
-        text, reading = starter_config(
-            data, target, **settings, types=_kinds(types or []), ignore=ignore or []
-        )
-        print(*reading, sep="\n")
-    elif target is not None:
-        raise UserError(f"--target {target} names a column, so it needs --data FILE.")
-    else:
-        text = find_study(study).read_text(encoding="utf-8")
-    write_bytes(path, text.encode())
-    print(f"Wrote {path}. Edit it, then: selftrain run")
+    settings = _reading(decimal, encoding, header, date_order, id) | {
+        "minus_one": minus_one,
+        "groups": groups,
+    }
+    if merge_labels:
+        settings["merge_labels"] = True
+    settings |= {"types": _kinds(types or []), "ignore": ignore or []}
+    write_config(study, data, target, settings, force=force)
 
 
 @app.command()
@@ -274,3 +259,5 @@ def main() -> None:
         sys.exit(f"error: {explain(error)}")
     except MemoryError:
         sys.exit("error: there is not enough memory. Give less data, or more memory.")
+    finally:
+        gc.freeze()  # or Python would look through all that it has loaded before it exits

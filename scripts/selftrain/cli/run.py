@@ -1,6 +1,5 @@
 """`selftrain run`: Snakemake in this process, behind a progress bar and plain messages."""
 
-import gc
 import os
 import re
 import signal
@@ -32,7 +31,6 @@ def run_pipeline(arguments: list[str], recompute: str | None, assignments: list[
     request.launch = _launched_early(request, words)
     if request.launch and not request.launch.jobs:
         conclude(request.launch)
-        gc.freeze()  # or Python would look through all that it has loaded before it exits
         return 0
     parser, options = driver.parsed(words)
     request.options = options

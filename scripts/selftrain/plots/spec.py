@@ -139,7 +139,13 @@ class Chart:
         texts = [
             text
             for panel in self.panels
-            for text in (panel.y.label, panel.x.label, panel.title, *panel.legend)
+            for text in (
+                panel.y.label,
+                panel.x.label,
+                panel.title,
+                *panel.legend,
+                *(panel.y.ticks or {}).values(),
+            )
         ]
         return [text for text in dict.fromkeys([*texts, *self.legend]) if text]
 

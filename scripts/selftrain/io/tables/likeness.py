@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from typing import NamedTuple
 
 from selftrain.io.columns.spellings import NO_NUMBER, tidy
@@ -55,5 +56,10 @@ class Likeness:
 
 
 def _value(cell: str) -> str:
-    text = tidy(cell[:200]).strip('"').casefold()
+    return _tidied(cell[:200])
+
+
+@lru_cache(maxsize=2**16)  # several layouts are tried on the same sample
+def _tidied(cell: str) -> str:
+    text = tidy(cell).strip('"').casefold()
     return "" if text in NO_NUMBER else text

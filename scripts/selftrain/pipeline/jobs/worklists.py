@@ -41,7 +41,7 @@ def write_code(plan: Plan, work: Path) -> None:
     work.mkdir(parents=True)
     _clear_leftovers(plan, work)
     if not (work / "code").exists():
-        write_files(work / "code", plan.source.files)
+        plan.source.copy_to(work / "code")
     write_files(work / "code", workflow_files())
 
 

@@ -6,6 +6,7 @@ import os
 import re
 import zipfile
 from contextlib import suppress
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ class Source:
     def __init__(self, package: Path = PACKAGE, known: dict[str, Any] | None = None) -> None:
         """`known` is an earlier one's `record`."""
         self.files: dict[str, bytes] = {}
+        self._origins: dict[str, tuple[str, int]] = {}  # each file's path and date
         for folder, folders, names in os.walk(package):
             folders[:] = [name for name in folders if name not in ("__pycache__", "_project")]
             place = Path("selftrain", Path(folder).relative_to(package)).as_posix()
@@ -33,6 +35,7 @@ class Source:
                 if name.endswith(_SUFFIXES) and not name.startswith("."):
                     with open(os.path.join(folder, name), "rb") as file:
                         self.files[f"{place}/{name}"] = file.read()
+                        self._origins[f"{place}/{name}"] = file.name, os.fstat(file.fileno()).st_mtime_ns
         self.record: dict[str, syntax.Module] = {}  # what has been parsed, by a digest of the text
         self._known = known or {}
         self._keys: dict[str, str] = {}
@@ -65,6 +68,16 @@ class Source:
 
     def digest(self) -> str:
         return digest_of(self.files)
+
+    def copy_to(self, folder: Path) -> None:
+        """With the bytecode that Python has made of it, which is valid for a file of the same date."""
+        write_files(folder, self.files)
+        for name, (origin, date) in self._origins.items():
+            if name.endswith(".py"):
+                with suppress(OSError):
+                    os.utime(folder / name, ns=(date, date))
+                    bytecode = Path(cache_from_source(origin)).read_bytes()
+                    write_files(Path(), {cache_from_source(str(folder / name)): bytecode})
 
     def keep_zipped(self, path: Path, others: dict[str, bytes]) -> None:
         """Write the package and `others` as a zip, unless `path` holds just that already."""

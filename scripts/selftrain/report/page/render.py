@@ -88,7 +88,7 @@ def render(
 
 def _with_code(sentence: str) -> Markup:
     """Escaped, with what is between backticks as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(sentence)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
 def _chapters(

@@ -5,12 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context
-from sklearn.tree import ExtraTreeClassifier
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
+
+MOST_ONE_HOT = 10_000  # rows × classes
 
 
 @dataclass
 class Forest:
-    """scikit-learn's `ExtraTreesClassifier`, tree for tree.
+    """scikit-learn's `ExtraTreesClassifier`, but for ties between splits.
 
     That class clones, seeds and checks each tree anew, which on few rows takes far longer than growing it.
     """
@@ -19,22 +21,26 @@ class Forest:
     seed: int
     min_samples_leaf: int = 1
     trees: list[Any] = field(default_factory=list)
+    classes_: Any = None
 
     def fit(self, x: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         x = _checked(x)
+        self.classes_, y = np.unique(y, return_inverse=True)
+        # Squared error on one-hot rows is Gini's impurity, and a regression tree does not check its labels.
+        is_small = len(y) * len(self.classes_) <= MOST_ONE_HOT
+        kind = ExtraTreeRegressor if is_small else ExtraTreeClassifier
+        targets = np.eye(len(self.classes_))[y] if is_small else y
         generator = np.random.RandomState(self.seed)
         seeds = [generator.randint(np.iinfo(np.int32).max) for _ in range(self.count)]
         self.trees = []
         with config_context(skip_parameter_validation=True, assume_finite=True):
             for seed in seeds:
                 generator.seed(seed)
-                tree = ExtraTreeClassifier(min_samples_leaf=self.min_samples_leaf, random_state=generator)
-                self.trees.append(tree.fit(x, y, sample_weight, check_input=False))
+                tree = kind(
+                    min_samples_leaf=self.min_samples_leaf, max_features="sqrt", random_state=generator
+                )
+                self.trees.append(tree.fit(x, targets, sample_weight, check_input=False))
         return self
-
-    @property
-    def classes_(self) -> np.ndarray:
-        return self.trees[0].classes_
 
     @property
     def n_features_in_(self) -> int:
@@ -51,7 +57,7 @@ class Forest:
             raise ValueError(f"The rows have {x.shape[1]} features, and the trees {self.n_features_in_}.")
         total = np.zeros((len(x), len(self.classes_)))
         for tree in self.trees:
-            total += tree.tree_.predict(x)
+            total += tree.tree_.predict(x).reshape(total.shape)
         return total / len(self.trees)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from selftrain.core import caches
 from selftrain.core.files import file_digest, fingerprint
-from selftrain.io.dataset import UNLABELED, Dataset
+from selftrain.io.dataset import UNLABELED
 from selftrain.io.formats import ReadOptions
 from selftrain.semi_supervised.sizes import held_out
 
@@ -55,31 +55,15 @@ class DataSummary:
 
 
 def summary_of(reading: ReadOptions, files: list[Path], digest: Callable[[Path], str]) -> DataSummary:
-    # Messages name the files.
-    return DataSummary(**_remembered([repr(reading), [*map(digest, files)]], lambda: asdict(_read(reading))))
-
-
-def pool_difference(data: Dataset, content: str) -> str:
-    """Sentences on how the pool differs from the labeled rows. A run takes over what `init` has found."""
-
-    def tested() -> str:
-        from selftrain.semi_supervised import drift
-
-        return drift.difference(data)
-
-    return _remembered(content, tested)
-
-
-def _remembered(question: Any, find: Callable[[], Any]) -> Any:
-    """An answer that JSON can hold. It lasts until the code that reads and compares data changes."""
+    # Messages name the files, and the readers' code decides what they hold.
     package = Path(__file__).parents[2]
-    code = sorted([Path(__file__), *package.glob("io/**/*.py"), *package.glob("semi_supervised/**/*.py")])
-    name = f"data-{fingerprint([question, [*map(file_digest, code)]])}.json"
+    readers = sorted([Path(__file__), *package.glob("io/**/*.py"), *package.glob("semi_supervised/**/*.py")])
+    name = f"data-{fingerprint([repr(reading), [*map(digest, files)], [*map(file_digest, readers)]])}.json"
     if cached := caches.read(name):
-        return json.loads(cached)
-    answer = find()
-    caches.write(name, json.dumps(answer).encode())
-    return answer
+        return DataSummary(**json.loads(cached))
+    summary = _read(reading)
+    caches.write(name, json.dumps(asdict(summary)).encode())
+    return summary
 
 
 def _read(reading: ReadOptions) -> DataSummary:
@@ -87,6 +71,7 @@ def _read(reading: ReadOptions) -> DataSummary:
 
     from selftrain.io import label_requests
     from selftrain.io.loader import content_digest, load_dataset, split_warnings
+    from selftrain.semi_supervised import drift
     from selftrain.semi_supervised.sizes import MOST_CATEGORIES, MOST_WORDS
 
     data = load_dataset(reading)
@@ -101,8 +86,7 @@ def _read(reading: ReadOptions) -> DataSummary:
     picked = np.zeros(len(data.y), bool) if data.picked is None else data.picked
     labels = data.y[(data.y != UNLABELED) & ~data.is_test & ~picked]
     warnings = split_warnings(data)
-    content = content_digest(data)
-    difference = pool_difference(data, content)
+    difference = drift.difference(data)
     earlier = reading.previous_export
     if data.split_groups is None:
         groups = np.flatnonzero(data.y != UNLABELED)
@@ -117,7 +101,7 @@ def _read(reading: ReadOptions) -> DataSummary:
         test=int(data.is_test.sum()),
         notes=list(data.notes),
         warnings=[*data.warnings, *warnings],
-        content=content,
+        content=content_digest(data),
         texts=len(data.texts),
         timed=data.times is not None,
         picked=int(picked.sum()),

@@ -15,11 +15,10 @@ from selftrain.core.errors import UserError
 from selftrain.core.text import counted
 from selftrain.io.dataset import UNLABELED, Dataset
 from selftrain.io.formats import TABLES, ReadOptions
-from selftrain.io.loader import content_digest, load_dataset, split_warnings
+from selftrain.io.loader import load_dataset, split_warnings
 from selftrain.io.parts import Log, quoted
 from selftrain.io.sources import checked_format, within_memory
 from selftrain.semi_supervised.encoders.lookup import INSTALL, SUGGESTED
-from selftrain.tasks.classification.metadata import pool_difference
 
 TARGET_NAMES = ("label", "labels", "class", "target", "y", "outcome", "class_label", "diagnosis", "species")
 KIND_NOUNS = {
@@ -54,7 +53,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
         chosen = chosen | {"groups": data.groups_name}
     N, M, uses_all = _sweep(data, path)
     try:
-        warnings = [*data.warnings, *split_warnings(data), pool_difference(data, content_digest(data))]
+        warnings = [*data.warnings, *split_warnings(data)]
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 
@@ -109,7 +108,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
     ]
     sentences += _description(data, path)
     sentences.append(f"The sweep trains on {N:,} labeled rows and up to {M[-1]:,} unlabeled ones.")
-    return "\n".join(lines) + "\n", sentences + [f"warning: {warning}" for warning in warnings if warning]
+    return "\n".join(lines) + "\n", sentences + [f"warning: {warning}" for warning in warnings]
 
 
 def _guess_target(path: Path, reading: ReadOptions) -> str:
@@ -139,7 +138,7 @@ def _guess_target(path: Path, reading: ReadOptions) -> str:
 
 
 def _sweep(data: Dataset, path: Path) -> tuple[int, list[int], bool]:
-    """N, up to four values of M that are a factor of three apart, and whether N takes every label."""
+    """N, up to three values of M that are a factor of three apart, and whether N takes every label."""
     unlabeled = int((data.y == UNLABELED).sum())
     labeled = len(data.y) - unlabeled - int(data.is_test.sum())
     available = labeled if data.is_test.any() else labeled - round(TEST_SHARE * labeled)
@@ -156,7 +155,7 @@ def _sweep(data: Dataset, path: Path) -> tuple[int, list[int], bool]:
         N = max(classes, min(max(_rounded(available // 10), 5 * classes), available // 2, most))
     pool = unlabeled + available - N
     largest = min(pool, MOST_UNLABELED[data.kind])
-    smaller = {_rounded(largest // factor) for factor in (3, 9, 27)}
+    smaller = {_rounded(largest // factor) for factor in (3, 9)}
     return N, [*sorted(size for size in smaller if size >= classes), largest], available == N
 
 

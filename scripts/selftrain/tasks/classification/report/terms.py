@@ -6,6 +6,8 @@ TERMS = {
     "trial, trials": "one repetition, with a new random choice of the rows to train and to test on",
     "self-trained model": "the model that learns from the labels, and from its own guesses on unlabeled rows",
     "labeled-only model": "the same kind of model, trained on the labels alone",
+    "expect": "the range in brackets holds the score 19 times in 20",
+    "plain logistic regression": "a standard linear classifier, as a yardstick",
     "balanced accuracy": "the mean over the classes of the share of their rows that is labeled rightly",
     "recall": "the share of a class's rows that is labeled rightly",
     "pool": "the unlabeled rows",

@@ -111,7 +111,7 @@ def _why_no_gain(cube: xr.Dataset, best: Answer, score: float) -> str:
         else "`algorithm: auto`, or more labels"
     )
     if best.verdict == "too little evidence":
-        return "With so few labels to test on, a small gain looks like chance. More labels would settle it."
+        return "With so few labels, even a real gain cannot be told from chance. More would settle it."
     if score >= NEARLY_PERFECT:
         return "That is expected when the labels alone leave so few errors. Try a smaller N to see a gain."
     return (

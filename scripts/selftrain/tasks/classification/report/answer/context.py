@@ -20,13 +20,14 @@ def context(cube: xr.Dataset, answer: Answer) -> list[str]:
     if answer.cell["M"] == 0:
         return []
     others = [axis for axis in cubes.axes(cube) if axis not in ("M", "N")]
-    rivals = judged(through(cube, answer.cell, *others), answer.compared)
-    sentences = [
-        _along(cube, answer, "N", "By the number of labels"),
-        _along(cube, answer, "M", "With fewer unlabeled rows") if answer.verdict != "gain" else None,
-        _tally(rivals[rivals["pairs"] > 0]),
-        _better_baseline(cube, answer, rivals),
-    ]
+    sentences = []
+    if cube.sizes["N"] > 1:
+        sentences.append(_along(cube, answer, "N", "By the number of labels"))
+    if answer.verdict != "gain":
+        sentences.append(_along(cube, answer, "M", "With fewer unlabeled rows"))
+    if answer.compared > 1:
+        rivals = judged(through(cube, answer.cell, *others), answer.compared)
+        sentences += [_tally(rivals[rivals["pairs"] > 0]), _better_baseline(cube, answer, rivals)]
     return [sentence for sentence in sentences if sentence]
 
 

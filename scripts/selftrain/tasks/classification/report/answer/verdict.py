@@ -52,7 +52,7 @@ def answer(cube: xr.Dataset) -> Answer:
         sentence = "M = 0 in every setting, so there is nothing to compare."
         return Answer(cell, metric, Estimate(), "too little evidence", sentence, is_idle=True)
 
-    compared = max(1, int((paired_gain(largest)["pairs"] > 0).sum()))
+    compared = max(1, int(baselines.scores(largest, metric)[1].notnull().any("trial").sum()))
     # The highest score and not the highest gain, which would favour the model with the weakest baseline.
     best = max(
         judged(largest, compared).to_dict("records"),
