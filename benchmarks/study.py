@@ -1,9 +1,10 @@
-"""Shipped studies from command to report, beside what `plan` expected, as a table.
+"""Shipped studies from command to report, as a table. Each starts with an empty store and a compiled kernel.
 
-python -m benchmarks.study [STUDY…] [--folder DIR] [--device cuda]
+python -m benchmarks.study [STUDY…] [--against COMMIT] [--folder DIR] [--device cuda]
 """
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -12,8 +13,11 @@ from contextlib import chdir
 from pathlib import Path
 
 from benchmarks.processes import measure
+from benchmarks.revisions import checkouts
 from benchmarks.support import processor
 from selftrain.core.parallel import available_cores
+
+COLUMNS = ("Study", "Code", "Device", "Time", "`plan` said", "Largest process", "Wall time in the kernel")
 
 
 def row(study: str, device: str | None) -> list[str]:
@@ -28,9 +32,8 @@ def row(study: str, device: str | None) -> list[str]:
     inside = sum(map(float, re.findall(r"seconds in the kernel: (\S+)", counted)))
     share = inside / seconds / (1 if gpus else available_cores())
     return [
-        f"`{study}`",
         ", ".join(sorted(gpus)) or "CPU",
-        f"{seconds:.0f} s" if seconds < 600 else f"{seconds / 60:.1f} min",
+        f"{seconds:.1f} s" if seconds < 600 else f"{seconds / 60:.1f} min",
         expected[1] if expected and not gpus else "",
         f"{megabytes:.0f} MB",
         f"{share:.0%}" if inside else "",
@@ -40,18 +43,24 @@ def row(study: str, device: str | None) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=["paper"])
-    parser.add_argument("--folder", type=Path, help="an empty folder in which to keep one study's results")
+    parser.add_argument("--against", help="a commit to time as well, on its own version of each study")
+    parser.add_argument("--folder", type=Path, help="in which to keep the results, as CODE/STUDY/results")
     parser.add_argument("--device", choices=["cpu", "cuda"], help="in place of the study's own setting")
     arguments = parser.parse_args()
     print(f"{processor()}, {available_cores()} cores.\n")
-    print(
-        f"| Study | Device | Time | `plan` said | Largest process | Wall time in the kernel |\n{'|---' * 6}|"
-    )
-    for study in arguments.studies:
-        with tempfile.TemporaryDirectory() as scratch, chdir(arguments.folder or scratch):
-            if Path("results").exists():
-                parser.error("the folder has results already, which the run would reuse")
-            print(f"| {' | '.join(row(study, arguments.device))} |", flush=True)
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    with tempfile.TemporaryDirectory() as scratch:
+        versions = checkouts(arguments.against, Path(scratch))
+        for number, study in enumerate(arguments.studies):
+            for name, checkout in versions.items():
+                os.environ["PYTHONPATH"] = str(checkout / "scripts")
+                folder = (arguments.folder or Path(scratch, str(number))) / name / study
+                if folder.exists():
+                    parser.error(f"{folder} exists already, and the run would reuse its results")
+                folder.mkdir(parents=True)
+                with chdir(folder):
+                    measure("selftrain", "doctor")  # which compiles the kernels
+                    print(f"| `{study}` | {name} | {' | '.join(row(study, arguments.device))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def test_the_function_runs_with_a_rule_of_its_own_and_again_from_an_archive(tmp_
     cube, worst = project.cube("gaussians"), pd.read_csv(project.folder / "worst.csv")
     assert worst.risk.to_numpy() == pytest.approx(cube.risk.max("trial").to_numpy().ravel())
     assert 0.0668 < cube.risk.sel(M=1000).median() < 0.075 < cube.risk.sel(M=0).median()  # Φ(−1.5) = 0.0668
-    assert "improves the risk in 4 of 4 cells" in project.command("report")
+    assert "helped in all 4 settings" in project.command("report")
 
     in_process.command(project.folder, "archive", "kept.zip", "--store")
     module = project.folder / "gaussians.py"

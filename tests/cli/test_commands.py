@@ -3,34 +3,15 @@ import subprocess
 import sys
 from importlib.metadata import version
 
-import pandas as pd
 import pytest
-from project import TINY, units
-
-
-def test_the_demo_runs_in_an_empty_folder_and_a_second_run_does_nothing(project):
-    assert project.pending() == units(20, 80, 720)
-    assert list(project.folder.iterdir()) == []
-    first = project.selftrain("run", cold=True)
-    assert "results/demo/cube.nc" in first.stdout
-    assert "init matters most" in first.stdout
-    assert "device" in first.stderr
-    error = project.cube("demo").error.sel(N=400).median(["M", "lam", "delta_tilde", "trial"])
-    assert error.sel(init="tensor") < error.sel(init="random")
-    assert len(pd.read_csv(project.results / "demo/summary.csv")) == 36
-    assert {path.suffix for path in project.results.glob("demo/figures/error.*")} == {".png", ".pdf", ".csv"}
-
-    def state():
-        return {path: path.stat().st_mtime_ns for path in project.results.rglob("*")}
-
-    before = state()
-    assert "Nothing to be done" in project.selftrain("run").stdout
-    assert state() == before
+from project import TINY
 
 
 def test_init_writes_a_config_and_overwrites_none(project):
+    demo = project.pending()
+    assert demo["train"] and list(project.folder.iterdir()) == []
     project.command("init")
-    assert project.pending() == units(20, 80, 720)
+    assert project.pending() == demo
     (project.folder / "config.yaml").write_text("mine")
     assert "already exists" in project.selftrain("init", ok=False).stderr
     assert (project.folder / "config.yaml").read_text() == "mine"

@@ -33,7 +33,7 @@ def test_a_mapping_gives_cubes_and_shares_the_store_with_the_command_line(tmp_pa
     typed = TINY | {"M": np.array([0, 40]), "N": np.int64(30), "lam": (np.float32(0.3),), "K": range(2, 3)}
     cube = selftrain.run({"experiments": {"a": typed}}, cores=2)["a"]
     printed = capsys.readouterr()
-    assert "Computing 3 generate" in printed.err and "Against M = 0" in printed.out
+    assert "Computing 3 generate" in printed.err and "Unlabeled data made no clear difference" in printed.out
     project = Project(tmp_path).write({"a": TINY | {"lam": [0.3], "K": [2], "trials": 4}})
     xr.testing.assert_identical(cube, project.cube())
     assert project.pending() == units(1, 1, 2)

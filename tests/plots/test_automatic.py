@@ -34,16 +34,15 @@ def test_a_cube_on_disk_gives_every_file_with_the_right_points(tmp_path):
     cube["error_history"][{"M": 0, "iteration": -1}] = np.nan
     cube.to_netcdf(tmp_path / "cube.nc")
     with xr.open_dataset(tmp_path / "cube.nc") as opened:
-        assert len(describe(opened, tmp_path)) == 3
+        assert len(describe(opened, tmp_path).findings) == 5
     figures = tmp_path / "figures"
     names = [entry["name"] for entry in json.loads((figures / "captions.json").read_text())]
-    assert names == ["error", "error_heat_map", "error_history", "gain"]
+    assert names == ["gain", "error", "error_history"]
     expected = {f"{name}.{suffix}" for name in names for suffix in ("png", "pdf", "csv")}
     assert {path.name for path in figures.iterdir()} == expected | {"captions.json"}
     means = cube["error"].mean("trial").to_numpy().ravel()
     assert pd.read_csv(tmp_path / "summary.csv")["error_mean"].to_numpy() == pytest.approx(means)
-    for name in ("error", "error_heat_map"):
-        assert pd.read_csv(figures / f"{name}.csv")["mean"].to_numpy() == pytest.approx(means)
+    assert pd.read_csv(figures / "error.csv")["mean"].to_numpy() == pytest.approx(means)
     paths = cube["error_history"].to_numpy().mean(axis=-2).ravel()
     assert pd.read_csv(figures / "error_history.csv")["mean"].to_numpy() == pytest.approx(paths[paths > 0])
 
@@ -107,14 +106,18 @@ def test_a_curve_breaks_at_a_lost_cell_and_shows_the_diverged_shares():
 
 
 def test_a_heat_map_puts_each_mean_and_share_in_its_square():
-    cube = made_up.with_status(errors_only(M=[0, 10], N=[5, 6]), Status.DIVERGED, M=1, N=0)
+    cube = errors_only(M=list(range(8)), N=list(range(5, 12)))
+    cube = made_up.with_status(cube, Status.DIVERGED, M=1, N=0)
     cube = made_up.with_status(cube, Status.DIVERGED, M=0, N=1, trial=[0, 1])
     axes = figure_of(drawn(cube)["error_heat_map"]).axes[0]
-    texts = {text.get_position(): text.get_text() for text in axes.texts}
-    turn = 1 if "M" in axes.get_xlabel() else -1
-    (cross,) = (line for line in axes.lines if line.get_marker() == "x")
-    assert cross.get_xydata().tolist() == [[1.5, 0.5][::turn]]
-    assert texts[(0.5, 1.5)[::turn]] == f"{cube['error'].sel(M=0, N=6).mean().item():.3g}\n(25%)"
+    marks = {line.get_marker(): line.get_xydata().tolist() for line in axes.lines}
+    assert marks == {"x": [[1.5, 0.5]], "o": [[0.5, 1.5]]}
+    means = cube["error"].mean("trial").squeeze().transpose("N", "M")
+    np.testing.assert_allclose(axes.collections[0].get_array().filled(np.nan), means)
+
+
+def test_a_heat_map_is_not_drawn_of_what_the_curves_show():
+    assert list(drawn(errors_only(M=list(range(8)), N=list(range(5, 11))))) == ["error"]
 
 
 @pytest.mark.parametrize(("factor", "scale"), [(1, "linear"), (1e-4, "log")])

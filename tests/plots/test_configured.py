@@ -87,7 +87,7 @@ def test_a_setting_that_no_experiment_sweeps_can_be_an_axis_of_the_figure(folder
         ({"x": "n"}, "x = n is not a setting of a"),
         ({"hue": "N"}, "x and hue are both N"),
         ({"experiments": ["c"]}, "experiments names c"),
-        ({"colour": "M"}, "Did you mean col"),
+        ({"hues": "M"}, "Did you mean hue"),
         ({"width": 0}, "width = 0 should be"),
         ({"log": True}, "log = true should be"),
         ({"style": {"font.sise": 3}}, "style.font.sise is not one of"),

@@ -93,11 +93,11 @@ def draw(folder, caption="Error against M.", size=(60, 40)):
     (folder / "captions.json").write_text(json.dumps([{"name": "error", "caption": caption}]))
 
 
-def publish(results, folder="demo", cube=None, findings=("More data helps.",), said={}, **figure):
+def publish(results, folder="demo", cube=None, findings=("More data helps.",), said=(), **figure):
     cube = made_up.teacher_student(M=[0, 400]) if cube is None else cube
     draw(results / folder / "figures", **figure)
     write_csv(as_table(summarize(cube)), results / folder / "summary.csv")
-    return PublishedCube(folder, cube, Narrative(list(findings), **said))
+    return PublishedCube(folder, cube, Narrative(list(findings), **dict(said)))
 
 
 def study(*claims, experiments=()):
@@ -108,10 +108,21 @@ def cells(table):
     return [[cell.text for cell in row.all()] for row in table.all("tr")]
 
 
-def test_findings_come_first_and_provenance_last(tmp_path):
-    headings = [e.text for e in page(tmp_path, [publish(tmp_path)]).all() if e.tag in ("h2", "h3")]
-    title = "A made-up sweep"
-    assert headings == ["Findings", title, title, "Figures", "Tables", "Config", "Provenance"]
+def test_one_sentence_and_one_figure_lead_and_all_but_three_findings_are_folded(tmp_path):
+    section = publish(tmp_path, findings=list("abcdef"), said={"details": ["g"], "steps": ["Next: `x`."]})
+    (article,) = page(tmp_path, [section]).all("article")
+    parts = [child for child in article.children if isinstance(child, Element)]
+    assert [part.tag for part in parts] == ["h2", "p", "figure", "ul", "p", *["details"] * 3]
+    assert [part.text for part in (parts[1], parts[3], *parts[4].all("code"))] == ["a", "b c d", "x"]
+    assert [item.text for item in parts[5].all("li")] == ["e", "f", "g"]
+
+
+def test_a_term_is_explained_once_where_it_first_shows(tmp_path):
+    said = {"terms": {"M": "rows", "λ, lam": "weight", "N": "labels", "d": "size"}, "details": ["At N."]}
+    sections = [publish(tmp_path, name, findings=["Lam or lam.", "N, λ, s.d."], said=said) for name in "ab"]
+    first, second = page(tmp_path, sections).all("article")
+    assert [terms.text for terms in first.all("ul", "terms")] == ["lam: weight.", "M: rows.", "N: labels."]
+    assert not second.all("ul", "terms")
 
 
 def test_the_page_loads_nothing_and_every_link_leads_somewhere(tmp_path):
@@ -138,10 +149,12 @@ def test_user_text_stays_text(tmp_path):
     cube.attrs |= {"notes": json.dumps([text]), "inputs": json.dumps({text: text}), "devices": text}
     words = {name: text for name, value in vars(CLAIM).items() if type(value) is str}
     report = StudyReport(text, text, [dataclasses.replace(CLAIM, **words)], "nowhere", [])
-    document = page(tmp_path, [publish(tmp_path, cube=cube, findings=[text], caption=text)], [report])
+    document = page(
+        tmp_path, [publish(tmp_path, cube=cube, findings=[text, f"`{text}`"], caption=text)], [report]
+    )
     assert not document.all("script")
     assert document.all("img")[0].attrs["alt"] == text
-    for tag in ("title", "h3", "li", "p", "figcaption", "td", "dd", "summary"):
+    for tag in ("title", "h2", "li", "p", "figcaption", "td", "dd", "summary"):
         assert any(text in element.text for element in document.all(tag)), tag
 
 
@@ -154,8 +167,8 @@ def test_the_same_results_give_the_same_page_anywhere(tmp_path):
 def test_a_claim_shows_its_verdict_in_words_and_its_rule_on_expansion(tmp_path):
     failed = dataclasses.replace(CLAIM, verdict=Verdict.FAILS)
     document = page(tmp_path, [], [study(CLAIM, failed, failed)])
-    counts = [item.text for item in document.all("ul", "tally")[0].all("li")]
-    assert counts == ["0 ✓ Holds", "1 ◐ Holds under a condition", "2 ✗ Does not hold", "0 ? Inconclusive"]
+    headline = "Of the 3 claims that were tested, 1 holds under a condition and 2 do not hold."
+    assert document.all("p", "headline")[0].text == headline
     claim = document.all("details", "claim")[0]
     assert claim.all("summary")[0].text == (
         "◐ Holds under a condition Error falls with M · Fig. 5 Condition: only at small steps "
@@ -184,16 +197,16 @@ def test_a_study_ranks_as_its_first_experiment_and_collapses_them(tmp_path):
         for name in ("first", "paper-a", "last", "paper-b/partial")
     ]
     document = page(tmp_path, sections, [study(CLAIM, experiments=["paper-a", "paper-b"])])
-    assert [article.all("h3")[0].text for article in document.all("article")] == [
+    assert [article.all("h2")[0].text for article in document.all("article")] == [
         "first",
         "The paper",
         "last",
     ]
     collapsed = document.all("details", "experiment")
-    assert [element.all("h3")[0].text for element in collapsed] == ["paper-a", "paper-b/partial"]
+    assert [element.all("h4")[0].text for element in collapsed] == ["paper-a", "paper-b/partial"]
     assert all("open" not in element.attrs and "More data helps." in element.text for element in collapsed)
     embedded = [base64.b64decode(image.attrs["src"].partition(",")[2]) for image in document.all("img")]
-    assert [Image.open(io.BytesIO(data)).width for data in embedded] == [LARGE, LARGE, SMALL, SMALL]
+    assert [Image.open(io.BytesIO(data)).width for data in embedded] == [LARGE, SMALL, SMALL, LARGE]
 
 
 def test_a_partial_cube_is_marked_among_the_findings(tmp_path):

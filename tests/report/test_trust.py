@@ -33,7 +33,7 @@ class Told:
         self.summary = summarize(self.cube)
         said = section(self.cube, self.summary)
         self.text, self.tables = " ".join(Narrative.of(vars(said)).sentences), said.tables
-        self.findings = said.findings
+        self.findings, self.steps = said.findings, said.steps
         self.plots = built(said.figures)
 
 
@@ -68,8 +68,11 @@ def test_divergence_counts_and_one_blown_up_trial_makes_no_trend(tmp_path):
         tmp_path, N=100, M=[0, 100, 400, 1600], eta=[0.5, 2, 6, 10, 14, 20], lam=0.5, **NEAR, trials=20
     )
     assert "eta matters most" in told.text and "largest stable step size is eta = 2" in told.text
-    assert "of 18 cells" in told.text and "hurts most at eta = 10, M = 100: 100% of the trials" in told.text
-    assert told.plots["error"].points.centre.max() < 10 and told.plots["gain"].points.gain.min() > -10
+    assert (
+        "of the 18 settings" in told.text
+        and "hurt most at eta = 10, M = 100: 100% of the trials" in told.text
+    )
+    assert told.plots["error"].points.centre.max() < 10 and told.tables["gain"].gain.min() > -10
     assert "No trend in M is fitted to 4 curves" in told.text
     if told.summary.trials_blown_up.any():  # which trials overflow, and which only grow, depends on rounding
         assert "blew up" in told.text and "blew up" in told.plots["error"].caption
@@ -199,3 +202,29 @@ def test_any_cube_is_drawn_and_worded(tmp_path, seed):
     assert all(sentence.endswith(".") for sentence in sentences)
     assert len(pd.read_csv(tmp_path / "summary.csv")) == cube["eta_used"].size
     assert all((tmp_path / "figures" / f"{entry['name']}.pdf").stat().st_size for entry in captions)
+
+
+def test_a_null_result_says_why_and_what_to_try(tmp_path):
+    told = Told(tmp_path, N=[60, 100], M=[0, 200], lam=[0.5, 1], noise=0.3, **NEAR, trials=6)
+    assert told.findings[0] == "Unlabeled data made no clear difference in any of the 2 settings."
+    assert re.search("is expected.*Try `inputs: mixture`", told.steps[0])
+    assert list(told.plots) == ["tuned_gain", "error"]
+    gain = told.tables["tuned_gain"]
+    assert told.plots["tuned_gain"].points["ci_low"].tolist() == gain["ci_low"].tolist()
+    control, treated = (layer for layer in told.plots["tuned_gain"].panels[0].layers if hasattr(layer, "low"))
+    assert control.y.tolist() == gain["control_mean"].tolist()
+    assert treated.y.tolist() == gain["self_trained_mean"].tolist()
+    assert (control.y.to_numpy() - treated.high.to_numpy()) == pytest.approx(gain["ci_low"].to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("errors", "is_drawn"),
+    [([0.6, 0.5, 0.3, 0.2, 0.15], True), ([0.6, 0.3, 0.6, 0.3, 0.15], False), ([0.3] * 5, False)],
+    ids=["a line", "a trend but no line", "no trend"],
+)
+def test_a_line_is_stated_and_drawn_only_if_it_fits(errors, is_drawn):
+    cube = made_up.teacher_student(M=[0, 25, 100, 400, 1600])
+    noise = np.random.default_rng(0).normal(0, 0.01, cube["error"].shape)
+    cube["error"][...] = np.reshape(errors, (5, 1, 1, 1, 1)) + noise
+    content = section(cube, summarize(cube))
+    assert ("scaling" in built(content.figures)) == ("R²" in " ".join(content.findings)) == is_drawn

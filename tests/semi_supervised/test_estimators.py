@@ -13,6 +13,7 @@ from sklearn.utils import all_estimators
 
 from selftrain import replay
 from selftrain.core.errors import UserError
+from selftrain.tasks.classification.report.answer.advice import advice
 from selftrain.tasks.classification.report.answer.verdict import answer
 
 pytestmark = [
@@ -182,7 +183,7 @@ def test_one_row_without_probabilities_is_named_and_is_no_divergence(tmp_path, t
 def test_the_answer_says_when_no_unlabeled_row_was_used(tmp_path, table):
     idle = cube(tmp_path, task(model="least_squares", threshold=0.999))
     assert not idle["iterations"].any()
-    sentence = answer(idle).sentence
-    assert sentence.startswith("No unlabeled row was used") and "threshold = 0.999" in sentence
-    assert "self-trained" not in sentence
-    assert "nlabeled row was used" not in answer(cube(tmp_path, task(model="least_squares"))).sentence
+    headline, reason = advice(idle, answer(idle)).findings
+    assert headline.startswith("No unlabeled row was used: use the labeled-only model")
+    assert "threshold = 0.999" in reason
+    assert not answer(cube(tmp_path, task(model="least_squares"))).is_idle

@@ -190,7 +190,7 @@ def test_memory_grows_no_faster_than_the_classes(monkeypatch):
 
 def test_a_tree_of_many_classes_stays_small():
     x, y = np.random.default_rng(0).normal(size=(14_000, 3)), np.arange(14_000) % 150
-    (tree,) = blend.trees(1, len(y), 150, seed=0).fit(x, y)
+    (tree,) = blend.trees(1, len(y), 150, seed=0).fit(x, y).trees
     assert tree.tree_.value.nbytes < 3e6
 
 

@@ -65,7 +65,7 @@ def test_a_class_without_pseudo_labels_gets_a_warning(tmp_path, shares):
     np.savez(tmp_path / "data.npz", *blobs(positives=0.08))
     # So strong a penalty leaves only the intercept, and argmax then names the majority for every row.
     found = cube(tmp_path, task("data.npz", N=50, class_shares=shares, model_options={"C": 1e-3}, trials=1))
-    assert ("the class 1 collapsed" in found.attrs["notes"]) == (shares == "free")
+    assert ("The class 1 collapsed" in found.attrs["notes"]) == (shares == "free")
 
 
 def test_the_pool_is_scored_from_the_array_that_training_uploaded():

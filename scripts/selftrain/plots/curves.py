@@ -103,6 +103,9 @@ def sweep_chart(
         strips.append(Panel(_diverged_shares(groups), x, shares, title))
 
     legend = _legend(cube, view)
+    if len(grid.columns) == 2 and len(legend) <= 3:  # without a column for it, the figure fits on a phone
+        curves[0] = replace(curves[0], legend=legend)
+        legend = {}
     has_strips = bool(table["trials_diverged"].any())
     columns = len(grid.columns)
     size = grid.size(beside=facets.legend_width(legend), taller=_STRIP if has_strips else 0)

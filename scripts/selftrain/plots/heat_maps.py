@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from selftrain.core.text import as_typed, percent, rounded
+from selftrain.core.text import as_typed
 from selftrain.plots import facets, labels, scales, style
 from selftrain.plots.spec import Chart, ColourBar, Flags, HeatMap, Layer, Look, Panel
 from selftrain.plots.views import View
@@ -17,12 +17,10 @@ def heat_map_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: st
     columns, rows = view.levels(cube, "x"), view.levels(cube, "y")
     table = points(view.select(summary), metric)
     centre = "median" if is_skewed(table) else "mean"
-    is_annotated = len(columns) <= 5 and len(rows) <= 6
 
     notes = [f"Each square is the {centre} of one setting's trials."]
     if table["trials_diverged"].any():
-        mark = "Brackets give the share" if is_annotated else "The area of a dot shows the share"
-        notes.append(f"{mark} of trials that diverged and are left out; × means all of them.")
+        notes.append("The area of a dot shows the share of trials that diverged; × means all of them.")
     if table["mean"].isna().any():
         notes.append("Grey squares have no value.")
     notes += view.omissions(cube)
@@ -35,7 +33,7 @@ def heat_map_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: st
     for title, own in grid.panels(table.assign(_share=diverged_share(table))):
         values = own.pivot(index=y, columns=x, values=centre).loc[rows, columns].to_numpy()
         shares = own.pivot(index=y, columns=x, values="_share").loc[rows, columns].to_numpy()
-        panels.append(Panel(_layers(values, shares, is_annotated), x_axis, y_axis, title))
+        panels.append(Panel(_layers(values, shares), x_axis, y_axis, title))
 
     subject = f"{centre.capitalize()} {cubes.words(cube, metric)} over {x} and {y}."
     return Chart(
@@ -62,10 +60,9 @@ def _colour_bar(cube: xr.Dataset, metric: str, values: pd.Series) -> ColourBar |
     return ColourBar(labels.in_words(cube, metric), (low, high), colour_map, scales.spans_decades(values))
 
 
-def _layers(values: np.ndarray, shares: np.ndarray, is_annotated: bool) -> list[Layer]:
+def _layers(values: np.ndarray, shares: np.ndarray) -> list[Layer]:
     """`shares` are those of the trials that diverged."""
-    texts = np.reshape(list(map(_annotation, values.flat, shares.flat)), values.shape)
-    layers: list[Layer] = [HeatMap(values, texts if is_annotated else None)]
+    layers: list[Layer] = [HeatMap(values)]
     largest = min(8, 120 / max(shares.shape))
     for share in np.unique(shares[shares > 0]):
         rows, columns = np.nonzero(shares == share)
@@ -73,11 +70,7 @@ def _layers(values: np.ndarray, shares: np.ndarray, is_annotated: bool) -> list[
             layers.append(
                 Flags(columns + 0.5, rows + 0.5, Look(style.INK, marker="x", marker_size=0.7 * largest))
             )
-        elif not is_annotated:
+        else:
             dot = Look(style.INK, marker_size=max(largest * share**0.5, 1.4), is_open=True)
             layers.append(Flags(columns + 0.5, rows + 0.5, dot))
     return layers
-
-
-def _annotation(value: float, share: float) -> str:
-    return f"{rounded(value)}\n({percent(share)})" if share > 0 else rounded(value)

@@ -47,7 +47,7 @@ def in_words(cube: xr.Dataset, name: str, inches: float = 2.3) -> str:
 
 
 def quantity(cube: xr.Dataset, name: str, inches: float = 2.3) -> str:
-    """An axis label for a paper: the words, then the symbol."""
+    """An axis label for print: the words, then the symbol."""
     mark = cube[name].attrs.get("symbol")
     if not mark:
         return in_words(cube, name, inches)

@@ -79,7 +79,7 @@ def _draw_panel(axes: Axes, panel: Panel, colour_bar: ColourBar | None) -> None:
     if panel.message:
         axes.text(0.5, 0.5, panel.message, transform=axes.transAxes, ha="center", color=style.MUTED)
     if panel.legend:
-        axes.legend(handles=_handles(panel.legend), fontsize=7, handlelength=1.6)
+        axes.legend(handles=_handles(panel.legend), fontsize=7.5, handlelength=2)
 
 
 def _draw_layer(axes: Axes, layer: Layer, colour_bar: ColourBar | None) -> None:

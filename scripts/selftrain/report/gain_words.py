@@ -51,12 +51,22 @@ class Comparison:
             tally = [f"{verb} in {len(cells):,}" for verb, cells in groups.items()]
             tally[0] += f" of the {count:,} settings"
             clauses = self._by_one_axis(groups) or tally
-        if len(self.better) and "control_mean" in self.cells:
-            words = cubes.words(self.cube, self.metric)
-            clauses[0] += f", at best taking the {words} {self._change(_largest(self.better, 1))}"
+        if len(self.better):
+            clauses[0] += self._at_best(_largest(self.better, 1))
         if len(clauses) > 1:
             clauses[-1] = f"and {clauses[-1]}"
         return f"{subject} {', '.join(clauses)}."
+
+    def _at_best(self, row: dict[Any, Any]) -> str:
+        words = cubes.words(self.cube, self.metric)
+        if "control_mean" in row:
+            return f", at best taking the {words} {self._change(row)}"
+        return "" if _failures(row) else f", by up to {self._number(row['gain'])}{self._unit} of {words}"
+
+    @property
+    def _unit(self) -> str:
+        """Of a difference."""
+        return " points" if cubes.is_share(self.cube, self.metric) else ""
 
     def _by_one_axis(self, groups: dict[str, pd.DataFrame]) -> list[str]:
         """A clause for each outcome, if the value of one axis alone decides it."""
@@ -92,8 +102,7 @@ class Comparison:
         if gain.value < 0:
             noun, gain = "loss", -gain
         value, low, high = map(self._number, (gain.value, gain.low, gain.high))
-        unit = " points" if cubes.is_share(self.cube, self.metric) else ""
-        size = f"a {noun} of {value}{unit} (95% interval {low} to {high})"
+        size = f"a {noun} of {value}{self._unit} (95% interval {low} to {high})"
         words = cubes.words(self.cube, self.metric)
         return (
             f"the {words} went {self._change(row)}, {size}" if "control_mean" in row else f"{size} in {words}"

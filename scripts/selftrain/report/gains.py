@@ -46,9 +46,7 @@ def _tuned(cube: xr.Dataset, summary: xr.Dataset, explain: Explanation) -> Secti
         return content
 
     comparison = Comparison(cube, metric, judged)
-    content.findings.extend([comparison.verdict(), *comparison.sizes()])
-    if len(comparison.alike):
-        content.findings.append(explain(cube, comparison.alike))
+    content += Section([comparison.verdict(), *comparison.sizes()]) + _null_result(comparison, explain)
     if len(comparison.better):
         content.findings.append("The comparison is fair: self-training and its control were tuned alike.")
     content.details.append(f"Self-training and its control were each tuned over {listed(over)}.")
@@ -86,7 +84,7 @@ def _matched(cube: xr.Dataset, summary: xr.Dataset, explain: Explanation) -> Sec
             verdict = comparison.verdict("Without tuning, at equal settings, unlabeled data")
             content.details.append(" ".join([verdict, *comparison.sizes()]))
         else:
-            content.findings.extend(_untuned(comparison, explain))
+            content += _untuned(comparison) + _null_result(comparison, explain)
     if unmatched:
         content.details.append(
             f"No comparison at equal settings is made in {counted(unmatched, 'setting')}, whose step size is "
@@ -113,7 +111,15 @@ def _matched(cube: xr.Dataset, summary: xr.Dataset, explain: Explanation) -> Sec
     return content
 
 
-def _untuned(comparison: Comparison, explain: Explanation) -> list[str]:
+def _null_result(comparison: Comparison, explain: Explanation) -> Section:
+    """Where that is all there is to say, what to try is the next step."""
+    if comparison.alike.empty:
+        return Section()
+    sentences = [explain(comparison.cube, comparison.alike)]
+    return Section(steps=sentences) if len(comparison.alike) == len(comparison.cells) else Section(sentences)
+
+
+def _untuned(comparison: Comparison) -> Section:
     has_gain = len(comparison.better) > 0
     subject = "Against a control that was not tuned, unlabeled data" if has_gain else "Unlabeled data"
     findings = [comparison.verdict(subject), *comparison.sizes()]
@@ -122,9 +128,7 @@ def _untuned(comparison: Comparison, explain: Explanation) -> list[str]:
             "Other settings may give the same gain without unlabeled data. To tune the control, sweep one "
             "such as eta or max_iterations."
         )
-    if len(comparison.alike):
-        findings.append(explain(comparison.cube, comparison.alike))
-    return findings
+    return Section(findings)
 
 
 def _beyond_floor(

@@ -18,7 +18,7 @@ MOST_AXES = 4  # that curves can show together
 def why_no_gain(cube: xr.Dataset, cells: pd.DataFrame) -> str:
     """Why unlabeled data may have made no difference in these cells, and what to try."""
     return (
-        "No difference is expected where the labels already suffice, or where the inputs say nothing about "
+        "Where it made no difference, the labels may already suffice, or the inputs may say nothing about "
         "them. Try fewer labels, more unlabeled data, or more trials."
     )
 

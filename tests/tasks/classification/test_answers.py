@@ -63,7 +63,7 @@ def test_a_shifted_column_is_named():
 @pytest.mark.usefixtures("one_fold")
 def test_rows_of_unseen_classes_are_listed_to_be_labeled(tmp_path):
     answer = answered(tmp_path, started(tmp_path, "new-classes") | {"trials": 2})
-    assert answer["warnings"] == ["pool_differs"] and answer["findings"][0].startswith("Use the")
+    assert answer["warnings"] == ["pool_differs"] and "on rows like the labeled" in answer["findings"][0]
     in_process.command(tmp_path, "export", "a", "model")
     asked = pd.read_csv(tmp_path / "model/label_next.csv")
     assert asked.reason.is_monotonic_increasing and asked.id.is_unique

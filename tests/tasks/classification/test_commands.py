@@ -19,7 +19,7 @@ def test_init_run_export_archive_and_restore(project, tmp_path):
     project.selftrain("run", "inputs/config.yaml")
     assert project.pending("inputs/config.yaml") == units()
     page = (project.results / "report.html").read_text(encoding="utf-8")
-    assert "labeled rows only" in page
+    assert "confusion matrix" in page and "Plain logistic regression" in page
     assert "<script>$" not in page
 
     (name,) = (path.parent.name for path in project.results.glob("*/cube.nc"))

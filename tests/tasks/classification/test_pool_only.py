@@ -75,7 +75,7 @@ def test_a_weak_teacher_is_a_status_with_an_explanation(tmp_path):
     cube = in_process.cube(tmp_path, GAUSSIANS | {"teacher_error": 0.4, "M": 500, "trials": 2})
     assert (cube.status == 4).all()
     np.testing.assert_allclose(cube.accuracy, 0.6, rtol=1e-5)
-    assert "too weak for Algorithm 2" in " ".join(describe(cube, tmp_path, section))
+    assert "too weak for Algorithm 2" in " ".join(describe(cube, tmp_path, section).sentences)
 
 
 def test_all_algorithms_share_a_cube_on_real_data(tmp_path):
@@ -136,7 +136,7 @@ def test_the_shipped_study_gives_its_figures_and_claims(tmp_path):
     ledger = pd.read_csv(tmp_path / "results/claims.csv").set_index("id")
     assert ledger.effect[["theorem-1", "one-step", "certificate"]].tolist() == [0, 1, 0]
     assert set(ledger.verdict) == {"inconclusive"}
-    said = " ".join(describe(cubes["pseudo-label-assumption"], tmp_path, section))
+    said = " ".join(describe(cubes["pseudo-label-assumption"], tmp_path, section).sentences)
     assert "probability 0.95" in said
     assert "Assumption 1" in said
     least = pd.read_csv(tmp_path / "assumption.csv").nsmallest(1, "best_error")

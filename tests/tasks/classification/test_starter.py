@@ -40,7 +40,7 @@ def test_the_sweep_fits_the_rows(labeled, unlabeled):
     assert 3 <= N <= rest
     assert M[-1] == min(unlabeled + rest - N, 20_000) > 0
     assert all(2 <= ratio <= 4 for ratio in np.divide(M[1:], M[:-1]))
-    assert len(M) == 4 or M[-1] < 81
+    assert len(M) == 3 or M[-1] < 27
 
 
 def test_it_says_how_the_table_was_read():

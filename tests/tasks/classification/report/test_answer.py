@@ -1,4 +1,5 @@
 import json
+import re
 
 import made_up
 import numpy as np
@@ -9,6 +10,7 @@ import selftrain
 from selftrain.core.errors import UserError
 from selftrain.core.status import Status
 from selftrain.stats.summary import summarize
+from selftrain.tasks.classification.report.answer.advice import advice
 from selftrain.tasks.classification.report.answer.classes import class_warnings
 from selftrain.tasks.classification.report.answer.context import context
 from selftrain.tasks.classification.report.answer.verdict import answer
@@ -24,29 +26,49 @@ T = scipy.stats.t.ppf(0.975, 9)
     [
         (0.05, 0.01, "gain", "Unlabeled data helps:"),
         (-0.05, 0.01, "loss", "Unlabeled data hurts:"),
-        (0.001, 0.005, "no gain", "No gain from unlabeled data:"),
-        (0.004, 0.005, "too little evidence", "Too little evidence"),
-        (-0.01, 0.03, "too little evidence", "Too little evidence"),
+        (0.001, 0.005, "no gain", "Unlabeled data brings no gain:"),
+        (0.004, 0.005, "too little evidence", "There is too little evidence"),
+        (-0.01, 0.03, "too little evidence", "There is too little evidence"),
     ],
 )
 def test_the_verdict_follows_nadeau_and_bengios_interval(gain, spread, verdict, opening):
-    found = answer(made_up.self_trained(gain, spread=spread, test_ratio=0.3))
+    cube = made_up.self_trained(gain, spread=spread, test_ratio=0.3)
+    found = answer(cube)
     margin = T * spread * np.sqrt(1 / 10 + 0.3)
     assert [found.gain.value, found.gain.low, found.gain.high] == pytest.approx(
         [gain, gain - margin, gain + margin]
     )
     assert found.verdict == verdict
-    assert found.sentence.startswith(opening)
+    said = advice(cube, found).findings
+    assert said[0].startswith(opening)
+    assert f"use the {'self-trained' if verdict == 'gain' else 'labeled-only'} model, and expect" in said[0]
+    assert bool(re.search("Try |would settle", said[-1])) == (verdict != "gain")
+
+
+@pytest.mark.parametrize("gain", [0.001, 0.004])
+def test_advice_that_rests_on_an_estimate_does_not_deny_it(gain):
+    cube = made_up.self_trained(gain, spread=0.005, algorithm=["auto"])
+    headline = advice(cube, answer(cube)).findings[0]
+    assert "use the self-trained model" in headline and not re.search("no gain|too little", headline)
+
+
+def test_a_comparison_of_algorithms_names_the_best_and_advises_no_export():
+    cube = made_up.self_trained(lambda c: 0.05 * (c["algorithm"] == "graph"), algorithm=["graph", "weighted"])
+    said = advice(cube, answer(cube))
+    assert said.findings[0].startswith("Of the 2 algorithms, graph scores highest, with a gain")
+    assert not said.steps and not re.search("use the|export", " ".join(said.findings))
 
 
 def test_the_sentence_gives_both_scores_the_interval_the_sizes_and_the_metric():
-    found = answer(made_up.self_trained(0.05, spread=0.01, imbalanced=True, M=[1200], N=[50]))
+    cube = made_up.self_trained(0.05, spread=0.01, imbalanced=True, M=[1200], N=[50])
+    found = answer(cube.assign_attrs(pools=json.dumps({"a": {"counts": [70, 30]}})))
     assert found.metric == "balanced_accuracy"
-    assert found.sentence.startswith(
-        "Unlabeled data helps: with N = 50 labeled and M = 1,200 unlabeled rows, balanced accuracy goes from "
-        "80.0% (labeled rows only) to 85.0% (self-trained), +5.0 points (95% interval +3.6 to +6.4, "
-        "10 trials). Balanced accuracy, the mean recall of the classes, leads because"
+    assert found.sentence == (
+        "Each trial trained on 50 of the 100 labeled rows and 1,200 unlabeled ones. On other rows, "
+        "self-training took the balanced accuracy from 80.0% to 85.0%: +5.0 points (95% interval +3.6 to "
+        "+6.4, 10 trials)."
     )
+    assert found.remarks[0].startswith("Balanced accuracy leads because")
 
 
 def test_a_fixed_test_sets_own_error_is_added_and_more_trials_do_not_shrink_it():
@@ -147,8 +169,10 @@ def test_the_survivors_of_divergence_show_no_gain_and_are_not_chosen():
 
 def test_a_partial_cube_keeps_its_cell_and_says_that_it_is_partial():
     cube = made_up.with_status(made_up.self_trained(M=[10, 20]), Status.NOT_COMPUTED, trial=[8, 9])
-    assert "in the trials computed so far" in answer(cube).sentence
-    assert caveats(cube, summarize(cube)) == ["These results are partial: 16 of 20 trials are computed."]
+    assert "in the trials computed so far" in advice(cube, answer(cube)).findings[0]
+    assert caveats(cube, summarize(cube)).warnings == [
+        "These results are partial: 16 of 20 trials are computed."
+    ]
     found = answer(made_up.with_status(cube, Status.NOT_COMPUTED, M=1))
     assert (found.cell["M"], found.verdict) == (20, "too little evidence")
 
@@ -175,9 +199,9 @@ def test_collapsed_and_unfound_classes_are_named_and_an_untested_one_is_not():
 
 def test_a_recipe_of_one_round_is_not_said_to_have_stopped_early():
     cube = made_up.with_status(made_up.self_trained(), Status.HIT_MAX_ITERATIONS)
-    assert "10 of 10 trials (100%) used every round" in caveats(cube, summarize(cube))[0]
+    assert "10 of 10 trials (100%) used every round" in caveats(cube, summarize(cube)).details[0]
     cube["iterations"][...] = 1
-    assert caveats(cube, summarize(cube)) == []
+    assert caveats(cube, summarize(cube)).details == []
 
 
 def test_the_summary_and_the_fit_allow_for_reused_rows():

@@ -1,16 +1,22 @@
 import json
 
+import in_process
 import made_up
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from drawing import figure_of
+from drawing import built, figure_of
+from samples import task
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import confusion_matrix
 
+import selftrain
 from selftrain.core.status import Status
 from selftrain.plots.automatic import automatic_charts
 from selftrain.plots.style import styled
 from selftrain.report.experiment import describe
+from selftrain.stats import cubes
 from selftrain.stats.summary import summarize
 from selftrain.tasks.classification.report.answer.extrapolation import outlook
 from selftrain.tasks.classification.report.answer.figures import answer_charts
@@ -31,9 +37,7 @@ def ahead(cube):
 
 
 def drawn(cube):
-    with styled():
-        drawings = answer_charts(cube, summarize(cube), answer(cube), ahead(cube))
-        return {plot.name: plot for plot in (draw() for draw in drawings)}
+    return built(answer_charts(cube, summarize(cube), answer(cube), ahead(cube), self_trained=True))
 
 
 def test_the_extrapolation_continues_a_known_line_with_growing_intervals():
@@ -51,17 +55,21 @@ def test_the_extrapolation_never_passes_a_perfect_score():
 
 
 @pytest.mark.parametrize(
-    ("gain", "sizes", "reason"),
+    ("gain", "sizes"),
     [
-        (linear, [0, 400, 1600], "three or more values of M"),
-        (lambda c: 0.05 - 0.03 * (c["M"] == 400), M, "does not follow a line"),
-        (lambda c: linear(c) - 0.05, M, "no gain was shown"),
+        (linear, [0, 400, 1600]),
+        (lambda c: 0.05 - 0.03 * (c["M"] == 400), M),
+        (lambda c: linear(c) - 0.05, M),
+        (lambda c: 0.05 + linear(c) / 100, M),
     ],
+    ids=["two points", "no line", "no gain", "no clear slope"],
 )
-def test_the_extrapolation_is_withheld_with_a_reason(gain, sizes, reason):
-    found = ahead(made_up.self_trained(gain, M=sizes))
-    assert found.table is None
-    assert reason in found.sentence
+def test_a_line_that_fails_its_test_is_neither_drawn_nor_mentioned(gain, sizes):
+    cube = made_up.self_trained(gain, M=sizes)
+    cube["rate"][...] = 0.9 + np.random.default_rng(0).normal(0, 0.01, cube["rate"].shape)
+    content = section(cube, summarize(cube))
+    assert list(built(content.figures)) == ["models", "gain", "recall"]
+    assert "xtrapolation" not in " ".join(content.records["answer"]["findings"])
 
 
 def test_a_cell_that_diverged_is_left_out_of_the_line():
@@ -76,16 +84,11 @@ def test_the_report_opens_with_the_answer_and_its_figures(tmp_path):
     cube.to_netcdf(tmp_path / "cube.nc")
     with xr.open_dataset(tmp_path / "cube.nc") as opened:
         said = describe(opened, tmp_path, section)
-    assert [sentence.split()[0] for sentence in said] == [
-        "Use",
-        "Unlabeled",
-        "Next:",
-        "Warning:",
-        "Extrapolation,",
-    ]
+    assert [sentence.split()[0] for sentence in said.findings] == ["Unlabeled", "Each", "Extrapolation,"]
+    assert "recall collapses" in said.warnings[0] and said.steps[0].startswith("Next:")
     figures = tmp_path / "figures"
     names = [entry["name"] for entry in json.loads((figures / "captions.json").read_text())]
-    assert names == ["gain", "accuracy_scaling", "rate_scaling", "recall", "accuracy"]
+    assert names == ["models", "gain", "accuracy_scaling", "rate_scaling", "recall"]
     for table in (figures / "gain.csv", tmp_path / "gain.csv"):
         assert pd.read_csv(table)["gain"].to_numpy() == pytest.approx([0.02, 0.04, 0.05])
     assert pd.read_csv(figures / "rate_scaling.csv")["slope"].to_numpy() == pytest.approx(0.1)
@@ -96,25 +99,65 @@ def test_the_report_opens_with_the_answer_and_its_figures(tmp_path):
     assert curve["mean"].to_numpy() == pytest.approx(0.86 - 0.4 / np.sqrt(curve["M"].to_numpy()))
 
 
-@pytest.mark.parametrize(("shift", "dashed"), [(0, True), (-0.1, False)])
-def test_only_an_extrapolation_is_dashed(shift, dashed):
-    plot = drawn(made_up.self_trained(lambda c: linear(c) + shift, M=M))["accuracy_scaling"]
+def test_only_an_extrapolation_is_dashed():
+    plot = drawn(made_up.self_trained(linear, M=M))["accuracy_scaling"]
     beyond = [line for line in figure_of(plot).axes[0].lines if min(line.get_xdata()) < 1600**-0.5]
-    assert {line.get_linestyle() for line in beyond} == ({"--"} if dashed else set())
-    assert ("is an extrapolation" in plot.caption) == dashed
+    assert {line.get_linestyle() for line in beyond} == {"--"} and "is an extrapolation" in plot.caption
+
+
+def test_the_sentence_the_table_and_the_figure_have_one_interval():
+    cube = made_up.self_trained(lambda c: c["lam"] / 10, lam=[0.2, 0.4, 0.6])
+    content = section(cube, summarize(cube))
+    table, points = content.tables["gain"], built(content.figures)["gain"].points
+    assert table["ci_low"].tolist() == points["ci_low"].tolist()
+    assert table["ci_low"].iloc[-1] == answer(cube).gain.low
+
+
+@pytest.mark.usefixtures("rough_shares")
+def test_the_confusion_matrix_and_logistic_regression_are_those_of_scikit_learn(tmp_path):
+    settings = task("digits", N=60, M=100, trials=2, max_iterations=1, class_shares="labeled")
+    cube = in_process.cube(tmp_path, settings)
+    counts, scores = 0, []
+    for trial in range(2):
+        unit = selftrain.replay(cube, trial=trial)
+        x, y = unit.rows.test
+        counts += confusion_matrix(y, unit.teacher.scores(x).argmax(axis=1))
+        scores.append(LogisticRegression(max_iter=300).fit(*unit.rows.labeled).score(x, y))
+    content = section(cubes.given(cube), summarize(cubes.given(cube)))
+    charts = built(content.figures)
+    assert content.records["answer"]["model"] == "labeled-only"
+    assert charts["confusion"].points["rows"].tolist() == counts.ravel().tolist()
+    (squares,) = charts["confusion"].panels[0].layers
+    np.testing.assert_allclose(squares.values, 100 * counts / counts.sum(axis=1, keepdims=True))
+    assert cube["logistic_accuracy"].to_numpy().ravel() == pytest.approx(scores)
+    assert f"logistic regression on the labels alone scores {np.mean(scores):.1%}" in " ".join(
+        content.findings
+    )
+
+
+def test_of_many_classes_the_most_confused_are_drawn():
+    names = [f"class {number:02}" for number in range(40)]
+    cube = made_up.self_trained(classes=names)
+    counts = xr.DataArray(9 * np.eye(40), {"class": names, "predicted": names})
+    counts[37, 21] = 3
+    cube["confusion"] = (cube["accuracy"] * 0 + counts).assign_coords(predicted=names)
+    content = section(cube, summarize(cube))
+    ticks = built(content.figures)["confusion"].panels[0].x.ticks.values()
+    assert len(ticks) == 15 and {"class 21", "class 37"} <= set(ticks)
+    assert "take “class 37” for “class 21”, in 25.0%" in " ".join(content.findings)
 
 
 @pytest.mark.parametrize(
     ("cube", "reason"),
     [
-        (made_up.with_status(made_up.self_trained(M=M), Status.DIVERGED), "every computed trial diverged"),
-        (made_up.with_status(made_up.self_trained(), Status.NOT_COMPUTED), "no trial has a result yet"),
-        (made_up.self_trained(M=[0]), "no unlabeled row was used"),
+        (made_up.with_status(made_up.self_trained(M=M), Status.DIVERGED), "every computed one diverged"),
+        (made_up.with_status(made_up.self_trained(), Status.NOT_COMPUTED), "none has a result yet"),
+        (made_up.self_trained(M=[0]), "nothing to compare"),
     ],
 )
 def test_a_cube_with_nothing_to_compare_says_why(tmp_path, cube, reason):
     said = describe(cube.assign_attrs(metrics="accuracy"), tmp_path, section)
-    assert any(line.startswith("Too little evidence") and reason in line for line in said[:2])
+    assert reason in said.findings[1] and "use the self-trained" not in said.findings[0]
     assert json.loads((tmp_path / "answer.json").read_text())["gain"] is None
     assert not (tmp_path / "extrapolation.csv").exists()
 
@@ -124,7 +167,7 @@ def test_bands_and_intervals_stop_at_one():
     summary = summarize(cube)
     with styled():
         assert next(automatic_charts(cube, summary))().points["band_high"].max() == 1
-    assert summary["accuracy_ci_high"].max() == drawn(cube)["accuracy_scaling"].points["high"].max() == 1
+    assert summary["accuracy_ci_high"].max() == drawn(cube)["models"].points["ci_high"].max() == 1
 
 
 def test_the_gain_figure_of_a_wide_sweep_shows_the_answers_cell():

@@ -73,7 +73,7 @@ def why_no_gain(cube: xr.Dataset, cells: pd.DataFrame) -> str:
     given = cubes.settings(cube).get("inputs", "isotropic")
     kinds = set(cells["inputs"]) if "inputs" in cells else set(pd.Series(given))
     if kinds <= {"isotropic", "power_law"}:
-        reason = "No gain is expected from inputs without clusters, which say nothing about the labels."
+        reason = "No difference is expected with unclustered inputs, which say nothing about the labels."
         if set(pd.Series(given)).isdisjoint(CLUSTERED):
             return f"{reason} Try `inputs: mixture` with few labels, as `selftrain run when` does."
         return f"{reason} To see how much structure a gain needs, sweep separation or alignment."
