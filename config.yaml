@@ -45,5 +45,5 @@ experiments:
     lam: [0.5, 0.8]
     delta_tilde: 1.0    # δ̃, the standard deviation of unlabeled inputs
     init: [tensor, random]  # also near_truth, supervised
-    trials: 20
+    trials: 10
     # history: true     # also record the error as training goes

@@ -11,11 +11,14 @@ from selftrain.pipeline.results.manifests import CUBE, FIGURES, REPORT
 
 AGGREGATING = ("selftrain.pipeline.results.aggregate",)
 PUBLISHING = "selftrain.pipeline.results.publish:built_in"
-_LIBRARIES = ("scipy.optimize", "scipy.stats", "pandas")  # named, so that they are shared with the stages
+# pandas is named, so that it is shared with a task that reads tables.
+_LIBRARIES = ("pandas", "selftrain.plots.preload:seaborn_alone")
+TEMPLATE = "selftrain.report.page.render:template"
 WARM_UP = "selftrain.plots.files:warm_up"  # worth it only while there is training to wait for
 START_SECONDS = 1.0  # of Snakemake itself
 PUBLISHING_SECONDS = 2.5
 FIGURE_SECONDS = 0.7
+FIGURES_EACH = 3  # in a typical experiment
 
 
 _PUBLISHED = {
@@ -98,9 +101,8 @@ def job_table(plan: Plan) -> dict[str, Job]:
 
     sections = {sweep.experiment.task.section.partition(":")[0] for sweep in plan.sweeps}
     preload = (*AGGREGATING, *_LIBRARIES, PUBLISHING, *sorted(sections))
-    if plan.shards:
-        preload += (WARM_UP,)
-    publishing = partial(Job, priority=top, preload=preload, loading=PUBLISHING_SECONDS * site.warm)
+    drawing = (*preload, WARM_UP) if plan.shards else preload
+    publishing = partial(Job, priority=top, preload=drawing, loading=PUBLISHING_SECONDS * site.warm)
     start = site.job_seconds + (0 if site.warm else PUBLISHING_SECONDS)
     for sweep in plan.sweeps:
         name = sweep.experiment.name
@@ -114,7 +116,7 @@ def job_table(plan: Plan) -> dict[str, Job]:
             jobs[f"aggregate-{name}"] = Job(sorted(after), seconds, memory, top, [name], preload=AGGREGATING)
         if name in plan.figures:
             waits = [f"aggregate-{name}"] if name in plan.cubes else []
-            seconds += (4 + min(len(sweep.experiment.axes), 4)) * FIGURE_SECONDS
+            seconds += FIGURES_EACH * FIGURE_SECONDS
             jobs[f"plot-{name}"] = publishing(
                 waits, seconds, memory, experiments=[name], spread=min(site.workers, 4)
             )
@@ -125,7 +127,7 @@ def job_table(plan: Plan) -> dict[str, Job]:
         )
     if plan.report:
         waits = [name for name in jobs if name.startswith(("plot-", "figure-"))]
-        jobs[REPORT_JOB] = publishing(waits, start + 0.3 * len(waits), 5e8, experiments=[])
+        jobs[REPORT_JOB] = Job(waits, start + 0.3 * len(waits), 5e8, top, [], preload=(*preload, TEMPLATE))
     return jobs
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import jinja2
@@ -68,6 +69,13 @@ def render(
 
     `own` are the figures that a config asked for.
     """
+    chapters = _chapters(results, sections, studies)
+    return template().render(chapters=chapters, warnings=warnings, own=own, glossary=Glossary())
+
+
+@cache
+def template() -> jinja2.Template:
+    """Compiled, with the parts that it imports."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -80,10 +88,8 @@ def render(
         badges=verdicts.BADGES, overall=verdicts.overall, effect=verdicts.effect, most_findings=MOST_FINDINGS
     )
     environment.filters["with_code"] = _with_code
-    chapters = _chapters(results, sections, studies)
-    return environment.get_template("page.html").render(
-        chapters=chapters, warnings=warnings, own=own, glossary=Glossary()
-    )
+    environment.get_template("parts.html")
+    return environment.get_template("page.html")
 
 
 def _with_code(sentence: str) -> Markup:

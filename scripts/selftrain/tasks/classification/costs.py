@@ -13,7 +13,6 @@ TYPICAL_ROUNDS = 8  # before the pseudo-labels stop changing
 
 _TRAIN = (
     "pandas",
-    "scipy.stats",
     "selftrain.tasks.classification.train",
     "selftrain.tasks.classification.data",
 )

@@ -17,7 +17,7 @@ LANES = 264  # two programs on each of an H100's 132 multiprocessors. Like GPU_F
 
 _TRAIN, _TRAINERS = "selftrain.tasks.teacher_student.train", "selftrain.tasks.teacher_student.trainers"
 _TENSOR = Runtime(("selftrain.tasks.teacher_student.starts.moments",), 1.3)
-_KERNEL = Runtime(("scipy.optimize", _TRAIN, f"{_TRAINERS}.cpu:kernel"), 1.0)
+_KERNEL = Runtime((_TRAIN, f"{_TRAINERS}.cpu:kernel"), 1.0)
 _GPU = Runtime((_TRAIN, f"{_TRAINERS}.proof", f"{_TRAINERS}.gpu"), 4.0, timed=False, threaded=True)
 _ON_POINTS = ("scipy.stats", "selftrain.tasks.teacher_student.prediction_kernel:kernel")
 COMPILE_SECONDS = 9.0
@@ -60,7 +60,7 @@ def training(settings: dict[str, Any], gpu: bool) -> Cost:
     disk = 48 + 8 * snapshots + (8 * (d + 1) * K if settings.get("save_weights") else 0)
     # Drawing a trial's rows in float64, and packing them for the kernel, take a few more copies.
     rows = 4 * (N + M) * (d + 1)
-    working = 4 * d * K * (32 + 2 * snapshots)
+    working = 4 * d * K * (32 + 3 * snapshots)
     runtime = _GPU._replace(triton=fused) if gpu else _kernel()
     if sampled:
         runtime = runtime._replace(preload=(*runtime.preload, *_ON_POINTS), seconds=runtime.seconds + 1)
