@@ -1,5 +1,6 @@
 """With this folder on PYTHONPATH, every process that imports torch gets the GPUs that STANDIN describes."""
 
+import atexit
 import json
 import os
 import sys
@@ -7,6 +8,7 @@ from contextlib import ExitStack
 from importlib.machinery import PathFinder
 
 FOR_GOOD = ExitStack()
+atexit.register(FOR_GOOD.close)
 
 
 class AfterTorch:

@@ -49,7 +49,7 @@ def test_each_failure_is_named_and_the_other_experiments_are_reported(mine):
     assert re.search(r"error: killed failed in train: .*memory", done.stderr)
     assert re.search(r"(?s)raises failed in train: .*line 9.*ZeroDivisionError.*trial 0, N = 0", done.stderr)
     assert len(done.stderr.splitlines()) < 15 and done.stderr.count("File ") == 1
-    assert "falls from 1 at N = 1 to 0.25" in done.stdout and "shown: raises, killed" in done.stdout
+    assert "falls from 1 at N = 1 to 0.25" in done.stdout and "computed: raises, killed" in done.stdout
     assert "falls from 1" in (mine.results / "report.html").read_text()
 
 

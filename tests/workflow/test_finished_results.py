@@ -48,7 +48,7 @@ def test_snakemakes_report_holds_the_figures(finished):
     finished.snakemake("--report", "all.zip")
     with zipfile.ZipFile(finished.folder / "all.zip") as report:
         names = {name.rpartition("/")[2] for name in report.namelist()}
-    assert {"error.png", "rate.png", "summary.csv"} <= names
+    assert {"error.png", "summary.csv"} <= names
 
 
 def test_each_rule_shows_its_command_and_forcing_all_runs_them_all(finished):

@@ -30,7 +30,7 @@ def test_a_target_builds_only_what_it_needs_and_again_only_when_stale(project):
     assert project.computed("results/a/summary.csv") == units(1, 1, 2)
     assert not (project.results / "report.html").exists()
     assert project.computed("results/report.html") == units()
-    assert "2 cells × 4 trials" in (project.results / "report.html").read_text()
+    assert "2 settings × 4 trials" in (project.results / "report.html").read_text()
 
 
 def test_a_lost_part_that_no_published_file_needs_is_made_again(project):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import zipfile
 from contextlib import suppress
 from importlib.util import cache_from_source
@@ -76,8 +77,11 @@ class Source:
             if name.endswith(".py"):
                 with suppress(OSError):
                     os.utime(folder / name, ns=(date, date))
-                    bytecode = Path(cache_from_source(origin)).read_bytes()
-                    write_files(Path(), {cache_from_source(str(folder / name)): bytecode})
+                    bytecode = Path(cache_from_source(str(folder / name)))
+                    bytecode.parent.mkdir(exist_ok=True)
+                    # Python would fail on one that a kill or a full disk had cut short.
+                    shutil.copyfile(cache_from_source(origin), bytecode.with_suffix(".part"))
+                    bytecode.with_suffix(".part").replace(bytecode)
 
     def keep_zipped(self, path: Path, others: dict[str, bytes]) -> None:
         """Write the package and `others` as a zip, unless `path` holds just that already."""
