@@ -33,11 +33,11 @@ def mine(project):
 
 
 def on_small_disk(project, script):
-    """What a shell script prints in a copy of the project on a private disk of 6 MB."""
+    """What a shell script prints in a copy of the project on a private disk of 10 MB."""
     if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
         pytest.skip("needs the right to mount")
     (project.folder.parent / "disk").mkdir()
-    start = "mount -t tmpfs -o size=6m none ../disk && cp -a . ../disk && cd ../disk"
+    start = "mount -t tmpfs -o size=10m none ../disk && cp -a . ../disk && cd ../disk"
     words = ["unshare", "--mount", "sh", "-c", f"{start} && {script}", sys.executable]
     done = subprocess.run(words, cwd=project.folder, env=project.env, capture_output=True, text=True)
     return done.stdout + done.stderr

@@ -135,19 +135,12 @@ class Chart:
 
     @property
     def labels(self) -> list[str]:
-        """The texts on and beside its panels."""
-        texts = [
-            text
-            for panel in self.panels
-            for text in (
-                panel.y.label,
-                panel.x.label,
-                panel.title,
-                *panel.legend,
-                *(panel.y.ticks or {}).values(),
-            )
-        ]
-        return [text for text in dict.fromkeys([*texts, *self.legend]) if text]
+        """The words on and beside its panels."""
+        texts = []
+        for panel in self.panels:
+            texts += [panel.y.label, panel.x.label, panel.title, *panel.legend]
+            texts += [tick for axis in (panel.x, panel.y) for tick in (axis.ticks or {}).values()]
+        return [text for text in dict.fromkeys([*texts, *self.legend]) if any(map(str.isalpha, text))]
 
 
 # To be called inside `style.styled()`, perhaps in a process of its own.

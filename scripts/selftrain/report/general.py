@@ -1,6 +1,7 @@
 """The section of the report that any cube gets."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import pandas as pd
 import xarray as xr
@@ -46,4 +47,5 @@ def section(
             content.details.append(unused)
     if len(treated) >= 3:
         content += trends.scaling(cube, summary)
-    return content + trends.best_weight(cube, summary)
+    best_weight = trends.best_weight(cube, summary)
+    return content + (replace(best_weight, figures=[]) if is_grid else best_weight)

@@ -22,3 +22,12 @@ def test_it_agrees_with_float64_however_small_the_student(is_sigmoid, size):
     np.testing.assert_allclose(together, expected, rtol=1e-5)
     alone = compared(points, teacher, np.ones(2), students[3:4], signs[3:4], is_sigmoid)
     assert alone.ravel().tolist() == together[:, 3].tolist()
+
+
+def test_opposed_neurons_that_are_nearly_saturated_keep_their_sign():
+    points = np.linspace(5, 6.5, BLOCK)[None]
+    students = np.array([[[2.02, -2.0]], [[2.0, -2.02]]])
+    _, excess = compared(
+        points, np.full((1, 1), 99.0), np.ones(1), students, np.ones((2, 2)), is_sigmoid=True
+    )
+    assert excess.tolist() == [0, 1]

@@ -1,5 +1,6 @@
 """Compares many students with their teacher on one set of points, a block of points at a time."""
 
+import math
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -12,25 +13,11 @@ from selftrain.tasks.teacher_student import compiled
 
 BLOCK = 256  # points, so that their coordinates and outputs stay in the first cache
 
-# tanh(x) = x·P(x²)/Q(x²) to float32's rounding, up to where it is 1. The coefficients are Eigen's.
-SATURATION = np.float32(7.905311)
-P = np.array(
-    [
-        -2.76076847742355e-16,
-        2.00018790482477e-13,
-        -8.60467152213735e-11,
-        5.12229709037114e-08,
-        1.48572235717979e-05,
-        6.37261928875436e-04,
-        4.89352455891786e-03,
-    ],
-    np.float32,
-)
-Q = np.array(
-    [1.19825839466702e-06, 1.18534705686654e-04, 2.26843463243900e-03, 4.89352518554385e-03], np.float32
-)
+SATURATION = np.float32(10)  # beyond which tanh is 1 in float32
+SERIES = np.array([1 / math.factorial(power) for power in range(6, 0, -1)], np.float32)  # of (eᵘ − 1)/u
+HALVINGS = 4
 
-_FLAGS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_FLAGS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 
 
 def compared(
@@ -70,20 +57,23 @@ def kernel() -> Callable[..., None]:
     )
 
 
-@njit(**_FLAGS, forceinline=True)
+@njit(**_FLAGS, fastmath={"contract"}, forceinline=True)
 def _tanh(x: np.float32) -> np.float32:
-    x = SATURATION if x > SATURATION else x
-    x = -SATURATION if x < -SATURATION else x
-    square = x * x
-    above, below = P[0], Q[0]
-    for i in range(1, len(P)):
-        above = above * square + P[i]
-    for i in range(1, len(Q)):
-        below = below * square + Q[i]
-    return x * above / below
+    """To rounding near 0, and near ±1, where only the last digits tell the sign of opposed neurons."""
+    one, two = np.float32(1), np.float32(2)
+    size = abs(x)
+    u = (SATURATION if size > SATURATION else size) * np.float32(2 / 2**HALVINGS)
+    series = SERIES[0]
+    for i in range(1, len(SERIES)):
+        series = series * u + SERIES[i]
+    rise = series * u  # eᵘ − 1, and after the loop e^(2|x|) − 1
+    for _ in range(HALVINGS):
+        rise *= rise + two
+    share = one / (rise + two)
+    return np.copysign(rise * share if size < one else one - two * share, x)
 
 
-@njit(**_FLAGS)
+@njit(**_FLAGS, fastmath={"contract"})
 def _outputs(
     x: np.ndarray, w: np.ndarray, v: np.ndarray, is_sigmoid: bool, z: np.ndarray, g: np.ndarray
 ) -> None:
@@ -108,7 +98,7 @@ def _outputs(
                 g[point] += top * (z[point] if z[point] > zero else zero)
 
 
-@njit(**_FLAGS, nogil=True)
+@njit(**_FLAGS, fastmath={"contract", "reassoc"}, nogil=True)
 def _add_errors(
     blocks: np.ndarray,
     teacher: np.ndarray,

@@ -21,10 +21,11 @@ PHRASES = {
 }
 
 TERMS = {
-    "clustered inputs": "data that forms two clouds of points (`inputs: mixture`)",
-    "unclustered inputs": "data that forms one round cloud (`inputs: isotropic`)",
-    "stretched inputs": "one cloud of points, stretched in one direction (`inputs: spiked`)",
-    "power-law inputs": "one cloud of points, whose widths fall from each coordinate to the next",
+    "clustered inputs, mixture": "data that forms two clouds of points",
+    "unclustered inputs, isotropic": "data that forms one round cloud",
+    "stretched inputs, spiked": "one cloud of points, stretched in one direction",
+    "power-law inputs, power_law": "one cloud of points, whose widths fall from each coordinate to the next",
+    "pool": "the unlabeled data",
     "excess risk": "the model's error rate, less that of the best possible classifier",
     "relative error": "the distance from the learnt weights to the true ones, as a share of their size",
     "generalization error": "the mean squared difference between the learnt and the true network's outputs",
@@ -57,7 +58,9 @@ TERMS = {
     "warmup": "the rounds on labeled data alone that come first",
     "tol": "the change in the weights below which training stops",
     "relabel": "whether the unlabeled data is labeled anew in each round",
-    "pseudo_labels": "whether the model's guesses are rounded to a class (hard) or not (soft)",
+    "pseudo_labels, pseudo-labels, hard labels": (
+        "the model's own guesses on unlabeled data, rounded to a class (hard) or not (soft)"
+    ),
     "threshold": "how sure the model must be of a guess to train on it",
     "blew up, blow up, blown-up": "ended at over ten times the error that it started with",
 }
