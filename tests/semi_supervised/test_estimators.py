@@ -184,6 +184,6 @@ def test_the_answer_says_when_no_unlabeled_row_was_used(tmp_path, table):
     idle = cube(tmp_path, task(model="least_squares", threshold=0.999))
     assert not idle["iterations"].any()
     headline, reason = advice(idle, answer(idle)).findings
-    assert headline.startswith("No unlabeled row was used: use the labeled-only model")
+    assert headline.startswith("No unlabeled row was used") and "self-trained" not in headline
     assert "threshold = 0.999" in reason
     assert not answer(cube(tmp_path, task(model="least_squares"))).is_idle

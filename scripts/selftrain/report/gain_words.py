@@ -61,7 +61,9 @@ class Comparison:
         words = cubes.words(self.cube, self.metric)
         if "control_mean" in row:
             return f", at best taking the {words} {self._change(row)}"
-        return "" if _failures(row) else f", by up to {self._number(row['gain'])}{self._unit} of {words}"
+        if _failures(row):
+            return ""
+        return f", improving the {words} by up to {self._number(row['gain'])}{self._unit}"
 
     @property
     def _unit(self) -> str:

@@ -185,16 +185,19 @@ def test_a_cube_without_a_baseline_is_refused():
 def test_collapsed_and_unfound_classes_are_named_and_an_untested_one_is_not():
     cube = made_up.self_trained(classes=[1, 2, 3, 4], class_shares=["labeled", "free"], lam=[0.5])
     cube["accuracy"].loc[{"class_shares": "labeled"}] += 0.01
-    assert class_warnings(cube, answer(cube)) == {}
+    assert class_warnings(cube, answer(cube), self_trained=True) == {}
     cube["recall"].loc[{"class": 1, "class_shares": "free"}] = 0.02
     for name in ("recall", "baseline_recall"):
         cube[name].loc[{"class": 2}] = 0
         cube[name].loc[{"class": 3}] = np.nan
-    unfound, elsewhere = class_warnings(cube, answer(cube)).values()
-    assert "never finds class “2” (baseline 0.0%, self-trained 0.0%)." in unfound
-    assert elsewhere.endswith("class “1” (baseline 82.0%, self-trained 2.0%) at class_shares = free.")
+    unfound, elsewhere = class_warnings(cube, answer(cube), self_trained=True).values()
+    assert "never finds class “2” (labeled-only 0.0%, self-trained 0.0%)." in unfound
+    assert elsewhere.endswith("class “1” (labeled-only 82.0%, self-trained 2.0%) at class_shares = free.")
     free = cube.isel(class_shares=[1])
-    assert "recall collapses for class “1”" in class_warnings(free, answer(free))["recall_collapses"]
+    assert (
+        "recall collapses for class “1”"
+        in class_warnings(free, answer(free), self_trained=True)["recall_collapses"]
+    )
 
 
 def test_a_recipe_of_one_round_is_not_said_to_have_stopped_early():
@@ -221,3 +224,17 @@ def test_a_lead_within_a_fixed_test_sets_error_makes_no_lam_the_best(fixed_test,
     )
     best = selftrain.best_lam(cube)
     assert (best["best_lam"].item(), best["best_lam_ci_low"].item()) == (0.6, lowest)
+
+
+def test_a_class_that_only_self_training_finds_gets_no_warning_if_that_model_is_advised():
+    cube = made_up.self_trained()
+    cube["baseline_recall"].loc[{"class": "cat"}] = 0
+    assert class_warnings(cube, answer(cube), self_trained=True) == {}
+    assert list(class_warnings(cube, answer(cube), self_trained=False)) == ["class_never_found"]
+
+
+def test_where_every_row_has_a_label_neither_model_is_advised_for_use():
+    cube = made_up.self_trained(N=[30]).assign_attrs(pools=json.dumps({"a": {"counts": [50, 50]}}))
+    said = advice(cube, answer(cube))
+    assert said.findings[0].startswith("Unlabeled data helps: from 30 labels, expect the self-trained model")
+    assert "trains on all the labels" in said.steps[0]

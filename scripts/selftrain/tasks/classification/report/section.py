@@ -16,7 +16,11 @@ from selftrain.report import findings, general, sections, terms, trends
 from selftrain.report.sections import Narrative, Section
 from selftrain.stats import cubes, sweeps
 from selftrain.stats.summary import as_table, summarize
-from selftrain.tasks.classification.report.answer.advice import advice, prefers_self_training
+from selftrain.tasks.classification.report.answer.advice import (
+    advice,
+    compares_algorithms,
+    prefers_self_training,
+)
 from selftrain.tasks.classification.report.answer.classes import class_warnings, commonest_mistake, confusions
 from selftrain.tasks.classification.report.answer.context import context
 from selftrain.tasks.classification.report.answer.datasets import by_dataset
@@ -43,9 +47,10 @@ def section(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     if "risk" in cube:
         bounds = _bounds(cube.compute(), summary)
         content = content + bounds if content.findings else bounds + content
-    # Along M alone, the answer's figures have shown the scores.
-    has_more = bool(set(cubes.swept_axes(cube)) - {"M"}) or not content.figures
-    content.figures.extend(automatic_charts(cube, summary, curves=has_more, every_metric=False))
+    # The answer's figures show the scores of each data set, and their gain along M.
+    has_more = bool(set(cubes.swept_axes(cube)) - {"M", "dataset"}) or not content.figures
+    curves = Section(figures=list(automatic_charts(cube, summary, curves=has_more, every_metric=False)))
+    content = curves + content if compares_algorithms(cube) else content + curves
     if (cube["M"] > 0).sum() >= 3:
         content.tables["scaling"] = sections.table_of(sweeps.scaling_fit(cube))
     content += trends.best_weight(cube, summary)
@@ -68,8 +73,8 @@ def _answered(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     warnings = content.records["answer"]["warnings"]
     if "risk" in cube and not _asks_about_gain(cube):
         return Section(tables=content.tables, warnings=list(warnings.values()), records=content.records)
-    warnings |= class_warnings(cube, best)
     is_advised = prefers_self_training(cube, best)
+    warnings |= class_warnings(cube, best, self_trained=is_advised)
     ahead = outlook(cube, best)
     if ahead:
         content.tables["extrapolation"] = ahead.table

@@ -83,14 +83,22 @@ def verdict_words(cube: xr.Dataset, best: Answer) -> str:
     return words + (", in the trials computed so far" if cubes.is_partial(cube) else "")
 
 
+def compares_algorithms(cube: xr.Dataset) -> bool:
+    return cube.sizes.get("algorithm", 1) > 1
+
+
+def _is_all_labeled(cube: xr.Dataset) -> bool:
+    return "pools" in cube.attrs and not pool_of(cube)["unlabeled"]
+
+
 def _is_research(cube: xr.Dataset) -> bool:
     """Whether methods are compared, or the rows are made up. Then nobody waits for a model."""
-    return cube.sizes.get("algorithm", 1) > 1 or cubes.settings(cube).get("dataset") == "two_gaussians"
+    return compares_algorithms(cube) or cubes.settings(cube).get("dataset") == "two_gaussians"
 
 
 def _headline(cube: xr.Dataset, best: Answer, model: str, expected: str) -> str:
     verdict = verdict_words(cube, best)
-    if cube.sizes.get("algorithm", 1) > 1 and not math.isnan(best.gain.value):
+    if compares_algorithms(cube) and not math.isnan(best.gain.value):
         outcome = OUTCOMES[best.verdict].replace("too little evidence", "no clear gain")
         return (
             f"Of the {cube.sizes['algorithm']} algorithms, {best.cell['algorithm']} scores highest, with "
@@ -98,6 +106,9 @@ def _headline(cube: xr.Dataset, best: Answer, model: str, expected: str) -> str:
         )
     if _is_research(cube) or not expected:
         return f"{verdict}."
+    if _is_all_labeled(cube):  # so the model that an export trains is neither of the two
+        labels = counted(best.cell["N"], "label")
+        return f"{verdict}: from {labels}, expect the {model} model to reach {expected}."
     return f"{verdict}: use the {model} model, and expect {expected}."
 
 
@@ -227,6 +238,6 @@ def _next_step(cube: xr.Dataset, pool: dict[str, Any], needed: int | None) -> st
             f"Next: {export} writes the model and label_next.csv. Label some of its rows, the unusual ones "
             "too, and run again."
         )
-    if not pool["unlabeled"] and "pools" in cube.attrs:
+    if _is_all_labeled(cube):
         return f"Next: {export} writes a model. No row is unlabeled, so it trains on all the labels."
     return f"Next: {export} writes the model."

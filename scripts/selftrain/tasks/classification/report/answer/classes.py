@@ -25,7 +25,8 @@ def recalls(cube: xr.Dataset) -> pd.DataFrame:
     return table.assign(collapsed=is_ever_found & (table["recall"] <= table["baseline_recall"] / 2))
 
 
-def class_warnings(cube: xr.Dataset, answer: Answer) -> dict[str, str]:
+def class_warnings(cube: xr.Dataset, answer: Answer, *, self_trained: bool) -> dict[str, str]:
+    """`self_trained` says which model is advised."""
     if not baselines.has_baseline(cube, "recall"):
         return {}
     own = recalls(through(cube, answer.cell))
@@ -34,11 +35,12 @@ def class_warnings(cube: xr.Dataset, answer: Answer) -> dict[str, str]:
     collapsed = own[own["collapsed"]]
     if len(collapsed):
         sentences["recall_collapses"] = f"Under self-training, recall collapses for {_listed(collapsed)}."
-    missed = own[own["baseline_recall"] < NEVER_FOUND]
+    missed = own[
+        (own["baseline_recall"] < NEVER_FOUND) & ((own["recall"] < NEVER_FOUND) | (not self_trained))
+    ]
     if len(missed):
         sentences["class_never_found"] = (
-            f"Even on labeled rows alone, the model all but never finds {_listed(missed)}. "
-            "More labels are the likelier remedy."
+            f"The model all but never finds {_listed(missed)}. More labels are the likeliest remedy."
         )
     elsewhere = everywhere[everywhere["collapsed"] & ~everywhere["class"].isin(collapsed["class"])]
     if len(elsewhere):
@@ -53,7 +55,7 @@ def class_warnings(cube: xr.Dataset, answer: Answer) -> dict[str, str]:
 
 def _listed(table: pd.DataFrame) -> str:
     names = [
-        f"class “{as_typed(row['class'])}” (baseline {phrases.percent(row['baseline_recall'])}, "
+        f"class “{as_typed(row['class'])}” (labeled-only {phrases.percent(row['baseline_recall'])}, "
         f"self-trained {phrases.percent(row['recall'])})"
         for row in table.sort_values("recall", kind="stable").head(MOST_NAMED).to_dict("records")
     ]
