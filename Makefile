@@ -32,6 +32,7 @@ benchmark: .venv/.installed-benchmark
 	$(BIN)/python -m benchmarks.first_model
 	$(BIN)/python -m benchmarks.kernels
 	$(BIN)/python -m benchmarks.variants
+	$(BIN)/python -m benchmarks.network_step
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.scale
@@ -42,6 +43,7 @@ gpu: .venv/.installed-test
 	$(BIN)/pytest tests/tasks/teacher_student tests/semi_supervised/neural
 	$(BIN)/python -m benchmarks.kernels --only cuda
 	$(BIN)/python -m benchmarks.variants --device cuda
+	$(BIN)/python -m benchmarks.network_step --device cuda
 	$(BIN)/python -m benchmarks.study paper --device cuda
 
 .venv/.installed: pyproject.toml envs/constraints.txt

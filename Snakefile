@@ -42,6 +42,7 @@ include: "workflow/rules/train.smk"
 include: "workflow/rules/aggregate.smk"
 include: "workflow/rules/plot.smk"
 include: "workflow/rules/figure.smk"
+include: "workflow/rules/tabulate.smk"
 include: "workflow/rules/report.smk"
 
 

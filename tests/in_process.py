@@ -18,7 +18,7 @@ from selftrain.pipeline.plan.site import Site
 
 TO_CUBE = ("generate", "initialize", "train", "aggregate")
 TO_FIGURES = (*TO_CUBE, "plot")
-TO_REPORT = (*TO_FIGURES, "figure", "report")
+TO_REPORT = (*TO_FIGURES, "figure", "tabulate", "report")
 
 
 def plan(folder, experiments, *, cores=1, gpus=0, recompute=None, **top):

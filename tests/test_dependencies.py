@@ -14,7 +14,7 @@ from selftrain.semi_supervised.encoders.lookup import INSTALL
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 CONDA_NAMES = {"matplotlib-base": "matplotlib", "pytorch": "torch", "seaborn-base": "seaborn"}
-NOT_IN_JOBS = {"bagit", "filelock", "snakemake", "snakemake-executor-plugin-slurm", "typer"}
+NOT_IN_JOBS = {"bagit", "filelock", "pooch", "snakemake", "snakemake-executor-plugin-slurm", "typer"}
 
 
 def bounds(lines):

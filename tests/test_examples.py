@@ -60,3 +60,20 @@ def test_the_algorithm_runs_beside_the_built_in_one_and_exports(tmp_path):
     )
     in_process.command(folder, "export", "a", "model", "--at", "algorithm=curriculum:curriculum,M=400")
     assert (folder / "model/model.joblib").exists()
+
+
+@pytest.mark.usefixtures("blank_figures", "rough_shares")
+def test_the_method_gets_a_table_beside_the_built_in_ones_and_an_edit_reruns_it_alone(tmp_path):
+    project = copied("method", tmp_path)
+    config = read(project.folder / "config.yaml")
+    config["experiments"]["bench"] |= {
+        "N": 20,
+        "trials": 2,
+        "model_options": {"epochs": 1, "steps_per_epoch": 2},
+    }
+    project.write(config["experiments"], tables=config["tables"]).finish((*in_process.TO_CUBE, "plot"))
+    said = project.selftrain("run").stdout
+    assert said.index("| supervised |") < said.index("| softmatch |") < said.index("| Ours |")
+    module = project.folder / "sharpen.py"
+    module.write_text(module.read_text().replace("0.8", "0.9"))
+    assert project.pending() == units(train=2)

@@ -18,7 +18,7 @@ def test_the_top_level_keys_and_studies_remain(tmp_path):
         2,
         0.5,
     )
-    documented = "demo paper paper-quick pseudo-label digits fashion-mnist cifar10 cifar10-500k"
+    documented = "demo paper paper-quick pseudo-label digits fashion-mnist cifar10 cifar10-small cifar10-500k"
     assert set(documented.split()) <= set(studies())
 
 

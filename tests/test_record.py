@@ -48,7 +48,7 @@ def missing(experiments):
             if name in OWN and not any(":" in value for value in values):
                 lacking.append(f"{name} = module:function")
     given = {key for experiment in experiments for key in getattr(experiment.base, "model_options", ())}
-    known = {key for defaults in options.DEFAULTS.values() for key in defaults}
+    known = {key for defaults in (options.TRAINING, *options.NETWORKS.values()) for key in defaults}
     return lacking + [f"model_options.{key}" for key in known - given]
 
 

@@ -8,6 +8,7 @@ _EXPORTS = {
     "SNAKEFILE": "selftrain.pipeline.config.locations",
     "SelfTrainer": "selftrain.semi_supervised.self_trainer",
     "best_lam": "selftrain.stats.sweeps",
+    "compare": "selftrain.stats.comparison",
     "paired_gain": "selftrain.stats.sweeps",
     "phase_boundary": "selftrain.tasks.teacher_student.report.boundary",
     "scaling_fit": "selftrain.stats.sweeps",

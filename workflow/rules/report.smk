@@ -10,6 +10,9 @@ rule report:
         figures=REPORT.by_content(
             expand("results/_figures/{name}.pdf", name=REPORT.figures)
         ),
+        tables=REPORT.by_content(
+            expand("results/_tables/{name}.tex", name=REPORT.tables)
+        ),
     output:
         page=update(report("results/report.html", category="Report")),
     log:

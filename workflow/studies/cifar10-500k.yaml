@@ -7,7 +7,7 @@ experiments:
   cifar10-500k:
     title: CIFAR-10 with up to 500,000 unlabeled images
     task: classification
-    dataset: data/cifar-10-batches-py
+    dataset: data/cifar-10-batches-py   # or cifar10, which is downloaded
     unlabeled: data/ti_500K_pseudo_labeled.pickle   # its own labels are not used
     N: all
     M: [50000, 100000, 200000, 300000, 400000, 500000]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from selftrain.pipeline.jobs.launch import Launch
 from selftrain.pipeline.plan.planner import REPORT_JOB
-from selftrain.pipeline.results.manifests import CUBE, FIGURES, REPORT, Manifest
+from selftrain.pipeline.results.manifests import CUBE, REPORT, Manifest
 
 _REREAD_BYTES = 64e6
 
@@ -34,9 +34,12 @@ def conclude(launch: Launch) -> None:
         print(
             f"\n{plan.results / name / CUBE} is up to date. `selftrain run` draws its figures and findings."
         )
-    for name in plan.config.figures:
-        if not launch.is_due(f"figure-{name}"):
-            print(f"\nFigure: {plan.results / FIGURES / name}.pdf, with .png, .csv and .tex")
+    for exhibit in (each for each in plan.config.exhibits if not launch.is_due(each.job)):
+        file = plan.results / exhibit.file
+        if exhibit.kind == "figure":
+            print(f"\nFigure: {file}, with .png, .csv and .tex")
+        else:
+            print(f"\n{file.with_suffix('.md').read_text('utf-8')}Table: {file}, with .md and .csv")
     if has_report:
         print(f"\nReport: {plan.results / REPORT}")
 

@@ -62,7 +62,7 @@ def _show(plan: Plan, as_json: bool) -> None:
         return
     lines = [f"  {name}: {'; '.join(phrases)}" for name, phrases in why.items()]
     lines += [
-        f"  figures.{name}: it is new, or it or one of its cubes has changed" for name in plan.own_figures
+        f"  {exhibit.place}: it is new, or it or one of its cubes has changed" for exhibit in plan.exhibits
     ]
     print("\nWhy:", *(lines or ["  only the report is out of date"]), sep="\n")
     print(f"\nCubes to write: {len(plan.cubes)}. Experiments to plot: {len(plan.figures)}.")

@@ -12,10 +12,10 @@ from selftrain.pipeline.results.manifests import (
     REPORT,
     Manifest,
     cube_folders,
-    own_figures,
+    exhibits,
     state_of,
 )
-from selftrain.pipeline.results.publish import publish_figures, publish_own_figure, publish_report
+from selftrain.pipeline.results.publish import publish_exhibit, publish_figures, publish_report
 from selftrain.pipeline.results.published import open_published
 
 
@@ -39,9 +39,9 @@ def redraw(results: Path, *, partial: bool) -> None:
     for folder in folders:
         publish_figures(results, folder, source, cores)
         print(f"{folder}/", *lines_on(folder), sep="\n  ")
-    for name, manifest in own_figures(results).items():
+    for exhibit, manifest in exhibits(results).items():
         try:
-            publish_own_figure(results, name, manifest.read()["spec"], source)
+            publish_exhibit(results, exhibit, manifest.read()["spec"], source)
         except UserError as error:
-            warn(f"the figure {name} is not redrawn: {error}")
+            warn(f"the {exhibit.kind} {exhibit.name} is not redrawn: {error}")
     print(*publish_report(results, source, workers=cores), f"Report: {results / REPORT}", sep="\n")

@@ -63,6 +63,7 @@ class Experiment(Generic[S]):
     common: dict[str, Any]  # `metric`, `tune` and `code_folder` as they are given, if they are
     files: dict[str, Path] = field(default_factory=dict)  # input files, by the name that the config gives
     metadata: Any = None  # what the task learnt from them
+    as_written: dict[str, list[Any]] = field(default_factory=dict)  # `axes`, in the config's order
 
     def values(self, setting: str) -> list[Any]:
         """All the values that a setting takes."""

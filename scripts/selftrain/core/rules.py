@@ -25,7 +25,7 @@ _FUNCTIONS = {"sqrt": math.sqrt, "log": math.log, "min": min, "max": max}
 AS_GIVEN = PlainSerializer(lambda value: value, return_type=Any)
 
 
-def or_rule(*names: str) -> WrapValidator:
+def or_rule(*names: str, example: str = "2*d") -> WrapValidator:
     """Lets a whole number be a rule on `names`, which stays text. Annotate the field with `AS_GIVEN` too."""
 
     def validate(value: Any, as_number: ValidatorFunctionWrapHandler) -> Any:
@@ -33,7 +33,7 @@ def or_rule(*names: str) -> WrapValidator:
             return as_number(value)
         if not _is_arithmetic(value, names):
             raise ValueError(
-                f"should be a number, or a rule such as 2*d. A rule may use {', '.join(names)}, "
+                f"should be a number, or a rule such as {example}. A rule may use {', '.join(names)}, "
                 f"+ - * / // ** and {', '.join(_FUNCTIONS)}"
             )
         return value

@@ -37,6 +37,7 @@ class Runtime(NamedTuple):
     threaded: bool = False  # whether batches may run at once in threads, using the GPU through `on_gpu`
     triton: bool = False  # whether the cost is that of a Triton kernel
     alone: bool = False  # whether a user's code or data can make it fail, so that it shares no job
+    gpus: int = 0  # that a user's code asks for in each job, and uses as it likes
 
 
 class Cost(NamedTuple):
@@ -109,7 +110,7 @@ class Task(Generic[S]):
     always_axes: tuple[str, ...] = ()  # the cube's last dimensions before `trial`, even with one value
     rules: tuple[str, ...] = ()  # the settings whose axes may hold both numbers and rules
     tunable = True  # whether trials are independent, as tuning on some and scoring on the others needs
-    uses_gpu = True  # whether any of its units can
+    uses_gpu = True  # whether `device` can place its units on one
     paths: tuple[str, ...] = ()  # the settings that may name input files
     added: ClassVar[Mapping[str, Any]] = {}  # later settings, each with the value that is left out of keys
     section = "selftrain.report.general:section"  # (cube, summary) -> its findings, tables and figures

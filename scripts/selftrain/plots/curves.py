@@ -46,20 +46,27 @@ def metric_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, metric: str)
     return replace(chart, caption=facets.caption(cube, [subject, chart.caption]), points=table)
 
 
-def history_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, name: str) -> Chart:
+def history_chart(cube: xr.Dataset, summary: xr.Dataset, view: View, name: str) -> Chart | None:
+    """None if the cells that would be drawn have no value."""
     metric = cube[name].attrs["history_of"]
+    step = str(cube[name].dims[-1])
     axes = cubes.axes(cube)
     # Only the cells that are drawn are read: all the histories of a large sweep may not fit in memory.
     spread = statistics(cubes.measured(view.select(cube), name))
-    table = spread[["mean", "sd", "count", "median", "q25", "q75"]].to_dataframe([*axes, "iteration"])
+    if not spread["count"].any():
+        return None
+    table = spread[["mean", "sd", "count", "median", "q25", "q75"]].to_dataframe([*axes, step])
     counts = as_table(view.select(summary)[["trials", "trials_computed", "trials_diverged"]])
     table = table.reset_index().merge(counts, on=axes)
     # A cell with no values keeps its first row, which carries its diverged count.
-    table = table[table["mean"].notna() | (table["iteration"] == table["iteration"].min())]
+    table = table[table["mean"].notna() | (table[step] == table[step].min())]
     table = scales.with_band(table, non_negative=not (spread["min"] < 0).any())
 
-    notes = [spread_note(table), "A trial that has stopped keeps its last value."]
-    over_time = View({**view.roles, "x": "iteration"}, view.shown)
+    table["band_high"] = table["band_high"].clip(upper=cube[name].attrs.get("valid_max"))
+    notes = [spread_note(table)]
+    if step == "iteration":
+        notes.append("A trial that has stopped keeps its last value.")
+    over_time = View({**view.roles, "x": step}, view.shown)
     chart = sweep_chart(name, cube, over_time, table, labels.in_words(cube, metric, 2.0), notes)
     subject = f"The {cubes.words(cube, metric)} during training."
     return replace(chart, caption=facets.caption(cube, [subject, chart.caption]))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 
 from selftrain.core.status import Status
-from selftrain.semi_supervised.models.learner import Fitted, TrainingSet, predicted
+from selftrain.semi_supervised.models.learner import Fitted, Monitor, Point, TrainingSet, predicted
 from selftrain.semi_supervised.pseudo_labels import assign
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class Context:
     pool_labels: np.ndarray | None = None  # the hidden ones, with −1 where there is none
     risk: Callable[[Fitted], float] = lambda model: math.nan  # the error on the test rows
     draw_rows: Callable[[np.ndarray, float], Rows] | None = None  # fresh ones, from a key and a size
+    monitor: Monitor | None = None  # if a history is wanted
 
 
 class Conditions(NamedTuple):
@@ -42,6 +43,7 @@ class Conditions(NamedTuple):
     M: int
     model: str
     least_rows: int  # that the model can be fitted on
+    is_network: bool = False
     can_draw_rows: bool = False
 
 
@@ -57,6 +59,7 @@ class Algorithm:
     - `n_iter_` counts the rounds, and `status_` says why they ended.
     - `pseudo_labels_` (M,) are the pool's last labels, with −1 for a row that was left out.
     - `records_` holds any further variables for the cube.
+    - `history_` has a `Point` for the teacher and for each round, if the context has a monitor.
     """
 
     uses_pool: ClassVar[bool] = True
@@ -65,6 +68,9 @@ class Algorithm:
     records_bounds: ClassVar[bool] = False  # those of the pseudo-label paper
     can_go_on: ClassVar[bool] = False  # whether `max_iterations` only stops it, and shapes no round
     usually_gains: ClassVar[bool] = False  # then any estimated gain is reason enough to use its model
+    needs_network: ClassVar[bool] = False
+    counts_epochs: ClassVar[bool] = False  # whether a network's history is by epoch, and not by round
+    network_defaults: ClassVar[Mapping[str, Any]] = {}  # of `model_options`, for its labeled-only model too
 
     def fit(self, x: np.ndarray, y: np.ndarray, pool: np.ndarray, teacher: Fitted, context: Context) -> Self:
         """Self-train on the labeled rows (N, …) and the `pool` (M, …), from the labeled-only `teacher`."""
@@ -72,8 +78,24 @@ class Algorithm:
         self.n_iter_, self.status_ = 0, Status.CONVERGED
         self.pseudo_labels_ = np.empty(0, int)
         self.records_: dict[str, Any] = {}
+        self.history_: list[Point] = []
+        self._record(context)
         self._fit(x, y, pool, context)
+        if len(self.history_) == 1 and self.model_ is not teacher:
+            self._record(context)
         return self
+
+    def _record(self, context: Context) -> None:
+        """Add `model_` and `pseudo_labels_` to the history."""
+        if context.monitor is None:
+            return
+        point = Point(context.monitor.accuracy(self.model_))
+        labels, truth = self.pseudo_labels_, context.monitor.pool_labels
+        if len(labels):
+            is_judged = (labels >= 0) & (truth >= 0)
+            right = np.mean(labels[is_judged] == truth[is_judged]) if is_judged.any() else math.nan
+            point = Point(point.accuracy, float(right), float(np.mean(labels >= 0)))
+        self.history_.append(point)
 
     def _fit(self, x: np.ndarray, y: np.ndarray, pool: np.ndarray, context: Context) -> None:
         """Improve on `model_`, which starts as the teacher."""
@@ -92,8 +114,8 @@ class Algorithm:
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
-        """From those of the settings that are its own."""
-        return cls(**{name: settings[name] for name in cls.setting_names() if name in settings})
+        """From those of the settings that are its own. One that is None keeps its default."""
+        return cls(**{name: settings[name] for name in cls.setting_names() if settings.get(name) is not None})
 
     @classmethod
     def choose_model(

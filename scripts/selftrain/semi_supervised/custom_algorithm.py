@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from inspect import Parameter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,20 +31,37 @@ class Model:
         return predicted(self.fitted, np.asarray(x), self.fitted.scores(np.asarray(x)))
 
 
-def signature(reference: str, folder: Path) -> dict[str, Parameter]:
-    with loader.inspected(reference, folder) as function:
-        return loader.parameters(function, required=("pool", "fit"))
+class Signature(NamedTuple):
+    """Of a user's function, or of the constructor of a user's class."""
+
+    parameters: dict[str, Parameter]
+    is_class: bool
+
+    def options_among(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Those of `algorithm_options` that it takes."""
+        filled_in = () if self.is_class else (*GIVEN, *SETTINGS)
+        for name in self.parameters.keys() - {*filled_in, *options, "**"}:
+            if self.parameters[name].default is Parameter.empty:
+                others = (
+                    f", or use one of those that are filled in: {', '.join(filled_in)}" if filled_in else ""
+                )
+                raise UserError(
+                    f"algorithm_options.{name} is required, as the algorithm has that parameter. "
+                    f"Add it{others}."
+                )
+        return {name: value for name, value in options.items() if self.takes(name)}
+
+    def takes(self, name: str) -> bool:
+        return name in self.parameters or "**" in self.parameters
 
 
-def options_for(parameters: dict[str, Parameter], options: dict[str, Any]) -> dict[str, Any]:
-    """Those of `algorithm_options` that the function takes."""
-    for name in parameters.keys() - {*GIVEN, *SETTINGS, *options, "**"}:
-        if parameters[name].default is Parameter.empty:
-            raise UserError(
-                f"algorithm_options.{name} is required, as the algorithm has that parameter. Add it, or use "
-                f"one of those that are filled in: {', '.join([*GIVEN, *SETTINGS])}."
-            )
-    return {name: value for name, value in options.items() if name in parameters or "**" in parameters}
+def signature(reference: str, folder: Path) -> Signature:
+    with loader.inspected(reference, folder) as target:
+        if not isinstance(target, type):
+            return Signature(loader.parameters(target, required=("pool", "fit")), is_class=False)
+        if not callable(getattr(target, "unlabeled_loss", None)):
+            raise UserError("the class has no method unlabeled_loss(self, batch). Add it.")
+        return Signature(loader.parameters(target), is_class=True)
 
 
 @dataclass(kw_only=True)
@@ -66,7 +83,7 @@ class CustomAlgorithm(Algorithm):
         if not len(pool):
             return
 
-        def fit(rows: Any, labels: Any) -> Model:
+        def fit(rows: Any, labels: Any, weights: Any = None) -> Model:
             rows = np.array(rows, x.dtype)
             labels = np.asarray(labels)
             k = context.n_classes
@@ -76,8 +93,11 @@ class CustomAlgorithm(Algorithm):
                 )
             if not np.isin(labels, np.arange(k)).all():
                 raise ValueError(f"fit takes labels from 0 to {k - 1}; it got {np.unique(labels)}")
+            if weights is not None:
+                weights = _checked_weights(weights, len(rows))
             self.n_iter_ += 1
-            return Model(context.train(TrainingSet(rows, labels.astype(y.dtype), len(rows)), self.n_iter_))
+            training_set = TrainingSet(rows, labels.astype(y.dtype), len(rows), weights=weights)
+            return Model(context.train(training_set, self.n_iter_))
 
         function = loader.load(self.algorithm)
         seed = int(context.stream("algorithm")[0] % 2**31)
@@ -92,7 +112,8 @@ class CustomAlgorithm(Algorithm):
             "max_iterations": self.max_iterations,
         }
         loader.seed_libraries(seed)
-        model = function(**options_for(loader.parameters(function), offered | deepcopy(self.options)))
+        wanted = Signature(loader.parameters(function), is_class=False)
+        model = function(**wanted.options_among(offered | deepcopy(self.options)))
         if not isinstance(model, Model):
             raise UserError(
                 f"{self.algorithm} returned {type(model).__name__}. It should return a model that `fit` "
@@ -102,3 +123,12 @@ class CustomAlgorithm(Algorithm):
 
     def labeled_weight(self, N: int, M: int) -> float:
         return math.nan
+
+
+def _checked_weights(given: Any, rows: int) -> np.ndarray:
+    weights = np.array(given, float)
+    if weights.shape != (rows,):
+        raise ValueError(f"fit takes weights of shape ({rows},), one for each row; it got {weights.shape}")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError("fit takes finite weights from 0 up, of which some are above 0")
+    return weights

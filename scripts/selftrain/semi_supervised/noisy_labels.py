@@ -97,6 +97,7 @@ class BoundedAlgorithm(Algorithm):
         """Make this the model, and record it as the next iteration."""
         self.model_ = noisy.model
         self.n_iter_ += 1
+        self._record(context)
         measured = {"m": noisy.m, "clean_error": noisy.clean_error, "random_error": noisy.random_error}
         for name, value in (measured | its_bounds | {"risk": context.risk(noisy.model)}).items():
             self.records_[name][self.n_iter_] = value

@@ -41,7 +41,7 @@ class _Parameters(Settings):
 
     class_shares: ClassShares
     lam: Lam
-    threshold: Threshold
+    threshold: Threshold | None
     max_iterations: MaxIterations
     groups: Text | None
     types: ColumnTypes
@@ -54,7 +54,8 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
     `X` is an
     array of numbers, a list of texts, or a DataFrame, which is read as a file is.
 
-    `algorithm` is "auto", "weighted" or "graph". "auto" trains for `metric`, "accuracy" or
+    `algorithm` is "auto", "weighted", "graph", "supervised", or with `model="mlp"` a method for networks such
+    as "fixmatch". "auto" trains for `metric`, "accuracy" or
     "balanced_accuracy", which `score` also gives. `model` is a name or a scikit-learn classifier. The other
     parameters mean what they do in a config, and `model`, `model_options`, `lam`, `threshold` and
     `max_iterations` have no effect on "auto".
@@ -71,7 +72,7 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
         model_options: dict[str, Any] | None = None,
         class_shares: str | dict[Any, float] = "estimated",
         lam: float | str = "proportional",
-        threshold: float = 0.0,
+        threshold: float | None = None,
         max_iterations: int = 10,
         groups: str | None = "auto",
         types: str | dict[str, str] = "auto",
@@ -114,8 +115,8 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
         algorithm = self._algorithm(parameters, classes, M)
         is_balanced = self.metric == "balanced_accuracy"
         model, options = algorithm.choose_model(self.model, self.model_options or {}, balanced=is_balanced)
-        spec = ModelSpec(model, options, data.x.shape[1:], len(classes))
-        algorithm.check(Conditions(len(codes) - M, M, spec.name, least_rows=len(classes)))
+        spec = ModelSpec(model, options, data.x.shape[1:], len(classes), "cpu", algorithm.network_defaults)
+        algorithm.check(Conditions(len(codes) - M, M, spec.name, len(classes), spec.is_neural))
 
         final = FinalFit(data, spec, algorithm, M, self._seed())
         targets.check_not_measured(self.classes_, *final.trial.labeled)
@@ -143,7 +144,7 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
             raise UserError(f"{fault['loc'][0]} = {fault['input']!r}: {fault['msg']}.") from None
 
     def _algorithm(self, parameters: _Parameters, classes: list[Any], M: int) -> Algorithm:
-        settings = dict(parameters)
+        settings = dict(parameters) | {"algorithm": self.algorithm}
         if parameters.lam == "proportional" or not M:
             settings["lam"] = None
         if isinstance(parameters.class_shares, dict):

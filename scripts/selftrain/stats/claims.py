@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from selftrain.stats.estimates import Estimate, Region
 
-FEWEST_TRIALS = 10
+FEWEST_TRIALS = 10  # for an interval from resampling
 
 
 class Verdict(StrEnum):
@@ -42,11 +42,11 @@ class Evidence(StrEnum):
     NONE = "not measured"
 
 
-def weigh(effect: Estimate, region: Region) -> Evidence:
+def weigh(effect: Estimate, region: Region, fewest_trials: int = FEWEST_TRIALS) -> Evidence:
     """For the claim if the whole interval is in its region, and against it if none of the interval is."""
     if effect.obstacle:
         return Evidence.NONE
-    if effect.trials < FEWEST_TRIALS:
+    if effect.trials < fewest_trials:
         return Evidence.UNDECIDED
     if effect.lies_in(region):
         return Evidence.FOR
@@ -63,12 +63,13 @@ class Hypothesis:
     measure: str
     region: Region
     universal: bool = False  # a claim about every setting, which one counterexample refutes
+    fewest_trials: int = FEWEST_TRIALS  # a t interval allows for few trials by itself
 
     def judged(self, effects: Mapping[str, Estimate], note: str = "") -> Claim:
         """The verdict on effects by setting: first the claim's own, then its controls."""
         (setting, main), *controls = effects.items()
-        evidence = {name: weigh(effect, self.region) for name, effect in effects.items()}
-        verdict, condition = _verdict(setting, main, evidence, universal=self.universal)
+        evidence = {name: weigh(effect, self.region, self.fewest_trials) for name, effect in effects.items()}
+        verdict, condition = _verdict(self, setting, main, evidence)
         control_effects = [f"{name}: {effect} ({evidence[name]})" for name, effect in controls]
         return Claim(
             id=self.id,
@@ -88,16 +89,19 @@ class Hypothesis:
 
 
 def _verdict(
-    setting: str, main: Estimate, evidence: Mapping[str, Evidence], *, universal: bool
+    hypothesis: Hypothesis, setting: str, main: Estimate, evidence: Mapping[str, Evidence]
 ) -> tuple[Verdict, str]:
     def where(kind: Evidence) -> str:
         return "; ".join(name for name, each in evidence.items() if each == kind)
 
     if evidence[setting] == Evidence.NONE:
         return Verdict.INCONCLUSIVE, f"Not measured: {main.obstacle}."
-    if main.trials < FEWEST_TRIALS:
-        return Verdict.INCONCLUSIVE, f"Too few trials: {main.trials}, where {FEWEST_TRIALS} are needed."
-    if universal and where(Evidence.AGAINST):
+    if main.trials < hypothesis.fewest_trials:
+        return (
+            Verdict.INCONCLUSIVE,
+            f"Too few trials: {main.trials}, where {hypothesis.fewest_trials} are needed.",
+        )
+    if hypothesis.universal and where(Evidence.AGAINST):
         return Verdict.FAILS, f"Fails at {where(Evidence.AGAINST)}."
     if where(Evidence.FOR) and where(Evidence.AGAINST):
         return Verdict.CONDITIONAL, f"Holds at {where(Evidence.FOR)}. Fails at {where(Evidence.AGAINST)}."

@@ -4,7 +4,7 @@ import torch
 
 from selftrain.semi_supervised.models.learner import TrainingSet
 from selftrain.semi_supervised.neural import residence
-from selftrain.semi_supervised.neural.batches import Batches, augmented
+from selftrain.semi_supervised.neural.batches import Batches
 
 CPU = torch.device("cpu")
 
@@ -21,15 +21,6 @@ def test_rows_are_drawn_in_proportion_to_their_weights(labeled, lam, share):
     weights = np.where(np.arange(50) < labeled, share / max(labeled, 1), (1 - share) / max(50 - labeled, 1))
     counts = np.bincount(torch.cat([rows for rows, _ in drawn]), minlength=50)
     np.testing.assert_allclose(counts, weights * 48 * 800, atol=1.1)
-
-
-def test_augmentation_gives_every_crop_and_mirror_image_and_nothing_else():
-    image = np.arange(1, 41, dtype=np.uint8).reshape(4, 5, 2)
-    padded = np.pad(image, ((1, 1), (1, 1), (0, 0)))
-    crops = [padded[top : top + 4, left : left + 5] for top in range(3) for left in range(3)]
-    torch.manual_seed(0)
-    found = augmented(torch.from_numpy(image).expand(400, -1, -1, -1), 1, True).numpy()
-    assert {one.tobytes() for one in found} == {c[:, ::way].tobytes() for c in crops for way in (1, -1)}
 
 
 def test_an_array_is_uploaded_once_and_only_if_it_fits(monkeypatch):

@@ -227,7 +227,7 @@ def test_a_gpu_fit_learns_and_moves_to_the_cpu(room, bfloat16, monkeypatch, tmp_
     assert (fitted.scores(rows.x[20:]).argmax(1) == rows.y[20:]).mean() > 0.9
     on_cpu = learner("cnn").load(fitted.dump()).scores(rows.x)
     np.testing.assert_allclose(np.exp(fitted.scores(rows.x)), np.exp(on_cpu), atol=0.05)
-    fitted.export(tmp_path / "cnn.pt2")
+    fitted.export(tmp_path / "cnn.pt2", Calibration())
     logits = torch.export.load(tmp_path / "cnn.pt2").module()(torch.tensor(rows.x))
     np.testing.assert_allclose(logits.detach().log_softmax(1), on_cpu, atol=1e-3)
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from selftrain.core.errors import UserError
-from selftrain.semi_supervised.neural.options import check_shape, resolved, split_options
+from selftrain.semi_supervised.neural.options import WITH_VIEWS, check_shape, resolved, split_options
 
 
 def test_the_wide_network_defaults_to_the_papers_recipe():
@@ -15,9 +15,28 @@ def test_the_wide_network_defaults_to_the_papers_recipe():
         "learning_rate": 0.1,
         "momentum": 0.9,
         "weight_decay": 5e-4,
+        "average": 0,
+        "augment": "weak",
         "crop_padding": 4,
         "flip": True,
+        "precision": "auto",
     }
+
+
+@pytest.mark.parametrize(
+    ("options", "of_algorithm", "views"),
+    [
+        ({}, {}, ("none", 0, False)),
+        ({"flip": True}, {}, ("weak", 0, True)),
+        ({"augment": "weak"}, {}, ("weak", None, False)),
+        ({}, WITH_VIEWS, ("strong", None, False)),
+        ({"augment": "none", "crop_padding": 2}, WITH_VIEWS, ("none", 2, False)),
+    ],
+)
+def test_the_views_are_the_algorithms_unless_asked_for(options, of_algorithm, views):
+    filled = resolved("cnn", options, of_algorithm)
+    assert (filled["augment"], filled["crop_padding"], filled["flip"]) == views
+    assert resolved("cnn", filled) == filled
 
 
 def test_spellings_of_one_value_resolve_alike():
@@ -40,6 +59,9 @@ def test_spellings_of_one_value_resolve_alike():
         ("weight_decay", -1),
         ("hidden", [8, 0]),
         ("flip", 1),
+        ("augment", "heavy"),
+        ("average", 1),
+        ("precision", 16),
     ],
 )
 def test_a_bad_value_is_named(key, value):

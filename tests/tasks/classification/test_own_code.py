@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from in_process import command, cube, plan
 from project import units
-from samples import blobs, task
+from samples import FAST, blobs, task
 
 from selftrain import replay
 from selftrain.core.errors import UserError
@@ -98,3 +98,24 @@ def test_an_edited_model_reruns_and_until_then_export_and_replay_warn(folder):
     said = command(folder, "export", "a", "model")
     assert "changed code: selftrain_models:make" in said and "%" not in said
     assert not cube(folder, settings).accuracy.equals(before.accuracy)
+
+
+WEIGHING = """
+import numpy as np
+def weigh(x, y, pool, teacher, fit, weight):
+    rows, wrong = np.concatenate([x, pool]), np.append(y, 1 - teacher.predict(pool))
+    return fit(rows, wrong, weights=np.append(np.ones(len(y)), np.full(len(pool), weight)))
+"""
+
+
+@pytest.mark.parametrize("model", [{"model": "logistic"}, {"model": "mlp", "model_options": FAST}], ids=str)
+def test_weights_decide_how_much_a_row_counts(folder, model):
+    (folder / "mine.py").write_text(WEIGHING)
+    settings = DATA | model | {"algorithm": "mine:weigh", "M": 100}
+    found = cube(folder, settings | {"algorithm_options.weight": [0, 5]}).squeeze()
+    ignored, heavy = found.accuracy.transpose("algorithm_options.weight", ...)
+    assert heavy.max() < 0.45 and ignored.min() > 0.6
+    if model["model"] == "logistic":
+        np.testing.assert_allclose(ignored, found.baseline_accuracy[0], atol=0.01)
+    with pytest.raises(ValueError, match="finite weights from 0 up"):
+        cube(folder, settings | {"algorithm_options": {"weight": -1}})

@@ -150,7 +150,7 @@ def test_an_interrupted_fit_resumes_and_its_checkpoints_are_then_removed(tmp_pat
     for name in ("whole", "resumed"):
         write_pets(tmp_path / name)
     whole = cube(tmp_path / "whole", settings)
-    steps, descend = [], trainer.Training._descend
+    steps, descend = [], trainer.Training.descend
 
     def counted(self, *arguments):
         steps.append(self.step)
@@ -159,7 +159,7 @@ def test_an_interrupted_fit_resumes_and_its_checkpoints_are_then_removed(tmp_pat
         descend(self, *arguments)
 
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
-    monkeypatch.setattr(trainer.Training, "_descend", counted)
+    monkeypatch.setattr(trainer.Training, "descend", counted)
     saved = tmp_path / "resumed/results/store/checkpoints"
     with pytest.raises((InterruptedError, UserError)):
         cube(tmp_path / "resumed", settings)

@@ -9,6 +9,7 @@ import yaml
 from selftrain.core.mappings import from_pairs
 from selftrain.pipeline.archive.provenance import Provenance
 from selftrain.pipeline.config import yaml_file
+from selftrain.pipeline.results.manifests import Exhibit
 
 _HEADER = "# Rebuilt from the cubes by `selftrain archive`, with every default filled in.\n"
 
@@ -24,11 +25,14 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def config_files(
-    cubes: list[Provenance], settings: dict[str, dict[str, Any]], figures: dict[str, Any], warnings: list[str]
+    cubes: list[Provenance],
+    settings: dict[str, dict[str, Any]],
+    specs: dict[Exhibit, Any],
+    warnings: list[str],
 ) -> dict[str, str]:
     """A config has one seed: config.yaml takes the commonest, and config-seed-SEED.yaml each other one.
 
-    `settings` are by the cube's folder. Each of `figures` goes in the config that has its experiments.
+    `settings` are by the cube's folder. Each figure or table goes in the config that has its experiments.
     """
     by_seed: dict[int, dict[str, Any]] = {}
     first = {cube.name: cube for cube in reversed(cubes)}  # a complete cube, before its partial one
@@ -46,11 +50,11 @@ def config_files(
         )
     files = {}
     for rank, seed in enumerate(sorted(by_seed, key=lambda seed: (-len(by_seed[seed]), seed))):
-        document = {"seed": seed, "experiments": by_seed[seed]}
+        document: dict[str, Any] = {"seed": seed, "experiments": by_seed[seed]}
         experiments = set(by_seed[seed])
-        drawable = {name: spec for name, spec in figures.items() if experiments >= set(spec["experiments"])}
-        if drawable:
-            document["figures"] = drawable
+        for exhibit, spec in specs.items():
+            if experiments >= set(spec["experiments"]):
+                document.setdefault(f"{exhibit.kind}s", {})[exhibit.name] = spec
         text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
         files[f"config-seed-{seed}.yaml" if rank else "config.yaml"] = _HEADER + text
     return files

@@ -46,7 +46,7 @@ class Payload:
         """The cubes, and all that is current and as selftrain wrote it. Any other file may hold data."""
         folders = manifests.cube_folders(results)
         products = [Manifest(folder, product) for folder in folders for product in ("cube", "figures")]
-        products += [*manifests.own_figures(results).values(), Manifest(results, "report")]
+        products += [*manifests.exhibits(results).values(), Manifest(results, "report")]
         ours = {folder / manifests.CUBE for folder in folders}
         ours.update(
             path for manifest in products for path in (*manifest.ours(), manifest.path) if path.is_file()
@@ -103,10 +103,10 @@ class Payload:
                     f"{folder}: edited or deleted since it was published, and left out: "
                     f"{', '.join(sorted(edited))}."
                 )
-        for figure in manifests.own_figures(results).values():
-            if fault := manifests.stale_figure(figure, digests):
+        for exhibit, manifest in manifests.exhibits(results).items():
+            if fault := manifests.stale_exhibit(exhibit, results, digests):
                 self.warnings.append(f"{fault} It is left out.")
-                stale.append(figure)
+                stale.append(manifest)
         if report.read().get("shown") not in (None, manifests.shown(results, digests)):
             self.warnings.append(
                 f"{results / manifests.REPORT} is out of date, and is left out. `selftrain report` renews it."

@@ -17,7 +17,7 @@ from selftrain.pipeline.archive.redaction import Redaction
 from selftrain.pipeline.archive.user_files import OwnFiles
 from selftrain.pipeline.plan.source import PARSED, Source
 from selftrain.pipeline.results.keys import report_key
-from selftrain.pipeline.results.manifests import CUBE, REPORT, Manifest, own_figures
+from selftrain.pipeline.results.manifests import CUBE, REPORT, Manifest, exhibits
 from selftrain.pipeline.store.index import Group, checksum
 from selftrain.pipeline.store.parts import heads_of, read_part, record_of, write_part
 
@@ -57,9 +57,9 @@ def _redraw(copy: Path, changed: list[str], redaction: Redaction, source: Source
     for name in changed:
         if Manifest(copy / name, "figures").path.exists():
             publish.publish_figures(copy, copy / name, source)
-    for name, manifest in own_figures(copy).items():
+    for exhibit, manifest in exhibits(copy).items():
         if not manifest.read()["cubes"].keys().isdisjoint(changed):
-            publish.publish_own_figure(copy, name, redaction.value(manifest.read()["spec"]), source)
+            publish.publish_exhibit(copy, exhibit, redaction.value(manifest.read()["spec"]), source)
     if (copy / REPORT).exists():
         publish.publish_report(copy, source)
 

@@ -25,7 +25,7 @@ from selftrain.pipeline.archive.readme import readme
 from selftrain.pipeline.archive.requirements import pinned_requirements
 from selftrain.pipeline.archive.sources import find_code
 from selftrain.pipeline.archive.user_files import OwnFiles, own_files
-from selftrain.pipeline.results.manifests import cube_folders, own_figures, stale_figure
+from selftrain.pipeline.results.manifests import cube_folders, exhibits, stale_exhibit
 from selftrain.pipeline.store.lock import locked
 
 _BLOCK = 1 << 20
@@ -89,14 +89,12 @@ def _payload(
         contents.left_out.append("the store")
     codes = find_code(results, cubes, warnings)
     sources = {folder: f"source/{code.digest}" for folder, code in codes.items()}
-    figures = {
-        name: _restored_figure(redaction.value(manifest.read()["spec"]), own)
-        for name, manifest in own_figures(results).items()
-        if not stale_figure(manifest)
+    specs = {
+        exhibit: _restored_spec(redaction.value(manifest.read()["spec"]), own)
+        for exhibit, manifest in exhibits(results).items()
+        if not stale_exhibit(exhibit, results)
     }
-    configs = config_files(
-        cubes, {folder: files.settings for folder, files in own.items()}, figures, warnings
-    )
+    configs = config_files(cubes, {folder: files.settings for folder, files in own.items()}, specs, warnings)
     texts = configs | {
         "README.md": redaction.text(readme(cubes, sources, list(configs), contents)),
         "requirements.txt": pinned_requirements(cubes),
@@ -116,7 +114,7 @@ def _payload(
     return payload
 
 
-def _restored_figure(spec: dict[str, Any], own: dict[str, OwnFiles]) -> dict[str, Any]:
+def _restored_spec(spec: dict[str, Any], own: dict[str, OwnFiles]) -> dict[str, Any]:
     """Where it picks a data set, that is named as the restored config names it."""
     moved = {old: new for name in spec["experiments"] for old, new in own[name].moved.items()}
     where = {

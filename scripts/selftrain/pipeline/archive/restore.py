@@ -24,7 +24,7 @@ from selftrain.pipeline.results.manifests import (
     RESTORED,
     Manifest,
     cube_folders,
-    own_figures,
+    exhibits,
     set_aside,
 )
 from selftrain.pipeline.store.index import checksum
@@ -196,7 +196,7 @@ def _superseded(target: Path, places: list[Path]) -> set[Path]:
     ]
     study_manifests.append(Manifest(results, "report"))
     study_manifests += [
-        manifest for manifest in own_figures(results).values() if manifest.path.relative_to(target) in places
+        manifest for manifest in exhibits(results).values() if manifest.path.relative_to(target) in places
     ]
     paths = {path for manifest in study_manifests for path in (*manifest.ours(), manifest.path)}
     paths |= {folder / PENDING for folder in folders}

@@ -7,7 +7,7 @@ from selftrain.core.errors import UserError, suggestion
 from selftrain.pipeline.config import yaml_file
 
 SPELLINGS = {"lambda": "lam", "λ": "lam", "δ̃": "delta_tilde"}
-_TOP = ("seed", "device", "shard_minutes", "experiments", "figures")
+_TOP = ("seed", "device", "shard_minutes", "experiments", "figures", "tables")
 
 
 def assigned(document: dict[str, Any], assignment: str) -> dict[str, Any]:

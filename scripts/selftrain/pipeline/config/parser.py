@@ -14,17 +14,20 @@ from selftrain.core.errors import UserError, suggestion
 from selftrain.core.experiment import COMMON, Experiment, coordinate_labels, in_order
 from selftrain.core.fields import Names, Positive, PositiveCount, Settings, Text, Whole
 from selftrain.core.task import Task
+from selftrain.core.text import as_typed
 from selftrain.core.user_code import loader
 from selftrain.pipeline.config import trust, yaml_file
 from selftrain.pipeline.config.assignments import SPELLINGS, assigned
 from selftrain.pipeline.config.locations import studies
 from selftrain.pipeline.config.tasks import TASKS, built_in, get_task
-from selftrain.plots.configured.settings import FigureSpec
+from selftrain.pipeline.results.manifests import Exhibit
+from selftrain.plots.configured.settings import FigureSpec, Selection, TableSpec
 
 MAX_UNITS = 50_000_000
 RESERVED_NAMES = ("store", "logs")
 
 Model = TypeVar("Model", bound=BaseModel)
+Spec = TypeVar("Spec", bound=Selection)
 
 
 class _Top(Settings):
@@ -51,7 +54,7 @@ class Config:
     device: str
     shard_minutes: float | None
     experiments: tuple[Experiment[Any], ...]
-    figures: dict[str, FigureSpec]
+    exhibits: dict[Exhibit, Selection]  # its `figures` and `tables`
 
 
 def load_config(
@@ -72,7 +75,7 @@ def load_config(
 def parse_config(document: dict[str, Any], *, source: str, folder: Path) -> Config:
     """Validate a config that is already in memory. Its paths start from `folder`."""
     place = f"{source}: "
-    _refuse_unknown(document, [*_Top.model_fields, "experiments", "figures"], place, _homes)
+    _refuse_unknown(document, [*_Top.model_fields, "experiments", "figures", "tables"], place, _homes)
     top = _validated(_Top, {key: value for key, value in document.items() if key in _Top.model_fields}, place)
     entries = document.get("experiments")
     if not isinstance(entries, dict) or not entries:
@@ -94,27 +97,45 @@ def parse_config(document: dict[str, Any], *, source: str, folder: Path) -> Conf
                 "Shorten some lists, or lower trials."
             )
     minutes = None if top.shard_minutes == "auto" else top.shard_minutes
-    figures = _figures(document.get("figures") or {}, list(entries), f"{place}figures")
-    return Config(source, top.seed, top.device, minutes, tuple(experiments), figures)
+    figures = _selections(FigureSpec, document.get("figures") or {}, list(entries), f"{place}figures")
+    tables = _selections(TableSpec, document.get("tables") or {}, list(entries), f"{place}tables")
+    exhibits: dict[Exhibit, Selection] = {Exhibit("figure", name): spec for name, spec in figures.items()}
+    exhibits |= {Exhibit("tabulate", name): _as_ordered(spec, experiments) for name, spec in tables.items()}
+    return Config(source, top.seed, top.device, minutes, tuple(experiments), exhibits)
 
 
-def _figures(entries: Any, experiments: list[str], where: str) -> dict[str, FigureSpec]:
+def _selections(model: type[Spec], entries: Any, experiments: list[str], where: str) -> dict[str, Spec]:
     if not isinstance(entries, dict) or not all(isinstance(entry, dict) for entry in entries.values()):
-        raise UserError(f"{where} = {_shown(entries)} should map names to settings, as in `main: {{x: N}}`.")
+        example = f"`main: {{{model.ROLES[0]}: N}}`"
+        raise UserError(f"{where} = {_shown(entries)} should map names to settings, as in {example}.")
     _check_names(entries, where)
-    figures = {}
+    specs = {}
     for name, entry in entries.items():
         place = f"{where}.{name}."
-        _refuse_unknown(entry, list(FigureSpec.model_fields), place)
-        spec = _validated(FigureSpec, entry, place)
+        _refuse_unknown(entry, list(model.model_fields), place)
+        spec = _validated(model, entry, place)
         if unknown := [other for other in spec.experiments if other not in experiments]:
             raise UserError(
                 f"{place}experiments names {unknown[0]}, but the config has: {', '.join(experiments)}."
             )
-        figures[name] = spec.model_copy(
+        specs[name] = spec.model_copy(
             update={"experiments": tuple(dict.fromkeys(spec.experiments or experiments))}
         )
-    return figures
+    return specs
+
+
+def _as_ordered(spec: TableSpec, experiments: list[Experiment[Any]]) -> TableSpec:
+    """A cube's axes are sorted, so a table notes the order in which the config has their values."""
+    by_name = {experiment.name: experiment for experiment in experiments}
+    order: dict[str, list[str]] = {}
+    for role, name in spec.roles.items():
+        for experiment in map(by_name.__getitem__, spec.experiments):
+            axis = next(iter(respelled({name: None}, experiment.task.settings.model_fields)))
+            values = experiment.as_written.get(axis) or [getattr(experiment.base, axis, experiment.name)]
+            order.setdefault(role, []).extend(map(as_typed, coordinate_labels(values)))
+    return spec.model_copy(
+        update={"order": {role: list(dict.fromkeys(texts)) for role, texts in order.items()} | spec.order}
+    )
 
 
 def _typed(value: Any) -> Any:
@@ -259,7 +280,9 @@ def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[A
         _check_tuning(given["tune"], task, axes, f"{place}tune = {_shown(given['tune'])}")
     title = common.title or name
     trials = common.trials or task.trials
-    experiment = Experiment(name, task, title, trials, base, axes, folder, code_folder, given)
+    experiment = Experiment(
+        name, task, title, trials, base, axes, folder, code_folder, given, as_written=lists
+    )
     fixed = {key: value for key, value in nested.items() if key not in axes}
     lowest = {key: values[0] for key, values in axes.items() if key in entry}
     return replace(experiment, base=experiment.cell(fixed | lowest))

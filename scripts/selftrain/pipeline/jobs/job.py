@@ -17,7 +17,7 @@ from selftrain.core.user_code.loader import user_traceback
 from selftrain.pipeline.jobs.watchdog import MARK
 from selftrain.pipeline.plan.planner import REPORT_JOB
 from selftrain.pipeline.plan.source import PARSED, Source
-from selftrain.pipeline.results.manifests import PENDING
+from selftrain.pipeline.results.manifests import EXHIBITS, PENDING, Exhibit
 
 
 def run(flag_file: Path, *, own_process: bool = False) -> None:
@@ -60,8 +60,8 @@ def _publish(rule: str, name: str, work_list: dict[str, Any], work: Path, result
     source = Source(known=read_record(results / PARSED))
     # Its own core, and those that no other job is using now.
     cores = max(thread_count(), work_list["cores"] + 1 - len(list(work.glob("*.progress"))))
-    if rule == "figure":
-        publish.publish_own_figure(results, name, work_list["spec"], source)
+    if rule in EXHIBITS:
+        publish.publish_exhibit(results, Exhibit(rule, name), work_list["spec"], source)
     elif rule == "plot":
         print(*publish.publish_figures(results, results / name, source, cores).sentences, sep="\n")
     else:
@@ -69,12 +69,12 @@ def _publish(rule: str, name: str, work_list: dict[str, Any], work: Path, result
 
 
 def flag_file_of(rule: str, file: Path, run: str) -> Path:
-    """For the job whose command names this file: a cube, a figure, the report, or a shard's flag file."""
+    """For the job whose command names this file: a cube, an exhibit, the report, or a shard's flag."""
     if rule in STAGES:
         return file
     if rule == "report":
         return file.parent / ".work" / run / f"{REPORT_JOB}.done"
-    name = file.stem if rule == "figure" else file.parent.name
+    name = file.stem if rule in EXHIBITS else file.parent.name
     return file.parents[1] / ".work" / run / f"{rule}-{name}.done"
 
 

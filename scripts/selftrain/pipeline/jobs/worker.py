@@ -43,7 +43,9 @@ def compute(
     worker = _Worker(stage, shard, work, results)
     worker.progress = progress
     with ExitStack() as stack:
-        if shard["device"] != "cpu":
+        if shard["lent_gpus"]:
+            worker.lend(stack)
+        elif shard["device"] != "cpu":
             worker.take(stack, stack.enter_context(_claimed(shard["gpus"], work)))
         if shard["own_code"]:
             worker.watch(stack)
@@ -91,6 +93,17 @@ class _Worker:
             stack.enter_context(sharing(self.work / f"gpu-{index}.turn"))
         self.device = "cuda"
         self.device_name = f"cuda ({cuda.get_device_name()})"
+
+    def lend(self, stack: ExitStack) -> None:
+        """Let a user's code see only the job's own GPUs. On a cluster, the scheduler has done that."""
+        self.device_name = "cuda"
+        if indexes := self.shard["gpus"]:
+            claimed = [
+                stack.enter_context(_claimed(indexes, self.work)) for _ in range(self.shard["lent_gpus"])
+            ]
+            visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+            names = [visible.split(",")[index].strip() if visible else str(index) for index in claimed]
+            os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(names)
 
     def watch(self, stack: ExitStack) -> None:
         """Have what the user's code loads recorded, and its inputs guarded."""
@@ -189,7 +202,7 @@ class _Worker:
 
     def _where(self, device: str) -> str:
         """The device as a part's record names it."""
-        return self.device_name if device == "cuda" else "cpu"
+        return self.device_name if device == "cuda" or self.shard["lent_gpus"] else "cpu"
 
     def _computed(self, function: str, batch: Batch) -> tuple[Batch, Output]:
         """The batch as it was computed in the end, and its output."""

@@ -65,7 +65,7 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
     _write_mentions(plan, work)
     site = plan.site
     lists: dict[str, Any] = {REPORT_JOB: {"first": [sweep.experiment.name for sweep in plan.sweeps]}}
-    lists |= {f"figure-{name}": {"spec": spec} for name, spec in plan.own_figures.items()}
+    lists |= {exhibit.job: {"spec": spec} for exhibit, spec in plan.exhibits.items()}
     gpu_indexes = [gpu.index for gpu in site.usable_gpus] * plan.jobs_per_gpu
     for shard in plan.shards:
         sweep = shard.chunks[0].bundle.members[0].step.sweep
@@ -77,6 +77,7 @@ def write_work(plan: Plan, jobs: dict[str, Job], work: Path) -> None:
             "seed": plan.config.seed,
             "device": plan.config.device if shard.gpu else "cpu",
             "gpus": gpu_indexes if shard.gpu else [],
+            "lent_gpus": plan.gpus_of(shard) if shard.runtime.gpus else 0,
             "threads": shard.threads if shard.gpu and not site.cluster else None,
             "in_flight": shard.in_flight,
             "batches": [[c.bundle.name, c.trials.start, c.trials.stop, c.seconds] for c in shard.chunks],

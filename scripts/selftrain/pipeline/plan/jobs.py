@@ -7,7 +7,7 @@ from typing import NamedTuple
 from selftrain.pipeline.config.parser import Config
 from selftrain.pipeline.plan.planner import REPORT_JOB, Plan
 from selftrain.pipeline.plan.units import Sweep
-from selftrain.pipeline.results.manifests import CUBE, FIGURES, REPORT
+from selftrain.pipeline.results.manifests import CUBE, EXHIBITS, REPORT, Exhibit
 
 AGGREGATING = ("selftrain.pipeline.results.aggregate",)
 PUBLISHING = "selftrain.pipeline.results.publish:built_in"
@@ -21,24 +21,19 @@ FIGURE_SECONDS = 0.7
 FIGURES_EACH = 3  # in a typical experiment
 
 
-_PUBLISHED = {
-    "aggregate": f"{{}}/{CUBE}",
-    "plot": "{}/summary.csv",
-    "figure": f"{FIGURES}/{{}}.pdf",
-    "report": REPORT,
-}
+_PUBLISHED = {"aggregate": f"{{}}/{CUBE}", "plot": "{}/summary.csv", "report": REPORT}
 
 
 def published_file(job: str) -> str:
     """Where in the results folder a job such as plot-demo publishes."""
     rule, _, name = job.partition("-")
-    return _PUBLISHED[rule].format(name)
+    return Exhibit(rule, name).file if rule in EXHIBITS else _PUBLISHED[rule].format(name)
 
 
 def publishing_jobs(config: Config) -> list[str]:
     """The jobs that make the config's published files, whether or not a run needs them."""
     jobs = [f"{rule}-{each.name}" for each in config.experiments for rule in ("aggregate", "plot")]
-    return [*jobs, *(f"figure-{name}" for name in config.figures), REPORT_JOB]
+    return [*jobs, *(exhibit.job for exhibit in config.exhibits), REPORT_JOB]
 
 
 class Job(NamedTuple):
@@ -47,7 +42,7 @@ class Job(NamedTuple):
     memory: float
     priority: int
     experiments: list[str]  # those that need it, for messages
-    gpu: bool = False
+    gpu: int = 0  # GPUs
     threads: int = 1  # that Snakemake sets aside for it
     preload: tuple[str, ...] = ()
     loading: float = 0.0  # seconds before a warm process is ready for it
@@ -92,7 +87,7 @@ def job_table(plan: Plan) -> dict[str, Job]:
                     n for b in {c.bundle: 0 for c in shard.chunks} for u in b.members for n in u.users
                 )
             ),
-            gpu=shard.gpu,
+            gpu=plan.gpus_of(shard),
             threads=shard.threads if site.cluster or not shard.gpu else gpu_job_cores,
             preload=shard.runtime.preload,
             loading=shard.runtime.seconds * site.warm,
@@ -120,13 +115,11 @@ def job_table(plan: Plan) -> dict[str, Job]:
             jobs[f"plot-{name}"] = publishing(
                 waits, seconds, memory, experiments=[name], spread=min(site.workers, 4)
             )
-    for name, spec in plan.own_figures.items():
+    for exhibit, spec in plan.exhibits.items():
         waits = [f"aggregate-{experiment}" for experiment in spec["experiments"] if experiment in plan.cubes]
-        jobs[f"figure-{name}"] = publishing(
-            waits, start + FIGURE_SECONDS, 1e9, experiments=[f"figures.{name}"]
-        )
+        jobs[exhibit.job] = publishing(waits, start + FIGURE_SECONDS, 1e9, experiments=[exhibit.place])
     if plan.report:
-        waits = [name for name in jobs if name.startswith(("plot-", "figure-"))]
+        waits = [name for name in jobs if name.partition("-")[0] in ("plot", *EXHIBITS)]
         jobs[REPORT_JOB] = Job(waits, start + 0.3 * len(waits), 5e8, top, [], preload=(*preload, TEMPLATE))
     return jobs
 

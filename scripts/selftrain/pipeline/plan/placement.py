@@ -1,12 +1,13 @@
 """Decides which experiment each missing unit is computed for, and on which device."""
 
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
 from selftrain.core.gpus import has_driver
 from selftrain.core.task import Cost
 from selftrain.pipeline.plan.limits import Carried
-from selftrain.pipeline.plan.site import Site
+from selftrain.pipeline.plan.site import ANY, Site
 from selftrain.pipeline.plan.units import Step, Sweep
 
 Lacking = dict[str, dict[str, int]]  # stage -> key -> the set of trials that one experiment lacks
@@ -51,11 +52,17 @@ def place(
     wanted = costed(gpu=False)
     if site.gpus and site.survey is None and site.device == "auto" and not has_driver():
         site = site.surveyed()  # which is then quick, and spares costing every unit twice
-    if site.gpus:
+    # A user's code that asks for GPUs gets them without a comparison, and on a cluster without an offer.
+    asking = [name for name, stages in wanted.items() if any(u.cost.runtime.gpus for u in chain(*stages))]
+    asks_cluster = bool(asking) and site.cluster and site.device != "cpu"
+    if site.gpus or asks_cluster:
         offered = costed(gpu=True)
-        capable = [name for name, stages in offered.items() if any(u.cost.gpu for s in stages for u in s)]
+        capable = [name for name, stages in offered.items() if any(u.cost.gpu for u in chain(*stages))]
         site = site.surveyed() if capable else site
-        wanted |= {name: offered[name] for name in _faster_on_gpu(capable, wanted, offered, site)}
+        chosen = _faster_on_gpu([name for name in capable if name not in asking], wanted, offered, site)
+        if asks_cluster and not site.gpus:
+            site = replace(site, gpus=ANY)
+        wanted |= {name: offered[name] for name in [*chosen, *asking] if site.gpus}
 
     order = sorted(wanted, key=lambda name: sum(unit.seconds for units in wanted[name] for unit in units))
     merged: list[dict[str, Missing]] = [{} for _ in next(iter(wanted.values()))]

@@ -10,7 +10,7 @@ from selftrain.core.errors import UserError
 from selftrain.core.files import Digests, read_record
 from selftrain.core.task import STAGES
 from selftrain.pipeline.config.parser import Config
-from selftrain.pipeline.plan.figures import figures_to_draw, outline
+from selftrain.pipeline.plan.exhibits import exhibits_due, outline
 from selftrain.pipeline.plan.limits import carried_over, known_limits
 from selftrain.pipeline.plan.placement import Lacking, Missing, place
 from selftrain.pipeline.plan.shards import Shard, pack
@@ -19,7 +19,7 @@ from selftrain.pipeline.plan.source import PARSED, Source
 from selftrain.pipeline.plan.units import Sweep, expand
 from selftrain.pipeline.results.keys import cube_key, figures_key, report_key
 from selftrain.pipeline.results.layout import cube_layout
-from selftrain.pipeline.results.manifests import CUBE, PENDING, Manifest
+from selftrain.pipeline.results.manifests import CUBE, PENDING, Exhibit, Manifest
 from selftrain.pipeline.store.index import Index, scan, trial_set
 
 RECOMPUTABLE = (*STAGES, "aggregate", "plot", "report")
@@ -43,7 +43,7 @@ class Plan:
     shards: list[Shard]
     cubes: dict[str, dict[str, Any]]  # the experiments to aggregate, with their cubes' layouts
     figures: list[str]  # the experiments to plot
-    own_figures: dict[str, dict[str, Any]]  # those of the config's `figures` that are to be drawn
+    exhibits: dict[Exhibit, dict[str, Any]]  # those of the config's that are to be made, with their specs
     report: bool
     stored: dict[str, list[Path]]  # by experiment, the folders of the store that hold its trained units
     limits: dict[str, list[int]]  # on iterations, by family
@@ -68,6 +68,10 @@ class Plan:
         """Two kernel jobs take turns, so that one starts CUDA and uploads rows while the other trains."""
         kernels = all(shard.runtime.threaded for shard in self.shards if shard.gpu)
         return 2 if kernels and self.site.survey and self.site.survey.shareable else 1
+
+    def gpus_of(self, shard: Shard) -> int:
+        """One, or as many of those that a user's code asks for as the site has."""
+        return min(shard.runtime.gpus or 1, self.site.gpus) if shard.gpu else 0
 
     def announcement(self, jobs: Collection[str]) -> str:
         """What these of the plan's jobs will do, and where."""
@@ -103,13 +107,22 @@ class Plan:
                 lines.append(f"The GPU kernel is not usable, so training will be slow: {survey.triton}")
         for sweep in self.sweeps:
             lines += [f"{sweep.experiment.name}: {warning}" for warning in sweep.announced]
-            task = sweep.experiment.task
-            if self.config.device == "cuda" and not task.uses_gpu:
-                lines.append(
-                    f"{sweep.experiment.name}: device = cuda is ignored for task = {task.name}. "
-                    "Its jobs ask for no GPU, and any that it uses is up to your code."
-                )
+            if warning := self._on_own_gpus(sweep):
+                lines.append(f"{sweep.experiment.name}: {warning}")
         return lines
+
+    def _on_own_gpus(self, sweep: Sweep) -> str:
+        """Where a user's code may expect GPUs that it does not get."""
+        task = sweep.experiment.task
+        if task.uses_gpu:
+            return ""
+        asked = task.cost("train", sweep.steps["train"][sweep.keys[0]].recipe, False).runtime.gpus
+        if not asked and self.config.device == "cuda":
+            return f"device = cuda is ignored for task = {task.name}. Set `gpus: 1` to give its jobs one."
+        has_work = any(self.pending[sweep.experiment.name].values())
+        if has_work and self.config.device != "cpu" and self.site.gpus < asked:
+            return f"gpus = {asked}, but this run has {self.site.gpus} to give each job."
+        return ""
 
 
 def make_plan(
@@ -174,13 +187,13 @@ def make_plan(
             figures.append(name)
 
     redrawn = [
-        name
-        for name, spec in config.figures.items()
-        if "plot" in replaced or is_forced("figure", name) or cubes.keys() & spec.experiments
+        exhibit
+        for exhibit, spec in config.exhibits.items()
+        if "plot" in replaced or is_forced(*exhibit) or cubes.keys() & spec.experiments
     ]
-    own_figures = figures_to_draw(config, outlines, redrawn, results, source, digests)
+    exhibits = exhibits_due(config, outlines, redrawn, results, source, digests)
     report = (
-        bool(figures or own_figures)
+        bool(figures or exhibits)
         or is_forced("report", "report")
         or not Manifest(results, "report").is_current(report_key(results, source, digests), digests)
     )
@@ -199,7 +212,7 @@ def make_plan(
         shards=shards,
         cubes=cubes,
         figures=figures,
-        own_figures=own_figures,
+        exhibits=exhibits,
         report=report,
         stored=stored,
         limits=limits,

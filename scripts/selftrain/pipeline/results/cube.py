@@ -52,8 +52,9 @@ def write_cube(
     """
     variables, metrics = layout["variables"], layout["metrics"]
     if layout["open"]:
-        variables = _discovered(layout, index)
-        metrics = [*metrics, *variables]
+        variables, steps = _discovered(layout, index)
+        layout = layout | {"labels": steps}
+        metrics = [*metrics, *(name for name, entry in variables.items() if not entry["dims"])]
     variables = variables | {"status": _STATUS}
     labels = {name: entry["values"] for name, entry in layout["labels"].items()}
     flat = (len(layout["cells"]), layout["trials"])
@@ -81,6 +82,8 @@ def write_cube(
                 "with NaN where there is no value."
             )
         for name in variables.keys() & piece.arrays.keys():
+            if piece.arrays[name].ndim != arrays[name].ndim:
+                raise UserError(f"Some units returned {name} as a list, and others as a number.")
             _fill(arrays[name], piece, name, {dim: labels[dim] for dim in variables[name]["dims"]})
     absent = int(np.count_nonzero(arrays["status"] == Status.NOT_COMPUTED))
     if absent and not partial:
@@ -124,8 +127,11 @@ def write_cube(
     return absent
 
 
-def _discovered(layout: dict[str, Any], index: Index) -> dict[str, Any]:
-    """The variables of a task that cannot name them beforehand. By default, lower is better."""
+def _discovered(layout: dict[str, Any], index: Index) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The variables of a task that cannot name them beforehand, and the steps of those that are curves.
+
+    By default, lower is better.
+    """
     piece = next(pieces(index, layout["cells"], range(layout["trials"])), None)
     wanted = [*layout["metrics"], *layout["variables"]]
     names = [name for name in piece.arrays if name != "status"] if piece else wanted or ["result"]
@@ -133,11 +139,30 @@ def _discovered(layout: dict[str, Any], index: Index) -> dict[str, Any]:
         raise UserError(f"The config names the result {unknown[0]}, but the results are: {', '.join(names)}.")
     if swept := [name for name in names if name in layout["axes"]]:
         raise UserError(f"{swept[0]} is both a result and a swept setting. Rename one.")
-    lower = {"dims": [], "dtype": "float64"}
-    return {
-        name: layout["variables"].get(name, lower | {"attrs": {"long_name": name, "better": "lower"}})
-        for name in names
-    }
+    variables = {}
+    steps = {}
+    for name in names:
+        attrs = layout["variables"].get(name, {}).get("attrs", {"long_name": name, "better": "lower"})
+        variables[name] = {"dims": [], "dtype": "float64", "attrs": attrs}
+        if piece and piece.arrays[name].ndim == 3:
+            dim = f"{name}_step"
+            if dim in (*names, *layout["axes"]):
+                raise UserError(f"{dim} names the steps of the curve {name}. Rename the other {dim}.")
+            if name in layout["metrics"]:
+                raise UserError(f"metric = {name} is a curve. The headline should be one number.")
+            variables[name] |= {"dims": [dim], "attrs": attrs | {"history_of": name}}
+            steps[dim] = {"values": range(_longest(layout, index, name)), "attrs": {"long_name": "step"}}
+    return variables, steps
+
+
+def _longest(layout: dict[str, Any], index: Index, name: str) -> int:
+    """The steps of a curve up to its last number in any unit. A part may be padded for other units."""
+    longest = 1
+    for piece in pieces(index, layout["cells"], range(layout["trials"])):
+        if name in piece.arrays and piece.arrays[name].ndim == 3:
+            has_number = ~np.isnan(piece.arrays[name]).all(axis=(0, 1))
+            longest = max(longest, 1 + int(np.flatnonzero(has_number).max(initial=0)))
+    return longest
 
 
 def _blank(shape: tuple[int, ...], dtype: str, scratch: Path) -> np.ndarray:

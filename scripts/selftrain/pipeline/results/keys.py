@@ -7,11 +7,14 @@ from selftrain.core.files import fingerprint
 from selftrain.pipeline.config.locations import PROJECT
 from selftrain.pipeline.config.tasks import built_in
 from selftrain.pipeline.plan.source import Source
-from selftrain.pipeline.results.manifests import Digest, shown
+from selftrain.pipeline.results.manifests import Digest, Exhibit, shown
 
 WRITING = "selftrain.pipeline.results.cube:write_cube"
 DRAWING = "selftrain.report.experiment:describe"
-OWN_DRAWING = "selftrain.plots.configured.figure:draw"
+EXHIBITING = {
+    "figure": "selftrain.plots.configured.figure:draw",
+    "tabulate": "selftrain.plots.configured.table:write",
+}
 ASSESSING = "selftrain.report.studies:assess"
 RENDERING = "selftrain.report.page.render:render"
 
@@ -42,8 +45,8 @@ def figures_key(cube_digest: str, source: Source) -> str:
     return fingerprint([cube_digest, drawing_code(source), _rule("plot")])
 
 
-def own_figure_key(spec: dict[str, Any], cube_digests: dict[str, str], source: Source) -> str:
-    return fingerprint([spec, cube_digests, source.key(OWN_DRAWING), _rule("figure")])
+def exhibit_key(exhibit: Exhibit, spec: dict[str, Any], cube_digests: dict[str, str], source: Source) -> str:
+    return fingerprint([spec, cube_digests, source.key(EXHIBITING[exhibit.rule]), _rule(exhibit.rule)])
 
 
 def report_key(results: Path, source: Source, digest: Digest) -> str:

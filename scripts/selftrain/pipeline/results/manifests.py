@@ -18,11 +18,15 @@ SNAPSHOTS = "_source"  # our code, as it made each cube
 OWN_CODE = "_code"  # the user's, likewise
 DATA = "_data"  # the DataFrames that configs held
 FIGURES = "_figures"  # the config's own, and a folder for each study's
+TABLES = "_tables"  # the config's own
 RESTORED = "_archive"  # the README and source of an archive that was restored here
 REPLACED = "_replaced"  # what was in our way, and not ours
 
 PREVIEWS = ".work/previews"  # as `plots.previews` has it
 STORED_FLAGS = ".work/stored"  # STAGE-EXPERIMENT.done stands for its stored units in Snakemake's graph
+
+# By rule: the kind of exhibit that it makes, its folder, and the ending of its main file.
+EXHIBITS = {"figure": ("figure", FIGURES, "pdf"), "tabulate": ("table", TABLES, "tex")}
 
 Digest = Callable[[Path], str]
 
@@ -116,25 +120,58 @@ def cube_folders(results: Path) -> list[Path]:
     return sorted(cube.parent for cube in cubes)
 
 
-def figure_manifest(results: Path, name: str) -> Manifest:
-    """It also has the figure's `spec`, its `caption`, and the digests of its `cubes`."""
-    return Manifest(results / FIGURES, f"figure-{name}")
+class Exhibit(NamedTuple):
+    """An entry of a config's `figures` or `tables`."""
+
+    rule: str  # that makes it: one of `EXHIBITS`
+    name: str
+
+    @property
+    def kind(self) -> str:
+        return EXHIBITS[self.rule][0]
+
+    @property
+    def folder(self) -> str:
+        return EXHIBITS[self.rule][1]
+
+    @property
+    def file(self) -> str:
+        """The one that stands for all its files, from the results folder."""
+        return f"{self.folder}/{self.name}.{EXHIBITS[self.rule][2]}"
+
+    @property
+    def job(self) -> str:
+        return f"{self.rule}-{self.name}"
+
+    @property
+    def place(self) -> str:
+        """In the config."""
+        return f"{self.kind}s.{self.name}"
+
+    def manifest(self, results: Path) -> Manifest:
+        """It also has the entry's `spec`, its `caption`, and the digests of its `cubes`."""
+        return Manifest(results / self.folder, f"{self.kind}-{self.name}")
 
 
-def own_figures(results: Path) -> dict[str, Manifest]:
-    """The published figures of any config's `figures`, by name."""
-    names = sorted(path.stem.removeprefix(".figure-") for path in (results / FIGURES).glob(".figure-*.json"))
-    manifests = {name: figure_manifest(results, name) for name in names}
-    return {name: manifest for name, manifest in manifests.items() if "spec" in manifest.read()}
+def exhibits(results: Path) -> dict[Exhibit, Manifest]:
+    """Those that are published, of any config."""
+    published = [
+        Exhibit(rule, path.stem.removeprefix(f".{kind}-"))
+        for rule, (kind, folder, _) in EXHIBITS.items()
+        for path in sorted((results / folder).glob(f".{kind}-*.json"))
+    ]
+    return {each: each.manifest(results) for each in published if "spec" in each.manifest(results).read()}
 
 
-def stale_figure(manifest: Manifest, digest: Digest = file_digest) -> str:
-    """A sentence if one of `own_figures` is not of the cubes that are there now, or else ""."""
-    for experiment, then in manifest.read()["cubes"].items():
-        cube = manifest.folder.parent / experiment / CUBE
+def stale_exhibit(exhibit: Exhibit, results: Path, digest: Digest = file_digest) -> str:
+    """A sentence if it is not of the cubes that are there now, or else ""."""
+    for experiment, then in exhibit.manifest(results).read()["cubes"].items():
+        cube = results / experiment / CUBE
         if not cube.is_file() or digest(cube) != then:
-            name = manifest.path.stem.removeprefix(".figure-")
-            return f"The figure {name} is of an earlier cube of {experiment}. `selftrain report` redraws it."
+            return (
+                f"The {exhibit.kind} {exhibit.name} is of an earlier cube of {experiment}. "
+                "`selftrain report` redraws it."
+            )
     return ""
 
 
@@ -170,7 +207,7 @@ def state_of(folder: Path, digest: Digest = file_digest) -> State:
 def shown(results: Path, digest: Digest = file_digest) -> str:
     """A key of all that the report shows."""
     return fingerprint(
-        {f"{FIGURES}/{name}": manifest.read() for name, manifest in own_figures(results).items()}
+        {f"{each.folder}/{each.name}": manifest.read() for each, manifest in exhibits(results).items()}
         | {
             folder.relative_to(results).as_posix(): [
                 digest(folder / CUBE),

@@ -20,17 +20,17 @@ from selftrain.pipeline.results.manifests import (
     CUBE,
     FIGURES,
     REPORT,
+    Exhibit,
     Manifest,
     cube_folders,
-    figure_manifest,
-    own_figures,
+    exhibits,
     shown,
-    stale_figure,
+    stale_exhibit,
     state_of,
 )
 from selftrain.pipeline.results.published import open_published
-from selftrain.plots.configured.figure import draw
-from selftrain.plots.configured.settings import FigureSpec
+from selftrain.plots.configured import figure, table
+from selftrain.plots.configured.settings import FigureSpec, TableSpec
 from selftrain.plots.previews import LARGE, SMALL, Previews, discard_unused
 from selftrain.report.experiment import describe
 from selftrain.report.page.pictures import pictures
@@ -56,15 +56,18 @@ def publish_figures(results: Path, folder: Path, source: Source, workers: int = 
     return narrative
 
 
-def publish_own_figure(results: Path, name: str, spec: dict[str, Any], source: Source) -> None:
-    """Draw an entry of a config's `figures`."""
-    manifest = figure_manifest(results, name)
+def publish_exhibit(results: Path, exhibit: Exhibit, spec: dict[str, Any], source: Source) -> None:
+    manifest = exhibit.manifest(results)
     with ExitStack() as stack:
         cubes = {each: stack.enter_context(open_published(results / each)) for each in spec["experiments"]}
         digests = {each: file_digest(results / each / CUBE) for each in cubes}
         staging = stack.enter_context(staged(manifest.folder))
-        details = {"spec": spec, "cubes": digests, "caption": draw(name, FigureSpec(**spec), cubes, staging)}
-        manifest.publish(staging, keys.own_figure_key(spec, digests, source), results, **details)
+        if exhibit.kind == "figure":
+            shown_as = {"caption": figure.draw(exhibit.name, FigureSpec(**spec), cubes, staging)}
+        else:
+            shown_as = table.write(exhibit.name, TableSpec(**spec), cubes, staging)._asdict()
+        key = keys.exhibit_key(exhibit, spec, digests, source)
+        manifest.publish(staging, key, results, spec=spec, cubes=digests, **shown_as)
 
 
 def publish_report(results: Path, source: Source, first: Sequence[str] = (), workers: int = 1) -> list[str]:
@@ -87,18 +90,23 @@ def publish_report(results: Path, source: Source, first: Sequence[str] = (), wor
             if state.outdated:
                 warnings.append(state.outdated)
         captions = {}
-        for name, manifest in own_figures(results).items():
-            if stale := stale_figure(manifest, digests):
+        tables = {}
+        for exhibit, manifest in exhibits(results).items():
+            if stale := stale_exhibit(exhibit, results, digests):
                 warnings.append(stale)
+            elif exhibit.kind == "figure":
+                captions[exhibit.name] = manifest.read()["caption"]
             else:
-                captions[name] = manifest.read()["caption"]
+                tables[f"{exhibit.folder}/{exhibit.name}"] = manifest.read()
         studies = [_judged(results, *study, cubes, source, workers) for study in _studies(cubes)]
         staging = stack.enter_context(staged(results))
         if studies:
             write_ledger(studies, staging / LEDGER)
         sections = [_section(results, name, cube, digests) for name, cube in cubes.items()]
         warnings = [warning.replace(f"{results}/", f"{results.name}/") for warning in warnings]
-        page = render(results, sections, studies, warnings, pictures(results, FIGURES, LARGE, captions))
+        page = render(
+            results, sections, studies, warnings, pictures(results, FIGURES, LARGE, captions), tables
+        )
         write_bytes(staging / REPORT, page.encode(errors="replace"))
         study_manifests = [Manifest(results / study.figures, "study") for study in studies]
         also = [

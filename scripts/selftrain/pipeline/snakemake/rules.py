@@ -8,7 +8,7 @@ from typing import Any
 from selftrain.core.task import STAGES
 from selftrain.pipeline.config.locations import RESULTS
 from selftrain.pipeline.plan.jobs import Job, published_file, publishing_jobs
-from selftrain.pipeline.results.manifests import CUBE, STORED_FLAGS
+from selftrain.pipeline.results.manifests import CUBE, STORED_FLAGS, Exhibit
 from selftrain.pipeline.snakemake.atomic_outputs import leave_to_job
 from selftrain.pipeline.snakemake.cluster import placement
 from selftrain.pipeline.snakemake.workflow import Run, job_name
@@ -55,7 +55,7 @@ class PlannedRule:
 
     @property
     def names(self) -> str:
-        """A pattern for the config's experiments or figures."""
+        """A pattern for the config's experiments, figures or tables."""
         return "|".join(self._published_names(self.name)) or "(?!)"
 
     def earlier_stages(self, wildcards: Any) -> list[str]:
@@ -79,9 +79,9 @@ class PlannedRule:
         return list(map(str, self.run.launch.plan.stored[wildcards.experiment])) if self.run.launch else []
 
     def cubes(self, wildcards: Any) -> list[str]:
-        """Those that one of the config's figures shows."""
-        figures = self.run.launch.plan.config.figures if self.run.launch else {}
-        experiments = figures[wildcards.figure].experiments if figures else ()
+        """Those that one of the config's figures or tables shows."""
+        exhibits = self.run.launch.plan.config.exhibits if self.run.launch else {}
+        experiments = exhibits[Exhibit(self.name, wildcards[0])].experiments if exhibits else ()
         return [f"{RESULTS}/{name}/{CUBE}" for name in experiments]
 
     @property
@@ -91,6 +91,10 @@ class PlannedRule:
     @property
     def figures(self) -> list[str]:
         return self._published_names("figure")
+
+    @property
+    def tables(self) -> list[str]:
+        return self._published_names("tabulate")
 
     def by_content(self, files: Inputs | str | list[str]) -> Inputs:
         """These inputs, for a job that runs if the plan found its outputs stale, whatever their dates are."""
@@ -115,7 +119,7 @@ class PlannedRule:
 
     def mem_mb(self, wildcards: Any, attempt: int) -> int:
         job = self._job(wildcards)
-        return math.ceil((BASE_MB[job.gpu] + 1.5 * job.memory / 1e6) * 2 ** (attempt - 1))
+        return math.ceil((BASE_MB[job.gpu > 0] + 1.5 * job.memory / 1e6) * 2 ** (attempt - 1))
 
     def runtime(self, wildcards: Any, attempt: int) -> int:
         """Minutes. The estimate cannot know when trials will stop, so the margin is wide."""
@@ -125,7 +129,7 @@ class PlannedRule:
         return self._job(wildcards).threads
 
     def gpu(self, wildcards: Any) -> int:
-        return int(self._job(wildcards).gpu)
+        return self._job(wildcards).gpu
 
     def priority(self, wildcards: Any) -> int:
         return self._job(wildcards).priority

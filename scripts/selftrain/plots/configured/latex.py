@@ -22,7 +22,7 @@ _ESCAPES = str.maketrans(
 def tabular(spec: FigureSpec, shown: Points, named: Mapping[str, xr.Dataset]) -> str:
     def heading(name: str) -> str:
         symbols = (cube[name].attrs.get("symbol") for cube in named.values() if name in cube.variables)
-        return next(filter(None, symbols), None) or _text(name.replace("_", " "))
+        return next(filter(None, symbols), None) or escaped(name.replace("_", " "))
 
     roles = [role for role in ("row", "col", "x") if role in spec.roles]
     hues = shown.levels.get("hue", [""])
@@ -32,21 +32,27 @@ def tabular(spec: FigureSpec, shown: Points, named: Mapping[str, xr.Dataset]) ->
     }
     if spec.hue:
         prefix = "" if spec.hue == EXPERIMENT and hues[0] in named else f"{heading(spec.hue)} = "
-        series = [prefix + _text(hue) for hue in hues]
+        series = [prefix + escaped(hue) for hue in hues]
     else:
         series = ["gain" if spec.y == GAIN else heading(shown.metric)]
     rows = [[*(heading(spec.roles[role]) for role in roles), *series]]
     for levels in product(*(shown.levels[role] for role in roles)):
         points = [cells.get((*levels, hue)) for hue in hues]
         if any(points):
-            rows.append([*map(_text, levels), *(_cell(point, spec.band) for point in points)])
+            rows.append([*map(escaped, levels), *(_cell(point, spec.band) for point in points)])
+    return booktabs(rows, len(roles), shown.caption)
+
+
+def booktabs(rows: list[list[str]], text_columns: int, caption: str) -> str:
+    """The first row is the head. The cells are LaTeX already."""
     head, *body = (" & ".join(row) + r" \\" for row in rows)
-    lines = [rf"% Needs \usepackage{{booktabs}}. {' '.join(shown.caption.split())}"]
-    lines += [rf"\begin{{tabular}}{{{'l' * len(roles)}{'r' * len(hues)}}}", r"\toprule", head, r"\midrule"]
+    alignment = "l" * text_columns + "r" * (len(rows[0]) - text_columns)
+    lines = [rf"% Needs \usepackage{{booktabs}}. {' '.join(caption.split())}"]
+    lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule"]
     return "\n".join([*lines, *body, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def _text(text: str) -> str:
+def escaped(text: str) -> str:
     return text.translate(_ESCAPES)
 
 

@@ -33,7 +33,7 @@ class Points(NamedTuple):
     caption: str
 
 
-def _outline(cube: xr.Dataset) -> Outline:
+def outline_of(cube: xr.Dataset) -> Outline:
     axes = cubes.axes(cube)
     variables = {
         str(name): [str(dim) for dim in variable.dims if dim not in (*axes, "trial")]
@@ -47,7 +47,7 @@ def _outline(cube: xr.Dataset) -> Outline:
 
 
 def points(spec: FigureSpec, named: Mapping[str, xr.Dataset]) -> Points:
-    metric, slices = sliced(spec, {name: _outline(cube) for name, cube in named.items()})
+    metric, slices = sliced(spec, {name: outline_of(cube) for name, cube in named.items()})
     assert metric is not None
     tables = [
         _of_cube(spec, named[name], metric, part).assign(_experiment=name) for name, part in slices.items()

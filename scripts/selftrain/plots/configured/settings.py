@@ -1,17 +1,16 @@
-"""An entry of a config's `figures`, and whether cubes can give it. Planning imports this."""
+"""An entry of a config's `figures` or `tables`, and whether cubes can give it. Planning imports this."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
 from selftrain.core.errors import UserError
-from selftrain.core.fields import Real, Settings, Text, as_list
-from selftrain.core.text import as_typed
+from selftrain.core.fields import Real, Settings, Text, Whole, as_list
+from selftrain.core.text import as_typed, listed
 
 EXPERIMENT, GAIN = "experiment", "tuned_gain"
-ROLES = ("x", "hue", "col", "row")
-MOST_LEVELS = {"hue": 12, "col": 8, "row": 8}
+MOST_LEVELS = {"hue": 12, "col": 8, "row": 8, "rows": 200, "columns": 20}
 _OURS = {
     "figure.figsize": "Use width and height",
     "text.usetex": r"Mathtext, such as $\lambda$, needs no LaTeX",
@@ -21,14 +20,34 @@ _OURS = {
 Inches = Annotated[Real, Field(ge=1.5, le=30)]
 
 
-class FigureSpec(Settings):
+def _by_text(mapping: Any) -> Any:
+    return {as_typed(key): value for key, value in mapping.items()} if isinstance(mapping, dict) else mapping
+
+
+class Selection(Settings):
+    """Which cells of which experiments are shown, and the role of each setting that tells them apart."""
+
+    ROLES: ClassVar[tuple[str, ...]]
+
     experiments: Annotated[tuple[Text, ...], BeforeValidator(as_list)] = ()
-    x: Text
     y: Text | None = None
+    where: dict[str, Any] = Field(default={})
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {role: name for role in self.ROLES if (name := getattr(self, role))}
+
+    def check(self, levels: Mapping[str, Collection[str]]) -> None:
+        """Refuse what does not suit the values that each role takes."""
+
+
+class FigureSpec(Selection):
+    ROLES = ("x", "hue", "col", "row")
+
+    x: Text
     hue: Text | None = None
     col: Text | None = None
     row: Text | None = None
-    where: dict[str, Any] = Field(default={})
     log: Annotated[tuple[Literal["x", "y"], ...], BeforeValidator(as_list)] = ()
     band: Literal["ci", "sd", "quartiles", "none"] = "ci"
     width: Inches = 5.5
@@ -38,13 +57,39 @@ class FigureSpec(Settings):
     ylabel: str | None = None
     style: dict[str, Any] = Field(default={})
 
-    @property
-    def roles(self) -> dict[str, str]:
-        return {role: name for role in ROLES if (name := getattr(self, role))}
+    def check(self, levels: Mapping[str, Collection[str]]) -> None:
+        if self.y == GAIN and self.band in ("sd", "quartiles"):
+            raise UserError(
+                f"band = {self.band} cannot go with y = {GAIN}, which has an interval. Use ci or none."
+            )
+
+
+class TableSpec(Selection):
+    ROLES = ("rows", "columns")
+
+    rows: Text
+    columns: Text | None = None
+    reference: Annotated[
+        Text | None, BeforeValidator(lambda value: value if value is None else as_typed(value))
+    ] = None
+    names: Annotated[dict[str, str], BeforeValidator(_by_text)] = Field(default={})
+    order: dict[Literal["rows", "columns"], list[Annotated[str, BeforeValidator(as_typed)]]] = Field(
+        default={}
+    )
+    percent: bool = False
+    digits: Annotated[Whole, Field(ge=0, le=12)] | None = None
+
+    def check(self, levels: Mapping[str, Collection[str]]) -> None:
+        if self.y == GAIN:
+            raise UserError(f"y = {GAIN} is for figures. For gains, set `rows: M` and `reference: 0`.")
+        if self.reference is not None and self.reference not in levels["rows"]:
+            raise UserError(
+                f"reference = {self.reference} is none of the rows: {', '.join(sorted(levels['rows']))}."
+            )
 
 
 class Outline(NamedTuple):
-    """What a figure needs to know of an experiment, from its cube or from the plan for one."""
+    """What an entry needs to know of an experiment, from its cube or from the plan for one."""
 
     settings: dict[str, Any]
     axes: dict[str, list[Any]]  # the dimensions before `trial`
@@ -55,14 +100,14 @@ class Outline(NamedTuple):
 
 
 class Slice(NamedTuple):
-    """The part of one experiment that a figure shows."""
+    """The part of one experiment that an entry shows."""
 
     positions: dict[str, list[int]]  # along each dimension
     tuned: list[str]
     constant: dict[str, Any]  # the roles' settings that are no dimension here
 
 
-def sliced(spec: FigureSpec, outlines: Mapping[str, Outline]) -> tuple[str | None, dict[str, Slice]]:
+def sliced(spec: Selection, outlines: Mapping[str, Outline]) -> tuple[str | None, dict[str, Slice]]:
     """The variable to draw, and each experiment's part. A refusal begins with the key at fault."""
     names = list(spec.roles.values())
     if twice := [role for role, name in spec.roles.items() if names.count(name) > 1]:
@@ -74,10 +119,6 @@ def sliced(spec: FigureSpec, outlines: Mapping[str, Outline]) -> tuple[str | Non
         raise UserError(
             f"y cannot follow the headline metric, which is {' or '.join(sorted(map(str, metrics)))} here. "
             "Set y, or each experiment's metric."
-        )
-    if spec.y == GAIN and (spec.band in ("sd", "quartiles")):
-        raise UserError(
-            f"band = {spec.band} cannot go with y = {GAIN}, which has an interval. Use ci or none."
         )
     y = spec.y if spec.y not in (None, GAIN) else next(iter(metrics), None)
     for name, wanted in spec.where.items():
@@ -95,14 +136,16 @@ def sliced(spec: FigureSpec, outlines: Mapping[str, Outline]) -> tuple[str | Non
     return y, slices
 
 
+def _either(roles: tuple[str, ...]) -> str:
+    return listed(roles).replace(" and ", " or ")
+
+
 def _levels(outline: Outline, name: str) -> list[Any]:
     dimensions = outline.axes | outline.labels
     return dimensions.get(name, [outline.settings[name]] if name in outline.settings else [])
 
 
-def _slice(
-    spec: FigureSpec, name: str, outline: Outline, y: str | None, experiment_is_setting: bool
-) -> Slice:
+def _slice(spec: Selection, name: str, outline: Outline, y: str | None, experiment_is_setting: bool) -> Slice:
     if outline.variables is not None and y not in outline.variables:
         raise UserError(f"y = {y} is not a result of {name}, which has: {', '.join(outline.variables)}.")
     further = (outline.variables or {}).get(y or "", [])
@@ -141,7 +184,7 @@ def _slice(
     if loose := [dim for dim in free if dim not in (outline.tuned or ())]:
         raise UserError(
             f"where does not name {loose[0]}, which {name} sweeps, and nothing is averaged over silently. "
-            f"Make it x, hue, col or row; or pick a value, as in `where: {{{loose[0]}: "
+            f"Make it {_either(spec.ROLES)}; or pick a value, as in `where: {{{loose[0]}: "
             f"{as_typed(dimensions[loose[0]][0])}}}`"
             + (
                 "."
@@ -152,15 +195,17 @@ def _slice(
     return Slice(positions, free, constant)
 
 
-def _check_points(spec: FigureSpec, outlines: Mapping[str, Outline], slices: Mapping[str, Slice]) -> None:
+def _check_points(spec: Selection, outlines: Mapping[str, Outline], slices: Mapping[str, Slice]) -> None:
     def shown(name: str, key: str) -> set[str]:
         part = slices[name]
         if key in part.constant:
             return {as_typed(part.constant[key])}
         return {as_typed(_levels(outlines[name], key)[at]) for at in part.positions[key]}
 
+    levels = {role: set().union(*(shown(name, key) for name in slices)) for role, key in spec.roles.items()}
+    spec.check(levels)
     for role, key in spec.roles.items():
-        count = len(set().union(*(shown(name, key) for name in slices)))
+        count = len(levels[role])
         if count > MOST_LEVELS.get(role, count):
             raise UserError(
                 f"{role} = {key} has {count} values, and the limit is {MOST_LEVELS[role]}. "
@@ -171,7 +216,8 @@ def _check_points(spec: FigureSpec, outlines: Mapping[str, Outline], slices: Map
             if one < other and all(shown(one, key) & shown(other, key) for key in spec.roles.values()):
                 raise UserError(
                     f"experiments {one} and {other} would give the same points. Tell them apart with "
-                    f"`hue: {EXPERIMENT}`, or with a setting in which they differ as hue, col or row."
+                    f"`{spec.ROLES[1]}: {EXPERIMENT}`, or with a setting in which they differ as "
+                    f"{_either(spec.ROLES[1:])}."
                 )
 
 

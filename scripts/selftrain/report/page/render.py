@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import jinja2
 import xarray as xr
@@ -64,13 +65,17 @@ def render(
     studies: Sequence[StudyReport],
     warnings: Sequence[str] = (),
     own: Sequence[Picture] = (),
+    tables: Mapping[str, Mapping[str, Any]] = {},
 ) -> str:
     """The text of report.html. `sections` come most relevant first, and a study ranks as its first one.
 
-    `own` are the figures that a config asked for.
+    `own` are the figures that a config asked for. `tables` are its tables, by their files' path without an
+    ending, each with a `caption`, a `head` and a `body`.
     """
     chapters = _chapters(results, sections, studies)
-    return template().render(chapters=chapters, warnings=warnings, own=own, glossary=Glossary())
+    return template().render(
+        chapters=chapters, warnings=warnings, own=own, tables=tables, glossary=Glossary()
+    )
 
 
 @cache

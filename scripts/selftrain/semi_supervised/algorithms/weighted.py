@@ -47,6 +47,7 @@ class Weighted(PseudoLabeler):
             self.model_ = context.train(TrainingSet(rows, targets, len(y), self.lam, stretch), self.n_iter_)
             self.pseudo_labels_ = labels
             self.n_iter_ += 1
+            self._record(context)
 
     def check(self, conditions: Conditions) -> None:
         if conditions.model == "lda" and self.lam not in (None, 1):

@@ -14,25 +14,25 @@ def recoded(parameters: dict[str, Any], classes: Sequence[Any], present: list[in
     for name, value in parameters.items():
         option = name.rpartition("__")[2]
         if option == "class_weight" and isinstance(value, dict):
-            weights = dict(zip(_positions(name, list(value), classes), value.values(), strict=True))
+            weights = dict(zip(positions_of(name, list(value), classes), value.values(), strict=True))
             for weight in weights.values():
                 if isinstance(weight, str | list | dict | None) or weight < 0:
                     raise UserError(f"{name} should give each class a number from 0 up, and has {weight!r}.")
             changed[name] = {code: weights.get(position, 1.0) for position, code in codes.items()}
         elif option in ("pos_label", "constant") and value is not None:
-            changed[name] = codes.get(_positions(name, [value], classes)[0])
+            changed[name] = codes.get(positions_of(name, [value], classes)[0])
     return changed
 
 
 def shares_in_order(shares: dict[str, float], classes: Sequence[Any]) -> list[float]:
     """The setting `class_shares` as one share for each class. Counts or percentages will do."""
-    given = dict(zip(_positions("class_shares", list(shares), classes), shares.values(), strict=True))
+    given = dict(zip(positions_of("class_shares", list(shares), classes), shares.values(), strict=True))
     if lacking := [name for position, name in enumerate(classes) if not given.get(position)]:
         raise UserError(f"class_shares gives no share above 0 to the class {lacking[0]!r}. Add it.")
     return [given[position] / sum(given.values()) for position in range(len(classes))]
 
 
-def _positions(option: str, keys: list[Any], classes: Sequence[Any]) -> list[int]:
+def positions_of(option: str, keys: list[Any], classes: Sequence[Any]) -> list[int]:
     """The keys are all names of classes, or else all their numbers from 0, in sorted order."""
     names = [str(name) for name in classes]
     texts = [tidy(str(key)) for key in keys]

@@ -95,6 +95,10 @@ class ClassicalLearner:
     linear: bool  # one of ours, which is stored as plain arrays
 
     def fit(self, rows: TrainingSet, seed: int, checkpoint: Path | None = None) -> Fitted:
+        if rows.unlabeled:
+            raise UserError(
+                f"algorithm = {rows.unlabeled.name} needs a torch module, which {self.name} is not."
+            )
         present = np.unique(rows.y)
         k = len(self.classes)
         weights = np.zeros((rows.x.shape[1], k), np.float32)
@@ -131,7 +135,7 @@ class ClassicalLearner:
         )
         with (
             warnings.catch_warnings(),
-            _blamed(self.name, "be fitted" + (" with lam's sample weights" if weights else "")),
+            _blamed(self.name, "be fitted" + (" with sample weights" if weights else "")),
         ):
             warnings.filterwarnings("ignore", "Only one sample available")
             warnings.simplefilter("once", ConvergenceWarning)
@@ -142,8 +146,8 @@ class ClassicalLearner:
         return estimator
 
     def _weights(self, rows: TrainingSet) -> dict[str, np.ndarray]:
-        """Sample weights with a mean of 1, so that regularization acts as it does without them."""
-        if rows.lam is None:
+        """Those for `lam` have a mean of 1, so that regularization acts as it does without them."""
+        if rows.lam is None and rows.weights is None:
             return {}
         prefix, final = "", self.template
         while isinstance(final, Pipeline):
@@ -153,11 +157,17 @@ class ClassicalLearner:
         passes_on = inspect.getfullargspec(
             inspect.unwrap(final.fit)
         ).varkw and final.fit.__module__.startswith("sklearn")
-        if not (has_fit_parameter(final, "sample_weight") or passes_on):
+        takes_weights = has_fit_parameter(final, "sample_weight") or passes_on
+        if rows.weights is not None:
+            if not takes_weights:
+                raise UserError(f"model = {self.name} takes no sample weights. Try model: logistic.")
+            return {f"{prefix}sample_weight": rows.weights}
+        if not takes_weights:
             raise UserError(
                 f"lam = {rows.lam} needs sample weights, which model = {self.name} does not take.\n"
                 "Set lam: proportional."
             )
+        assert rows.lam is not None
         sizes = np.array([rows.labeled, len(rows.y) - rows.labeled])
         return {
             f"{prefix}sample_weight": np.repeat(

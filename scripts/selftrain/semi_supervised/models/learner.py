@@ -1,8 +1,10 @@
 """What self-training asks of a model."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,6 +23,29 @@ class Problem:
     scale: tuple[float, ...] = ()
 
 
+class UnlabeledTerm(NamedTuple):
+    """The part of a network's loss that needs no labels."""
+
+    name: str  # the value of `algorithm`
+    loss: Any  # has `unlabeled_loss(batch)`, and serves one fit
+    ratio: int  # unlabeled rows in a step for each labeled one
+
+
+class Point(NamedTuple):
+    """One iteration of a history."""
+
+    accuracy: float
+    pseudo_label_accuracy: float = math.nan  # among the rows that were kept
+    share_kept: float = math.nan
+
+
+class Monitor(NamedTuple):
+    """What it takes to measure a history. It steers no training."""
+
+    accuracy: Callable[["Fitted"], float]  # on the test rows
+    pool_labels: np.ndarray  # the hidden ones, with −1 where there is none
+
+
 @dataclass(frozen=True)
 class TrainingSet:
     """The labeled rows, then the pseudo-labeled ones. Either may be none, and a class may be absent."""
@@ -30,6 +55,9 @@ class TrainingSet:
     labeled: int
     lam: float | None = None  # the labeled rows' total weight; None weighs all rows alike
     stretch: float = 1.0  # multiplies the pseudo-labeled images once standardized; always 1 for float32 rows
+    weights: np.ndarray | None = None  # (rows,) of each row's loss, in place of `lam`
+    unlabeled: UnlabeledTerm | None = None  # for a network; `x` then has the pool after the rows of `y`
+    monitor: Monitor | None = None  # has a network record a `Point` each epoch
 
 
 class Fitted(Protocol):

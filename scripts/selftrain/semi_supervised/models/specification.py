@@ -3,7 +3,7 @@
 import inspect
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -22,11 +22,17 @@ class ModelSpec:
     """A model that is not built yet: a name, a user's `module:factory` or an estimator, with its options."""
 
     def __init__(
-        self, given: Any, options: dict[str, Any], shape: tuple[int, ...], classes: int, device: str = "cpu"
+        self,
+        given: Any,
+        options: dict[str, Any],
+        shape: tuple[int, ...],
+        classes: int,
+        device: str = "cpu",
+        network_defaults: Mapping[str, Any] = {},
     ) -> None:
-        """`given` is a model's name, or an estimator."""
+        """`given` is a model's name, or an estimator. `network_defaults` are the algorithm's."""
         self.name = given if isinstance(given, str) else type(given).__name__
-        self.options, self.device = options, device
+        self.options, self.device, self._network_defaults = options, device, network_defaults
         self.is_neural = self.name in names.NEURAL
         if not self.is_neural and self.name != names.BLEND:
             reference, defaults = names.CLASSICAL.get(self.name, (self.name, {}))
@@ -57,11 +63,13 @@ class ModelSpec:
         if not self.is_neural:
             return self.classical(shape, trial.classes)
         from selftrain.semi_supervised.neural.learner import NeuralLearner
+        from selftrain.semi_supervised.neural.options import resolved
 
         if self.name in names.NEURAL:
-            model, options = (self.name, self.options)
+            model, options = self.name, resolved(self.name, self.options, self._network_defaults)
         else:
             model, options = self._bound(shape, classes)
+            options = {**self._network_defaults, **options}
         moments = (trial.features.centre, trial.features.scale) if trial.features else ((), ())
         return NeuralLearner(Problem(shape, classes, options, self.device, *moments), model)
 

@@ -1,11 +1,10 @@
-"""Which rows a step sees, and how its images are augmented."""
+"""Which rows a step sees."""
 
 import math
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from selftrain.semi_supervised.models.learner import TrainingSet
 from selftrain.semi_supervised.neural.residence import send
@@ -25,8 +24,8 @@ class Batches:
         self._share = rows.lam if both and rows.lam is not None else rows.labeled / total
         self._size = size
         self._phase = np.random.default_rng([seed, 0, 1]).random()
-        self._labeled = _Passes(range(rows.labeled), (seed, 1), device)
-        self._pseudo = _Passes(range(rows.labeled, total), (seed, 2), device)
+        self._labeled = Passes(range(rows.labeled), (seed, 1), device)
+        self._pseudo = Passes(range(rows.labeled, total), (seed, 2), device)
 
     def at(self, step: int) -> tuple[Tensor, int]:
         """The positions of the step's rows, labeled ones first, and how many of them are labeled."""
@@ -36,7 +35,7 @@ class Batches:
         return torch.cat(labeled + pseudo), after - before
 
 
-class _Passes:
+class Passes:
     """An endless sequence of shuffled passes over some rows, drawn in long blocks to keep uploads rare."""
 
     def __init__(self, rows: range, key: tuple[int, int], device: torch.device) -> None:
@@ -56,18 +55,3 @@ class _Passes:
             pieces.append(self._block[offset : offset + stop - start])
             start += len(pieces[-1])
         return pieces
-
-
-def augmented(images: Tensor, padding: int, flip: bool) -> Tensor:
-    """Each NHWC image cropped at random from a black border, and mirrored half the time, in one gather."""
-    if not padding and not flip:
-        return images
-    count, height, width, _ = images.shape
-    device = images.device
-    top, left = torch.randint(2 * padding + 1, (2, count, 1), device=device)
-    down = top + torch.arange(height, device=device)
-    across = left + torch.arange(width, device=device)
-    if flip:
-        across = torch.where(torch.rand(count, 1, device=device) < 0.5, across.flip(1), across)
-    padded = functional.pad(images, (0, 0, padding, padding, padding, padding))
-    return padded[torch.arange(count, device=device)[:, None, None], down[:, :, None], across[:, None, :]]

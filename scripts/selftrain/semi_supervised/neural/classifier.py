@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from selftrain.core.errors import UserError
 from selftrain.semi_supervised.models.learner import Problem
 from selftrain.semi_supervised.neural import networks
+from selftrain.semi_supervised.neural.runtime import autocast, precision
 
 Model = str | Callable[[], nn.Module]
 
@@ -24,6 +26,7 @@ class Classifier(nn.Module):
         super().__init__()
         self.network = network.to(memory_format=layout) if layout == torch.channels_last else network  # type: ignore[call-overload]
         self.layout = layout
+        self.precision = torch.float32  # of its training
         self.register_buffer("centre", torch.tensor(problem.centre or (0,), dtype=torch.float32))
         self.register_buffer("scale", torch.tensor(problem.scale or (255,), dtype=torch.float32))
 
@@ -36,6 +39,19 @@ class Classifier(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network(self.standardized(x))
+
+    def training_logits(self, x: Tensor, stretch: float = 1.0, unstretched: int = 0) -> Tensor:
+        """In float32, computed in its `precision`. `stretch` scales the inputs after the first few."""
+        inputs = self.standardized(x)
+        if stretch != 1:
+            inputs[unstretched:] *= stretch
+        with autocast(inputs.device, self.precision):
+            return self.network(inputs).float()
+
+    def placed_on(self, device: torch.device, options: dict[str, Any]) -> Self:
+        if options["precision"] == "auto":
+            self.precision = precision(device, convolves=self.layout == torch.channels_last)
+        return self.to(device)
 
 
 def build(problem: Problem, model: Model) -> Classifier:

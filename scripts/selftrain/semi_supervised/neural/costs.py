@@ -4,18 +4,18 @@ import math
 from itertools import pairwise
 from typing import Any
 
-from selftrain.semi_supervised.neural.options import DEFAULTS, resolved, split_options
+from selftrain.semi_supervised.neural.options import NETWORKS, resolved, split_options
 
 
 def estimate(
-    model: str, options: dict[str, Any], shape: tuple[int, ...], gpu: bool
+    model: str, options: dict[str, Any], shape: tuple[int, ...], gpu: bool, unlabeled_ratio: int = 0
 ) -> tuple[float, float, int, int]:
     """Seconds of one fit, seconds to score one row, bytes of one dump, and bytes of working memory.
 
     The memory leaves out the data and torch itself. A user's module is taken for the default cnn on images
     and for the default mlp on features. The GPU's rates are guesses.
     """
-    if model in DEFAULTS:
+    if model in NETWORKS:
         options = resolved(model, options)
     else:
         model = "cnn" if len(shape) == 3 else "mlp"
@@ -27,10 +27,13 @@ def estimate(
 
     per_layer, per_product, per_number = (4e-4, 2e-14, 2e-11) if gpu else (1e-4, 2.5e-11, 2e-9)
     row = products * per_product + activations * per_number
-    # The backward pass costs twice the forward one.
-    step = (len(layers) + 1) * per_layer + 3 * options["batch_size"] * row + weights * per_number
+    # The backward pass costs twice the forward one. An unlabeled row also has a pass on its weak view.
+    passes = (3 + 4 * unlabeled_ratio) * options["batch_size"]
+    step = (
+        (len(layers) + 1) * per_layer * (2.5 if unlabeled_ratio else 1) + passes * row + weights * per_number
+    )
     # Weights, gradients, momentum and a saved copy; and three kept tensors a layer.
-    memory = 16 * weights + 12 * activations * options["batch_size"] + 2**27
+    memory = 16 * weights + 12 * activations * (1 + unlabeled_ratio) * options["batch_size"] + 2**27
     return (
         options["epochs"] * options["steps_per_epoch"] * step,
         row,

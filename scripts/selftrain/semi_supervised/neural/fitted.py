@@ -3,7 +3,7 @@
 import copy
 import io
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +11,10 @@ import torch
 
 from selftrain.core.errors import UserError
 from selftrain.semi_supervised.models.estimators import Calibration
-from selftrain.semi_supervised.models.learner import Problem
+from selftrain.semi_supervised.models.learner import Point, Problem
 from selftrain.semi_supervised.neural.classifier import Classifier
 from selftrain.semi_supervised.neural.residence import Residence, on_host, send
-from selftrain.semi_supervised.neural.runtime import autocast, isolated
+from selftrain.semi_supervised.neural.runtime import isolated
 from selftrain.semi_supervised.neural.trainer import diverged
 
 
@@ -37,6 +37,7 @@ class FittedNetwork:
     losses: list[float]
     problem: Problem
     residence: Residence
+    history: list[Point] = field(default_factory=list)  # by epoch, if its training had a monitor
 
     def scores(self, x: np.ndarray, stretch: float = 1.0) -> np.ndarray:
         """Log-probabilities (rows, classes), all NaN if training diverged."""
@@ -51,7 +52,9 @@ class FittedNetwork:
             for start in range(0, len(x), size):
                 part = slice(start, start + size)
                 rows = send(on_host(x[part]).contiguous(), device) if resident is None else resident[part]
-                with autocast(device):
+                if device.type == "cuda":
+                    logits = self.classifier.training_logits(rows, stretch)
+                else:  # in float32, as its export computes
                     logits = self.classifier.network(self.classifier.standardized(rows).mul_(stretch))
                 scores[part] = logits.float().log_softmax(1).cpu().numpy()
         return scores

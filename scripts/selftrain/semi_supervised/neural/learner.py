@@ -10,7 +10,7 @@ import torch
 
 from selftrain.semi_supervised.models.learner import Problem, TrainingSet
 from selftrain.semi_supervised.neural.checkpoints import Checkpoint
-from selftrain.semi_supervised.neural.classifier import Model, build
+from selftrain.semi_supervised.neural.classifier import Classifier, Model, build
 from selftrain.semi_supervised.neural.fitted import FittedNetwork
 from selftrain.semi_supervised.neural.options import TRAINING, check_shape, resolved, split_options
 from selftrain.semi_supervised.neural.residence import Residence
@@ -38,28 +38,31 @@ class NeuralLearner:
     def fit(self, rows: TrainingSet, seed: int, checkpoint: Path | None = None) -> FittedNetwork:
         if len(rows.y) == 0:
             raise ValueError("There are no rows to train on.")
+        monitor = rows.monitor
+        accuracy = (lambda classifier: monitor.accuracy(self._fitted(classifier, []))) if monitor else None
         with isolated(seed, self._device), torch.enable_grad():
-            classifier = build(self._problem, self._model).to(self._device)
-            training = Training(classifier, self._recipe)
+            classifier = build(self._problem, self._model).placed_on(self._device, self._problem.options)
+            training = Training(classifier, self._recipe, rows, self._residence.place(rows.x), seed)
             weights = {name: parameter.shape for name, parameter in classifier.named_parameters()}
             saved = Checkpoint(checkpoint, self._identity(rows, seed, weights))
             state = saved.read()
             if state is not None:
                 training.restore(state)
-            if not training.finished:
-                training.run(rows, self._residence.place(rows.x), seed, saved)
-        return FittedNetwork(classifier.eval(), training.losses, self._problem, self._residence)
+            training.run(saved, accuracy)
+            return replace(self._fitted(training.result(), training.losses), history=training.history)
+
+    def _fitted(self, classifier: Classifier, losses: list[float]) -> FittedNetwork:
+        return FittedNetwork(classifier, losses, self._problem, self._residence)
 
     def load(self, dumped: bytes) -> FittedNetwork:
         saved = torch.load(io.BytesIO(dumped), map_location="cpu", weights_only=True)
         with isolated(0, self._device):
             classifier = build(self._problem, self._model)
         classifier.load_state_dict(saved["weights"])
-        return FittedNetwork(
-            classifier.to(self._device).eval(), saved["losses"], self._problem, self._residence
-        )
+        return self._fitted(classifier.placed_on(self._device, self._problem.options).eval(), saved["losses"])
 
     def _identity(self, rows: TrainingSet, seed: int, weights: dict[str, torch.Size]) -> str:
         """What a checkpoint must agree on. Inputs count by shape alone, as they may take gigabytes."""
         settings = (int(seed), self._recipe, weights, rows.x.shape, rows.labeled, rows.lam, rows.stretch)
-        return hashlib.sha256(repr(settings).encode() + rows.y.astype(np.int64).tobytes()).hexdigest()
+        by_row = rows.y.astype(np.int64).tobytes() + (b"" if rows.weights is None else rows.weights.tobytes())
+        return hashlib.sha256(repr(settings).encode() + by_row).hexdigest()

@@ -1,5 +1,6 @@
 """The networks' options. Planning reads this, so it imports neither torch nor numpy."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from selftrain.core.errors import UserError, suggestion
@@ -11,14 +12,19 @@ TRAINING: dict[str, Any] = {
     "learning_rate": 0.05,
     "momentum": 0.9,
     "weight_decay": 5e-4,
-    "crop_padding": 0,
+    "average": 0.0,
+    "augment": None,
+    "crop_padding": None,
     "flip": False,
+    "precision": "auto",
 }
-DEFAULTS: dict[str, dict[str, Any]] = {
-    "mlp": TRAINING | {"learning_rate": 0.02, "hidden": [128, 128]},
-    "cnn": TRAINING | {"width": 16},
-    "wrn-28-10": TRAINING
-    | {
+# In place of those, for the algorithms that compare views, and for their labeled-only control.
+WITH_VIEWS: dict[str, Any] = {"steps_per_epoch": 100, "batch_size": 32, "average": 0.99, "augment": "strong"}
+# A network's own options, and the defaults that it insists on whatever the algorithm.
+NETWORKS: dict[str, dict[str, Any]] = {
+    "mlp": {"learning_rate": 0.02, "hidden": [128, 128]},
+    "cnn": {"width": 16},
+    "wrn-28-10": {
         "epochs": 200,
         "steps_per_epoch": 196,
         "batch_size": 256,
@@ -34,12 +40,14 @@ _REAL = {
     "learning_rate": (lambda value: 0 < value <= 1e6, "above 0 and at most 1e6"),
     "momentum": (lambda value: 0 <= value < 1, "at least 0 and below 1"),
     "weight_decay": (lambda value: 0 <= value <= 1e6, "from 0 to 1e6"),
+    "average": (lambda value: 0 <= value < 1, "at least 0 and below 1"),
 }
+_CHOICES = {"augment": ("none", "weak", "strong"), "precision": ("auto", "float32")}
 
 
-def resolved(model: str, options: dict[str, Any]) -> dict[str, Any]:
+def resolved(model: str, options: dict[str, Any], of_algorithm: Mapping[str, Any] = {}) -> dict[str, Any]:
     """Every option of a built-in network, checked, and in one spelling."""
-    defaults = DEFAULTS[model]
+    defaults = {**TRAINING, **of_algorithm, **NETWORKS[model]}
     for key, value in options.items():
         if key not in defaults:
             hint = suggestion(str(key), {name: name for name in defaults})
@@ -47,18 +55,26 @@ def resolved(model: str, options: dict[str, Any]) -> dict[str, Any]:
                 f"model_options.{key} = {value!r} is not an option of {model}.{hint}\n"
                 f"Its options are {', '.join(defaults)}."
             )
-    return {key: _checked(key, options.get(key, default)) for key, default in defaults.items()}
+    return _filled(defaults, options)
 
 
 def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """For a user's module: every training option, checked, and the options that are left for its factory."""
-    training = {key: _checked(key, options.get(key, default)) for key, default in TRAINING.items()}
-    return training, {key: value for key, value in options.items() if key not in TRAINING}
+    return _filled(TRAINING, options), {key: value for key, value in options.items() if key not in TRAINING}
+
+
+def _filled(defaults: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """A `crop_padding` that is left at None stands for an eighth of an image's side."""
+    filled = {key: _checked(key, options.get(key, default)) for key, default in defaults.items()}
+    if filled["augment"] is None:  # then there is just the shift and the mirroring that were asked for
+        filled["augment"] = "weak" if filled["crop_padding"] or filled["flip"] else "none"
+        filled["crop_padding"] = filled["crop_padding"] or 0
+    return filled
 
 
 def check_shape(model: str, options: dict[str, Any], shape: tuple[int, ...]) -> None:
     """Refuse a model or an augmentation that does not suit rows of this shape."""
-    padding = options.get("crop_padding", 0)
+    padding = options.get("crop_padding") or 0
     if len(shape) == 3:
         if padding >= min(shape[:2]):
             raise UserError(
@@ -75,7 +91,13 @@ def check_shape(model: str, options: dict[str, Any], shape: tuple[int, ...]) -> 
 
 
 def _checked(key: str, value: Any) -> Any:
-    if key in _LEAST:
+    if value is None and key in ("augment", "crop_padding"):
+        return None
+    if key in _CHOICES:
+        if value in _CHOICES[key]:
+            return value
+        wanted = f"one of {', '.join(_CHOICES[key])}"
+    elif key in _LEAST:
         if _is_whole(value, _LEAST[key]):
             return int(value)
         wanted = f"a whole number of at least {_LEAST[key]}"

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -44,13 +44,17 @@ def reseed(seed: int, device: torch.device, step: int = 0) -> None:
             torch.cuda.manual_seed(word)
 
 
-def precision(device: torch.device) -> torch.dtype:
-    if device.type != "cuda":
-        return torch.float32
-    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+def precision(device: torch.device, *, convolves: bool) -> torch.dtype:
+    """On a CPU, bfloat16 pays only in the built-in convolutions, and only with instructions for it."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if convolves and torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
 
-def autocast(device: torch.device) -> torch.autocast:
-    if device.type != "cuda":
-        return torch.autocast("cpu", enabled=False)
-    return torch.autocast("cuda", dtype=precision(device))
+def autocast(device: torch.device, dtype: torch.dtype) -> AbstractContextManager[object]:
+    # Weights cached by a pass without gradient would give the next pass none.
+    return (
+        nullcontext()
+        if dtype == torch.float32
+        else torch.autocast(device.type, dtype=dtype, cache_enabled=False)
+    )

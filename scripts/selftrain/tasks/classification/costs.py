@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from selftrain.core.syntax import load
 from selftrain.core.task import Cost, Runtime
-from selftrain.semi_supervised import algorithms
 from selftrain.semi_supervised.models import names
 from selftrain.semi_supervised.neural.costs import estimate
 from selftrain.semi_supervised.sizes import MOST_CONFUSED
@@ -47,10 +47,9 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
     rows = settings["N"] + M
     neural = settings["uses_torch"]
     if neural:
-        known = model in names.NEURAL
-        typical = "cnn" if len(shape) == 3 else "mlp"
-        like = model if known else typical
-        fit, a_row, dump, working = estimate(like, settings["model_options"] if known else {}, shape, gpu)
+        options = settings["network_defaults"] | settings["model_options"]
+        ratio = settings.get("unlabeled_ratio", 0)
+        fit, a_row, dump, working = estimate(model, options, shape, gpu, ratio)
     else:
         a_row = 1e-9 * width * k + 3e-7 * k
         dump = 4 * (width + 2) * k + 600
@@ -62,8 +61,10 @@ def cost(stage: str, settings: dict[str, Any], gpu: bool) -> Cost:
             a_row = 3e-5
             working = 8 * rows * min(width, 300) + 16 * min(rows, 6000) * 30 * k + 2e8
     rounds = 1 if stage == "initialize" else min(settings["max_iterations"], TYPICAL_ROUNDS) * (M > 0)
-    if stage == "train" and algorithms.named(settings["algorithm"]).records_bounds:  # one more fit measures ε
+    if stage == "train" and load(settings["estimator"]).records_bounds:  # one more fit measures ε
         rounds = 1 + settings["max_iterations"] * (M > 0)
+    if settings.get("history") and load(settings["estimator"]).counts_epochs:  # `supervised` trains again
+        rounds = 1
     baseline = 0.0
     if model in names.UNSTORED:  # `train` fits the labeled-only model
         rounds = 0 if stage == "initialize" else rounds

@@ -29,11 +29,13 @@ class DataSummary:
     picked: int = 0  # rows that were labeled at an export's request, and are not in `counts`
     pool_warnings: dict[str, str] = field(default_factory=dict)  # in words, by name
     pool_gain: dict[str, Any] = field(default_factory=dict)  # what the picked rows show
+    withheld: list[int] = field(default_factory=list)  # the positions that these classes had in `classes`
+    outside: int = 0  # their rows, outside any separate test set
     independent: float = 1.0  # the share of the labeled rows that are no duplicate or groupmate of another
 
     @property
     def rows(self) -> int:
-        return sum(self.counts) + self.unlabeled + self.test + self.picked
+        return sum(self.counts) + self.unlabeled + self.test + self.picked + self.outside
 
     def pool_record(self) -> dict[str, Any]:
         """Its entry in a cube's attribute `pools`."""

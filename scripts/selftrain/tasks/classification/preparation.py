@@ -1,16 +1,18 @@
-"""Finds an experiment's input files, and settles `all` and `auto` from what they hold."""
+"""Finds an experiment's input files and code, and what they hold."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import Experiment
 from selftrain.core.files import fingerprint
+from selftrain.core.syntax import load
 from selftrain.core.user_code import loader
+from selftrain.io import downloads
 from selftrain.io.formats import ReadOptions, companions
 from selftrain.semi_supervised import algorithms, sizes
 from selftrain.semi_supervised.encoders.lookup import SUGGESTED, find_encoder
@@ -18,6 +20,10 @@ from selftrain.semi_supervised.models import names
 from selftrain.tasks.classification.metadata import DataSummary, summary_of
 from selftrain.tasks.classification.settings import BUILT_IN
 from selftrain.tasks.classification.settings import ClassificationSettings as Cell
+
+if TYPE_CHECKING:
+    from selftrain.semi_supervised.base import Algorithm
+    from selftrain.semi_supervised.custom_algorithm import Signature
 
 READING = (
     "target",
@@ -55,11 +61,19 @@ class InputMetadata:
     reading: dict[str, Any]  # the `READING` settings
     encoder: dict[str, Any] | None
     torch_models: set[str]
-    signatures: dict[str, dict[str, Any]]  # the parameters of each algorithm of the user's own
+    signatures: dict[str, "Signature"]  # of each algorithm of the user's own
     warnings: tuple[str, ...] = ()
+    has_rules: bool = False  # whether the config gave N as a rule
 
     def uses_torch(self, model: str) -> bool:
         return model in names.NEURAL or model in self.torch_models
+
+    def reference(self, algorithm: str) -> str:
+        is_class = algorithm in self.signatures and self.signatures[algorithm].is_class
+        return algorithms.reference(algorithm, is_class=is_class)
+
+    def estimator(self, algorithm: str) -> "type[Algorithm]":
+        return load(self.reference(algorithm))
 
 
 def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Experiment[Cell]:
@@ -67,6 +81,7 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
     data = {}
     paths = {}
     files: dict[str, Path] = {}
+    in_cache = set()  # no files of the user's: an archive need not ask for them
     how = {name: getattr(base, name) for name in READING}
     encoder = find_encoder(base.encoder, experiment.folder, digest) if base.encoder else None
     if encoder and encoder["revision"] is None:
@@ -88,8 +103,13 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
                 raise UserError(
                     f"{role} = {name} cannot go with dataset = two_gaussians, which draws its own rows."
                 )
-            if not path.exists():
-                raise UserError(f"{role} = {name}: there is no file or folder {path}. Nothing is downloaded.")
+            if role == "dataset" and name in downloads.DATASETS and not path.exists():
+                roles[role] = inputs[name] = downloads.downloaded(name)
+                in_cache.add(name)
+            elif not path.exists():
+                named = ", ".join([*BUILT_IN, *downloads.DATASETS])
+                hint = f" These need none: {named}." if role == "dataset" else ""
+                raise UserError(f"{role} = {name}: there is no file or folder {path}.{hint}")
             inputs |= {str(Path(name).with_name(other.name)): other for other in companions(path)}
         reading = ReadOptions.of(roles | how)
         try:
@@ -102,10 +122,12 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
         if encoder:
             summary = _encoded(summary, encoder, [*map(digest, inputs.values())], f"encoder = {base.encoder}")
         data[dataset], paths[dataset] = summary, {role: str(path) for role, path in roles.items()}
-        files |= inputs
+        files |= {name: path for name, path in inputs.items() if name not in in_cache}
     torch_models = {model for model in experiment.values("model") if _uses_torch(model, experiment)}
     known = InputMetadata(data, paths, how, encoder, torch_models, _signatures(experiment))
-    return _settled(replace(experiment, files=files, metadata=known))
+    experiment = replace(experiment, files=files, metadata=known)
+    _check_option_names(experiment)
+    return experiment
 
 
 def _encoded(summary: DataSummary, encoder: dict[str, Any], files: list[str], place: str) -> DataSummary:
@@ -140,8 +162,7 @@ def _uses_torch(model: str, experiment: Experiment[Cell]) -> bool:
         raise UserError(f"model = {model}: {error}") from None
 
 
-def _signatures(experiment: Experiment[Cell]) -> dict[str, dict[str, Any]]:
-    """The parameters of each algorithm of the user's own."""
+def _signatures(experiment: Experiment[Cell]) -> dict[str, "Signature"]:
     signatures = {}
     for name in experiment.values("algorithm"):
         if loader.REFERENCE.fullmatch(name):
@@ -153,79 +174,39 @@ def _signatures(experiment: Experiment[Cell]) -> dict[str, dict[str, Any]]:
                 raise UserError(f"algorithm = {name}: {error}") from None
         elif name not in algorithms.names():
             known = ", ".join(algorithms.names())
-            raise UserError(f"algorithm = {name} should be one of {known}, or module:function.")
-    taken = {name for parameters in signatures.values() for name in parameters}
-    taken.update(*map(_option_names, experiment.values("algorithm")))
-    for option in next(experiment.cells()).algorithm_options:
-        if option not in taken and "**" not in taken:
-            raise UserError(f"algorithm_options.{option} is no parameter of the algorithm. Remove it.")
+            raise UserError(
+                f"algorithm = {name} should be one of {known}, or module:function or module:Class."
+            )
     return signatures
 
 
-def _option_names(algorithm: str) -> list[str]:
-    """The settings of a built-in algorithm that only `algorithm_options` can give."""
-    if loader.REFERENCE.fullmatch(algorithm):
-        return []
-    return [name for name in algorithms.named(algorithm).setting_names() if name not in Cell.model_fields]
+def _check_option_names(experiment: Experiment[Cell]) -> None:
+    inputs: InputMetadata = experiment.metadata
+    taken = {name for signature in inputs.signatures.values() for name in signature.parameters}
+    for algorithm in experiment.values("algorithm"):
+        taken.update(_option_names(inputs.estimator(algorithm)))
+    for option in next(experiment.cells()).algorithm_options:
+        if option not in taken and "**" not in taken:
+            if option in Cell.model_fields:
+                remedy = f"Set {option} itself, beside `algorithm`."
+            else:
+                remedy = f"Its options are {', '.join(sorted(taken))}." if taken else "Remove it."
+            raise UserError(f"algorithm_options.{option} is no parameter of the algorithm. {remedy}")
 
 
-def checked_options(cell: Cell) -> dict[str, Any]:
-    """Those of `algorithm_options` that a built-in algorithm has as fields, in the types of the fields."""
+def _option_names(estimator: "type[Algorithm]") -> list[str]:
+    """Its settings that only `algorithm_options` can give."""
+    return [name for name in estimator.setting_names() if name not in (*Cell.model_fields, "options")]
+
+
+def checked_options(estimator: "type[Algorithm]", given: dict[str, Any]) -> dict[str, Any]:
+    """Those of `algorithm_options` that an estimator has as fields, in the types of the fields."""
     options = {}
-    for name in cell.algorithm_options.keys() & _option_names(cell.algorithm):
-        value = cell.algorithm_options[name]
-        kind = get_type_hints(algorithms.named(cell.algorithm), include_extras=True)[name]
+    for name in given.keys() & _option_names(estimator):
+        kind = get_type_hints(estimator, include_extras=True)[name]
         try:
-            options[name] = TypeAdapter(kind).validate_python(value)
+            options[name] = TypeAdapter(kind).validate_python(given[name])
         except ValidationError as error:
-            raise UserError(f"algorithm_options.{name} = {value}: {error.errors()[0]['msg']}.") from None
+            demand = error.errors()[0]["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            raise UserError(f"algorithm_options.{name} = {given[name]} {demand}.") from None
     return options
-
-
-def default_model(dataset: str, summary: DataSummary) -> str:
-    return {"digits": "lda", "two_gaussians": "least_squares"}.get(
-        dataset, "cnn" if summary.kind == "images" else "logistic"
-    )
-
-
-def most_rows(experiment: Experiment[Cell], summary: DataSummary, N: int | None = None) -> tuple[int, int]:
-    """The most labeled rows that a data set can give every cell, and its pool beside `N` of them."""
-    trainable = min(map(summary.trainable, experiment.values("test_size")))
-    N = trainable if N is None else min(N, trainable)
-    return N, summary.unlabeled + trainable - N
-
-
-def _settled(experiment: Experiment[Cell]) -> Experiment[Cell]:
-    """`all` is as many as the largest data set has. A smaller one gives what it has."""
-    data: dict[str, DataSummary] = experiment.metadata.data
-    if experiment.values("N") == ["all"]:
-        if lacking := [name for name, summary in data.items() if not summary.unlabeled]:
-            raise UserError(
-                f"N is required, since no row of {lacking[0]} is unlabeled.\n"
-                "Set N to the number of labels to use; the other rows join the pool with their labels hidden."
-            )
-        experiment = _with(experiment, "N", max(1, *(most_rows(experiment, f)[0] for f in data.values())))
-    N = max(experiment.values("N"))
-    pool = max(
-        sizes.GAUSSIAN_POOL if f is GAUSSIANS else most_rows(experiment, f, N)[1] for f in data.values()
-    )
-    *smaller, largest = experiment.values("M")
-    if largest == "all":
-        experiment = _with(experiment, "M", pool)
-    elif any(summary.unlabeled and 0 < pool < largest <= summary.rows for summary in data.values()):
-        # Labeling more rows shrinks the pool, and the same config should still run.
-        values = [*(M for M in smaller if pool > M), pool]
-        axes = experiment.axes | ({"M": values} if "M" in experiment.axes else {})
-        cut = f"M = {largest:,} is more than the pool has, so it is taken as {pool:,}."
-        summary = replace(experiment.metadata, warnings=(cut,))
-        experiment = replace(experiment, base=experiment.cell({"M": values[0]}), axes=axes, metadata=summary)
-    uses_model = any(algorithms.named(name).own_model is None for name in experiment.values("algorithm"))
-    models = {default_model(*item) for item in data.items()}
-    if experiment.values("model") == ["auto"] and uses_model and len(models) == 1:
-        experiment = _with(experiment, "model", models.pop())
-    return experiment
-
-
-def _with(experiment: Experiment[Cell], name: str, value: Any) -> Experiment[Cell]:
-    axes = experiment.axes | ({name: [value]} if name in experiment.axes else {})
-    return replace(experiment, base=experiment.cell({name: value}), axes=axes)

@@ -15,6 +15,7 @@ from selftrain.core.fields import (
     Settings,
     Text,
 )
+from selftrain.core.rules import AS_GIVEN, or_rule
 from selftrain.semi_supervised.settings import ClassShares, ColumnTypes, Lam, MaxIterations, Threshold
 
 BUILT_IN = ("digits", "two_gaussians")
@@ -75,16 +76,21 @@ class ClassificationSettings(Settings):
     previous_export: Text | None = None
     test_size: Annotated[Positive, AfterValidator(_share_or_count)] = 0.25
     M: Count | Literal["all"] = "all"
-    N: PositiveCount | Literal["all"] = "all"
+    N: Literal["all"] | Annotated[PositiveCount, or_rule("classes", example="4*classes"), AS_GIVEN] = "all"
+    labels_drawn: Literal["stratified", "random", "by_class"] = "stratified"
+    label_noise: Annotated[NonNegative, Field(le=1)] = 0.0
+    pool_outside: Annotated[NonNegative, Field(le=1)] = 0.0
+    withheld: Names = ()
     lam: Lam = "proportional"
     delta_tilde: Positive = 1.0
     model: Text = "auto"
     model_options: Options = Field(default={})
     class_shares: ClassShares = "estimated"
-    threshold: Threshold = 0.0
+    threshold: Threshold | None = None
     algorithm: Text = "weighted"
     algorithm_options: Options = Field(default={})
     max_iterations: MaxIterations = 10
+    history: bool = False
     noise_ratio: Annotated[Positive, Field(lt=1)] = 0.5
     failure_probability: Annotated[Positive, Field(lt=1)] = 0.05
     epsilon: Annotated[NonNegative, Field(le=1)] | Literal["measured"] = "measured"

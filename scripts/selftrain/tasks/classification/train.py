@@ -12,14 +12,22 @@ from threadpoolctl import threadpool_limits
 from selftrain.core.batch import Batch, Output, Units
 from selftrain.core.status import Status
 from selftrain.core.streams import stream_key
+from selftrain.core.syntax import load
 from selftrain.core.user_code.loader import at_unit
 from selftrain.io.dataset import UNLABELED
 from selftrain.io.split import blocks_of
-from selftrain.semi_supervised import algorithms
 from selftrain.semi_supervised.base import Algorithm, Context
 from selftrain.semi_supervised.class_shares import MOST_POOL, ShareEstimator
 from selftrain.semi_supervised.models.classical import Linear
-from selftrain.semi_supervised.models.learner import Fitted, Learner, TrainingSet, model_seed, predicted
+from selftrain.semi_supervised.models.learner import (
+    Fitted,
+    Learner,
+    Monitor,
+    Point,
+    TrainingSet,
+    model_seed,
+    predicted,
+)
 from selftrain.semi_supervised.models.specification import ModelSpec
 from selftrain.semi_supervised.sizes import GAUSSIAN_TEST, MOST_CONFUSED
 from selftrain.semi_supervised.trial import Rows, Trial
@@ -74,7 +82,7 @@ def train(batch: Batch) -> Output:
         trials, cells = np.nonzero(batch.wanted().T)
         arrays = {name: np.array([metrics[name] for metrics in results]) for name in results[0]}
         if "max_iterations" in batch.shared:
-            labels["iteration"] = list(range(batch.shared["max_iterations"] + 1))
+            labels["iteration"] = list(range((batch.shared["history"] or batch.shared["max_iterations"]) + 1))
         pieces.append(Units(cells, trials, arrays, labels))
     return Output(batch.assembled(pieces), pieces[-1].labels, bound_to_device=batch.shared["uses_torch"])
 
@@ -116,12 +124,14 @@ def _trial_units(batch: Batch, position: int, cells: list[int], spec: ModelSpec)
                 teacher = Linear(gaussians.weights_with_risk(settings["teacher_error"]), np.zeros(2))
             context = _context(batch, index, number, learner, trial, M, partial(shares_among_first, M))
             context = replace(context, train=partial(_once, context.train, rounds, keep=index != longest))
-            algorithm = algorithms.named(settings["algorithm"]).from_settings(settings)
+            algorithm = load(settings["estimator"]).from_settings(settings)
             place = {"N": settings["N"], "M": M} | settings["model_options"] | settings.get("options", {})
             with at_unit(place, number):
                 fitted = algorithm.fit(*trial.labeled, trial.pool.x[:M], teacher, context)
 
             metrics = _metrics(trial, fitted, baseline, pool_shares) | logistic
+            if settings["history"]:
+                metrics |= _histories(fitted.history_, settings["history"])
             first = baseline if fitted.teacher_ is labeled_only else score(fitted.teacher_, trial)
             metrics |= {"teacher_accuracy": first.accuracy, "disagreement": 0.0}
             if fitted.model_ is labeled_only:
@@ -162,6 +172,12 @@ def _context(
     def draw_rows(key: np.ndarray, size: float) -> Rows:
         return Rows(*gaussians.draw(key, GAUSSIAN_TEST if size < 1 else int(size)))
 
+    monitor = None
+    if batch.shared["history"]:
+        # A row of a withheld class is wrong under any label.
+        unknown = len(trial.classes) if batch.shared["withheld"] else UNLABELED
+        hidden = np.where(trial.pool.y[:M] == UNLABELED, unknown, trial.pool.y[:M])
+        monitor = Monitor(lambda model: score(model, trial).accuracy, hidden)
     return Context(
         n_classes=len(trial.classes),
         train=train_model,
@@ -171,7 +187,14 @@ def _context(
         pool_labels=trial.pool.y[:M],
         risk=lambda model: 1 - score(model, trial).accuracy,
         draw_rows=draw_rows if trial.features is None else None,
+        monitor=monitor,
     )
+
+
+def _histories(points: list[Point], iterations: int) -> dict[str, np.ndarray]:
+    """From iteration 0. A fit that ended sooner keeps its last values."""
+    table = np.array(points + points[-1:] * (iterations + 1 - len(points)), np.float64)
+    return dict(zip(("accuracy_history", "pseudo_label_accuracy", "share_kept"), table.T, strict=True))
 
 
 def _pool_shares(trial: Trial, known: list[float] | None, estimator: ShareEstimator) -> np.ndarray:

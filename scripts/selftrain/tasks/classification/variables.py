@@ -48,6 +48,17 @@ CONFUSION = {
 }
 
 
+def _history(words: str, of: str) -> Variable:
+    return Variable(words, dims=("iteration",), attrs={"history_of": of, "better": "higher", "valid_max": 1})
+
+
+HISTORY = {"accuracy_history": _history("accuracy during training", "accuracy")}
+OF_PSEUDO_LABELS = {
+    "pseudo_label_accuracy": _history("accuracy of the kept pseudo-labels", "pseudo_label_accuracy"),
+    "share_kept": _history("share of the pool that is kept", "share_kept"),
+}
+
+
 def _by_iteration(words: str, **attrs: str) -> Variable:
     return Variable(words, dims=("iteration",), attrs=attrs)
 
@@ -83,7 +94,11 @@ DESCRIBED = {
     **LOGISTIC,
     **CONFUSION,
     **BOUNDS,
+    **HISTORY,
+    **OF_PSEUDO_LABELS,
     "collapsed": Variable("", dims=("class",), dtype="bool", note=_COLLAPSED),
+    "label_noise": Variable("share of labels that are wrong"),
+    "pool_outside": Variable("share of the pool from other classes"),
     "noise_ratio": Variable("noise ratio r", "$r$"),
     "lam_used": SELF_TRAINING_AXES["lam"],
     "N_used": SELF_TRAINING_AXES["N"],

@@ -14,6 +14,7 @@ from selftrain.core.status import Status
 from selftrain.core.streams import stream_key
 from selftrain.core.user_code import loader
 
+MOST_STEPS = 100_000  # of a curve
 _NAME = re.compile(r"[^\W_][\w.-]{0,99}")  # it becomes a variable of the cube, and a figure's file name
 
 
@@ -31,25 +32,46 @@ def initialize(batch: Batch) -> Output:
 
 
 def train(batch: Batch) -> Output:
-    names: list[str] = []
+    """A list of numbers is a curve. Shorter ones are padded with NaN."""
+    code = batch.shared["code"]
+    is_curve: dict[str, bool] = {}
 
-    def numbers(result: Any) -> list[float]:
+    def checked(result: Any) -> dict[str, np.ndarray]:
         if not isinstance(result, Mapping) or not result:
             raise UserError(
-                f"{batch.shared['code']} returned {result!r:.60}. It should return a mapping of names to "
+                f"{code} returned {result!r:.60}. It should return a mapping of names to "
                 'numbers, such as {"risk": 0.1}.'
             )
-        names[:] = names or result
-        if set(result) != set(names) or next(iter(result)) != names[0]:
+        values = {name: _numbers(code, name, value) for name, value in result.items()}
+        if not is_curve:
+            is_curve.update({name: array.ndim == 1 for name, array in values.items()})
+        if values.keys() != is_curve.keys() or next(iter(values)) != next(iter(is_curve)):
             raise UserError(
-                f"{batch.shared['code']} returned {list(result)}, and in another unit {names}. Return the "
+                f"{code} returned {list(result)}, and in another unit {list(is_curve)}. Return the "
                 "same names each time, with NaN where there is no value."
             )
-        return [_number(batch.shared["code"], name, result[name]) for name in names]
+        for name, array in values.items():
+            if is_curve[name] != (array.ndim == 1):
+                raise UserError(f"{code} returned {name} as a list in one unit, and as a number in another.")
+        if all(is_curve.values()):
+            raise UserError(
+                f"{code} returned only lists. Add one number, such as a last value, as the headline."
+            )
+        return values
 
-    table = np.reshape(list(_results(batch, "train", numbers)), (len(batch.cells), len(batch.trials), -1))
-    status = np.where(np.abs(table[..., 0]) <= HUGE, Status.CONVERGED, Status.DIVERGED).astype(np.int8)
-    return Output({**dict(zip(names, np.moveaxis(table, -1, 0), strict=True)), "status": status})
+    results = list(_results(batch, "train", checked))
+    arrays = {}
+    labels = {}
+    for name in is_curve:
+        values = [result[name] for result in results]
+        if is_curve[name]:
+            steps = max(1, *map(len, values))
+            values = [np.pad(curve, (0, steps - len(curve)), constant_values=np.nan) for curve in values]
+            labels[f"{name}_step"] = list(range(steps))
+        arrays[name] = np.reshape(values, (len(batch.cells), len(batch.trials), *values[0].shape))
+    headline = next(array for array in arrays.values() if array.ndim == 2)
+    status = np.where(np.abs(headline) <= HUGE, Status.CONVERGED, Status.DIVERGED).astype(np.int8)
+    return Output({**arrays, "status": status}, labels)
 
 
 def _results(batch: Batch, stage: str, convert: Any) -> Iterator[Any]:
@@ -69,17 +91,27 @@ def _results(batch: Batch, stage: str, convert: Any) -> Iterator[Any]:
             yield result
 
 
-def _number(code: str, name: Any, value: Any) -> float:
+def _numbers(code: str, name: Any, value: Any) -> np.ndarray:
+    """Of shape () for one number, and (steps,) for a curve."""
     if not isinstance(name, str) or not _NAME.fullmatch(name) or name in ("trial", "status"):
         raise UserError(
             f"{code} returned the name {name!r:.60}. Use letters, digits, _, . and -, and begin with "
             "a letter or digit; `trial` and `status` are taken."
         )
-    number = value.item() if getattr(value, "ndim", None) == 0 else value
-    if hasattr(number, "__len__") or not hasattr(number, "__float__"):
+    is_curve = isinstance(value, list | tuple) or getattr(value, "ndim", None) == 1
+    if is_curve and len(value) > MOST_STEPS:
+        raise UserError(
+            f"{code} returned {len(value):,} numbers as {name}. The limit is {MOST_STEPS:,}: thin it."
+        )
+    numbers = [
+        each.item() if getattr(each, "ndim", None) == 0 else each for each in (value if is_curve else [value])
+    ]
+    if any(hasattr(number, "__len__") or not hasattr(number, "__float__") for number in numbers):
         kind = f"{type(value).__name__} {getattr(value, 'shape', '')}".strip()
-        raise UserError(f"{code} returned {name} = {value!r:.60}, a {kind}. It should be one number.")
-    return float(number)
+        raise UserError(
+            f"{code} returned {name} = {value!r:.60}, a {kind}. It should be a number or a list of numbers."
+        )
+    return np.array(list(map(float, numbers))).reshape(-1 if is_curve else ())
 
 
 def _pickled(batch: Batch, stage: str) -> Output:

@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field, create_model
 from selftrain.core.batch import Batch
 from selftrain.core.errors import UserError
 from selftrain.core.experiment import COMMON, Experiment
-from selftrain.core.fields import Names, Positive, Real, Settings, Text, Whole, as_list
+from selftrain.core.fields import Count, Names, Positive, Real, Settings, Text, Whole, as_list
 from selftrain.core.task import STAGES, Contents, Cost, Recipe, Runtime, Task, Variable
 from selftrain.core.user_code import loader
 
@@ -23,7 +23,11 @@ _STAGES = "selftrain.tasks.custom.stages"
 _RUNTIME = Runtime((_STAGES,), 0.2, timed=False, alone=True)
 _HANDED = {"generate": "data", "initialize": "start"}  # the parameter that gets a stage's result
 _OURS: dict[str, Any] = {"higher_is_better": (Names, ()), "unit_seconds": (Positive, 1.0)}
-_DEPENDS_ON: Any = (Annotated[tuple[Text, ...], BeforeValidator(as_list)], ())
+# A parameter of the user's may have one of these names, and then stays theirs.
+_UNLESS_THEIRS: dict[str, Any] = {
+    "depends_on": (Annotated[tuple[Text, ...], BeforeValidator(as_list)], ()),
+    "gpus": (Annotated[Count, Field(le=64)], 0),
+}
 _TAKEN = (*COMMON, *_OURS, "trial", "status")
 _TYPES: dict[str, Any] = {"int": Whole, "float": Real, "bool": bool, "str": str}
 
@@ -45,8 +49,8 @@ class CustomTask(Task[Any]):
                 methods = {stage: f"{reference}.{stage}" for stage in STAGES if hasattr(target, stage)}
                 signatures = {s: (name, loader.parameters(loader.load(name))) for s, name in methods.items()}
         named = {name for _, parameters in signatures.values() for name in parameters}
-        self.paths = () if "depends_on" in named else ("depends_on",)
-        ours = _OURS | dict.fromkeys(self.paths, _DEPENDS_ON)
+        ours = _OURS | {name: field for name, field in _UNLESS_THEIRS.items() if name not in named}
+        self.paths = ("depends_on",) if "depends_on" in ours else ()
         self.never_axes = frozenset(ours)
         fields: dict[str, Any] = {}
         for stage, (code, parameters) in signatures.items():
@@ -93,11 +97,15 @@ class CustomTask(Task[Any]):
             if experiment.files:
                 shared = shared | {"depends_on": experiment.metadata["depends_on"]}
             hints = {"code": code, "handed": handed, "seconds": cell.unit_seconds}
+            hints["gpus"] = cell.gpus if "gpus" in self.never_axes else 0
             recipes[stage] = Recipe(f"{_STAGES}:{stage}", shared, own, {"code": code}, hints)
         return recipes
 
     def cost(self, stage: str, recipe: Recipe, gpu: bool) -> Cost:
-        return Cost(recipe.unkeyed["seconds"], 1e3, 100, opening=1.0, runtime=_RUNTIME)
+        runtime = _RUNTIME._replace(gpus=recipe.unkeyed["gpus"])
+        return Cost(
+            recipe.unkeyed["seconds"], 1e3, 100, gpu and runtime.gpus > 0, opening=1.0, runtime=runtime
+        )
 
     def contents(self, experiment: Experiment[Any], cells: list[Any]) -> Contents:
         better = {"better": "higher"}
@@ -108,7 +116,7 @@ class CustomTask(Task[Any]):
     def replay(self, batch: Batch) -> Any:
         from selftrain.tasks.custom.stages import train
 
-        return {name: array.item() for name, array in train(batch).arrays.items() if name != "status"}
+        return {name: array[0, 0].tolist() for name, array in train(batch).arrays.items() if name != "status"}
 
 
 def _is_setting(parameter: Parameter) -> bool:

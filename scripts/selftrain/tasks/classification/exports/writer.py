@@ -14,6 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 from selftrain.core.batch import Batch
 from selftrain.core.errors import UserError
 from selftrain.core.status import Status
+from selftrain.core.syntax import load
 from selftrain.core.text import cell_name
 from selftrain.core.user_code.loader import is_user_code
 from selftrain.io import label_requests
@@ -39,7 +40,7 @@ from selftrain.tasks.classification.exports.label_next import ask
 from selftrain.tasks.classification.exports.model import SCHEMA, Export, write_schema
 from selftrain.tasks.classification.exports.readme import HEADING, usage
 from selftrain.tasks.classification.report.answer.advice import prefers_self_training, verdict_words
-from selftrain.tasks.classification.report.answer.datasets import by_dataset
+from selftrain.tasks.classification.report.answer.datasets import as_configured, by_dataset
 from selftrain.tasks.classification.report.answer.verdict import answer
 from selftrain.tasks.classification.trials import model_of
 
@@ -60,18 +61,17 @@ def choose(cube: xr.Dataset, chosen: dict[str, Any], *, measured: bool) -> tuple
         )
     (part,) = by_dataset(cube).values()
     best = answer(part)
-    cell = best.cell | {
-        axis: cube[axis].to_numpy().tolist()[part.indexes[axis].get_loc(best.cell[axis])]
-        for axis in ("M", "N")
-    }
+    cell = best.cell | {axis: as_configured(cube, axis, best.cell[axis]) for axis in ("M", "N")}
     name = f"the cell {cell_name(cell)}"
     scores = f"{verdict_words(part, best)}. {best.sentence}"
     if not measured:
         scores = "The cube's scores predate a change, and are not this model's."
     if without:
         return cell, True, f"Exporting the labeled-only model of {name}, as asked."
-    if not algorithms.named((cubes.settings(cube) | cell)["algorithm"]).uses_pool:
-        return cell, False, f"Exporting the certified model of {name}."
+    algorithm = algorithms.named((cubes.settings(cube) | cell)["algorithm"])
+    if not algorithm.uses_pool:
+        kind = "certified" if algorithm.records_bounds else "labeled-only"
+        return cell, not algorithm.records_bounds, f"Exporting the {kind} model of {name}."
     if "M" in chosen or prefers_self_training(part, best):
         return cell, False, f"Exporting the model of {name}. {scores}"
     way_out = f"To self-train all the same, add --at M={cell['M']}."
@@ -92,12 +92,17 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
         raise UserError(
             "dataset = two_gaussians is drawn afresh in each trial, so there is nothing to export."
         )
+    if batch.shared["withheld"] or batch.shared["label_noise"]:
+        raise UserError(
+            "This cell has changed labels or withheld classes, so its scores are not those of a model for "
+            "the data. Export from an experiment without label_noise, pool_outside and withheld."
+        )
     options = read_options(batch)
     spec = model_of(batch)
     settings = batch.shared | batch.cells[0].settings
     data = load_dataset(options)
     encoder = batch.shared.get("encoder")
-    algorithm = algorithms.named(settings["algorithm"]).from_settings(settings)
+    algorithm = load(settings["estimator"]).from_settings(settings)
     final = FinalFit(as_learnt_from(data, batch), spec, algorithm, settings["M"], batch.seed)
 
     # The rows to label next need both models. A network is not trained for that alone.

@@ -16,12 +16,14 @@ from selftrain.report import findings, general, sections, terms, trends
 from selftrain.report.sections import Narrative, Section
 from selftrain.stats import cubes, sweeps
 from selftrain.stats.summary import as_table, summarize
-from selftrain.tasks.classification.report.answer.advice import (
-    advice,
-    compares_algorithms,
-    prefers_self_training,
+from selftrain.tasks.classification.report.answer.advice import advice, prefers_self_training
+from selftrain.tasks.classification.report.answer.classes import (
+    class_warnings,
+    collapse,
+    commonest_mistake,
+    confusions,
 )
-from selftrain.tasks.classification.report.answer.classes import class_warnings, commonest_mistake, confusions
+from selftrain.tasks.classification.report.answer.comparison import compares_algorithms, comparison
 from selftrain.tasks.classification.report.answer.context import context
 from selftrain.tasks.classification.report.answer.datasets import by_dataset
 from selftrain.tasks.classification.report.answer.extrapolation import outlook
@@ -67,12 +69,15 @@ def _answered(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     """For one data set. Its record's `warnings` are sentences, by name."""
     best = answer(cube)
     content = advice(cube, best)
+    if compares_algorithms(cube):
+        content = comparison(cube, best) + content
     if cube["M"].any():
         gain = sweeps.paired_gain(cube, best.metric, comparisons=best.compared)
         content.tables["gain"] = sections.table_of(gain)
     warnings = content.records["answer"]["warnings"]
     if "risk" in cube and not _asks_about_gain(cube):
         return Section(tables=content.tables, warnings=list(warnings.values()), records=content.records)
+    warnings |= collapse(cube)
     is_advised = prefers_self_training(cube, best)
     warnings |= class_warnings(cube, best, self_trained=is_advised)
     ahead = outlook(cube, best)

@@ -15,6 +15,7 @@ TERMS = {
     "pseudo-labels": "the labels that the model itself gives to unlabeled rows",
     "class_shares": "the proportions in which the unlabeled rows are given their classes",
     "threshold": "how sure the model must be of a guess to train on it",
+    "epoch": "a fixed number of training steps",
     "convergence rate": "the factor by which each epoch shrinks the training loss",
     "risk": "the share of rows that a model labels wrongly",
     "certificate": "a proved upper bound on the model's error",

@@ -4,6 +4,7 @@ import math
 import shlex
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from selftrain.core.text import counted
@@ -13,7 +14,7 @@ from selftrain.stats import cubes
 from selftrain.stats.estimates import Estimate
 from selftrain.stats.summary import statistics
 from selftrain.tasks.classification.report.answer import phrases
-from selftrain.tasks.classification.report.answer.context import OUTCOMES
+from selftrain.tasks.classification.report.answer.comparison import compares_algorithms
 from selftrain.tasks.classification.report.answer.datasets import pool_of
 from selftrain.tasks.classification.report.answer.promise import promised, unseen_rows
 from selftrain.tasks.classification.report.answer.verdict import (
@@ -83,27 +84,22 @@ def verdict_words(cube: xr.Dataset, best: Answer) -> str:
     return words + (", in the trials computed so far" if cubes.is_partial(cube) else "")
 
 
-def compares_algorithms(cube: xr.Dataset) -> bool:
-    return cube.sizes.get("algorithm", 1) > 1
-
-
 def _is_all_labeled(cube: xr.Dataset) -> bool:
     return "pools" in cube.attrs and not pool_of(cube)["unlabeled"]
 
 
 def _is_research(cube: xr.Dataset) -> bool:
-    """Whether methods are compared, or the rows are made up. Then nobody waits for a model."""
-    return compares_algorithms(cube) or cubes.settings(cube).get("dataset") == "two_gaussians"
+    """Whether methods are compared, or the rows are made up or altered. Then nobody waits for a model."""
+    settings = cubes.settings(cube)
+    is_changed = any(np.any(settings.get(name, 0)) for name in ("label_noise", "pool_outside"))
+    is_made_up = settings.get("dataset") == "two_gaussians"
+    return compares_algorithms(cube) or is_made_up or is_changed or bool(settings.get("withheld"))
 
 
 def _headline(cube: xr.Dataset, best: Answer, model: str, expected: str) -> str:
     verdict = verdict_words(cube, best)
-    if compares_algorithms(cube) and not math.isnan(best.gain.value):
-        outcome = OUTCOMES[best.verdict].replace("too little evidence", "no clear gain")
-        return (
-            f"Of the {cube.sizes['algorithm']} algorithms, {best.cell['algorithm']} scores highest, with "
-            f"{outcome} from unlabeled data ({phrases.points(best.gain.value)} points)."
-        )
+    if compares_algorithms(cube):
+        return f"With {best.cell['algorithm']}, {verdict[0].lower()}{verdict[1:]}."
     if _is_research(cube) or not expected:
         return f"{verdict}."
     if _is_all_labeled(cube):  # so the model that an export trains is neither of the two

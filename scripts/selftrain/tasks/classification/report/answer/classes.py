@@ -53,6 +53,31 @@ def class_warnings(cube: xr.Dataset, answer: Answer, *, self_trained: bool) -> d
     return sentences
 
 
+def collapse(cube: xr.Dataset) -> dict[str, str]:
+    """A warning if some fits give one class to nearly every test row."""
+    if "recall" not in cube:
+        return {}
+    recall = cubes.measured(cube, "recall")
+    is_found = recall >= NEVER_FOUND
+    has_collapsed = (is_found.sum("class") == 1) & (recall > 1 - NEVER_FOUND).any("class")
+    counts = (has_collapsed & (recall.count("class") > 1)).sum("trial")
+    if not counts.any():
+        return {}
+    worst = counts.argmax(...)
+    setting = phrases.setting(
+        cube, {str(axis): cube[axis][position].item() for axis, position in worst.items()}
+    )
+    others = int((counts > 0).sum()) - 1
+    sentence = (
+        f"The fit collapsed to one class in {int(counts.max())} of {counted(cube.sizes['trial'], 'trial')}"
+        f"{f' at {setting}' if setting else ''}: it gives that class to nearly every test row."
+    )
+    return {
+        "one_class": sentence
+        + (f" That also happens in {counted(others, 'other setting')}." if others else "")
+    }
+
+
 def _listed(table: pd.DataFrame) -> str:
     names = [
         f"class “{as_typed(row['class'])}” (labeled-only {phrases.percent(row['baseline_recall'])}, "

@@ -35,11 +35,22 @@ def pool_of(part: xr.Dataset) -> dict[str, Any]:
     return _UNKNOWN | pools.get(name, {})
 
 
+def as_configured(part: xr.Dataset, axis: str, count: int) -> Any:
+    """The value of M or N under which one data set's `part` of a cube has the cells with that many rows."""
+    values = part[axis].to_numpy().tolist()
+    return values[_rows_used(part, axis).tolist().index(count)] if f"{axis}_used" in part else count
+
+
+def _rows_used(part: xr.Dataset, axis: str) -> np.ndarray:
+    return (
+        part[f"{axis}_used"].transpose(axis, ...).to_numpy().reshape(part.sizes[axis], -1)[:, 0].astype(int)
+    )
+
+
 def _with_rows_used(part: xr.Dataset) -> xr.Dataset:
     for axis in ("M", "N"):
         if f"{axis}_used" in part:
-            used = part[f"{axis}_used"].transpose(axis, ...).to_numpy().reshape(part.sizes[axis], -1)[:, 0]
-            values, first = np.unique(used.astype(int), return_index=True)
+            values, first = np.unique(_rows_used(part, axis), return_index=True)
             part = part.isel({axis: first}).assign_coords({axis: (axis, values, part[axis].attrs)})
     return part
 

@@ -151,6 +151,8 @@ def _remarks(cube: xr.Dataset, metric: str, row: Mapping[str, Any], idle: int) -
 
 def _why_idle(cube: xr.Dataset, row: Mapping[str, Any]) -> str:
     cell = cubes.settings(cube) | dict(row)
+    if cell.get("algorithm") == "supervised":
+        return "`algorithm: supervised` ignores the unlabeled rows."
     if cell.get("lam") == 1:
         return "At lam = 1 they have no weight."
     return f"Lower threshold = {cell['threshold']:g} to let rows in." if cell.get("threshold") else ""

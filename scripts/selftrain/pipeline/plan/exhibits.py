@@ -1,4 +1,4 @@
-"""Checks the config's figures against the cubes that the run will make, and finds those to draw."""
+"""Checks the config's figures and tables against the cubes that the run will make, and finds those due."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -8,9 +8,9 @@ from selftrain.core.errors import UserError
 from selftrain.core.experiment import Experiment
 from selftrain.pipeline.config.parser import Config, respelled
 from selftrain.pipeline.plan.source import Source
-from selftrain.pipeline.results.keys import own_figure_key
-from selftrain.pipeline.results.manifests import CUBE, Digest, figure_manifest
-from selftrain.plots.configured.settings import FigureSpec, Outline, check_style, sliced
+from selftrain.pipeline.results.keys import exhibit_key
+from selftrain.pipeline.results.manifests import CUBE, Digest, Exhibit
+from selftrain.plots.configured.settings import FigureSpec, Outline, Selection, check_style, sliced
 
 
 def outline(experiment: Experiment[Any], layout: dict[str, Any]) -> Outline:
@@ -30,33 +30,41 @@ def outline(experiment: Experiment[Any], layout: dict[str, Any]) -> Outline:
     )
 
 
-def figures_to_draw(
+def exhibits_due(
     config: Config,
     outlines: Mapping[str, Outline],
-    forced: Collection[str],
+    forced: Collection[Exhibit],
     results: Path,
     source: Source,
     digest: Digest,
-) -> dict[str, dict[str, Any]]:
-    """Their specs, by name. Those that are `forced` cannot be current."""
+) -> dict[Exhibit, dict[str, Any]]:
+    """With their specs. Those that are `forced` cannot be current."""
     due = {}
-    for name, spec in config.figures.items():
+    for exhibit, spec in config.exhibits.items():
         own = {experiment: outlines[experiment] for experiment in spec.experiments}
         try:
             spec = _respelled(spec, {key for each in own.values() for key in each.settings})
-            sliced(spec, own)
+            if not _is_of_unknown_curve(spec, own):
+                sliced(spec, own)
             given = spec.model_dump(mode="json", exclude_defaults=True)
-            if name not in forced:
+            if exhibit not in forced:
                 digests = {experiment: digest(results / experiment / CUBE) for experiment in own}
-                if figure_manifest(results, name).is_current(own_figure_key(given, digests, source), digest):
+                if exhibit.manifest(results).is_current(exhibit_key(exhibit, given, digests, source), digest):
                     continue
-            check_style(spec.style)
+            if isinstance(spec, FigureSpec):
+                check_style(spec.style)
         except UserError as error:
-            raise UserError(f"{config.source}: figures.{name}.{error}") from None
-        due[name] = given
+            raise UserError(f"{config.source}: {exhibit.place}.{error}") from None
+        due[exhibit] = given
     return due
 
 
-def _respelled(spec: FigureSpec, known: set[str]) -> FigureSpec:
+def _is_of_unknown_curve(spec: Selection, outlines: Mapping[str, Outline]) -> bool:
+    """The steps of a curve that a user's code returns are known only once it has run."""
+    is_open = any(each.variables is None for each in outlines.values())
+    return is_open and f"{spec.y}_step" in (*spec.roles.values(), *spec.where)
+
+
+def _respelled(spec: Selection, known: set[str]) -> Selection:
     roles = {role: next(iter(respelled({name: None}, known))) for role, name in spec.roles.items()}
     return spec.model_copy(update=roles | {"where": respelled(spec.where, known, "where.")})
