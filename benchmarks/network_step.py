@@ -78,7 +78,8 @@ def usual_loop(x: np.ndarray, y: np.ndarray, width: int, device: torch.device) -
 
     def step() -> None:
         labeled, pool = np.split(np.random.randint(ROWS, size=LABELED + UNLABELED), [LABELED])
-        views = [batch(strong_view, labeled), batch(weak_view, pool), batch(strong_view, pool)]
+        halves = [batch(weak_view, labeled[: LABELED // 2]), batch(strong_view, labeled[LABELED // 2 :])]
+        views = [torch.cat(halves), batch(weak_view, pool), batch(strong_view, pool)]
         descend(network, optimizer, torch.from_numpy(y[labeled]).to(device), views)
         with torch.no_grad():
             for averaged, latest in zip(average.parameters(), network.parameters(), strict=True):

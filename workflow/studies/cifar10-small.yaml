@@ -16,5 +16,5 @@ experiments:
     class_shares: free
     max_iterations: 1
     model: cnn
-    model_options: {width: 24, epochs: 20, steps_per_epoch: 150, crop_padding: 4, flip: true}
+    model_options: {width: 16, epochs: 20, steps_per_epoch: 125, crop_padding: 4, flip: true}
     trials: 3

@@ -67,6 +67,12 @@ def test_the_steps_and_their_average_are_those_of_the_summed_loss():
     np.testing.assert_allclose(fitted.classifier.network.weight.detach(), average, atol=1e-5)
 
 
+def test_a_loss_of_zero_gives_the_labeled_only_control():
+    nothing = loss_of(lambda batch: 0 * (batch.strong_logits * batch.weak_logits).sum())
+    control = learner().fit(TrainingSet(X[:10], Y[:10], 10), 0)
+    np.testing.assert_allclose(learner().fit(with_loss(nothing), 0).scores(X), control.scores(X), atol=1e-6)
+
+
 @pytest.mark.parametrize("read", [(), ("weak",), ("strong", "average"), ("strong", "weak", "weak")])
 def test_only_the_logits_that_are_read_are_computed_and_each_once(read):
     passes = []

@@ -19,7 +19,7 @@ TRAINING: dict[str, Any] = {
     "precision": "auto",
 }
 # In place of those, for the algorithms that compare views, and for their labeled-only control.
-WITH_VIEWS: dict[str, Any] = {"steps_per_epoch": 100, "batch_size": 32, "average": 0.99, "augment": "strong"}
+WITH_VIEWS: dict[str, Any] = {"steps_per_epoch": 125, "batch_size": 32, "average": 0.99, "augment": "strong"}
 # A network's own options, and the defaults that it insists on whatever the algorithm.
 NETWORKS: dict[str, dict[str, Any]] = {
     "mlp": {"learning_rate": 0.02, "hidden": [128, 128]},

@@ -135,7 +135,7 @@ class Training:
 
     def _labeled_loss(self) -> Tensor:
         chosen, labeled = self._batches.at(self.step)
-        view = self._views.trained_on(send(self._x[chosen], self.device))
+        view = self._views.labeled(send(self._x[chosen], self.device))
         logits = self.classifier.training_logits(view, self._rows.stretch, labeled)
         targets = send(self._y[chosen], self.device)
         if self._weights is None:
@@ -195,7 +195,7 @@ class Training:
         if self.recipe.average or self.recipe.augment == "strong":
             reseed(self._seed, self.device)
             size = 2 * self.recipe.batch_size
-            draws = np.random.default_rng([self._seed, 4]).integers(len(self._x), size=(PLAIN_BATCHES, size))
+            draws = np.random.default_rng([self._seed, 4]).integers(len(self._y), size=(PLAIN_BATCHES, size))
             chosen = send(torch.from_numpy(draws), self._x.device)
             swa_utils.update_bn((send(self._x[rows], self.device) for rows in chosen), result)
         return result.eval()

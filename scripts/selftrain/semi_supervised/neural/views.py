@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-ROTATION = math.radians(20)
-DISTORTION = 0.15  # of scale and of shear
+ROTATION = math.radians(15)
+DISTORTION = 0.12  # of scale and of shear
 CONTRAST = 0.5
 BRIGHTNESS = 50  # of 255
-SATURATION = 0.7
+SATURATION = 0.4
 SQUARE = 0.45  # the largest side of the grey square, as a share of the image's
 GREY = 127.0
 
@@ -43,6 +43,13 @@ class Views:
             return torch.where(is_masked, x.mean(0), _noisy(x, STRONG_NOISE))
         images = _warped(x, self._padding(x), self.flip)
         return _with_grey_square(_relit(images)).permute(0, 2, 3, 1)
+
+    def labeled(self, x: Tensor) -> Tensor:
+        """Under "strong", every other row stays weak, as the pool is labeled on weak views."""
+        view = self.trained_on(x)
+        if self.augment == "strong":
+            view[::2] = self.weak(x)[::2]
+        return view
 
     def _padding(self, images: Tensor) -> int:
         return min(images.shape[1:3]) // 8 if self.crop_padding is None else self.crop_padding
