@@ -87,6 +87,7 @@ MODULES = [
     ("def trial(", {"task": "mine:trial", "N": [10, 100], "trials": 2}, "risk"),
     ("def forest(", task(model="mine:forest", model_options={"trees": 3}, max_iterations=1), "accuracy"),
     ("def confident(", task(algorithm="mine:confident", algorithm_options={"least": 0.8}), "accuracy"),
+    ("class Mine:", task(algorithm="mine:Mine", model_options=FAST, trials=1), "accuracy"),
     ("def student_t(", TINY | {"inputs": "mine:student_t"}, "error"),
 ]
 OUTLINE, SNAKEFILE = "class Study:", "selftrain.SNAKEFILE"
@@ -129,7 +130,7 @@ def test_the_snakefile_adds_its_rule(tmp_path):
 
 @pytest.mark.parametrize("config", [code for _, code in blocks("yaml") if "experiments" in code])
 def test_a_config_is_planned(tmp_path, config):
-    Path("mine.py").write_text(example("def trial("))
+    Path("mine.py").write_text(example("class Mine:" if "mine:Mine" in config else "def trial("))
     Path("config.yaml").write_text(config)
     assert yaml.safe_load(config)["experiments"] and in_process.pending(tmp_path)["train"] > 0
 

@@ -6,6 +6,7 @@ import in_process
 import pandas as pd
 import pytest
 import xarray as xr
+import yaml
 from project import NO_FIGURES, ROOT, Project, units
 
 from selftrain.pipeline.config.yaml_file import read
@@ -65,7 +66,7 @@ def test_the_algorithm_runs_beside_the_built_in_one_and_exports(tmp_path):
 @pytest.mark.usefixtures("blank_figures", "rough_shares")
 def test_the_method_gets_a_table_beside_the_built_in_ones_and_an_edit_reruns_it_alone(tmp_path):
     project = copied("method", tmp_path)
-    config = read(project.folder / "config.yaml")
+    config = yaml.safe_load((project.folder / "config.yaml").read_text())
     config["experiments"]["bench"] |= {
         "N": 20,
         "trials": 2,

@@ -52,7 +52,7 @@ def test_a_pattern_reaches_several_and_an_option_can_be_swept(tmp_path):
         ("a.trials=0", "with --set: experiments.a.trials = 0 should be"),
         ("a.device=cpu", "It belongs at the top of the config"),
         ("a.dataset=x", "It belongs in an experiment with task: classification"),
-        ("c.label_noise=0.1", "is not a known setting.\n"),
+        ("c.label_errors=0.1", "is not a known setting.\n"),
         ("c.imbalance=2", "is not a known setting.\n"),
     ],
 )

@@ -61,4 +61,7 @@ def suggestion(word: str, spellings: Mapping[str, str]) -> str:
     """
     folded = {spelling.casefold(): meant for spelling, meant in spellings.items()}
     near = difflib.get_close_matches(word.casefold(), folded, n=1, cutoff=0.72)
+    near += [
+        spelling for spelling in folded if sorted(spelling) == sorted(word.casefold())
+    ]  # swapped letters
     return f" Did you mean {folded[near[0]]}?" if near else ""

@@ -118,7 +118,7 @@ def test_a_sweep_over_methods_is_told_the_best_and_its_lead_and_nothing_of_expor
     assert said.findings[0].startswith("Of the 3 algorithms, softmatch is best, with 95.0% accuracy")
     assert "leads fixmatch by 5.0 points (95% interval" in said.findings[0]
     assert "pseudo_label by 14.0 points" in said.findings[1] and "Lee's" in said.findings[1]
-    assert not said.steps and "export" not in json.dumps(said.records)
+    assert not said.steps and not re.search("use the|export", json.dumps(said.records))
     assert said.tables["comparison"]["gain"].tolist() == pytest.approx([-0.05, -0.14, 0])
     close = compared({"fixmatch": 0.1, "softmatch": 0.1001})
     assert "scores highest" in close.findings[0] and "cannot tell it from fixmatch" in close.findings[1]
@@ -164,3 +164,13 @@ def test_the_image_claims_follow_the_curves():
     failing = {name for name, claim in claims.items() if claim.verdict != "holds"}
     assert failing == {"weighted-gain", "weighted-trend", "weighted-rate"}
     assert {claims[name].verdict for name in failing} == {"does not hold"}
+
+
+def test_every_other_algorithm_has_a_history_from_its_teacher_to_its_model(folder):
+    names = ["auto", "graph", "pseudo_label", "randomized", "certify", "supervised"]
+    found = cube(
+        folder, task("data.npz", N=40, M=100, algorithm=names, max_iterations=2, history=True, trials=1)
+    )
+    history = found.accuracy_history.squeeze().to_pandas().ffill(axis=1)
+    np.testing.assert_array_equal(history[0], found.baseline_accuracy.squeeze())
+    np.testing.assert_array_equal(history[2], found.accuracy.squeeze())

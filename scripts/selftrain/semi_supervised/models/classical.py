@@ -99,7 +99,7 @@ class ClassicalLearner:
             raise UserError(
                 f"algorithm = {rows.unlabeled.name} needs a torch module, which {self.name} is not."
             )
-        present = np.unique(rows.y)
+        present = np.flatnonzero(np.bincount(rows.y))
         k = len(self.classes)
         weights = np.zeros((rows.x.shape[1], k), np.float32)
         bias = np.where(np.isin(np.arange(k), present), 0.0, -np.inf)
@@ -120,7 +120,8 @@ class ClassicalLearner:
 
     def estimator(self, rows: TrainingSet, seed: int) -> Any:
         """A fitted estimator. Its labels count the classes that are present from 0, as XGBoost demands."""
-        present, y = np.unique(rows.y, return_inverse=True)
+        is_present = np.bincount(rows.y) > 0
+        present, y = np.flatnonzero(is_present), (np.cumsum(is_present) - 1)[rows.y]
         weights = self._weights(rows)
         if ":" in self.name and loader.is_user_code(self.name):  # it may draw from the global generators
             loader.seed_libraries(seed)

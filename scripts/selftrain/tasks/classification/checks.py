@@ -106,5 +106,5 @@ def _idle_settings(setup: Setup) -> list[str]:
     return [
         name
         for name in usual
-        if name not in read and getattr(setup.cell, name) != Cell.model_fields[name].default
+        if name not in read and getattr(setup.cell, name) not in (Cell.model_fields[name].default, 0)
     ]

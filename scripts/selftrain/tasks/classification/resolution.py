@@ -17,17 +17,22 @@ WITHHELD = 0.4  # the share of the classes, unless they are named
 
 
 def resolved(experiment: Experiment[Cell]) -> Experiment[Cell]:
-    for step in (_with_classes_withheld, _with_numbers_for_N, _with_numbers_for_M, _with_model):
+    for step in (
+        _with_classes_withheld,
+        _with_numbers_for_N,
+        _with_numbers_for_M,
+        _with_model,
+        _with_threshold,
+    ):
         experiment = step(experiment)
     return experiment
 
 
 def default_model(experiment: Experiment[Cell], dataset: str) -> str:
     """If one of the algorithms needs a network, all get it, so that they can be compared."""
-    inputs = experiment.metadata
-    if inputs.data[dataset].kind == "images":
+    if experiment.metadata.data[dataset].kind == "images":
         return "cnn"
-    if any(inputs.estimator(name).needs_network for name in experiment.values("algorithm")):
+    if _needs_network(experiment):
         return "mlp"
     return {"digits": "lda", "two_gaussians": "least_squares"}.get(dataset, "logistic")
 
@@ -145,6 +150,17 @@ def _with_model(experiment: Experiment[Cell]) -> Experiment[Cell]:
     if experiment.values("model") == ["auto"] and uses_model and len(models) == 1:
         return _with(experiment, "model", list(models))
     return experiment
+
+
+def _with_threshold(experiment: Experiment[Cell]) -> Experiment[Cell]:
+    """Only the methods for networks have defaults other than 0."""
+    if experiment.values("threshold") == [None] and not _needs_network(experiment):
+        return _with(experiment, "threshold", [0.0])
+    return experiment
+
+
+def _needs_network(experiment: Experiment[Cell]) -> bool:
+    return any(experiment.metadata.estimator(name).needs_network for name in experiment.values("algorithm"))
 
 
 def _with(experiment: Experiment[Cell], name: str, values: list[Any]) -> Experiment[Cell]:

@@ -52,13 +52,6 @@ def test_advice_that_rests_on_an_estimate_does_not_deny_it(gain):
     assert "use the self-trained model" in headline and not re.search("no gain|too little", headline)
 
 
-def test_a_comparison_of_algorithms_names_the_best_and_advises_no_export():
-    cube = made_up.self_trained(lambda c: 0.05 * (c["algorithm"] == "graph"), algorithm=["graph", "weighted"])
-    said = advice(cube, answer(cube))
-    assert said.findings[0].startswith("Of the 2 algorithms, graph scores highest, with a gain")
-    assert not said.steps and not re.search("use the|export", " ".join(said.findings))
-
-
 def test_the_sentence_gives_both_scores_the_interval_the_sizes_and_the_metric():
     cube = made_up.self_trained(0.05, spread=0.01, imbalanced=True, M=[1200], N=[50])
     found = answer(cube.assign_attrs(pools=json.dumps({"a": {"counts": [70, 30]}})))
