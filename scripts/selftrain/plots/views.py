@@ -11,6 +11,7 @@ from selftrain.stats import cubes
 
 MOST_LEVELS = {"hue": 6, "column": 4, "row": 3, "style": 3}
 MOST_CATEGORIES = 12
+MOST_NAMED_HUES = 10  # names have distinct colours, and no order from which to guess those left out
 
 
 @dataclass(frozen=True)
@@ -99,8 +100,9 @@ def heat_map_view(cube: xr.Dataset, summary: xr.Dataset) -> View | None:
 
 
 def history_view(cube: xr.Dataset, summary: xr.Dataset) -> View:
-    roles = _roles(cube, summary, ("hue",), ("column", "row"))
-    return _view(cube, summary, roles, {**MOST_LEVELS, "column": 3, "row": 2})
+    """An axis of more names than there are columns takes the colours."""
+    names = [axis for axis in cubes.axes(cube) if cube.sizes[axis] > 3 and not cubes.is_numeric(cube, axis)]
+    return panel_view(cube, summary, next(iter(names + ranked_axes(cube, summary)), None))
 
 
 def panel_view(cube: xr.Dataset, summary: xr.Dataset, hue: str | None = None) -> View:
@@ -123,6 +125,8 @@ def _roles(
 
 
 def _view(cube: xr.Dataset, summary: xr.Dataset, roles: dict[str, str], most: Mapping[str, int]) -> View:
+    if "hue" in roles and "style" not in roles and not cubes.is_numeric(cube, roles["hue"]):
+        most = {**most, "hue": MOST_NAMED_HUES}
     shown = {axis: _spread(cube.sizes[axis], most[role]) for role, axis in roles.items()}
     has_results = (summary["trials_computed"] > summary["trials_diverged"]).isel(shown)
     for axis in cubes.swept_axes(cube):

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from selftrain.semi_supervised.models.forest import Forest
+from selftrain.semi_supervised.sampling import at_most
 from selftrain.semi_supervised.sizes import WIDE
 
 REFITS = 10
@@ -46,7 +47,7 @@ class ShareEstimator:
         noise = sampling_variance * max(len(present) - 3, 0) / (len(present) - 1)
         prior = equal + _signal(labeled - equal, noise, exponent=1) * (labeled - equal)
 
-        pool = _flat(pool[:: -(-len(pool) // MOST_POOL)])
+        pool = _flat(at_most(MOST_POOL, pool))
         is_wide = pool.shape[1] > WIDE
         in_pool, variance = _by_centroids(*self._sample(), pool) if is_wide else self._trees.shares_in(pool)
         difference = in_pool - prior

@@ -186,3 +186,11 @@ def test_a_config_still_runs_once_rows_of_its_pool_are_labeled(tmp_path):
     planned = in_process.plan(tmp_path, {"a": task(N=30, M=[20, 200])})
     assert planned.sweeps[0].experiment.values("M") == [20, 195]
     assert "taken as 195" in " ".join(planned.warnings())
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_large_pool_whose_classes_take_turns_has_equal_shares(classes):
+    y = np.arange(20_040) % classes
+    x = np.random.default_rng(0).normal(size=(len(y), classes)) + 4 * np.eye(classes)[y]
+    shares = ShareEstimator(x[:40], y[:40], classes).shares_in(x[40:])
+    np.testing.assert_allclose(shares, 1 / classes, atol=0.03)

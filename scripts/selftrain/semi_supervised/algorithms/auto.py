@@ -12,6 +12,7 @@ from scipy.special import log_softmax, softmax
 from selftrain.semi_supervised.base import Context, PseudoLabeler, shares_among, stretched
 from selftrain.semi_supervised.models import names
 from selftrain.semi_supervised.pseudo_labels import assign, keep_most_confident, margins
+from selftrain.semi_supervised.sampling import at_most
 from selftrain.semi_supervised.sizes import WIDE
 
 if TYPE_CHECKING:
@@ -151,7 +152,7 @@ def _is_embedding(x: np.ndarray) -> bool:
 
     if x.shape[1] <= WIDE:
         return False
-    sample = np.unique(x[:: -(-len(x) // 1000), -WIDE:], axis=0)
+    sample = np.unique(at_most(1000, x)[:, -WIDE:], axis=0)
     return bool(np.median(mode(sample, axis=0).count) <= max(1, len(sample) / 10))
 
 
@@ -176,7 +177,7 @@ def _refined(
 
     narrow: Any = "passthrough"
     if both.shape[1] > MOST_REFINED:  # solving for the covariance takes the cube of the features
-        sample = both[:: -(-len(both) // MOST_KERNEL_ROWS)]
+        sample = at_most(MOST_KERNEL_ROWS, both)
         narrow = PCA(min(WIDE, len(sample)), svd_solver="randomized", random_state=seed).fit(sample)
         both = narrow.transform(both)
     for _ in range(ROUNDS):
