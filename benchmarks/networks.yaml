@@ -14,6 +14,14 @@ experiments:
     N: 100
     algorithm: [supervised, noisy_student, fixmatch, softmatch]
     model_options: {flip: true}
+  fashion-aligned:
+    <<: *mnist
+    dataset: fashion-mnist
+    N: 100
+    algorithm: [supervised, fixmatch]
+    threshold: 0.8
+    algorithm_options: {align: true}
+    model_options: {flip: true}
   cifar10:
     <<: *mnist
     dataset: cifar10

@@ -47,8 +47,9 @@ class ShareEstimator:
         noise = sampling_variance * max(len(present) - 3, 0) / (len(present) - 1)
         prior = equal + _signal(labeled - equal, noise, exponent=1) * (labeled - equal)
 
+        # Among raw pixels, a class's mean draws whatever has as much ink, and would skew the shares.
+        is_wide = pool[0].size > WIDE and pool.dtype != np.uint8
         pool = _flat(at_most(MOST_POOL, pool))
-        is_wide = pool.shape[1] > WIDE
         in_pool, variance = _by_centroids(*self._sample(), pool) if is_wide else self._trees.shares_in(pool)
         difference = in_pool - prior
         trust = _signal(difference, SIGNIFICANT * variance)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from exporting import export, predict
 from samples import FAST, task
+from sklearn.datasets import load_digits
 
 from selftrain import SelfTrainer
 from selftrain.core.errors import UserError
@@ -194,3 +195,12 @@ def test_a_large_pool_whose_classes_take_turns_has_equal_shares(classes):
     x = np.random.default_rng(0).normal(size=(len(y), classes)) + 4 * np.eye(classes)[y]
     shares = ShareEstimator(x[:40], y[:40], classes).shares_in(x[40:])
     np.testing.assert_allclose(shares, 1 / classes, atol=0.03)
+
+
+def test_few_labeled_pictures_do_not_skew_equal_shares():
+    images, y = load_digits().images, load_digits().target
+    x = (15 * images.repeat(3, axis=1).repeat(3, axis=2)[..., None]).astype(np.uint8)
+    for seed in range(4):
+        order = np.random.default_rng(seed).permutation(len(y))
+        labeled = np.concatenate([order[y[order] == digit][:4] for digit in range(10)])
+        assert abs(ShareEstimator(x[labeled], y[labeled], 10).shares_in(x) - 0.1).sum() / 2 < 0.05

@@ -1,6 +1,7 @@
 """The one-hidden-layer paper's claims on CIFAR-10: its Figures 1, 10 and 11."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,6 +21,14 @@ ROLES = ("pool",)
 FEWEST_TRIALS = 3  # each of which has a curve of its own, so that all intervals are t intervals
 METHODS = {"weighted": "the paper's method", "noisy_student": "noisy_student"}
 LINEAR = Region(low=LEAST_R_SQUARED)
+HYPOTHESES = (
+    Hypothesis("gain", "Fig. 1", "unlabeled images raise the accuracy", "points at the largest M", POSITIVE),
+    Hypothesis("trend", "Fig. 10", "the gain grows with M", "slope of the gain in 1/√M", NEGATIVE),
+    Hypothesis("linear", "Fig. 10", "the gain is linear in 1/√M", "R² of a trial's line", LINEAR),
+    Hypothesis("rate", "Fig. 11", "the loss falls faster as M grows", "slope of the rate in 1/√M", POSITIVE),
+    Hypothesis("rate-linear", "Fig. 11", "the rate is linear in 1/√M", "R² of a trial's line", LINEAR),
+)
+SCALE = "The paper has 50,000 labels, 500,000 further images and a WRN-28-10. This study is far smaller."
 NOT_RUN = Estimate(obstacle="it needs this method at three values of M, and no other axis")
 
 
@@ -67,53 +76,23 @@ def _lines(method: xr.Dataset, metric: str) -> tuple[Estimate, Estimate]:
     return mean(slope, np.inf), mean(np.nan_to_num(r_squared), 1.0)
 
 
+def _effects(method: xr.Dataset) -> dict[str, Estimate]:
+    effects = {"gain": _gain(method)}
+    effects["trend"], effects["linear"] = _lines(method, "improvement")
+    effects["rate"], effects["rate-linear"] = _lines(method, "rate")
+    return effects
+
+
 def claims(cube: xr.Dataset | None) -> list[Claim]:
     judged = []
     for algorithm, words in METHODS.items():
-        gain = slope = fit = rate_slope = rate_fit = NOT_RUN
+        effects = {}
         if cube is not None and algorithm in cube["algorithm"]:
-            method = cube.sel(algorithm=[algorithm])
-            gain = _gain(method)
-            slope, fit = _lines(method, "improvement")
-            rate_slope, rate_fit = _lines(method, "rate")
-        for name, source, claim, measure, region, effect in (
-            (
-                "gain",
-                "Fig. 1",
-                "unlabeled images raise the accuracy",
-                "gain in points at the largest M",
-                POSITIVE,
-                gain,
-            ),
-            ("trend", "Fig. 10", "the gain grows with M", "slope of the gain in 1/√M", NEGATIVE, slope),
-            ("linear", "Fig. 10", "the gain is linear in 1/√M", "R² of a trial's line", LINEAR, fit),
-            (
-                "rate",
-                "Fig. 11",
-                "the loss falls faster as M grows",
-                "slope of the rate in 1/√M",
-                POSITIVE,
-                rate_slope,
-            ),
-            (
-                "rate-linear",
-                "Fig. 11",
-                "the convergence rate is linear in 1/√M",
-                "R² of a trial's line",
-                LINEAR,
-                rate_fit,
-            ),
-        ):
-            hypothesis = Hypothesis(
-                f"{algorithm}-{name}",
-                source,
-                f"Under {words}, {claim}.",
-                measure,
-                region,
-                fewest_trials=FEWEST_TRIALS,
-            )
-            note = "The paper has 50,000 labels, 500,000 further images and a WRN-28-10. This is far smaller."
-            judged.append(hypothesis.judged({f"algorithm = {algorithm}": effect}, note))
+            effects = _effects(cube.sel(algorithm=[algorithm]))
+        for general in HYPOTHESES:
+            claim = f"Under {words}, {general.claim}."
+            own = replace(general, id=f"{algorithm}-{general.id}", claim=claim, fewest_trials=FEWEST_TRIALS)
+            judged.append(own.judged({f"algorithm = {algorithm}": effects.get(general.id, NOT_RUN)}, SCALE))
     return judged
 
 
