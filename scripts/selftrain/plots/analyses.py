@@ -88,7 +88,10 @@ def scaling_chart(
 
     M = cubes.scale_of(cube, "M")
     drawn = table[table[M] > 0].sort_values(M)
-    drawn = series.mean_and_sd(drawn, drawn[M] ** -0.5, cube[metric].attrs.get("valid_max"))
+    is_signed = bool((summary[f"{metric}_min"] < 0).any())
+    drawn = series.mean_and_sd(
+        drawn, drawn[M] ** -0.5, cube[metric].attrs.get("valid_max"), is_signed=is_signed
+    )
     x = scales.root_axis(drawn[M])
     y = Axis(labels.in_words(cube, metric, 2.0))
     grid = facets.Grid.of(cube, view)

@@ -36,10 +36,12 @@ def ringed(x: float, y: float, look: Look) -> list[Layer]:
     return [Flags([x], [y], replace(look, marker_size=9, is_open=True)), Flags([x], [y], look)]
 
 
-def mean_and_sd(points: pd.DataFrame, x: Any, ceiling: float | None = None) -> pd.DataFrame:
-    """The points at `x`, as mean ± 1 s.d. The band of a positive mean stops at zero."""
+def mean_and_sd(
+    points: pd.DataFrame, x: Any, ceiling: float | None = None, *, is_signed: bool = False
+) -> pd.DataFrame:
+    """The points at `x`, as mean ± 1 s.d. The band stops at zero unless the quantity `is_signed`."""
     mean, sd = points["mean"], points["sd"]
-    low = np.maximum(mean - sd, np.minimum(mean, 0))
+    low = mean - sd if is_signed else np.maximum(mean - sd, np.minimum(mean, 0))
     return points.assign(_place=x, centre=mean, band_low=low, band_high=(mean + sd).clip(upper=ceiling))
 
 

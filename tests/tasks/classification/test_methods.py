@@ -164,6 +164,9 @@ def test_the_image_claims_follow_the_curves():
     failing = {name for name, claim in claims.items() if claim.verdict != "holds"}
     assert failing == {"weighted-gain", "weighted-trend", "weighted-rate"}
     assert {claims[name].verdict for name in failing} == {"does not hold"}
+    gain = next(iter(image_claims.prepare({"pool": made}, 1)[1]))()
+    bands = [layer for layer in gain.panels[0].layers if getattr(layer, "low", None) is not None]
+    assert len(bands) == 2 and all(np.less(layer.low, layer.y).all() for layer in bands)
 
 
 def test_every_other_algorithm_has_a_history_from_its_teacher_to_its_model(folder):
