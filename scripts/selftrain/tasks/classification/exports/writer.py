@@ -40,7 +40,7 @@ from selftrain.tasks.classification.exports.label_next import ask
 from selftrain.tasks.classification.exports.model import SCHEMA, Export, write_schema
 from selftrain.tasks.classification.exports.readme import HEADING, usage
 from selftrain.tasks.classification.report.answer.advice import prefers_self_training, verdict_words
-from selftrain.tasks.classification.report.answer.datasets import as_configured, by_dataset
+from selftrain.tasks.classification.report.answer.datasets import by_dataset, coordinate_for
 from selftrain.tasks.classification.report.answer.verdict import answer
 from selftrain.tasks.classification.trials import model_of
 
@@ -61,7 +61,7 @@ def choose(cube: xr.Dataset, chosen: dict[str, Any], *, measured: bool) -> tuple
         )
     (part,) = by_dataset(cube).values()
     best = answer(part)
-    cell = best.cell | {axis: as_configured(cube, axis, best.cell[axis]) for axis in ("M", "N")}
+    cell = best.cell | {axis: coordinate_for(cube, axis, best.cell[axis]) for axis in ("M", "N")}
     name = f"the cell {cell_name(cell)}"
     scores = f"{verdict_words(part, best)}. {best.sentence}"
     if not measured:

@@ -35,7 +35,7 @@ def pool_of(part: xr.Dataset) -> dict[str, Any]:
     return _UNKNOWN | pools.get(name, {})
 
 
-def as_configured(part: xr.Dataset, axis: str, count: int) -> Any:
+def coordinate_for(part: xr.Dataset, axis: str, count: int) -> Any:
     """The value of M or N under which one data set's `part` of a cube has the cells with that many rows."""
     values = part[axis].to_numpy().tolist()
     return values[_rows_used(part, axis).tolist().index(count)] if f"{axis}_used" in part else count
