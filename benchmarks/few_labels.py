@@ -28,6 +28,10 @@ UNEVEN = (
     *("german", "phoneme", "pima", "spambase", "splice", "satimage"),
     *("page-blocks0", "yeast3", "yeast1", "segment0", "vehicle0", "vowel0"),
 )
+DESIGN = (
+    *("segment", "satimage", "vehicle", "spambase", "german", "ionosphere", "pima"),
+    *("penbased", "banana", "splice", "australian", "phoneme", "twonorm", "chess"),
+)
 # These played no part in the design of `auto`, or of the estimate of class shares.
 OTHERS = (
     *("bands", "bupa", "contraceptive", "crx", "led7digit", "letter", "magic", "mammographic", "marketing"),
@@ -101,14 +105,22 @@ def standardized(X: pd.DataFrame | np.ndarray, train: np.ndarray) -> np.ndarray:
     return ((spread - spread.iloc[train].mean()) / scale).to_numpy()
 
 
-def measured(folder: Path, case: Case, job: tuple[str, str, int]) -> dict[str, Any]:
-    """One split: a third of the rows are held out, and of the rest all but a few lose their labels."""
-    name, how, split = job
+def divided(
+    folder: Path, case: Case, name: str, split: int
+) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+    """X, y, the shuffled rows to learn from, and the third that is held out."""
     rng = np.random.default_rng(split)
     X, y = texts(folder, name) if case.is_text else table(folder, name)
     rows = rng.permutation(thinned(y, rng) if case.is_thinned else len(y))
     rows = rows[: TEXT_ROWS if case.is_text else TABLE_ROWS]
     test, train = np.split(rows, [len(rows) // 3])
+    return X, y, train, test
+
+
+def measured(folder: Path, case: Case, job: tuple[str, str, int]) -> dict[str, Any]:
+    """One split, in which all but a few of the rows to learn from lose their labels."""
+    name, how, split = job
+    X, y, train, test = divided(folder, case, name, split)
     count = case.labels if case.is_text else max(case.labels, 5 * (y.max() + 1))
     labeled = train[drawn(y[train], count, how)]
     hidden = np.where(np.isin(train, labeled), y[train], -1)

@@ -6,6 +6,7 @@ dependencies:
   - chardet >=7.4
   - cloudpickle >=3
   - jinja2 >=3.1
+  - liac-arff >=2.5
   - markupsafe >=2.1
   - matplotlib-base >=3.9
   - joblib >=1.3

@@ -14,6 +14,7 @@ _EXPORTS = {
     "scaling_fit": "selftrain.stats.sweeps",
     "relative_error": "selftrain.tasks.teacher_student.metrics",
     "replay": "selftrain.pipeline.jobs.replay",
+    "rows_to_label": "selftrain.semi_supervised.rows_to_label",
     "run": "selftrain.cli.notebook",
     "self_train": "selftrain.tasks.teacher_student.trainers.api",
     "tuned_gain": "selftrain.stats.tuned",

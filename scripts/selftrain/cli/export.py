@@ -45,6 +45,8 @@ def export_model(
         chosen = _chosen(cube, at)
         sweep, doubts = sweep_of(cube, folder)
         cell, labeled_only, reason = writer.choose(cube, chosen, measured=not doubts)
+    if cell["M"] not in sweep.experiment.values("M"):  # more rows have been labeled since
+        cell["M"] = sweep.experiment.values("M")[-1]
     for doubt in doubts:
         warn(doubt)
     print(reason, flush=True)

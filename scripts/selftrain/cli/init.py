@@ -17,17 +17,19 @@ def write_config(
     """`settings` say how `data` is to be read."""
     if CONFIG.exists() and not force:
         raise UserError(f"{CONFIG}: already exists. Move it away, or pass --force to overwrite it.")
+    step = "run"
     if data is not None:
         from selftrain.tasks.classification.starter import starter_config
 
-        text, reading = starter_config(data, target, **settings)
-        print(*reading, *_pool_warnings(text), sep="\n")
+        text, reading, needs_labels = starter_config(data, target, **settings)
+        print(*reading, *([] if needs_labels else _pool_warnings(text)), sep="\n")
+        step = "label" if needs_labels else step
     elif target is not None:
         raise UserError(f"--target {target} names a column, so it needs --data FILE.")
     else:
         text = find_study(study).read_text(encoding="utf-8")
     write_bytes(CONFIG, text.encode())
-    print(f"Wrote {CONFIG}. Edit it, then: selftrain run")
+    print(f"Wrote {CONFIG}. Edit it, then: selftrain {step}")
 
 
 def _pool_warnings(text: str) -> list[str]:

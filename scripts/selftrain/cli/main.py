@@ -132,7 +132,9 @@ def doctor(json: Annotated[bool, typer.Option("--json", help="Print the findings
 def init(
     study: Annotated[str, typer.Argument(help="The shipped study to start from.")] = "demo",
     data: Annotated[Path | None, typer.Option(help="Write a sweep for this file or folder instead.")] = None,
-    target: Annotated[str | None, typer.Option(help="The label column of --data.")] = None,
+    target: Annotated[
+        str | None, typer.Option(help="The label column of --data, or a new name if no row has a label yet.")
+    ] = None,
     minus_one: Annotated[
         Literal["auto", "unlabeled", "class"], typer.Option(help="What the label −1 means in --data.")
     ] = "auto",
@@ -169,6 +171,21 @@ def init(
         settings["merge_labels"] = True
     settings |= {"types": _kinds(types or []), "ignore": ignore or []}
     write_config(study, data, target, settings, force=force)
+
+
+@app.command()
+def label(
+    experiment: Annotated[
+        str | None, typer.Argument(help="A classification experiment. Default: the config's only one.")
+    ] = None,
+    rows: Annotated[int, typer.Option(min=1, max=10_000, help="How many rows to ask for.")] = 20,
+    json: Annotated[bool, typer.Option("--json", help="Print the score and the advice as JSON.")] = False,
+    config: Annotated[Path, typer.Option(help="The config that has the experiment.")] = Path("config.yaml"),
+) -> None:
+    """Take in the labels that you filled in, say what score to expect, and ask for the next rows."""
+    from selftrain.cli.label import label_round
+
+    label_round(experiment, config, rows, as_json=json)
 
 
 @app.command()

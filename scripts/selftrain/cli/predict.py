@@ -10,6 +10,8 @@ from selftrain.io.formats import ReadOptions
 from selftrain.io.parts import Log
 from selftrain.tasks.classification.exports import predictions
 
+MANY_UNUSUAL = 0.25
+
 
 def predict_rows(model: Path, data: Path, out: Path | None, reading: ReadOptions, *, force: bool) -> None:
     if out and out.is_dir():
@@ -33,3 +35,8 @@ def predict_rows(model: Path, data: Path, out: Path | None, reading: ReadOptions
         warn(warning)
     if out:
         print(f"Wrote {out}, with the labels of {counted(len(table), 'row')}.")
+    if (share := table["unusual"].fillna(False).mean()) > MANY_UNUSUAL and len(table) >= 20:
+        warn(
+            f"{share:.0%} of the rows are `unusual`, against 5% of rows like the training data. Their labels "
+            "and confidence say little."
+        )

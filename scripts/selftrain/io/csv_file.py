@@ -31,3 +31,8 @@ def write_csv(table: pd.DataFrame, path: Path | BinaryIO) -> int:
     # With CRLF, the standard's line ending, a field that holds either character is quoted.
     safe.rename(columns=inert).to_csv(path, index=False, encoding="utf-8", lineterminator="\r\n")
     return altered
+
+
+def unguarded(text: str) -> str:
+    """A cell as it was before `write_csv` gave it an apostrophe."""
+    return text[1:] if text.startswith("'") and text[1:].startswith(FORMULA_STARTS) else text

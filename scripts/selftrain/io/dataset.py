@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from selftrain.io.schema import Schema
 
 UNLABELED = -1
+RANDOM, CHOSEN = 1, 2  # how a row of the labels file was drawn
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,8 @@ class Dataset:
     groups_name: str | None = None  # of that column, where it was detected
     split_groups: np.ndarray | None = None  # codes of the rows that no split may part: groups and duplicates
     times: np.ndarray | None = None  # of the column `time`; NaN where it is missing
-    picked: np.ndarray | None = None  # (rows,) bool: labeled at an export's request, and so no random sample
-    request: str = ""  # the digest of that request
-    files: np.ndarray | None = None  # (rows,) the paths of pictures, or None for those from an array
+    drawn: np.ndarray | None = None  # (rows,) int8: RANDOM or CHOSEN where the labels file has the label
+    files: np.ndarray | None = None  # (rows,) each picture's path or bytes; None for one from an array
     embedded: dict[str, list[str]] = field(default_factory=dict)  # the columns that each text has become
 
     @classmethod
@@ -61,3 +61,31 @@ class Dataset:
         """The columns of free text."""
         columns = self.schema.table.columns if self.schema.table else []
         return [c.name for c in columns if c.kind == "text" and c.name not in self.embedded]
+
+    def was_drawn(self, how: int) -> np.ndarray:
+        """A mask of the rows."""
+        return self.is_test & False if self.drawn is None else self.drawn == how
+
+    @property
+    def is_own_label(self) -> np.ndarray:
+        """A mask of the rows outside the test set whose label is in the data's own files."""
+        return (self.y != UNLABELED) & ~(self.is_test | self.was_drawn(RANDOM) | self.was_drawn(CHOSEN))
+
+    @property
+    def scoring_rows(self) -> np.ndarray:
+        """The rows that were drawn at random, if they are the test rows of every trial; else none.
+
+        They are, once they are a quarter as many as the data's own labels, which then only train.
+        """
+        rows = self.was_drawn(RANDOM).nonzero()[0]
+        return rows if 4 * len(rows) >= self.is_own_label.sum() and not self.is_test.any() else rows[:0]
+
+    def take(self, rows: np.ndarray) -> Dataset:
+        """Only these rows, in this order."""
+        import numpy as np
+
+        by_row = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        if not isinstance(self.x, np.ndarray):
+            x = self.x.iloc[rows].reset_index(drop=True)
+            by_row["x"] = x.assign(**{name: x[name].cat.remove_unused_categories() for name in self.texts})
+        return replace(self, **by_row)

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -17,27 +19,20 @@ FORMATS = {
     "text": (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", *_UCI),
     "parquet": (".parquet", ".pq"),
     "xlsx": (".xlsx", ".xlsm"),
+    "json": (".json", ".jsonl", ".ndjson", ".json.gz", ".jsonl.gz", ".ndjson.gz"),
+    "arff": (".arff", ".arff.gz"),
+    "stata": (".dta",),
+    "libsvm": (".libsvm", ".svm", ".svmlight", ".libsvm.gz", ".svm.gz", ".svmlight.gz"),
     "numpy": (".npz", ".npy"),
     "pickle": (".pickle", ".pkl"),
     "idx": ("ubyte", "ubyte.gz", ".idx", ".idx.gz"),
-    "images": (
-        ".png",
-        ".jpg",
-        ".jpeg",
-        ".jfif",
-        ".bmp",
-        ".gif",
-        ".tif",
-        ".tiff",
-        ".webp",
-        ".ppm",
-        ".pgm",
-        ".pbm",
-    ),
     "archive": (".zip", ".tar", ".tar.gz", ".tgz"),
 }
 KINDS = ("number", "category", "date", "text")
-TABLES = ("text", "parquet", "xlsx")
+TABLES = ("text", "parquet", "xlsx", "json", "arff", "stata", "libsvm", "texts")
+TEXT_ENDING = ".txt"  # of the files in a folder of texts
+# Pillow knows these, but has no decoder, or runs another program on them.
+_NO_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +53,7 @@ class ReadOptions:
     types: tuple[tuple[str, str], ...] = ()  # columns, each with one of KINDS
     groups: str | None = None  # a column that is read for the split, and is no feature
     time: str | None = None  # likewise, unless `types` names it
-    previous_export: Path | None = None  # whose list of rows to label may have been answered
+    labels_file: Path | None = None  # of `selftrain label`
     merge_labels: bool = False  # whether labels that differ only in spelling are one class, however common
 
     @classmethod
@@ -79,16 +74,34 @@ def companions(path: Path) -> list[Path]:
 
 
 def format_of(path: Path) -> str | None:
-    """A key of FORMATS, or "cifar"; None if the name does not tell."""
+    """A key of FORMATS, or "cifar", "images" or "texts"; None if the name does not tell."""
     if cifar_batches(path):
         return "cifar"
     if idx_images(path):
         return "idx"
     if path.is_dir():
-        return "parquet" if parquet_parts(path) else "images"
+        return "parquet" if parquet_parts(path) else _folder_format(path)
     name = path.name.lower()
     known = next((kind for kind, endings in FORMATS.items() if name.endswith(endings)), None)
-    return known or ("text" if name.endswith(".gz") else None)
+    if known or name.endswith(".gz"):
+        return known or "text"
+    return "images" if path.suffix.lower() in picture_formats() else None
+
+
+def _folder_format(folder: Path) -> str:
+    """Pictures often come with a text each, so texts must outnumber them well."""
+    endings = [Path(name).suffix.lower() for name in islice(walk(folder), 5000)]
+    pictures = sum(ending in picture_formats() for ending in endings)
+    return "texts" if endings.count(TEXT_ENDING) > 3 * pictures else "images"
+
+
+@cache
+def picture_formats() -> dict[str, str]:
+    """Pillow's name of each format that it can open, by the file's ending."""
+    from PIL import Image
+
+    formats = Image.registered_extensions().items()
+    return {ending: name for ending, name in formats if name in Image.OPEN and name not in _NO_PICTURES}
 
 
 def parquet_parts(folder: Path) -> list[Path]:

@@ -4,6 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,7 @@ from selftrain.io.parts import FileRows
 from selftrain.io.tables.suspects import GROUP_NAME
 
 FEWEST_GROUPS = 8
-MOST_COPIES = (
-    5  # of a text, or 1% of the rows; a commoner one is a stock phrase, and makes no rows duplicates
-)
+MOST_COPIES = 5  # of a text, or 1% of the rows; a commoner one is a stock phrase, and no duplicate
 
 
 def fingerprints(x: pd.DataFrame | np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -51,6 +50,12 @@ def _group_key(name: str) -> str | None:
     name = re.sub(r"(?<=\d)[.,]0{1,2}$", "", name)
     name = re.sub(r"(?<=\d)[,. '](?=\d{3}(\D|$))", "", name)
     return " ".join(piece.lstrip("0") for piece in re.findall(r"\d+|[^\W\d_]+", name)) or name
+
+
+def duplicate_codes(data: Dataset) -> np.ndarray:
+    """Codes shared by rows with the same features, and by rows with one text."""
+    codes = split_groups_of(replace(data, groups=None))
+    return np.arange(len(data.y)) if codes is None else codes
 
 
 def split_groups_of(data: Dataset) -> np.ndarray | None:
@@ -90,6 +95,8 @@ def likely_groups(data: Dataset, left_out: dict[str, np.ndarray]) -> str | None:
     `left_out` has the dataset's rows of columns that are no features.
     """
     labeled = np.flatnonzero((data.y != UNLABELED) & ~data.is_test)[:20_000]
+    if not len(labeled):
+        return None
     y = data.y[labeled]
     candidates = []
     shares = np.bincount(y) / len(y)
@@ -120,10 +127,10 @@ def _possible_groups(
     data: Dataset, left_out: dict[str, np.ndarray], rows: np.ndarray
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray | None]]:
     """Columns of words or whole numbers: the name, a code for each of `rows`, and any numbers."""
-    if not isinstance(data.x, pd.DataFrame):
-        return
     for name, cells in left_out.items():
         yield name, _codes(cells[rows]), None
+    if not isinstance(data.x, pd.DataFrame):
+        return
     for name in data.x.columns.difference(data.texts, sort=False):
         cells = data.x[name].iloc[rows]
         if cells.dtype.kind != "f":

@@ -5,7 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from decimal import Decimal
+from typing import Any
 
+from selftrain.core.errors import UserError
 from selftrain.io.columns.spellings import ERRORS, MISSING, PERHAPS_MISSING, caseless
 
 NUMBER = re.compile(r"[+-]?(\d{1,30}[.,]?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?")
@@ -13,6 +15,7 @@ NUMBER = re.compile(r"[+-]?(\d{1,30}[.,]?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?
 _CASED = {"NA", "NaN", "nan", "NaT", "NULL", "null"}
 _ANY_CASE = (MISSING | {"unlabeled", "unlabelled"}) - {word.lower() for word in _CASED}
 _JOINS = re.compile(r"\s*[#|;,]\s*")
+_CHOICES = '{"choices":'  # how Label Studio writes several labels in one cell
 RARE = 0.2  # of the rows of the usual spelling
 
 
@@ -79,4 +82,37 @@ def joined(names: Collection[str]) -> list[str]:
     """The labels that list several: other labels, or the parts of another label in another order."""
     parts = {name: frozenset(_JOINS.split(name)) for name in names if not NUMBER.fullmatch(name)}
     uses = Counter(parts.values())
-    return [name for name, own in parts.items() if len(own) > 1 and (own <= set(names) or uses[own] > 1)]
+    return [
+        name
+        for name, own in parts.items()
+        if len(own) > 1 and (own <= set(names) or uses[own] > 1 or name.startswith(_CHOICES))
+    ]
+
+
+def only_label(labels: list[Any], place: str) -> Any:
+    """The one label in a row's list, or None."""
+    if any(isinstance(label, list | dict) for label in labels):
+        raise UserError(
+            f"{place}: {str(labels)[:80]} is no class, and may mark parts of the row. Export a project that "
+            "gives each row one class."
+        )
+    if len(set(labels)) > 1:
+        raise UserError(
+            f"{place} has several labels, {str(labels)[:200]}, and a row can have only one. Keep one label "
+            "in such rows, or none."
+        )
+    return labels[0] if labels else None
+
+
+def is_one_edit_from(text: str, other: str) -> bool:
+    """Whether a letter is added, dropped, changed or swapped. Short or numbered names may differ so."""
+    text, other = text.casefold(), other.casefold()
+    if len(other) < 3 or re.findall(r"\d+", text) != re.findall(r"\d+", other):
+        return False
+    if unpunctuated(text) == unpunctuated(other):
+        return True
+    start = next(text[:end] for end in range(len(text), -1, -1) if other.startswith(text[:end]))
+    text, other = text.removeprefix(start), other.removeprefix(start)
+    is_lettered = len(text) == len(other) == 1 and re.search(r"[\W_]$", start)  # type_a, type_b
+    is_swapped = text[:2] == other[1::-1] and text[2:] == other[2:]
+    return not is_lettered and (is_swapped or text[1:] in (other, other[1:]) or text == other[1:])

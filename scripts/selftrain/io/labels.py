@@ -30,13 +30,17 @@ class Labels(NamedTuple):
 
 
 def encode(parts: list[FileRows], reading: ReadOptions, kind: str | None, log: Log) -> Labels:
-    """Only the dataset's labels decide what the classes are. `kind` is the target's entry in `types`."""
+    """The dataset's labels decide what the classes are, with the test set's while rows are being labeled.
+
+    `kind` is the target's entry in `types`.
+    """
     source = str(reading.dataset)
     as_written = kind not in (None, "number")
     stored = [_distinct(part, log) for part in parts]
     written: Counter[str] = Counter()
     for part, (codes, texts) in zip(parts, stored, strict=True):
-        if part.role == "dataset":
+        is_begun = any(count and not is_no_label(text) for text, count in written.items())
+        if part.role == "dataset" or (part.role == "test" and (reading.labels_file or not is_begun)):
             for text, count in zip(texts, np.bincount(codes, minlength=len(texts)).tolist(), strict=True):
                 written[text] += count
     # Each class has a name that sorts it, and the spellings that stand for it, commonest first.
@@ -57,10 +61,7 @@ def encode(parts: list[FileRows], reading: ReadOptions, kind: str | None, log: L
     if merged and kind is None:
         log.warnings.append(merged)
 
-    whole = all(map(INTEGER.fullmatch, labeled_counts))
-    names = sorted(labeled_counts, key=int) if whole else sorted(labeled_counts)
-    usual = [spellings[name][0] for name in names]
-    is_coded = not whole or any(re.match(r"[+-]?0\d", text) for text in usual)
+    names, usual, classes = in_order({name: spellings[name][0] for name in labeled_counts})
     position = {text: index for index, name in enumerate(names) for text in spellings[name]}
     position |= {text: UNLABELED for name in blank for text in spellings.get(name, [name])}
     pieces = [_positions(part, *own, position, usual, log) for part, own in zip(parts, stored, strict=True)]
@@ -70,7 +71,16 @@ def encode(parts: list[FileRows], reading: ReadOptions, kind: str | None, log: L
             f"{tests[0][0].source}: no test row has a label. Rows without labels belong under `unlabeled`, "
             "not `test`."
         )
-    return Labels(np.concatenate(pieces), usual if is_coded else [*map(int, names)], usual)
+    return Labels(np.concatenate(pieces), classes, usual)
+
+
+def in_order(spellings: dict[str, str]) -> tuple[list[str], list[str], list[int] | list[str]]:
+    """From each class's name and its usual spelling: both in order, and the classes as a model has them."""
+    whole = all(map(INTEGER.fullmatch, spellings))
+    names = sorted(spellings, key=int) if whole else sorted(spellings)
+    usual = [spellings[name] for name in names]
+    is_coded = not whole or any(re.match(r"[+-]?0\d", text) for text in usual)
+    return names, usual, usual if is_coded else [*map(int, names)]
 
 
 def _distinct(part: FileRows, log: Log) -> tuple[np.ndarray, list[str]]:
@@ -223,16 +233,8 @@ def _blank(counts: Counter[str], reading: ReadOptions, log: Log) -> set[str]:
 def _check_classes(counts: dict[str, int], source: str, target: str, kind: str | None, log: Log) -> None:
     names = sorted(counts)
     rows = sum(counts.values())
-    if not names:
-        raise UserError(
-            f"{source}: no row has a label. Check `target` ({target!r}), or give this data as `unlabeled` "
-            "beside a labeled `dataset`."
-        )
-    if len(names) == 1:
-        raise UserError(
-            f"{source}: every labeled row has the class {names[0]!r}, and at least two classes are needed. "
-            f"Check `target` ({target!r}), or label rows of another class."
-        )
+    if len(names) < 2:
+        return
     words = [name for name in names if not NUMBER.fullmatch(name)]
     if words and kind == "number":
         raise UserError(f"{source}: `types` makes the target a number, but it holds {quoted(words, 4)}.")

@@ -31,7 +31,9 @@ def filled_with_the_label(data: Dataset) -> list[str]:
     is_labeled = data.y != UNLABELED
     names = []
     unlabeled = np.count_nonzero(~is_labeled)
-    for column in data.schema.table.columns if data.schema.table and unlabeled >= 3 else ():
+    if not data.schema.table or unlabeled < 3 or not is_labeled.any():
+        return []
+    for column in data.schema.table.columns:
         cells: pd.Series = data.x[column.name]
         is_filled = (cells.notna() & ~cells.isin(["" if column.fill is None else column.fill])).to_numpy()
         with_label = is_filled[is_labeled].mean()

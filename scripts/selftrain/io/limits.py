@@ -26,3 +26,8 @@ WORKBOOK = Limit(1_000_000_000, "bytes, once unpacked, for a workbook", "Save th
 SHEET = Limit(50_000_000, "cells (rows × columns in use) in a sheet", "Save the sheet as CSV.")
 FILES = Limit(2_000_000, "files in a folder", "Give a random sample of them.")
 PIXELS = Limit(150_000_000, "pixels in one image", "Scale it down.")
+
+
+def check_table(rows: int, columns: int, source: object) -> None:
+    for limit, used in ((ROWS, rows), (COLUMNS, columns), (CELLS, rows * columns)):
+        limit.check(used, source)

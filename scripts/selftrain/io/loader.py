@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -12,36 +13,85 @@ from selftrain.io.columns.spellings import matched
 from selftrain.io.dataset import UNLABELED, Dataset
 from selftrain.io.formats import ReadOptions
 from selftrain.io.groups import group_codes, likely_groups, repeated, split_groups_of
-from selftrain.io.label_requests import LabelRequest
+from selftrain.io.labeling.joining import with_labels_file
 from selftrain.io.labels import encode
 from selftrain.io.leakage import filled_with_the_label, leakage_warnings
-from selftrain.io.parts import Log, quoted
-from selftrain.io.sources import read_parts, row_ids, within_memory
+from selftrain.io.parts import FileRows, Log, quoted
+from selftrain.io.sources import picture_files, read_parts, row_ids, within_memory
 from selftrain.io.split import split_of
+from selftrain.io.tables.roles import column_named
 
 
 def load_dataset(reading: ReadOptions) -> Dataset:
-    """All rows of `dataset`, `unlabeled` and `test`. A fault in a file raises `UserError`.
+    """All rows of `dataset`, `unlabeled` and `test`, with the labels of `labels_file`, ready to train on.
+
+    A fault in a file raises `UserError`.
+    """
+    data, parts = read_files(reading)
+    if reading.labels_file:
+        data = with_labels_file(data, parts, reading)
+    return checked(data, parts, reading)
+
+
+def checked(data: Dataset, parts: list[FileRows], reading: ReadOptions) -> Dataset:
+    """What `read_files` gave, ready to train on with the labels that it has."""
+    _check_classes(data, parts[0], reading)
+    if not isinstance(data.x, np.ndarray):
+        leaks = leakage_warnings(data.x, np.where(data.is_test, UNLABELED, data.y))
+        data = replace(data, warnings=(*data.warnings, *leaks))
+    return with_duplicates_apart(data)
+
+
+def _check_classes(data: Dataset, first: FileRows, reading: ReadOptions) -> None:
+    """Refuse labels of fewer than two classes. `first` are the dataset's rows."""
+    present = np.unique(data.y[(data.y != UNLABELED) & ~data.is_test])
+    check = f"Check `target` ({reading.target!r})"
+    if len(present) == 1:
+        raise UserError(
+            f"{reading.dataset}: every labeled row has the class {data.spellings[present[0]]!r}, and at "
+            f"least two classes are needed. {check}, or label rows of another class, as with `selftrain label`."
+        )
+    if not len(present):
+        raise UserError(f"{_why_unlabeled(first, reading)} {check}, or get labels with `selftrain label`.")
+
+
+def _why_unlabeled(first: FileRows, reading: ReadOptions) -> str:
+    """A sentence on a dataset without labels."""
+    try:
+        if first.labels is None and first.sheet:
+            column_named(first.sheet, reading.target, "target")
+    except UserError as error:
+        return f"{error} So no row has a label."
+    if first.labels is None and not first.sheet and first.source.endswith((".npy", ".npz")):
+        beside = f"{Path(first.source).stem}_labels.npy"
+        return (
+            f"{first.source}: no row has a label, as no array holds any, and there is no {beside} beside it."
+        )
+    return f"{reading.dataset}: no row has a label."
+
+
+def read_files(reading: ReadOptions) -> tuple[Dataset, list[FileRows]]:
+    """As the data's own files give it, perhaps without a label; and what was read from each.
 
     Two kinds of column show only beside the labels, and a table that has one is read again.
     """
     finds_groups = reading.groups == "auto"
     if reading.groups in ("auto", "none"):
         reading = replace(reading, groups=None)
-    data, left_out = _read(reading)
+    data, parts = _read(reading)
     warnings = []
 
     given = matched(list(dict(reading.types)), list(data.x)).values() if data.schema.table else ()
     bookkeeping = [name for name in filled_with_the_label(data) if name not in given]
     if 0 < len(bookkeeping) < data.x.shape[1]:
         reading = replace(reading, ignore=(*reading.ignore, *bookkeeping))
-        data, left_out = _read(reading)
+        data, parts = _read(reading)
         warnings.append(
             f"Left out {quoted(bookkeeping)}, which only rows with a label have filled in; `types` makes a "
             "column a feature."
         )
 
-    left_out = {name: cells for name, cells in left_out.items() if name not in bookkeeping}
+    left_out = {name: cells for name, cells in parts[0].left_out.items() if name not in bookkeeping}
     if finds_groups and (name := likely_groups(data, left_out)):
         if grouped := _grouped(reading, name):
             data = grouped
@@ -55,19 +105,18 @@ def load_dataset(reading: ReadOptions) -> Dataset:
                 "that on groups which the model has seen"
             )
         warnings.append(f"The column {name!r} looks like a group, such as a patient, {outcome}.")
-    return replace(data, warnings=(*data.warnings, *warnings))
+    return replace(data, warnings=(*data.warnings, *warnings)), parts
 
 
 def _grouped(reading: ReadOptions, name: str) -> Dataset | None:
     try:
-        data = _read(replace(reading, groups=name))[0]
+        data = with_duplicates_apart(_read(replace(reading, groups=name))[0])
     except UserError:  # no other column is a feature
         return None
     return replace(data, groups_name=name) if _can_be_split(data) else None
 
 
-def _read(reading: ReadOptions) -> tuple[Dataset, dict[str, np.ndarray]]:
-    """With the dataset's columns that are no features, and might be groups."""
+def _read(reading: ReadOptions) -> tuple[Dataset, list[FileRows]]:
     log = Log()
     with within_memory(reading.dataset):
         schema, x, parts = read_parts(reading, log)
@@ -84,37 +133,35 @@ def _read(reading: ReadOptions) -> tuple[Dataset, dict[str, np.ndarray]]:
         times = np.concatenate([np.full(len(p.x), np.nan) if p.times is None else p.times for p in parts])
     else:
         times = None
-    files = None
-    if any(part.files is not None for part in parts):
-        files = np.concatenate([np.full(len(p.x), None) if p.files is None else p.files for p in parts])
+    data = Dataset(
+        schema, x, y, classes, spellings, is_test, ids, groups=groups, times=times, files=picture_files(parts)
+    )
     unusable = is_test & (y == UNLABELED)
     if unusable.any():
         log.warnings.append(f"Left out {counted(unusable.sum(), 'test row')} without a label.")
-        x, y, is_test, ids = x[~unusable], y[~unusable], is_test[~unusable], ids[~unusable]
-        groups, times, files = (None if each is None else each[~unusable] for each in (groups, times, files))
-    if not isinstance(x, np.ndarray):
-        x = x.reset_index(drop=True)
-        log.warnings += leakage_warnings(x, np.where(is_test, UNLABELED, y))
-    data = Dataset(schema, x, y, classes, spellings, is_test, ids, groups=groups, times=times, files=files)
-    data = replace(data, split_groups=split_groups_of(data))
-    # Where few rows differ, new ones will repeat them too.
-    if data.split_groups is not groups and not _can_be_split(data):
-        data = replace(data, split_groups=groups)
-    if reading.previous_export:
-        request = LabelRequest.of(reading.previous_export)
-        picked = np.isin(np.arange(len(y)), request.located(data, log)) & (y != UNLABELED) & ~is_test
-        data = replace(data, picked=picked, request=request.digest)
+        data = data.take(np.flatnonzero(~unusable))
     notes, warnings = (tuple(dict.fromkeys(sentences)) for sentences in (log.notes, log.warnings))
-    return replace(data, notes=notes, warnings=warnings), parts[0].left_out
+    return replace(data, notes=notes, warnings=warnings), parts
+
+
+def with_duplicates_apart(data: Dataset) -> Dataset:
+    """With its `split_groups`. Where few rows differ, new ones will repeat them too, so they may part."""
+    data = replace(data, split_groups=split_groups_of(data))
+    if data.split_groups is not data.groups and not _can_be_split(data):
+        return replace(data, split_groups=data.groups)
+    return data
 
 
 def _can_be_split(data: Dataset) -> bool:
     """With at least half of the labeled rows left to train on."""
+    if (data.y == UNLABELED).all():
+        return False
     try:
         rows = split_of(data, stream_key(0, 0, "split"), held_out=int(not data.is_test.any()), N=len(data.y))
     except UserError:
         return False
-    return 2 * len(rows.labeled) >= int(np.count_nonzero((data.y != UNLABELED) & ~data.is_test))
+    labeled = np.count_nonzero((data.y != UNLABELED) & ~data.is_test) - len(data.scoring_rows)
+    return bool(2 * len(rows.labeled) >= labeled)
 
 
 def content_digest(data: Dataset) -> str:
@@ -122,11 +169,11 @@ def content_digest(data: Dataset) -> str:
     arrays = [data.y, data.is_test]
     words = [data.kind, data.classes, *data.texts]
     # These names are part of the digests that cubes have stored.
-    by_name = {"groups": data.groups, "ties": data.split_groups, "times": data.times, "picked": data.picked}
+    by_name = {"groups": data.groups, "ties": data.split_groups, "times": data.times, "drawn": data.drawn}
     for name, marks in by_name.items():
         if marks is not None:
             arrays.append(marks)
-            words.append([name, data.request])
+            words.append([name, ""])
     if isinstance(data.x, np.ndarray):
         arrays.append(data.x)
     else:
@@ -160,12 +207,8 @@ def split_warnings(data: Dataset) -> list[str]:
             "Unlabeled rows of a trial's test groups leave its pool, which may then be less than M."
         )
     undated = 0 if data.times is None else int(np.isnan(data.times[labeled & ~data.is_test]).sum())
-    if undated:
+    if undated and not len(data.scoring_rows):
         warnings.append(
             f"`time` is missing in {counted(undated, 'labeled row')}, which count as the earliest."
-        )
-    if data.picked is not None and not data.picked.any():
-        warnings.append(
-            "No row of previous_export's label_next.csv has a label yet. Label them in `dataset`."
         )
     return warnings

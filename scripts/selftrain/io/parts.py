@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from selftrain.core import errors
+
+if TYPE_CHECKING:
+    from selftrain.io.tables.sheet import Sheet
 
 Role = Literal["dataset", "unlabeled", "test", "new"]  # new rows are those that a model is applied to
 
@@ -27,10 +30,11 @@ class FileRows:
     labels: np.ndarray | None = None  # (rows,) as stored; None where there are none
     ids: np.ndarray | None = None
     place: Callable[[int], str] = row_number
-    files: np.ndarray | None = None  # (rows,) the paths of pictures
+    files: np.ndarray | None = None  # (rows,) each picture's path or bytes
     groups: np.ndarray | None = None  # (rows,) as stored
     times: np.ndarray | None = None  # (rows,) numbers, or days since 1970
     left_out: dict[str, np.ndarray] = field(default_factory=dict)  # columns that may be groups, as stored
+    sheet: Sheet | None = None  # the table that they come from
 
 
 @dataclass

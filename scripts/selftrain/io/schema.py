@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,15 @@ if TYPE_CHECKING:
     from selftrain.io.parts import Log
 
 Kind = Literal["table", "vectors", "images"]
-_IN_WORDS = {"table": "a table", "vectors": "an array", "images": "images, in a folder or an array"}
+_IN_WORDS = {"table": "a table", "vectors": "an array", "images": "images, in a folder, a table or an array"}
+
+
+class NewRows(NamedTuple):
+    """As a `Dataset` has them."""
+
+    x: pd.DataFrame | np.ndarray
+    ids: np.ndarray
+    files: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -28,10 +36,8 @@ class Schema:
     bits: int | None = None  # that grey images of more than eight use
     table: Table | None = None
 
-    def apply(
-        self, source: Path | pd.DataFrame | np.ndarray, options: ReadOptions, log: Log
-    ) -> tuple[pd.DataFrame | np.ndarray, np.ndarray]:
-        """The features of new rows, as `Dataset.x` holds those of the training data, and their IDs.
+    def apply(self, source: Path | pd.DataFrame | np.ndarray, options: ReadOptions, log: Log) -> NewRows:
+        """New rows, read as the training data was.
 
         A DataFrame is read as a file is. An array is taken as it is, with its columns in the training order.
         """
@@ -43,12 +49,14 @@ class Schema:
 
         if isinstance(source, np.ndarray):
             rows = pd.DataFrame(source, columns=self.table.names, copy=False) if self.table else source
-            return rows, np.arange(1, len(source) + 1)
+            return NewRows(rows, np.arange(1, len(source) + 1))
         is_table = not isinstance(source, Path) or checked_format(source, "DATA") in TABLES
-        if is_table != (self.table is not None):
-            raise UserError(f"{source}: the model was trained on {_IN_WORDS[self.kind]}, and takes the same.")
-        if self.table is None:
-            return read_arrays_like(Path(source), self, options, log)
-        return read_like(
-            source if isinstance(source, Path) else open_frame(source, "X"), self.table, options, log
-        )
+        if self.table is None and isinstance(source, Path):
+            return read_arrays_like(source, self, options, log)
+        if self.table is None or not is_table:
+            raise self.misfit(source)
+        sheet = source if isinstance(source, Path) else open_frame(source, "X")
+        return NewRows(*read_like(sheet, self.table, options, log))
+
+    def misfit(self, source: object) -> UserError:
+        return UserError(f"{source}: the model was trained on {_IN_WORDS[self.kind]}, and takes the same.")

@@ -6,20 +6,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from selftrain.core.errors import UserError
 from selftrain.core.text import counted
 from selftrain.io.formats import TABLES, ReadOptions, format_of
+from selftrain.io.images.listed import picture_column, read_listed
+from selftrain.io.images.stack import read_folder
 from selftrain.io.parts import FileRows, Log, Role
-from selftrain.io.schema import Schema
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from selftrain.io.tables.sheet import Sheet
+from selftrain.io.schema import NewRows, Schema
+from selftrain.io.tables import text_folder
+from selftrain.io.tables.assembly import read_tables
+from selftrain.io.tables.opening import open_sheet
+from selftrain.io.tables.sheet import Sheet
 
 
 @contextmanager
@@ -42,35 +43,52 @@ def read_parts(reading: ReadOptions, log: Log) -> tuple[Schema, pd.DataFrame | n
         "test": reading.test,
     }
     paths = {role: path for role, path in named.items() if isinstance(path, Path)}
-    tabular = {role for role, path in paths.items() if checked_format(path, role) in TABLES}
-    for role, path in paths.items():
-        if (role in tabular) != ("dataset" in tabular):
-            raise UserError(
-                f"{path}: `{role}` and `dataset` ({reading.dataset}) must both be tables, or neither. "
-                "Save them in the same format."
-            )
-
-    if tabular:
-        return _table_parts(paths, reading, log)
+    formats = {role: checked_format(path, role) for role, path in paths.items()}
+    tables: dict[Role, Path | Sheet] = dict(paths)
+    if formats.get("dataset") == "texts":
+        for role, sheet in text_folder.open_splits(paths["dataset"], reading, log).items():
+            if role == "dataset" or role not in paths:
+                tables[role] = sheet
+        types = ((text_folder.TEXT, "text"), *reading.types)
+        reading = replace(reading, id=reading.id or text_folder.ID, types=types)
+    elif formats.get("dataset") in TABLES:
+        tables["dataset"] = open_sheet(paths["dataset"], reading, log)
+    main = tables.get("dataset")
+    if isinstance(main, Sheet) and not picture_column(main, paths["dataset"], reading):
+        for role in (role for role, kind in formats.items() if kind not in TABLES):
+            raise _not_alike(paths[role], role, reading)
+        return _table_parts(tables, reading, log)
     parts, schema = _array_parts(paths, reading, log)
     return schema, _stacked(parts, schema, parts[0].source), parts
+
+
+def _not_alike(path: Path, role: Role, reading: ReadOptions) -> UserError:
+    return UserError(
+        f"{path}: `{role}` and `dataset` ({reading.dataset}) must both be tables, or neither. "
+        "Save them in the same format."
+    )
 
 
 def _table_parts(
     tables: Mapping[Role, Path | Sheet], reading: ReadOptions, log: Log
 ) -> tuple[Schema, pd.DataFrame, list[FileRows]]:
-    from selftrain.io.tables.assembly import read_tables
-
     x, parts, table = read_tables(tables, reading, log)
     return Schema("table", table=table), x, parts
 
 
-def read_arrays_like(
-    path: Path, schema: Schema, reading: ReadOptions, log: Log
-) -> tuple[np.ndarray, np.ndarray]:
-    """All rows of a file or folder of arrays or images, in the shape of `schema`, and their IDs."""
+def read_arrays_like(path: Path, schema: Schema, reading: ReadOptions, log: Log) -> NewRows:
+    """All rows of a file or folder of arrays or images, in the shape of `schema`."""
     parts = _load(path, "new", reading, schema, log)[0]
-    return _stacked(parts, schema, "the training data"), row_ids(parts, named=len(parts) > 1)
+    x = _stacked(parts, schema, "the training data")
+    return NewRows(x, row_ids(parts, named=len(parts) > 1), picture_files(parts))
+
+
+def picture_files(parts: list[FileRows]) -> np.ndarray | None:
+    if all(part.files is None for part in parts):
+        return None
+    return np.concatenate(
+        [np.full(len(part.x), None) if part.files is None else part.files for part in parts]
+    )
 
 
 def row_ids(parts: list[FileRows], *, named: bool) -> np.ndarray:
@@ -102,18 +120,19 @@ def checked_format(path: Path, role: str) -> str:
     if kind is None:
         raise UserError(
             f"{path}: files ending in {path.suffix!r} cannot be read. Set `{role}` to a .csv, .tsv, .txt, "
-            ".data, .parquet, .xlsx, .npz, .npy or .pkl file, to IDX or CIFAR-10 files, or to a folder of "
-            "images."
+            ".data, .parquet, .xlsx, .json, .jsonl, .arff, .dta, .libsvm, .npz, .npy or .pkl file, to IDX or "
+            "CIFAR-10 files, or to a folder of images or texts."
         )
     return kind
 
 
 def _array_parts(paths: dict[Role, Path], reading: ReadOptions, log: Log) -> tuple[list[FileRows], Schema]:
-    if reading.groups or reading.time:
+    is_listed = "dataset" in paths and format_of(paths["dataset"]) in TABLES
+    if (reading.groups or reading.time) and not is_listed:
         raise UserError(
             f"{reading.dataset}: `groups` and `time` name columns, and this is no table. Remove them."
         )
-    if reading.ignore:
+    if reading.ignore and not is_listed:
         log.warnings.append("`ignore` names columns of a table, so it has no effect on this data.")
     if "dataset" in paths:
         parts, schema = _load(paths["dataset"], "dataset", reading, None, log)
@@ -151,9 +170,12 @@ def _load(
 ) -> tuple[list[FileRows], Schema]:
     kind = format_of(path)
     if kind == "images":
-        from selftrain.io.images.stack import read_folder
-
         return read_folder(path, role, like, log)
+    if kind in TABLES:
+        sheet = open_sheet(path, reading, log)
+        if column := picture_column(sheet, path, reading):
+            return read_listed(sheet, column, path, role, reading, like, log)
+        raise like.misfit(path) if like and role == "new" else _not_alike(path, role, reading)
     if kind == "idx":
         from selftrain.io.arrays.idx import read_idx
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from selftrain.core.errors import UserError
 from selftrain.core.streams import uniform
-from selftrain.io.dataset import UNLABELED, Dataset
+from selftrain.io.dataset import CHOSEN, UNLABELED, Dataset
 
 BLOCKS = 10  # of test rows that follow one another in time
 
@@ -52,34 +52,41 @@ def split(y: np.ndarray, is_test: np.ndarray, key: np.ndarray, *, held_out: int,
 
 
 def split_of(data: Dataset, key: np.ndarray, *, held_out: int, N: int) -> Split:
-    """`split`, with the data's groups, duplicates, times and picked rows respected.
+    """`split`, with the data's groups, duplicates, times and labels file respected.
 
-    No duplicate of a test row, and no row of its group, is trained on. Picked rows follow the N labeled ones.
+    No duplicate of a test row, and no row of its group, is trained on. A chosen row is never a test row.
     """
     y = data.y
     rows = np.arange(len(data.y))
-    if data.split_groups is None and data.times is None and data.picked is None:
+    if data.split_groups is None and data.times is None and data.drawn is None:
         return split(y, data.is_test, key, held_out=held_out, N=N)
     groups = rows if data.split_groups is None else data.split_groups
-    picked = np.zeros(len(y), bool) if data.picked is None else data.picked
-    known = np.flatnonzero((y != UNLABELED) & ~data.is_test & ~picked)
+    is_chosen = data.was_drawn(CHOSEN)
+    known = np.flatnonzero((y != UNLABELED) & ~data.is_test & ~is_chosen)
     test = np.flatnonzero(data.is_test)
     usable = ~data.is_test
-    if held_out and data.times is not None:
+    if held_out and len(data.scoring_rows):
+        test = data.scoring_rows
+    elif held_out and not len(known):
+        raise UserError(
+            "none of its labels was drawn at random, so no row can score a model. Fill in a round of "
+            "`selftrain label`."
+        )
+    elif held_out and data.times is not None:
         times = np.nan_to_num(data.times, nan=-np.inf)
         test = known[_latest(times[known], None if data.groups is None else groups[known], held_out)]
-        usable &= ~(picked & (times >= times[test].min()))
+        usable &= ~(is_chosen & (times >= times[test].min()))
     elif held_out:
         test = known[_whole_groups(y[known], groups[known], uniform(key, (len(y),))[known], held_out)]
     usable &= ~np.isin(groups, groups[test])
-    others, extra = rows[usable & ~picked], rows[usable & picked]
+    others = rows[usable]
     if (held_out and not len(test)) or (y[others] == UNLABELED).all():
         raise UserError(
             "its labeled rows cannot be split, as too many are duplicates or share their `groups` or `time`. "
             "Label rows of more groups or times."
         )
     inner = split(y[others], np.zeros(len(others), bool), key, held_out=0, N=N)
-    return Split(test, np.concatenate([others[inner.labeled], extra]), others[inner.pool])
+    return Split(test, others[inner.labeled], others[inner.pool])
 
 
 def _whole_groups(y: np.ndarray, groups: np.ndarray, draws: np.ndarray, most: int) -> np.ndarray:
@@ -110,6 +117,6 @@ def _latest(times: np.ndarray, groups: np.ndarray | None, most: int) -> np.ndarr
 
 def blocks_of(data: Dataset, test: np.ndarray) -> np.ndarray | None:
     """Codes of the test rows that err together, if any do."""
-    if data.groups is None and data.times is not None:
+    if data.groups is None and data.times is not None and not len(data.scoring_rows):
         return np.argsort(np.argsort(data.times[test], kind="stable")) * BLOCKS // max(len(test), 1)
     return None if data.split_groups is None else data.split_groups[test]

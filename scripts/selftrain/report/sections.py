@@ -22,6 +22,7 @@ class Section:
     warnings: list[str] = field(default_factory=list)
     details: list[str] = field(default_factory=list)  # findings that are always folded away
     steps: list[str] = field(default_factory=list)  # what to do next
+    inset: list[list[str]] = field(default_factory=list)  # a small table beside the findings, head first
     terms: dict[str, str] = field(default_factory=dict)  # what each word or symbol means
     records: dict[str, dict[str, Any]] = field(default_factory=dict)  # by the name of their JSON file
 
@@ -41,6 +42,7 @@ class Narrative:
     warnings: list[str] = field(default_factory=list)
     steps: list[str] = field(default_factory=list)
     details: list[str] = field(default_factory=list)
+    inset: list[list[str]] = field(default_factory=list)
     terms: dict[str, str] = field(default_factory=dict)
 
     @classmethod

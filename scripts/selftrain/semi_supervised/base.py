@@ -28,7 +28,6 @@ class Context:
     train: Callable[[TrainingSet, int], Fitted]  # fits a new model; the number tells its checkpoints apart
     stream: Callable[[str], np.ndarray]  # the key of the random stream for a purpose
     estimated_shares: Callable[[], np.ndarray]  # of the classes in the pool
-    is_random: np.ndarray | None = None  # which labeled rows were not asked for by a model; None for all
     # Only an experiment has the rest. They serve to measure, and `pool_labels` and `risk` steer no training.
     pool_labels: np.ndarray | None = None  # the hidden ones, with −1 where there is none
     risk: Callable[[Fitted], float] = lambda model: math.nan  # the error on the test rows
@@ -140,8 +139,6 @@ class PseudoLabeler(Algorithm):
             return np.array(self.class_shares)
         if self.class_shares == "estimated":
             return context.estimated_shares()
-        if context.is_random is not None:
-            y = y[context.is_random]
         return np.bincount(y, minlength=context.n_classes) / len(y)
 
 

@@ -1,4 +1,4 @@
-"""Estimates the pool's class shares, whether the labels were drawn at random or picked by class.
+"""Estimates the pool's class shares, whether the labels were drawn at random, by class, or as unsure rows.
 
 A quick classifier is refitted on resampled labels. Its verdicts on the pool give the shares, and their
 spread over the refits says how far to trust them against the labels' own shares.
@@ -22,6 +22,8 @@ POWERS = np.geomspace(1, 4, 9)  # that may sharpen the trees' probabilities
 TREE_ERROR = 30  # their squared error, against a variance over refits that cannot show their bias
 LEAST_SKILL = 0.3  # recall above chance, below which the centroids say nothing of the pool
 SIGNIFICANT = 3  # the ratio of a squared difference to its variance, up to which it is taken for noise
+UNSURE = 3.5  # standard errors by which labeled rows must be less sure than the pool's to count as so chosen
+FEWEST_UNSURE = 20  # labeled rows, for that to be judged
 
 
 class ShareEstimator:
@@ -86,6 +88,10 @@ def _frequencies(scores: np.ndarray) -> np.ndarray:
     return np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) / len(scores)
 
 
+def _sureness(probabilities: np.ndarray) -> np.ndarray:
+    return (probabilities**2).sum(axis=1)
+
+
 class _Trees:
     """The EM of Saerens, Latinne and Decaestecker, on extra trees."""
 
@@ -96,6 +102,7 @@ class _Trees:
         members = [np.flatnonzero(y == label) for label in range(len(self.labeled))]
         held_out = np.zeros((len(y), len(self.labeled)))
         times_out = np.zeros(len(y))
+        sureness = np.zeros(len(y))
         self.refits = []
         for seed in range(REFITS):
             rows = np.concatenate([rng.choice(own, len(own)) for own in members])
@@ -104,12 +111,15 @@ class _Trees:
             ):  # that many classes with few labels may be a quantity
                 trees = Forest(TREES, seed).fit(x[rows], y[rows])
             is_out = ~np.isin(np.arange(len(y)), rows)
-            held_out += trees.predict_proba(x) * is_out[:, None]
+            probabilities = trees.predict_proba(x) * is_out[:, None]
+            held_out += probabilities
+            sureness += _sureness(probabilities)
             times_out += is_out
             self.refits.append(trees)
 
         judged = np.flatnonzero(times_out)
         held_out = held_out[judged] / times_out[judged, None]
+        self.sureness = sureness[judged] / times_out[judged]
         truth = np.arange(len(judged)), y[judged]
         self.power = max(POWERS, key=lambda power: self._sharpened(held_out, power)[truth].sum())
 
@@ -119,19 +129,31 @@ class _Trees:
         return log_softmax(power * (np.log(probabilities + 1e-3) - lean) + lean, axis=1)
 
     def shares_in(self, pool: np.ndarray) -> tuple[np.ndarray, float]:
-        """Shares, and their summed variance."""
+        """Shares, and their summed variance; 0 if the labels' own shares should have no say."""
         pool = np.ascontiguousarray(pool[:, self.order])
         on_pool = np.zeros((len(pool), len(self.labeled)))
         predicted = []
+        sureness = 0.0
         for trees in self.refits:
             probabilities = trees.predict_proba(pool)
             on_pool += probabilities / REFITS
             predicted.append(_frequencies(probabilities))
+            sureness += _sureness(probabilities).mean() / REFITS
+        if self._are_labels_unsure(sureness):
+            rows = len(pool) * _frequencies(on_pool) + len(self.sureness) * self.labeled
+            return rows / rows.sum(), 0.0
         log_ratios = self._sharpened(on_pool, self.power) - np.log(self.labeled)
         shares = self.labeled
         for _ in range(EM_STEPS):
             shares = softmax(log_ratios + np.log(shares), axis=1).mean(axis=0)
         return shares, np.var(predicted, axis=0, ddof=1).sum()
+
+    def _are_labels_unsure(self, pool_sureness: float) -> bool:
+        """Whether they lie near the boundaries. Then neither their shares hold, nor what EM assumes."""
+        if len(self.sureness) < FEWEST_UNSURE:
+            return False
+        standard_error = self.sureness.std(ddof=1) / np.sqrt(len(self.sureness))
+        return bool(pool_sureness - self.sureness.mean() > UNSURE * standard_error)
 
 
 def _by_centroids(

@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
-from sklearn.metrics import pairwise_distances_chunked
 
-from selftrain.io.dataset import UNLABELED, Dataset
+from selftrain.io.dataset import CHOSEN, UNLABELED, Dataset
 from selftrain.io.parts import quoted
 from selftrain.semi_supervised.features import fit_features
 from selftrain.semi_supervised.models.forest import Forest
@@ -14,7 +13,6 @@ LEVEL = 0.003
 FOLDS = 6
 FEWEST, MOST = 8, 1500  # rows of each side
 WIDEST = 256  # features; more are projected at random
-MOST_RANKED = 50_000  # rows of the pool
 
 
 class PoolComparison:
@@ -24,12 +22,9 @@ class PoolComparison:
         self.data = data
         rng = np.random.default_rng(0)
         known = (data.y != UNLABELED) & ~data.is_test
-        self.all_labeled = rng.permutation(np.flatnonzero(known))[:MOST]
-        self.labeled = rng.permutation(
-            np.flatnonzero(known if data.picked is None else known & ~data.picked)
-        )[:MOST]
-        self.pool = rng.permutation(np.flatnonzero(data.y == UNLABELED))[:MOST_RANKED]
-        self.rows = np.concatenate([self.labeled, self.pool[:MOST]])
+        self.labeled = rng.permutation(np.flatnonzero(known & ~data.was_drawn(CHOSEN)))[:MOST]
+        pool = rng.permutation(np.flatnonzero(data.y == UNLABELED))[:MOST]
+        self.rows = np.concatenate([self.labeled, pool])
         self.features = fit_features(data, self.rows, keep_images=False)
         width = self.features.of(self.rows[:1]).shape[1]
         self.projection = rng.standard_normal((width, WIDEST), np.float32) if width > WIDEST else None
@@ -93,26 +88,10 @@ class PoolComparison:
             (name for name in chances if chances[name][0] < 0.01 / len(chances)), key=chances.__getitem__
         )
 
-    def strangest(self, most: int, *, outliers_only: bool) -> np.ndarray:
-        """Rows of the pool that are far from every labeled row; as outliers, further than those are apart."""
-        if not len(self.pool):
-            return self.pool
-        anchors = self.placed(self.all_labeled)
-
-        def gaps(x: np.ndarray, rank: int) -> np.ndarray:
-            nearest = pairwise_distances_chunked(
-                x, anchors, reduce_func=lambda d, _: np.partition(d, rank)[:, rank], working_memory=64
-            )
-            return np.concatenate(list(nearest))
-
-        distances = gaps(self.placed(self.pool), 0)
-        order = np.argsort(-distances, kind="stable")[:most]
-        return self.pool[order[distances[order] > gaps(anchors, 1).max()] if outliers_only else order]
-
 
 def difference(data: Dataset) -> str:
     """Sentences on how the pool differs from the labeled rows, or nothing."""
-    if np.count_nonzero(data.y == UNLABELED) < FEWEST:
+    if np.count_nonzero(data.y == UNLABELED) < FEWEST or len(data.scoring_rows):
         return ""
     comparison = PoolComparison(data)
     if not comparison.differ():
@@ -122,6 +101,6 @@ def difference(data: Dataset) -> str:
         where = f", most in {quoted(columns, 5)}"
     return (
         f"The unlabeled rows differ from the labeled ones{where}. Scores are measured on labeled rows, so "
-        "they may not hold there, and the pool may have classes of its own. An export's label_next.csv lists "
-        "its strangest rows."
+        "they may not hold there, and the pool may have classes of its own. `selftrain label` scores on rows "
+        "of the pool itself."
     )

@@ -33,11 +33,11 @@ class Features:
     def of(self, rows: np.ndarray) -> np.ndarray:
         if self.transformer is None:
             return self.data.x[rows]
-        width = self.transformer.transform(_raw(self.data, np.arange(1))).shape[1]
+        width = self.transformer.transform(raw_rows(self.data, np.arange(1))).shape[1]
         features = np.empty((len(rows), width), np.float32)
         start = 0
         for chunk in _chunks(rows, width):
-            features[start : start + len(chunk)] = self.transformer.transform(_raw(self.data, chunk))
+            features[start : start + len(chunk)] = self.transformer.transform(raw_rows(self.data, chunk))
             start += len(chunk)
         return features
 
@@ -46,7 +46,7 @@ def fit_features(data: Dataset, rows: np.ndarray, *, keep_images: bool) -> Featu
     """Fit on `rows`, whose labels play no part."""
     if not isinstance(data.x, np.ndarray):
         blocks = list(data.embedded.values())
-        table = _raw(data, rows)
+        table = raw_rows(data, rows)
         transformer = _for_table(table, data.texts, blocks).fit(table)
         _, numbers, names = transformer.transformers_[0]
         if len(names) > WIDE and share_a_unit(
@@ -61,7 +61,7 @@ def fit_features(data: Dataset, rows: np.ndarray, *, keep_images: bool) -> Featu
     scaler = StandardScaler()
     images = keep_images and data.kind == "images"
     for chunk in _chunks(rows, data.x[0].size):
-        raw = _raw(data, chunk)
+        raw = raw_rows(data, chunk)
         scaler.partial_fit(raw.reshape(-1, data.x.shape[-1]) if images else raw)
     if images:
         return Features(data, None, tuple(scaler.mean_.tolist()), tuple(scaler.scale_.tolist()))
@@ -109,7 +109,7 @@ def share_a_unit(ranges: np.ndarray) -> bool:
     return len(ranges) > WIDE and bool(ranges.max() <= 4 * np.median(ranges))
 
 
-def _raw(data: Dataset, rows: np.ndarray) -> Any:
+def raw_rows(data: Dataset, rows: np.ndarray) -> Any:
     if isinstance(data.x, np.ndarray):
         return data.x[rows].reshape(len(rows), -1).astype(np.float32, copy=False)
     return data.x.iloc[rows]

@@ -43,13 +43,12 @@ class FinalFit:
     def _run(
         self, algorithm: Algorithm, labeled: np.ndarray | slice, pool: np.ndarray, teacher: Fitted
     ) -> Algorithm:
-        (x, y), is_random = self.trial.labeled, self.trial.is_random
+        x, y = self.trial.labeled
         context = Context(
             n_classes=len(self.trial.classes),
             train=self._train,
             stream=partial(stream_key, self.seed, 0),
             estimated_shares=lambda: self._pool_shares,  # once, for the model and all its folds
-            is_random=None if is_random is None else is_random[labeled],
         )
         return algorithm.fit(x[labeled], y[labeled], pool, teacher, context)
 
@@ -92,7 +91,7 @@ class FinalFit:
         if isinstance(self._algorithm, PseudoLabeler) and isinstance(self._algorithm.class_shares, list):
             return np.array(self._algorithm.class_shares)
         pool = self.features.of(self._split.pool[: class_shares.MOST_POOL])
-        return class_shares.ShareEstimator(*self.trial.sampled, len(self.trial.classes)).shares_in(pool)
+        return class_shares.ShareEstimator(*self.trial.labeled, len(self.trial.classes)).shares_in(pool)
 
     def _on_fold(self, is_kept: np.ndarray, *, self_trained: bool) -> Fitted:
         x, y = self.trial.labeled

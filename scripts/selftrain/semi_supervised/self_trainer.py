@@ -1,7 +1,5 @@
 """Self-training as a scikit-learn classifier."""
 
-import operator
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,22 +7,17 @@ import pandas as pd
 from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from selftrain.core.errors import UserError, warn
 from selftrain.core.fields import Settings, Text
-from selftrain.io.columns.frames import Table
-from selftrain.io.dataset import UNLABELED, Dataset
+from selftrain.io.dataset import UNLABELED
 from selftrain.io.formats import ReadOptions
-from selftrain.io.groups import split_groups_of
-from selftrain.io.loader import load_dataset
 from selftrain.io.parts import Log
-from selftrain.io.schema import Schema
-from selftrain.io.tables.in_memory import open_frame
-from selftrain.semi_supervised import algorithms, targets
+from selftrain.semi_supervised import algorithms, inputs, targets
 from selftrain.semi_supervised.base import Algorithm, Conditions
-from selftrain.semi_supervised.features import CHUNK, share_a_unit
+from selftrain.semi_supervised.features import CHUNK
 from selftrain.semi_supervised.final_fit import FinalFit
 from selftrain.semi_supervised.models import names
 from selftrain.semi_supervised.models.class_options import shares_in_order
@@ -33,7 +26,6 @@ from selftrain.semi_supervised.models.specification import ModelSpec
 from selftrain.semi_supervised.settings import ClassShares, ColumnTypes, Lam, MaxIterations, Threshold
 
 METRICS = {"accuracy": accuracy_score, "balanced_accuracy": balanced_accuracy_score}
-_TARGET = "(y)"  # the column in which the reader finds the labels
 
 
 class _Parameters(Settings):
@@ -51,14 +43,12 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
     """Learns from the rows with a label and from those without, as `selftrain export` does.
 
     In `y`, None, NaN and "" mean unlabeled. So does −1, unless y has just two values, such as −1 and 1.
-    `X` is an
-    array of numbers, a list of texts, or a DataFrame, which is read as a file is.
+    `X` is an array of numbers, a list of texts, or a DataFrame, which is read as a file is.
 
     `algorithm` is "auto", "weighted", "graph", "supervised", or with `model="mlp"` a method for networks such
-    as "fixmatch". "auto" trains for `metric`, "accuracy" or
-    "balanced_accuracy", which `score` also gives. `model` is a name or a scikit-learn classifier. The other
-    parameters mean what they do in a config, and `model`, `model_options`, `lam`, `threshold` and
-    `max_iterations` have no effect on "auto".
+    as "fixmatch". "auto" trains for `metric`, "accuracy" or "balanced_accuracy", which `score` also gives.
+    `model` is a name or a scikit-learn classifier. The other parameters mean what they do in a config, and
+    `model`, `model_options`, `lam`, `threshold` and `max_iterations` have no effect on "auto".
 
     Once it is fitted, `notes_` has sentences on how a DataFrame was read.
     """
@@ -105,9 +95,9 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
 
         self._is_frame, classes = isinstance(X, pd.DataFrame), self.classes_.tolist()
         if isinstance(X, pd.DataFrame):
-            data = replace(_from_frame(X, codes, parameters), classes=classes)
+            data = inputs.from_frame(X, codes, classes, types=parameters.types, groups=parameters.groups)
         else:
-            data = _from_array(X, codes, classes)
+            data = inputs.from_array(X, codes, classes)
         self._schema = data.schema
         self.notes_ = [*data.notes, *data.warnings]
 
@@ -118,7 +108,7 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
         spec = ModelSpec(model, options, data.x.shape[1:], len(classes), "cpu", algorithm.network_defaults)
         algorithm.check(Conditions(len(codes) - M, M, spec.name, len(classes), spec.is_neural))
 
-        final = FinalFit(data, spec, algorithm, M, self._seed())
+        final = FinalFit(data, spec, algorithm, M, inputs.seed_of(self.random_state))
         targets.check_not_measured(self.classes_, *final.trial.labeled)
         fitted = final.self_trained()
         self._transformer, self._is_neural = final.features.transformer, spec.is_neural
@@ -151,21 +141,13 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
             settings["class_shares"] = shares_in_order(parameters.class_shares, classes)
         return algorithms.named(self.algorithm).from_settings(settings)
 
-    def _seed(self) -> int:
-        if hasattr(self.random_state, "__index__"):
-            return operator.index(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31))
-
     def _checked(self, X: Any, *, reset: bool) -> pd.DataFrame | np.ndarray:
         """A DataFrame with the columns' names at fitting, or an array of float32."""
-        if not hasattr(X, "shape"):
-            X = np.asarray(X, object if isinstance(X, list | tuple) else None)
+        X = inputs.with_shape(X)
         if hasattr(X, "tocsr") and not reset and self._is_frame:
             X = X.toarray()
-        if hasattr(X, "tocsr") or not (_is_table(X) if reset else self._is_frame):
-            x = validate_data(
-                self, X, reset=reset, dtype=np.float32, ensure_all_finite="allow-nan", accept_sparse="csr"
-            )
+        if not (inputs.is_table(X) if reset else self._is_frame):
+            x = validate_data(self, X, reset=reset, **inputs.AS_NUMBERS)
             return x if isinstance(x, np.ndarray) else x.toarray()
         frame = pd.DataFrame(X)
         validate_data(self, frame, reset=reset, skip_check_array=True)
@@ -174,7 +156,7 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
     def _features(self, X: Any) -> pd.DataFrame | np.ndarray:
         """As the `Dataset` of the fit held them."""
         log = Log()
-        rows = self._schema.apply(self._checked(X, reset=False), ReadOptions(), log)[0]
+        rows = self._schema.apply(self._checked(X, reset=False), ReadOptions(), log).x
         for message in log.warnings:
             warn(message)
         if isinstance(rows, np.ndarray):  # a table's preprocessing fills its own gaps
@@ -216,36 +198,3 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
         weights = None if sample_weight is None else np.asarray(sample_weight)[has_label]
         truth = np.array(labels[has_label].tolist())
         return float(METRICS[self.metric](truth, predictions[has_label], sample_weight=weights))
-
-
-def _is_table(X: Any) -> bool:
-    """Whether X is a DataFrame, or holds more than numbers."""
-    if isinstance(X, pd.DataFrame):
-        return True
-    values = np.asarray(X)
-    if values.dtype == object:
-        return any(isinstance(value, str | list | np.ndarray) for value in values.flat)
-    return values.dtype.kind in "US"
-
-
-def _from_frame(frame: pd.DataFrame, codes: np.ndarray, parameters: _Parameters) -> Dataset:
-    """Read as a file is, with the labels as its last column."""
-    types = {_TARGET: "text"} | (parameters.types if isinstance(parameters.types, dict) else {})
-    if frame.shape[1] == 1 and pd.api.types.infer_dtype(frame.iloc[:, 0]) == "string":
-        types.setdefault(str(frame.columns[0]), "text")
-    labels = np.where(codes == UNLABELED, "", codes.astype(str))
-    sheet = open_frame(frame.assign(**{_TARGET: labels}), "X")
-    options = ReadOptions.of(
-        {"dataset": sheet, "target": _TARGET, "types": types, "groups": parameters.groups}
-    )
-    return replace(load_dataset(options), y=codes)
-
-
-def _from_array(x: np.ndarray, codes: np.ndarray, classes: list[Any]) -> Dataset:
-    """Every column is a feature. Pixels and embeddings stay an array, which is quicker than a table."""
-    schema = Schema("vectors", x.shape[1:])
-    if np.isnan(x).any() or not share_a_unit(np.ptp(x, axis=0)):
-        schema = Schema("table", table=Table([str(place) for place in range(x.shape[1])], target=""))
-    rows = schema.apply(x, ReadOptions(), Log())[0]
-    data = Dataset.from_arrays(rows, codes, schema=schema, classes=classes)
-    return replace(data, split_groups=split_groups_of(data))

@@ -1,6 +1,8 @@
 """Sizes on which planning and the stages must agree."""
 
 MOST_CONFUSED = 100  # classes, beyond which a unit stores no confusion matrix
+CONFIDENCES = (0.0, 0.6, 0.7, 0.8, 0.9, 0.95)  # from which a unit counts the test rows that it would accept
+RANDOM_SHARE = 0.25  # of the rows that `selftrain label` asks for
 WIDE = 300  # features, beyond which rows are taken for pixels, words or an embedding
 MOST_CATEGORIES = 32  # of one column; the rarest ones are merged
 MOST_WORDS = 2000  # of one column of free text; the rarest ones are left out

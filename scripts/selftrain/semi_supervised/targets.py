@@ -39,19 +39,22 @@ def is_minus_one(labels: np.ndarray) -> np.ndarray:
     return pd.Series(labels).isin([-1, "-1"]).to_numpy()
 
 
-def encoded(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The classes, and each row's position among them. −1 is a class only beside one other label."""
+def encoded(y: Any, *, is_complete: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, and each row's position among them. −1 is a class only beside one other label.
+
+    Labels that are not complete may have fewer than two classes, and −1 marks the rest if nothing else does.
+    """
     labels = as_labels(y)
     has_label = ~is_missing(labels)
     has_other_label = has_label & ~is_minus_one(labels)
-    if len(pd.unique(labels[has_other_label])) > 1:
+    if len(pd.unique(labels[has_other_label])) > 1 or (not is_complete and has_label.all()):
         has_label = has_other_label
     present = np.array(labels[has_label].tolist()) if labels.dtype == object else labels[has_label]
     if len(present):
         with warnings.catch_warnings(action="ignore"):  # of many classes, which `check_not_measured` judges
             check_classification_targets(present)
     classes, positions = np.unique(present, return_inverse=True)
-    if len(classes) < 2:
+    if len(classes) < 2 and is_complete:
         raise UserError(
             f"y has {'one class' if len(classes) else 'no label'}, and at least two classes are needed."
         )

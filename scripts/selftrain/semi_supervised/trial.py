@@ -24,20 +24,6 @@ class Trial:
     features: Features | None = None  # None for `two_gaussians`, like `split`
     split: Split | None = None
 
-    @property
-    def is_random(self) -> np.ndarray | None:
-        """Which labeled rows no export asked for. None stands for all."""
-        if self.features is None or self.split is None or self.features.data.picked is None:
-            return None
-        return ~self.features.data.picked[self.split.labeled]
-
-    @property
-    def sampled(self) -> Rows:
-        """The labeled rows, without those that an export asked for."""
-        if self.is_random is None:
-            return self.labeled
-        return Rows(self.labeled.x[self.is_random], self.labeled.y[self.is_random])
-
 
 def fitted_on(data: Dataset, rows: Split, keep_images: bool) -> Features:
     return fit_features(data, np.sort(np.concatenate([rows.labeled, rows.pool])), keep_images=keep_images)

@@ -2,7 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
+
+WORTHWHILE = 0.01  # the gain in a share that an interval must rule out before there is said to be none
+
+GainVerdict = Literal["gain", "loss", "no gain", "too little evidence"]
 
 
 @dataclass(frozen=True)
@@ -56,3 +60,12 @@ class Estimate:
 
     def __str__(self) -> str:
         return self.obstacle or f"{self.value:.3g} [{self.low:.3g}, {self.high:.3g}]"
+
+
+def verdict_of(gain: Estimate) -> GainVerdict:
+    """Of a gain in a share, such as an accuracy."""
+    if gain.lies_in(POSITIVE):
+        return "gain"
+    if gain.lies_in(NEGATIVE):
+        return "loss"
+    return "no gain" if gain.lies_in(Region(high=WORTHWHILE)) else "too little evidence"

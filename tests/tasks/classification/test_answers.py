@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from project import ROOT
+from selftrain.io.label_requests import mean_interval
 from sklearn.datasets import make_moons
 
 from selftrain.core.errors import UserError
@@ -18,7 +19,6 @@ from selftrain.core.streams import stream_key
 from selftrain.io import groups
 from selftrain.io.dataset import Dataset
 from selftrain.io.formats import ReadOptions
-from selftrain.io.label_requests import mean_interval
 from selftrain.io.loader import load_dataset
 from selftrain.io.schema import Schema
 from selftrain.io.split import split_of

@@ -109,21 +109,23 @@ def _parts(
     for split, name in inputs.items():
         x = _inputs(_get(path, arrays, name), f"{path}, array {name!r}", like, log)
         part_role, labels, label_name = SPLITS[split], None, None
+        id_name = _find(names, (reading.id,) if reading.id else ("ids", "id"), split)
         if role != "new" and "unlabeled" not in (role, part_role):
             # `target: y_train` names the labels of the other splits too.
             stems = tuple(re.sub("^train_|_train$", "", target) for target in targets)
             label_name = _find(names, stems, split)
             if label_name is None and part_role == "dataset":
                 label_name = _find(names, targets, "")
-            if label_name is None:
+            # Inputs that are alone in their file are yet to be labeled.
+            if label_name is None and (len(names) > 1 + bool(id_name) or role != "dataset"):
                 raise UserError(
                     f"{path}: no array holds the labels of {name!r}; it has {quoted(names)}."
                     f"{suggestion(reading.target, names)} Name that array in `target` (now "
                     f"{reading.target!r}), save the labels of a lone dense or sparse matrix beside it as "
                     f"{path.stem}_labels.npy, or give it as `unlabeled`."
                 )
+        if label_name:
             labels = _labels(_names(path, arrays, label_name), len(x), f"{path}, array {label_name!r}")
-        id_name = _find(names, (reading.id,) if reading.id else ("ids", "id"), split)
         ids = _names(path, arrays, id_name) if id_name else None
         if ids is not None and ids.shape != (len(x),):
             raise UserError(f"{path}: {id_name!r} has shape {ids.shape}, but {name!r} has {len(x):,} rows.")

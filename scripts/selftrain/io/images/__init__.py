@@ -1,1 +1,1 @@
-"""Picture files, and folders of them."""
+"""Picture files, and folders and tables of them."""

@@ -1,5 +1,6 @@
 """One picture as eight-bit pixels, for the pipeline and for an export, which carries this file's source."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,12 @@ from PIL import Image, ImageOps
 LEAST_SIDE = 512  # down to which a JPEG may be reduced as it is decoded, which is several times faster
 
 
-def picture(source: Image.Image | np.ndarray | Path | str, bits: int, mode: str = "RGB") -> Image.Image:
+def picture(
+    source: Image.Image | np.ndarray | Path | str | bytes, bits: int, mode: str = "RGB"
+) -> Image.Image:
     """Upright, and on white where it is transparent. `bits` is the range that a deep grey image uses."""
-    if isinstance(source, Path | str):
-        with Image.open(source) as stored:
+    if isinstance(source, Path | str | bytes):
+        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as stored:
             stored.draft(None, (LEAST_SIDE, LEAST_SIDE))
             return picture(stored, bits, mode)
     if isinstance(source, np.ndarray):

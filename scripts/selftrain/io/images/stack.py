@@ -1,7 +1,8 @@
-"""Folders of images, brought to one shape and to eight bits."""
+"""Images, brought to one shape and to eight bits."""
 
 from __future__ import annotations
 
+import io
 import math
 import warnings
 from collections import Counter
@@ -16,13 +17,20 @@ from PIL import ExifTags, Image, ImageFile
 from selftrain.core.errors import UserError
 from selftrain.core.text import counted
 from selftrain.io import limits
-from selftrain.io.images.folders import image_files, sorted_into_roles
+from selftrain.io.folders import files_in, sorted_into_roles
+from selftrain.io.formats import picture_formats
 from selftrain.io.images.pixels import picture
 from selftrain.io.parts import FileRows, Log, Role
 from selftrain.io.schema import Schema
 
 LONGEST_SIDE = 64
-FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+
+
+class Stored(NamedTuple):
+    """An image's file, or that file's bytes."""
+
+    content: Path | bytes
+    place: str  # what a message calls it
 
 
 class _Header(NamedTuple):
@@ -33,9 +41,29 @@ class _Header(NamedTuple):
 
 
 def read_folder(path: Path, role: Role, like: Schema | None, log: Log) -> tuple[list[FileRows], Schema]:
-    """The images of a folder, or one image, as `like` has them or else at their own commonest size."""
-    folder, files = (path, image_files(path, log)) if path.is_dir() else (path.parent, [Path(path.name)])
-    headers = [_header(folder / file) for file in files]
+    """The images of a folder, or one image."""
+    folder = path if path.is_dir() else path.parent
+    files = files_in(path, picture_formats(), "image", log) if path.is_dir() else [Path(path.name)]
+    roles: dict[Role, dict[Path, str | None]] = {role: dict.fromkeys(files)}
+    if role != "new":
+        roles = sorted_into_roles(folder, files, role, "image", log)
+    images = [Stored(folder / file, str(folder / file)) for labeled in roles.values() for file in labeled]
+    x, schema = stacked(images, path, like, log)
+
+    parts = []
+    for part_role, labeled in roles.items():
+        if labeled:
+            ids = np.array([file.as_posix() for file in labeled], object)
+            labels = np.array(list(labeled.values()), object)
+            paths = np.array([folder / file for file in labeled], object)
+            parts.append(FileRows(str(path), part_role, x[: len(ids)], labels, ids, ids.item, files=paths))
+            x = x[len(ids) :]
+    return parts, schema
+
+
+def stacked(images: list[Stored], path: Path, like: Schema | None, log: Log) -> tuple[np.ndarray, Schema]:
+    """The pixels of the images of `path`, as `like` has them or else at their own commonest size."""
+    headers = [_header(image) for image in images]
     sizes = Counter(header.size for header in headers)
     if like and len(like.shape) == 3 and like.shape[2] in (1, 3):
         shape = like.shape
@@ -44,8 +72,8 @@ def read_folder(path: Path, role: Role, like: Schema | None, log: Log) -> tuple[
         scale = min(1, LONGEST_SIDE / max(common))
         width, height = (max(1, round(side * scale)) for side in common)
         shape = (height, width, 3 if any(header.coloured for header in headers) else 1)
-    limits.BYTES.check(len(files) * math.prod(shape), path)
-    if changed := len(files) - sizes[shape[1], shape[0]]:
+    limits.BYTES.check(len(images) * math.prod(shape), path)
+    if changed := len(images) - sizes[shape[1], shape[0]]:
         largest = max(sizes, key=max)
         log.notes.append(
             f"{path}: scaled {counted(changed, 'image')} to {shape[1]} × {shape[0]} pixels; "
@@ -55,27 +83,10 @@ def read_folder(path: Path, role: Role, like: Schema | None, log: Log) -> tuple[
     for loss, count in Counter(header.loss for header in headers if header.loss).items():
         log.warnings.append(f"{path}: of {counted(count, 'image')}, only {loss} is read.")
 
-    parts = []
-    roles = {role: dict.fromkeys(files)} if role == "new" else sorted_into_roles(folder, files, role, log)
-    for part_role, labeled in roles.items():
-        if labeled:
-            x = np.empty((len(labeled), *shape), np.uint8)
-            for row, file in enumerate(labeled):
-                x[row] = _pixels(folder / file, shape, bits or 16)
-            ids = np.array([file.as_posix() for file in labeled], dtype=object)
-            labels = np.array(list(labeled.values()), dtype=object)
-            parts.append(
-                FileRows(
-                    str(path),
-                    part_role,
-                    x,
-                    labels,
-                    ids,
-                    ids.item,
-                    np.array([folder / file for file in labeled], object),
-                )
-            )
-    return parts, Schema("images", shape, bits)
+    x = np.empty((len(images), *shape), np.uint8)
+    for row, image in enumerate(images):
+        x[row] = _pixels(image, shape, bits or 16)
+    return x, Schema("images", shape, bits)
 
 
 def _bits(path: Path, headers: list[_Header], known: int | None, log: Log) -> int | None:
@@ -97,21 +108,25 @@ def _bits(path: Path, headers: list[_Header], known: int | None, log: Log) -> in
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+def _opened(stored: Stored) -> Iterator[ImageFile.ImageFile]:
+    file = io.BytesIO(stored.content) if isinstance(stored.content, bytes) else stored.content
+    formats = list(dict.fromkeys(["JPEG", "PNG", *picture_formats().values()]))
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
-            limits.PIXELS.check(image.width * image.height, path)
+        with warnings.catch_warnings(action="ignore"), Image.open(file, formats=formats) as image:
+            limits.PIXELS.check(image.width * image.height, stored.place)
             yield image
     except Image.DecompressionBombError:  # Pillow's own limit lies a little above ours.
-        limits.PIXELS.check(np.inf, path)
+        limits.PIXELS.check(np.inf, stored.place)
     except (UserError, MemoryError):
         raise
     except Exception as error:  # Pillow's decoders raise many kinds.
-        raise UserError(f"{path}: the image cannot be read ({error}). Replace or remove it.") from None
+        raise UserError(
+            f"{stored.place}: the image cannot be read ({error}). Replace or remove it."
+        ) from None
 
 
-def _header(path: Path) -> _Header:
-    with _opened(path) as image:
+def _header(stored: Stored) -> _Header:
+    with _opened(stored) as image:
         is_deep = image.mode.startswith("I")
         brightest = None
         loss = ""
@@ -128,9 +143,9 @@ def _header(path: Path) -> _Header:
         return _Header(size, Image.getmodebase(image.mode) != "L", brightest, loss)
 
 
-def _pixels(path: Path, shape: tuple[int, ...], bits: int) -> np.ndarray:
-    with _opened(path) as stored:
+def _pixels(stored: Stored, shape: tuple[int, ...], bits: int) -> np.ndarray:
+    with _opened(stored) as opened:
         side = 2 * max(shape)
-        stored.draft(None, (side, side))  # a JPEG decodes several times faster at a reduced size
-        image = picture(stored, bits, "RGB" if shape[2] == 3 else "L")
+        opened.draft(None, (side, side))  # a JPEG decodes several times faster at a reduced size
+        image = picture(opened, bits, "RGB" if shape[2] == 3 else "L")
     return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.LANCZOS)).reshape(shape)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,12 +16,13 @@ from selftrain.core.errors import UserError
 from selftrain.core.text import counted
 from selftrain.io.columns.column import Column
 from selftrain.io.columns.frames import Table
-from selftrain.io.columns.spellings import by_position, matched, tidy
-from selftrain.io.formats import ReadOptions, format_of
+from selftrain.io.formats import ReadOptions
 from selftrain.io.parts import FileRows, Log, Role, quoted, suggestion
 from selftrain.io.tables.inference import in_file, infer
 from selftrain.io.tables.layout import SPARSE
+from selftrain.io.tables.opening import open_sheet
 from selftrain.io.tables.pieces import Piece
+from selftrain.io.tables.roles import as_names, cells_of, column_named, pieces_of, target_of, times_in
 from selftrain.io.tables.sheet import Sheet
 from selftrain.io.tables.suspects import (
     GROUP_NAME,
@@ -33,48 +34,10 @@ from selftrain.io.tables.suspects import (
     is_identifier,
     is_prose,
 )
-from selftrain.io.tables.vectors import spread
 
 Values: TypeAlias = np.ndarray | pd.Categorical
 NUMBER_OR_DATE = "number or date"  # the kind of a column whose schema was not kept
-
-
-def open_sheet(path: Path | Sheet, reading: ReadOptions, log: Log, like: Table | None = None) -> Sheet:
-    """With the column names of `like`, as far as they can be matched."""
-    if isinstance(path, Sheet):
-        sheet = path
-    elif format_of(path) == "parquet":
-        from selftrain.io.tables.parquet import open_parquet
-
-        sheet = open_parquet(path, reading, log)
-    elif format_of(path) == "xlsx":
-        from selftrain.io.tables.workbook import open_workbook
-
-        sheet = open_workbook(path, reading, log, like)
-    else:
-        from selftrain.io.tables.text import open_text
-
-        sheet = open_text(path, reading, log, like)
-    if like is not None:  # a column that was left out, or read in another way, need not hold sound vectors
-        wanted = [name for name in sheet.vectors if matched([f"{name}_0"], like.names)]
-        sheet = replace(sheet, vectors=wanted)
-    sheet = spread(sheet, reading, log)
-    if like is None:
-        return sheet
-    pairs = matched(like.names, sheet.names) if sheet.headed else {}
-    if not (pairs or (sheet.headed and like.headed)):
-        pairs = by_position(like.names, sheet.names, like.target) if like.rows else {}
-        if not pairs:
-            raise UserError(
-                f"{path} has {counted(len(sheet.names), 'column')}, which cannot be matched with those of "
-                f"the training data, {quoted(like.names)}. Give it a header row with these names; `header` "
-                "says whether it has one."
-            )
-        if sheet.headed or like.headed:
-            log.warnings.append(
-                f"{path}: only one of the tables has a header, so columns are matched by position."
-            )
-    return sheet.renamed(pairs)
+LABEL_STUDIO = {"annotation_id", "annotator", "created_at", "updated_at", "lead_time"}
 
 
 def read_tables(
@@ -90,40 +53,46 @@ def read_tables(
     sheets = {
         role: main if role == "dataset" else open_sheet(p, reading, log, table) for role, p in paths.items()
     }
-    id_name = _named(main, reading.id, "id") if reading.id is not None else None
+    id_name = column_named(main, reading.id, "id") if reading.id is not None else None
     everywhere = list(dict.fromkeys(name for sheet in sheets.values() for name in sheet.names))
-    ignored = {_named(main, name, "ignore", everywhere) for name in reading.ignore}
-    kinds = {_named(main, name, "types"): kind for name, kind in reading.types}
+    ignored = {column_named(main, name, "ignore", everywhere) for name in reading.ignore}
+    kinds = {column_named(main, name, "types"): kind for name, kind in reading.types}
     if target == id_name or target in ignored:
         raise UserError(
             f"{main.source}: the column {target!r} is the `target`, so `id` and `ignore` cannot name it."
         )
     groups_name, time_name = (
-        name and _named(main, name, setting)
+        name and column_named(main, name, setting)
         for setting, name in (("groups", reading.groups), ("time", reading.time))
     )
     if target in (groups_name, time_name):
         raise UserError(
             f"{main.source}: the column {target!r} is the `target`, so `groups` and `time` cannot name it."
         )
-    groups = _groups(sheets, groups_name)
-    times = _times(sheets, time_name, kinds, reading, log)
+    groups = {
+        role: cells_of(sheet, groups_name) for role, sheet in sheets.items() if groups_name in sheet.names
+    }
+    times = times_in(sheets, time_name, kinds, reading, log)
     ignored |= {
         name
         for name in (groups_name, time_name)
         if name and name not in (id_name, *kinds.keys() - {groups_name})
     }
+    if {"annotation_id", "lead_time"} <= set(main.names):
+        ignored |= LABEL_STUDIO - {target, id_name, *kinds}
+        log.notes.append("Label Studio's columns on who labeled a row, and when, are left out.")
     if "test" in sheets:
-        _named(sheets["test"], target, "target")
+        column_named(sheets["test"], target, "target")
     if id_name is not None and "unlabeled" in sheets:
-        _named(sheets["unlabeled"], id_name, "id")
+        column_named(sheets["unlabeled"], id_name, "id")
 
     features: dict[str, Values] = {}
     labels: dict[Role, np.ndarray] = {}
     ids: dict[Role, np.ndarray] = {}
     left_out: dict[str, np.ndarray] = {}
     spilled = np.zeros(main.rows, bool)
-    for name, pieces in _columns(sheets, [name for name in main.names if name not in ignored]):
+    names = dict.fromkeys([*main.names, target])  # only the test rows may have labels so far
+    for name, pieces in pieces_of(sheets, [name for name in names if name not in ignored]):
         may_name_rows = id_name is None and name not in kinds
         if name == target:
             labels = {role: piece.as_stored() for role, piece in pieces.items()}
@@ -139,7 +108,7 @@ def read_tables(
             left_out |= _repeating(pieces["dataset"])
             if name == id_name or (may_name_rows and _names_rows(pieces["dataset"])):
                 id_name = name
-                ids = {role: _ids(piece) for role, piece in pieces.items()}
+                ids = {role: as_names(piece) for role, piece in pieces.items()}
                 if may_name_rows:
                     log.notes.append(f"Predictions are named by the column {name!r}; `id` chooses another.")
     # Leaving out a patient's number does not make the patient's rows unlike each other.
@@ -155,7 +124,7 @@ def read_tables(
             "left out."
         )
     for role, sheet in sheets.items():
-        known = {*main.names, *ignored, *sheet.index}
+        known = {*main.names, target, *ignored, *sheet.index}
         if extra := [n for n in sheet.names if n not in known and not _is_incidental(n)]:
             raise UserError(
                 f"{sheet.source} (`{role}`) has columns that {main.source} lacks: {quoted(extra)}."
@@ -177,6 +146,7 @@ def read_tables(
             groups=groups.get(role),
             times=times.get(role),
             left_out=left_out if role == "dataset" else {},
+            sheet=sheet,
         )
         for role, sheet in sheets.items()
     ]
@@ -216,61 +186,18 @@ def read_like(
             )
     frame = pd.DataFrame(features, copy=False)
     if named := reading.id or (table.id if table.id in sheet.names else None):
-        named = _named(sheet, named, "id")
-        return frame, _ids(Piece(sheet, named, next(sheet.columns([named]))))
+        named = column_named(sheet, named, "id")
+        return frame, cells_of(sheet, named)
     # Without a schema, the ID is the first other column that looks like one.
     others = [] if table.rows else [name for name in sheet.names if name not in columns]
-    for _, pieces in _columns({"dataset": sheet}, others):
+    for _, pieces in pieces_of({"dataset": sheet}, others):
         with suppress(UserError):
             piece = pieces["dataset"]
             if _names_rows(piece) and not _feature([piece], None, True, reading, Log()):
-                return frame, _ids(piece)
+                return frame, as_names(piece)
     if table.id:
         log.warnings.append(f"{path} lacks the column {table.id!r}, so rows are named by their numbers.")
     return frame, ids
-
-
-def target_of(sheet: Sheet, name: str, log: Log) -> str:
-    if sheet.headed or name != ReadOptions.target:
-        return _named(sheet, name, "target")
-    log.warnings.append(f"{sheet.source}: the last column is taken as the label; `target` chooses another.")
-    return sheet.names[-1]
-
-
-def _columns(sheets: dict[Role, Sheet], names: list[str]) -> Iterator[tuple[str, dict[Role, Piece]]]:
-    present = {role: set(sheet.names) for role, sheet in sheets.items()}
-    streams = {
-        role: sheet.columns([n for n in names if n in present[role]]) for role, sheet in sheets.items()
-    }
-    for name in names:
-        yield (
-            name,
-            {r: Piece(sheet, name, next(streams[r])) for r, sheet in sheets.items() if name in present[r]},
-        )
-
-
-def _groups(sheets: dict[Role, Sheet], name: str | None) -> dict[Role, np.ndarray]:
-    return {
-        role: _ids(piece)
-        for _, pieces in _columns(sheets, [name] if name else [])
-        for role, piece in pieces.items()
-    }
-
-
-def _times(
-    sheets: dict[Role, Sheet], name: str | None, kinds: dict[str, str], reading: ReadOptions, log: Log
-) -> dict[Role, np.ndarray]:
-    if not name:
-        return {}
-    ((_, pieces),) = _columns(sheets, [name])
-    values = infer([*pieces.values()], kinds.get(name), reading, log)[1]
-    if not isinstance(values, np.ndarray):
-        raise UserError(
-            f"{sheets['dataset'].source}: `time` is {name!r}, which holds {quoted(values.categories, 3)}. "
-            "It should hold dates, or numbers that rise with time."
-        )
-    ends = np.cumsum([piece.sheet.rows for piece in pieces.values()])
-    return dict(zip(pieces, np.split(values, ends[:-1]), strict=True))
 
 
 def _feature(
@@ -330,24 +257,6 @@ def _check_present(name: str, sheets: dict[Role, Sheet], pieces: dict[Role, Piec
             )
 
 
-def _named(sheet: Sheet, name: str, setting: str, names: Sequence[str] = ()) -> str:
-    """The column that a setting names. Without a header, its number from 1 or its first cell will do too."""
-    names = names or sheet.names
-    name = tidy(name)
-    for spelling in (name, *([] if sheet.headed else [f"column_{name}"])):
-        if pair := matched([spelling], names):
-            return pair[spelling]
-    if sheet.first_row and sheet.first_row.count(name) == 1:
-        return sheet.names[sheet.first_row.index(name)]
-    numeric = sum(other.lstrip("-")[:1].isdigit() for other in names) > len(names) / 2
-    raise UserError(
-        f"{sheet.source}: `{setting}` is {name!r}, but there is no such column.{suggestion(name, names)} "
-        f"The columns are {quoted(names, 30)}."
-        + (" These look like values: if the table has no header row, set `header: false`." if numeric else "")
-        + ("" if sheet.headed else " No header row was found; if there is one, set `header: true`.")
-    )
-
-
 def _narrowed(column: Column, values: Values) -> Values:
     return column.narrowed(values) if isinstance(values, np.ndarray) else values
 
@@ -373,8 +282,4 @@ def _names_rows(piece: Piece) -> bool:
 def _repeating(piece: Piece) -> dict[str, np.ndarray]:
     """The column by its name, if its cells repeat, or if its name says that they may, in other spellings."""
     may_repeat = GROUP_NAME.fullmatch(piece.name) or len(piece.array.unique()) < len(piece.array)
-    return {piece.name: _ids(piece)} if may_repeat else {}
-
-
-def _ids(piece: Piece) -> np.ndarray:
-    return np.array([text.strip() for text in piece.as_stored()], object)
+    return {piece.name: as_names(piece)} if may_repeat else {}

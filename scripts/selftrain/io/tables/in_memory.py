@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from selftrain.core.errors import UserError
+from selftrain.io.formats import ReadOptions
 from selftrain.io.tables.parquet import open_arrow
 from selftrain.io.tables.sheet import Sheet
 
@@ -26,8 +27,8 @@ def arrow_table(frame: pd.DataFrame, source: str) -> pa.Table:
         raise UserError(f"{source} cannot be stored as a table: {error}.") from None
 
 
-def open_frame(frame: pd.DataFrame, source: str) -> Sheet:
-    return open_arrow(ds.dataset(arrow_table(frame, source)), len(frame), source)
+def open_frame(frame: pd.DataFrame, source: str, reading: ReadOptions | None = None) -> Sheet:
+    return open_arrow(ds.dataset(arrow_table(frame, source)), len(frame), source, reading or ReadOptions())
 
 
 def _storable(column: pd.Series) -> pd.Series:

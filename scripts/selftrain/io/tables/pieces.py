@@ -31,6 +31,11 @@ class Piece:
             array = array.dictionary_decode()
         if pa.types.is_large_string(array.type):
             array = array.cast(pa.string())
+        if name in sheet.pictures or "binary" in str(array.type):
+            raise UserError(
+                f"{sheet.source}: the column {name!r} holds {array.type}, not numbers, text or dates. "
+                "Add it to `ignore`."
+            )
         if pa.types.is_nested(array.type):
             raise UserError(f"{sheet.source}: the column {name!r} holds lists, which can only be features.")
         self.sheet, self.name, self.array = sheet, name, array

@@ -30,6 +30,9 @@ class Sheet:
     vectors: list[str] = field(default_factory=list)  # the columns whose cells are lists of numbers
     index: list[str] = field(default_factory=list)  # those that were a DataFrame's index
     categorical: list[str] = field(default_factory=list)  # and those that it held as categories
+    pictures: list[str] = field(default_factory=list)  # the columns whose cells are files' bytes
+    nested: list[str] = field(default_factory=list)  # those with other structures, which cannot be read
+    class_names: dict[str, dict[str, str]] = field(default_factory=dict)  # of the codes in some columns
 
     def __str__(self) -> str:
         return self.source

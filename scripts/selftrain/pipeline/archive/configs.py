@@ -2,6 +2,7 @@
 
 import json
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -9,6 +10,7 @@ import yaml
 from selftrain.core.mappings import from_pairs
 from selftrain.pipeline.archive.provenance import Provenance
 from selftrain.pipeline.config import yaml_file
+from selftrain.pipeline.config.retired import without_retired
 from selftrain.pipeline.results.manifests import Exhibit
 
 _HEADER = "# Rebuilt from the cubes by `selftrain archive`, with every default filled in.\n"
@@ -46,7 +48,7 @@ def config_files(
                 f"{cube.name} and {newest} differ only in case, so the config calls the first {name}."
             )
         by_seed.setdefault(cube.seed, {})[name] = json.loads(
-            json.dumps(settings[cube.folder]), object_hook=from_pairs
+            json.dumps(without_retired(settings[cube.folder])), object_hook=from_pairs
         )
     files = {}
     for rank, seed in enumerate(sorted(by_seed, key=lambda seed: (-len(by_seed[seed]), seed))):
@@ -55,6 +57,20 @@ def config_files(
         for exhibit, spec in specs.items():
             if experiments >= set(spec["experiments"]):
                 document.setdefault(f"{exhibit.kind}s", {})[exhibit.name] = spec
-        text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
-        files[f"config-seed-{seed}.yaml" if rank else "config.yaml"] = _HEADER + text
+        files[f"config-seed-{seed}.yaml" if rank else "config.yaml"] = _text(document)
     return files
+
+
+def _text(document: dict[str, Any]) -> str:
+    return _HEADER + yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def migrate(config: Path) -> None:
+    """Take the settings that no longer exist out of an archive's config."""
+    try:
+        document = yaml.safe_load(config.read_bytes())
+        experiments = {name: without_retired(entry) for name, entry in document["experiments"].items()}
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError, RecursionError):
+        return  # a run will say what is wrong with it
+    if experiments != document["experiments"]:
+        config.write_text(_text(document | {"experiments": experiments}), "utf-8")

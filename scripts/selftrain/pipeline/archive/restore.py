@@ -13,6 +13,7 @@ from selftrain.core.files import file_digest, temporary_beside, write_json
 from selftrain.core.text import size
 from selftrain.io.cube_file import open_cube
 from selftrain.pipeline.archive.bag import MANIFEST, TAG_FILES, shown
+from selftrain.pipeline.archive.configs import migrate
 from selftrain.pipeline.archive.inspection import runnable
 from selftrain.pipeline.archive.reader import Archive, open_archive
 from selftrain.pipeline.archive.verify import check
@@ -131,6 +132,8 @@ def _unpack(archive: Archive, target: Path, places: dict[str, Path], force: bool
         staging = temporary_beside(lock.parent)
         tidy.callback(shutil.rmtree, staging, ignore_errors=True)
         _stage(archive, staging / "bag")
+        for name in (name for name, place in places.items() if len(place.parts) == 1):
+            migrate(staging / "bag" / name)
         _check_target(target, list(places.values()), force)  # it may have changed during a long unpacking
         record = target / _record_of(archive)
         if not trust:

@@ -19,6 +19,7 @@ from selftrain.core.user_code import loader
 from selftrain.pipeline.config import trust, yaml_file
 from selftrain.pipeline.config.assignments import SPELLINGS, assigned
 from selftrain.pipeline.config.locations import studies
+from selftrain.pipeline.config.retired import retired_in, without_retired
 from selftrain.pipeline.config.tasks import TASKS, built_in, get_task
 from selftrain.pipeline.results.manifests import Exhibit
 from selftrain.plots.configured.settings import FigureSpec, Selection, TableSpec
@@ -230,7 +231,10 @@ def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[A
     if not isinstance(entry, dict):
         raise UserError(f"{where} = {_shown(entry)} should be a mapping of settings.")
     place = f"{where}."
-    entry = dict(entry)
+    for key, step in retired_in(entry).items():
+        if entry[key] is not None:  # a restored config has every default filled in
+            raise UserError(f"{place}{key} is no longer a setting: {step}")
+    entry = without_retired(entry)
     common = _validated(_Common, {key: entry.pop(key) for key in COMMON if key in entry}, place)
     code_folder = folder / Path(common.code_folder or "").expanduser()
     references = loader.references(entry | {"task": common.task})

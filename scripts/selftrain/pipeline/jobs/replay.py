@@ -20,6 +20,7 @@ from selftrain.core.user_code import tracker
 from selftrain.io.cube_file import checked, open_cube
 from selftrain.pipeline.config import trust
 from selftrain.pipeline.config.parser import parse_config, respelled
+from selftrain.pipeline.config.retired import without_retired
 from selftrain.pipeline.plan.source import Source
 from selftrain.pipeline.plan.units import Sweep, expand
 from selftrain.pipeline.results.changes import changes
@@ -77,7 +78,8 @@ def sweep_of(cube: xr.Dataset, folder: Path | str | None) -> tuple[Sweep, list[s
     folder = Path(folder or _config_folder(cube, results.parent)).absolute()
     document = json.loads(cube.attrs["config"])
     digests = Digests(results)
-    (settings,) = document["experiments"].values()
+    ((name, stored),) = document["experiments"].items()
+    document["experiments"][name] = settings = without_retired(stored)
     modules = [
         name.partition(":")[0].partition(".")[0] for name in json.loads(cube.attrs.get("user_code", "{}"))
     ]
@@ -90,6 +92,9 @@ def sweep_of(cube: xr.Dataset, folder: Path | str | None) -> tuple[Sweep, list[s
     (sweep,) = expand(parse_config(document, source="cube", folder=folder), Source(), digests, results)
 
     changed = changes(sweep, cube.attrs, digests)
+    changed += [
+        f"a new file: {name}" for name in sweep.inputs if name not in json.loads(cube.attrs["inputs"])
+    ]
     if sweep.own and "user_code" not in cube.attrs:
         changed.append(f"perhaps {', '.join(sweep.own)}, whose code the cube does not record")
     if changed:

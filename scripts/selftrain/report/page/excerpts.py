@@ -11,7 +11,7 @@ import xarray as xr
 
 from selftrain.core.fields import is_number
 from selftrain.core.text import rounded
-from selftrain.io.csv_file import FORMULA_STARTS
+from selftrain.io.csv_file import unguarded
 from selftrain.stats import cubes
 from selftrain.stats.axis_names import without_clashes
 
@@ -24,6 +24,8 @@ TITLES = {
     "summary": "Summary of each setting",
     "tuned_gain": "Gain over a tuned control",
     "gain": "Paired gain",
+    "acceptance": "Rows accepted at each confidence",
+    "rounds": "Score after each round of labeling",
     "scaling": "Scaling fit",
     "best_lam": "Best λ",
 }
@@ -68,12 +70,12 @@ def _excerpt(results: Path, file: str, cube: xr.Dataset) -> Excerpt:
         if not text:
             return NO_VALUE
         if not numeric[name]:
-            return _as_typed(text)
+            return unguarded(text)
         # Rounding an axis value could make two cells look like one.
         return text.removesuffix(".0") if name in axes else _rounded(text)
 
     rows = [[shown(name, record[name]) for name in names] for record in records]
-    return Excerpt(title, file, list(map(_as_typed, names)), list(numeric.values()), rows, count, len(header))
+    return Excerpt(title, file, list(map(unguarded, names)), list(numeric.values()), rows, count, len(header))
 
 
 def _chosen(header: list[str], cube: xr.Dataset, *, is_summary: bool) -> list[str]:
@@ -96,8 +98,3 @@ def _rounded(text: str) -> str:
     if text.lstrip("-").isdigit():
         return text
     return NO_VALUE if math.isnan(float(text)) else rounded(float(text), DIGITS)
-
-
-def _as_typed(text: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from evaluating it."""
-    return text[1:] if text.startswith("'") and text[1:].startswith(FORMULA_STARTS) else text

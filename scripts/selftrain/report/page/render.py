@@ -16,6 +16,7 @@ from selftrain.core.status import Status
 from selftrain.core.text import counted
 from selftrain.plots.previews import LARGE, SMALL
 from selftrain.report.page import origins, verdicts
+from selftrain.report.page.environment import new_environment
 from selftrain.report.page.excerpts import Excerpt, excerpts
 from selftrain.report.page.pictures import Picture, pictures
 from selftrain.report.sections import Narrative
@@ -81,14 +82,7 @@ def render(
 @cache
 def template() -> jinja2.Template:
     """Compiled, with the parts that it imports."""
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = new_environment()
     environment.globals.update(
         badges=verdicts.BADGES, overall=verdicts.overall, effect=verdicts.effect, most_findings=MOST_FINDINGS
     )

@@ -48,13 +48,7 @@ class Embedding:
             texts = [column.name for column in schema.table.columns if column.kind == "text"]
             return network.with_vectors(x, {name: self._of_texts(x[name]) for name in texts})
         items = [x[row] if files is None or files[row] is None else files[row] for row in range(len(x))]
-        keys = [
-            file_digest(item)
-            if isinstance(item, Path)
-            else _digest(repr(item.shape).encode() + item.tobytes())
-            for item in items
-        ]
-        keys = [_digest(f"{key} {schema.bits}".encode()) for key in keys]
+        keys = [_digest(f"{_picture_digest(item)} {schema.bits}".encode()) for item in items]
         return self._vectors(keys, items, partial(pixels.picture, bits=schema.bits or 16))
 
     def _of_texts(self, column: Any) -> np.ndarray:
@@ -111,6 +105,12 @@ class Embedding:
                 pairs = zip(stored["keys"].astype(str).tolist(), stored["vectors"], strict=True)
                 known |= {key: vector for key, vector in pairs if key in wanted}
         return known
+
+
+def _picture_digest(item: Path | bytes | np.ndarray) -> str:
+    if isinstance(item, Path):
+        return file_digest(item)
+    return _digest(item if isinstance(item, bytes) else repr(item.shape).encode() + item.tobytes())
 
 
 def _digest(content: bytes) -> str:

@@ -21,7 +21,12 @@ IMBALANCED = 1.5  # the largest class against the smallest
 
 def is_imbalanced(experiment: Experiment[Cell]) -> bool:
     data = experiment.metadata.data.values()
-    return any(max(summary.counts) >= IMBALANCED * min(summary.counts) for summary in data)
+    return any(are_uneven(each.counts if each.own_counts is None else each.own_counts) for each in data)
+
+
+def are_uneven(counts: list[int]) -> bool:
+    """Judged on the data's own labels, so that no round of labeling changes the metric."""
+    return any(counts) and max(counts) >= IMBALANCED * min(filter(None, counts))
 
 
 class Setup:

@@ -13,7 +13,7 @@ def refuse_mistakes(setup: Setup) -> None:
     from selftrain.semi_supervised.base import Conditions  # it needs NumPy, which other tasks' plans do not
 
     cell, summary, model = setup.cell, setup.summary, setup.model
-    k = sum(count > 0 for count in summary.counts)
+    k = sum(count > 0 for count in summary.training_counts)
     least = k + 1 if model == "lda" else k
     _check_rows(setup, k, least)
     if cell.teacher_error is not None and not setup.is_drawn:
@@ -42,6 +42,11 @@ def _check_rows(setup: Setup, k: int, least: int) -> None:
     cell, summary, N, M = setup.cell, setup.summary, setup.N, setup.M
     trainable = summary.trainable(cell.test_size)
     labeled = sum(summary.counts)
+    if summary.scoring and k < 2:
+        raise UserError(
+            f"The labels of {cell.dataset} that are not test rows have only one class. Fill in another round "
+            "of `selftrain label`."
+        )
     if trainable < k:
         raise UserError(
             f"test_size = {cell.test_size:g} leaves {max(trainable, 0)} of the {labeled} labeled rows of "
@@ -89,7 +94,7 @@ def warnings_of(setup: Setup) -> list[str]:
     test_share = summary.test_rows(cell.test_size) / sum(summary.counts)
     if absent := [name for name, count in zip(summary.classes, summary.counts, strict=True) if not count]:
         warnings.append(f"The classes {absent} occur only among the test rows, so no model can predict them.")
-    elif not summary.test and min(summary.counts) * test_share < 2:
+    elif not (summary.test or summary.scoring) and min(summary.counts) * test_share < 2:
         warnings.append("The rarest class has under two test rows a trial, so its recall says little.")
     return warnings
 

@@ -27,9 +27,7 @@ def redrawn(data: Dataset, rows: Split, key: np.ndarray, *, how: str, N: int) ->
 
     A smaller N takes a prefix. The others join the pool, after the rows that never had a label.
     """
-    is_picked = np.zeros(len(rows.labeled), bool) if data.picked is None else data.picked[rows.labeled]
-    candidates = rows.labeled[~is_picked]
-    order = candidates[np.argsort(uniform(key, (len(data.y),))[candidates], kind="stable")]
+    order = rows.labeled[np.argsort(uniform(key, (len(data.y),))[rows.labeled], kind="stable")]
     chosen = order[:N]
     if how == "by_class":
         y = data.y[order]
@@ -44,7 +42,7 @@ def redrawn(data: Dataset, rows: Split, key: np.ndarray, *, how: str, N: int) ->
                 f"{counts.min()} that a trial has left. Lower N."
             )
     hidden = order[~np.isin(order, chosen)][::-1]
-    return Split(rows.test, np.append(chosen, rows.labeled[is_picked]), np.append(rows.pool, hidden))
+    return Split(rows.test, chosen, np.append(rows.pool, hidden))
 
 
 def mixed(pool: np.ndarray, is_outside: np.ndarray, share: float) -> np.ndarray:

@@ -14,6 +14,7 @@ from selftrain.core.syntax import load
 from selftrain.core.user_code import loader
 from selftrain.io import downloads
 from selftrain.io.formats import ReadOptions, companions
+from selftrain.io.labeling.paths import LabelPaths, default_name
 from selftrain.semi_supervised import algorithms, sizes
 from selftrain.semi_supervised.encoders.lookup import SUGGESTED, find_encoder
 from selftrain.semi_supervised.models import names
@@ -77,40 +78,17 @@ class InputMetadata:
 
 
 def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Experiment[Cell]:
+    experiment = _with_labels_file(experiment)
     base = experiment.base
     data = {}
     paths = {}
     files: dict[str, Path] = {}
-    in_cache = set()  # no files of the user's: an archive need not ask for them
     how = {name: getattr(base, name) for name in READING}
     encoder = find_encoder(base.encoder, experiment.folder, digest) if base.encoder else None
     if encoder and encoder["revision"] is None:
         files[str(base.encoder)] = Path(encoder["name"])
     for dataset in experiment.values("dataset"):
-        typed = {
-            "dataset": None if dataset in BUILT_IN else dataset,
-            "unlabeled": base.unlabeled,
-            "test": base.test,
-            "previous_export": base.previous_export,
-        }
-        roles: dict[str, Any] = {}
-        inputs = {}
-        for role, name in typed.items():
-            if not name:
-                continue
-            roles[role] = inputs[name] = path = experiment.folder / Path(name).expanduser()
-            if dataset == "two_gaussians":
-                raise UserError(
-                    f"{role} = {name} cannot go with dataset = two_gaussians, which draws its own rows."
-                )
-            if role == "dataset" and name in downloads.DATASETS and not path.exists():
-                roles[role] = inputs[name] = downloads.downloaded(name)
-                in_cache.add(name)
-            elif not path.exists():
-                named = ", ".join([*BUILT_IN, *downloads.DATASETS])
-                hint = f" These need none: {named}." if role == "dataset" else ""
-                raise UserError(f"{role} = {name}: there is no file or folder {path}.{hint}")
-            inputs |= {str(Path(name).with_name(other.name)): other for other in companions(path)}
+        roles, inputs = input_files(experiment, dataset)
         reading = ReadOptions.of(roles | how)
         try:
             if dataset == "two_gaussians":
@@ -120,9 +98,12 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
         except UserError as error:
             raise UserError(f"dataset = {dataset}: {error}") from None
         if encoder:
-            summary = _encoded(summary, encoder, [*map(digest, inputs.values())], f"encoder = {base.encoder}")
+            sources = [path for role, path in roles.items() if role != "labels_file"]
+            picture_files = [*map(digest, sources), summary.pictures_digest]
+            summary = _encoded(summary, encoder, picture_files, f"encoder = {base.encoder}")
         data[dataset], paths[dataset] = summary, {role: str(path) for role, path in roles.items()}
-        files |= {name: path for name, path in inputs.items() if name not in in_cache}
+        # A download is no file of the user's, and an archive need not ask for it.
+        files |= {name: path for name, path in inputs.items() if not _is_download(name, experiment)}
     torch_models = {model for model in experiment.values("model") if _uses_torch(model, experiment)}
     known = InputMetadata(data, paths, how, encoder, torch_models, _signatures(experiment))
     experiment = replace(experiment, files=files, metadata=known)
@@ -130,15 +111,68 @@ def prepare(experiment: Experiment[Cell], digest: Callable[[Path], str]) -> Expe
     return experiment
 
 
-def _encoded(summary: DataSummary, encoder: dict[str, Any], files: list[str], place: str) -> DataSummary:
-    """Pictures are read again at the encoder's size, so their `files` are in the content."""
-    if summary.kind != encoder["takes"] or (summary.kind == "table" and not summary.texts):
+def _with_labels_file(experiment: Experiment[Cell]) -> Experiment[Cell]:
+    """The one that `selftrain label` has written, unless the config names another."""
+    name = experiment.base.labels_file or default_name(experiment.name)
+    if not experiment.base.labels_file and not (experiment.folder / name).exists():
+        return experiment
+    if len(experiment.values("dataset")) > 1:
+        raise UserError(
+            f"dataset is a list, but {name} labels the rows of one. Give each its own experiment."
+        )
+    return replace(experiment, base=experiment.cell({"labels_file": name}))
+
+
+def input_files(experiment: Experiment[Cell], dataset: str) -> tuple[dict[str, Any], dict[str, Path]]:
+    """The paths that the settings name, by setting; and all the files that are read, by name."""
+    base = experiment.base
+    typed = {
+        "dataset": None if dataset in BUILT_IN else dataset,
+        "unlabeled": base.unlabeled,
+        "test": base.test,
+        "labels_file": base.labels_file,
+    }
+    roles = {}
+    inputs = {}
+    for role, name in typed.items():
+        if not name:
+            continue
+        if dataset == "two_gaussians":
+            raise UserError(
+                f"{role} = {name} cannot go with dataset = two_gaussians, which draws its own rows."
+            )
+        path = experiment.folder / Path(name).expanduser()
+        if role == "dataset" and _is_download(name, experiment):
+            roles[role] = inputs[name] = downloads.downloaded(name)
+            continue
+        if not path.exists():
+            named = ", ".join([*BUILT_IN, *downloads.DATASETS])
+            hint = f" These need none: {named}." if role == "dataset" else ""
+            raise UserError(f"{role} = {name}: there is no file or folder {path}.{hint}")
+        roles[role] = inputs[name] = path
+        others = [LabelPaths.of(path).rounds] if role == "labels_file" else companions(path)
+        inputs |= {str(Path(name).with_name(other.name)): other for other in others if other.exists()}
+    return roles, inputs
+
+
+def _is_download(name: str, experiment: Experiment[Cell]) -> bool:
+    return name in downloads.DATASETS and not (experiment.folder / name).exists()
+
+
+def check_encoder(encoder: dict[str, Any], kind: str, texts: int, place: str) -> None:
+    """Refuse one that does not suit data of this kind, with so many columns of text."""
+    if kind != encoder["takes"] or (kind == "table" and not texts):
         if encoder["takes"] == "images":
             wanted = "images"
         else:
             wanted = "a table with a column of free text, which `types` can name"
-        hint = f" For images, try {SUGGESTED['images']}." if summary.kind == "images" else ""
+        hint = f" For images, try {SUGGESTED['images']}." if kind == "images" else ""
         raise UserError(f"{place} takes {wanted}, and the dataset is no such thing.{hint}")
+
+
+def _encoded(summary: DataSummary, encoder: dict[str, Any], files: list[str], place: str) -> DataSummary:
+    """Pictures are read again at the encoder's size, so their `files` are in the content."""
+    check_encoder(encoder, summary.kind, summary.texts, place)
     if summary.kind == "images":
         return replace(
             summary,

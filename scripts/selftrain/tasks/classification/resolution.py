@@ -75,7 +75,7 @@ def _with_classes_withheld(experiment: Experiment[Cell]) -> Experiment[Cell]:
     data = {}
     for dataset, summary in experiment.metadata.data.items():
         k = len(summary.classes)
-        if summary.unlabeled or summary.picked:
+        if summary.unlabeled or summary.own_counts is not None:
             raise UserError(
                 f"pool_outside needs the class of every row, and {dataset} has rows without a label."
             )
@@ -111,7 +111,7 @@ def _with_numbers_for_N(experiment: Experiment[Cell]) -> Experiment[Cell]:
     values: list[Any] = []
     for N in experiment.values("N"):
         if N == "all":
-            if lacking := [name for name, summary in data.items() if not summary.unlabeled]:
+            if lacking := [name for name, summary in data.items() if not summary.has_pool]:
                 raise UserError(
                     f"N is required, since no row of {lacking[0]} is unlabeled.\n"
                     "Set N to the number of labels to use; the other rows join the pool with their "

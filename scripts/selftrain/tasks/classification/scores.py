@@ -8,11 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from selftrain.semi_supervised import calibration
 from selftrain.semi_supervised.models import names
 from selftrain.semi_supervised.models.classical import ClassicalLearner, Linear
 from selftrain.semi_supervised.models.learner import Fitted, TrainingSet, predicted
+from selftrain.semi_supervised.sampling import at_most
+from selftrain.semi_supervised.sizes import CONFIDENCES
 from selftrain.semi_supervised.trial import Trial
 from selftrain.tasks.classification.gaussians import exact_recall
+
+MOST_CALIBRATED = 1000  # test rows
 
 
 class Score(NamedTuple):
@@ -20,6 +25,7 @@ class Score(NamedTuple):
     balanced_accuracy: float
     recall: np.ndarray  # (classes,), NaN for a class without test rows
     guesses: np.ndarray  # (test rows,) the class that each is given
+    scores: np.ndarray  # (test rows, classes) log-probabilities
     exact: bool = False
 
 
@@ -28,14 +34,14 @@ def score(model: Fitted, trial: Trial) -> Score:
     scores = model.scores(x)
     guesses = predicted(model, x, scores)
     if np.isnan(scores).any() or not len(y):  # an export has no test rows
-        return Score(math.nan, math.nan, np.full(k, np.nan), guesses)
+        return Score(math.nan, math.nan, np.full(k, np.nan), guesses, scores)
     if trial.features is None and isinstance(model, Linear):
         recall = exact_recall(model.weights, model.bias)
-        return Score(recall.mean(), recall.mean(), recall, guesses, exact=True)
+        return Score(recall.mean(), recall.mean(), recall, guesses, scores, exact=True)
     hits = guesses == y
     sizes = np.bincount(y, minlength=k)
     recall = np.bincount(y, hits, k) / np.where(sizes > 0, sizes, np.nan)
-    return Score(hits.mean(), float(np.nanmean(recall)), recall, guesses)
+    return Score(hits.mean(), float(np.nanmean(recall)), recall, guesses, scores)
 
 
 def confusion(scored: Score, trial: Trial) -> np.ndarray:
@@ -43,6 +49,26 @@ def confusion(scored: Score, trial: Trial) -> np.ndarray:
     k = len(trial.classes)
     counts = np.bincount(trial.test.y * k + scored.guesses, minlength=k * k).reshape(k, k).astype(np.float32)
     return counts * np.float32(np.nan) if math.isnan(scored.accuracy) else counts
+
+
+def acceptance(scored: Score, y: np.ndarray) -> dict[str, np.ndarray]:
+    """How many test rows reach each confidence, and how many of those are right.
+
+    Confidence is calibrated by an export's rule, with the test rows in the place of its held-out ones.
+    """
+    if math.isnan(scored.accuracy):
+        return dict.fromkeys(("accepted", "accepted_right"), np.full(len(CONFIDENCES), np.nan, np.float32))
+    is_right = scored.guesses == y
+    some = at_most(MOST_CALIBRATED, np.arange(len(y)))
+    accuracy = (is_right[some].sum() + 0.5) / (len(some) + 1)
+    weights = np.full(len(some), 1 / len(some))
+    rule = calibration.fitted(scored.scores[some], scored.guesses[some], is_right[some], weights, accuracy)
+    confidence = rule.probabilities(scored.scores)[np.arange(len(y)), scored.guesses]
+    is_accepted = confidence >= np.array(CONFIDENCES)[:, None]
+    return {
+        "accepted": is_accepted.sum(axis=1, dtype=np.float32),
+        "accepted_right": (is_accepted & is_right).sum(axis=1, dtype=np.float32),
+    }
 
 
 def logistic_scores(trial: Trial, pool_shares: np.ndarray) -> dict[str, float]:
@@ -89,6 +115,11 @@ def gain_error(
         return error
     sums = np.bincount(np.unique(blocks, return_inverse=True)[1], terms)
     return max(error, math.sqrt((sums @ sums) * len(sums) / max(len(sums) - 1, 1)))
+
+
+def padded(error: float, rows: int) -> float:
+    """A `gain_error` with one more row in favour of each model, so that a few rows never look certain."""
+    return math.hypot(error, math.sqrt(2) / (rows + 2))
 
 
 def decay_rate(losses: list[float]) -> float:

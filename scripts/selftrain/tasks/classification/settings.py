@@ -73,7 +73,7 @@ class ClassificationSettings(Settings):
     encoder: Text | None = None
     groups: Text | None = "auto"
     time: Text | None = None
-    previous_export: Text | None = None
+    labels_file: Text | None = None
     test_size: Annotated[Positive, AfterValidator(_share_or_count)] = 0.25
     M: Count | Literal["all"] = "all"
     N: Literal["all"] | Annotated[PositiveCount, or_rule("classes", example="4*classes"), AS_GIVEN] = "all"

@@ -6,7 +6,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
@@ -15,9 +15,10 @@ from selftrain.core.errors import UserError
 from selftrain.core.text import counted
 from selftrain.io.dataset import UNLABELED, Dataset
 from selftrain.io.formats import TABLES, ReadOptions
-from selftrain.io.loader import load_dataset, split_warnings
+from selftrain.io.loader import checked, read_files, split_warnings
 from selftrain.io.parts import Log, quoted
 from selftrain.io.sources import checked_format, within_memory
+from selftrain.io.tables.opening import open_sheet
 from selftrain.semi_supervised.encoders.lookup import INSTALL, SUGGESTED
 
 TARGET_NAMES = ("label", "labels", "class", "target", "y", "outcome", "class_label", "diagnosis", "species")
@@ -33,14 +34,23 @@ MOST_LABELED = {"table": 2000, "vectors": 2000, "images": 500}
 MOST_UNLABELED = {"table": 20_000, "vectors": 20_000, "images": 4000}
 
 
-def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, list[str]]:
-    """The text of a config.yaml for the current folder, and sentences on how the data was read.
+class Starter(NamedTuple):
+    text: str  # of config.yaml
+    sentences: list[str]  # on how the data was read
+    needs_labels: bool  # whether there are too few to run it
 
-    `chosen` are settings of `Reading`, as a config has them.
-    """
+
+class _Sweep(NamedTuple):
+    N: int | str
+    M: list[int] | int | str
+    sentence: str = ""
+
+
+def starter_config(path: Path, target: str | None, **chosen: Any) -> Starter:
+    """For the current folder. `chosen` are settings of `ReadOptions`, as a config has them."""
     reading = ReadOptions.of({"dataset": path, "groups": "auto"} | chosen)
     sentences = []
-    is_table = checked_format(path, "dataset") in TABLES
+    is_table = checked_format(path, "dataset") in set(TABLES) - {"texts"}
     if target is None and is_table:
         with within_memory(path):
             target = _guess_target(path, reading)
@@ -48,12 +58,22 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
         sentences.append(f"{prefix}The column {target!r} is taken as the label; --target chooses another.")
     if target is not None:
         reading = replace(reading, target=target)
-    data = load_dataset(reading)
+    data, parts = read_files(reading)
+    is_unlabeled = _has_too_few_labels(data)
+    if not is_unlabeled:
+        data = checked(data, parts, reading)
+    elif not data.is_own_label.any():
+        is_new = parts[0].sheet and parts[0].labels is None
+        sentences.append(
+            f"There is no column {target!r}, so no row has a label yet."
+            if is_new
+            else "No row has a label yet."
+        )
     if data.groups_name:
         chosen = chosen | {"groups": data.groups_name}
-    N, M, uses_all = _sweep(data, path)
+    sweep = _first_sweep(data) if is_unlabeled else _sweep(data, path)
     try:
-        warnings = [*data.warnings, *split_warnings(data)]
+        warnings = [*data.warnings, *([] if is_unlabeled else split_warnings(data))]
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 
@@ -70,11 +90,8 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
         (f"{key}: {_flow(value)}", "") for key, value in chosen.items() if value not in ("auto", None, [])
     ]
     settings += [
-        (
-            f"N: {'all' if uses_all else N}",
-            "labeled rows to train on; any others join the pool, their labels hidden",
-        ),
-        (f"M: {M}", "unlabeled rows; a list is swept"),
+        (f"N: {sweep.N}", "labeled rows to train on; any others join the pool, their labels hidden"),
+        (f"M: {sweep.M}", "unlabeled rows; a list is swept"),
         (f"trials: {5 if images else 10}", "random splits; more narrow the intervals"),
     ]
     settings.append(
@@ -98,6 +115,7 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
             settings.append((f"# {key}: {example}", remark))
     settings.append(("# unlabeled: FILE", "more rows without labels"))
     lines = [
+        *(["# Label some rows with `selftrain label`, round by round."] if is_unlabeled else []),
         "# Run this with `selftrain run`. Edit it and run again: only what has changed is computed.",
         "",
         "seed: 0",
@@ -107,13 +125,11 @@ def starter_config(path: Path, target: str | None, **chosen: Any) -> tuple[str, 
         *(f"    {setting:<28}  # {remark}" if remark else f"    {setting}" for setting, remark in settings),
     ]
     sentences += _description(data, path)
-    sentences.append(f"The sweep trains on {N:,} labeled rows and up to {M[-1]:,} unlabeled ones.")
-    return "\n".join(lines) + "\n", sentences + [f"warning: {warning}" for warning in warnings]
+    sentences += [*filter(None, [sweep.sentence]), *(f"warning: {warning}" for warning in warnings)]
+    return Starter("\n".join(lines) + "\n", sentences, needs_labels=is_unlabeled)
 
 
 def _guess_target(path: Path, reading: ReadOptions) -> str:
-    from selftrain.io.tables.assembly import open_sheet
-
     sheet = open_sheet(path, reading, Log())
     names = sheet.names
     if not sheet.headed:  # The last column if it can hold classes, or else the only one that can.
@@ -131,14 +147,29 @@ def _guess_target(path: Path, reading: ReadOptions) -> str:
     if len(usual_names) == 1 or (usual_names and usual_names[0].casefold() == "label"):
         return usual_names[0]
     raise UserError(
-        f"{path}: it is unclear which column holds the labels. Name it with --target COLUMN. "
+        f"{path}: it is unclear which column holds the labels. Name it with --target COLUMN, or give a new "
+        "name there if no row has a label yet. "
         f"The columns are {quoted(names, 30)}. "
         + ("If these are values, add --header false." if sheet.headed else "The table has no header row.")
     )
 
 
-def _sweep(data: Dataset, path: Path) -> tuple[int, list[int], bool]:
-    """N, up to three values of M that are a factor of three apart, and whether N takes every label."""
+def _has_too_few_labels(data: Dataset) -> bool:
+    """Whether the data has unlabeled rows, and no run is possible until more of them are labeled."""
+    labels = data.y[data.is_own_label]
+    available = len(labels) - (0 if data.is_test.any() else round(TEST_SHARE * len(labels)))
+    classes = len(np.unique(labels))
+    return UNLABELED in data.y and (classes < 2 or available < classes)
+
+
+def _first_sweep(data: Dataset) -> _Sweep:
+    """For data that is yet to be labeled. It holds however many labels there will be."""
+    most = MOST_UNLABELED[data.kind]
+    return _Sweep("all", most if np.count_nonzero(data.y == UNLABELED) > 1.5 * most else "all")
+
+
+def _sweep(data: Dataset, path: Path) -> _Sweep:
+    """With up to three values of M that are a factor of three apart."""
     unlabeled = int((data.y == UNLABELED).sum())
     labeled = len(data.y) - unlabeled - int(data.is_test.sum())
     available = labeled if data.is_test.any() else labeled - round(TEST_SHARE * labeled)
@@ -156,7 +187,9 @@ def _sweep(data: Dataset, path: Path) -> tuple[int, list[int], bool]:
     pool = unlabeled + available - N
     largest = min(pool, MOST_UNLABELED[data.kind])
     smaller = {_rounded(largest // factor) for factor in (3, 9)}
-    return N, [*sorted(size for size in smaller if size >= classes), largest], available == N
+    M = [*sorted(size for size in smaller if size >= classes), largest]
+    sentence = f"The sweep trains on {N:,} labeled rows and up to {largest:,} unlabeled ones."
+    return _Sweep("all" if available == N else N, M, sentence)
 
 
 def _rounded(count: int) -> int:
@@ -167,7 +200,7 @@ def _rounded(count: int) -> int:
 def _description(data: Dataset, path: Path) -> list[str]:
     unlabeled = int((data.y == UNLABELED).sum())
     test = int(data.is_test.sum())
-    counts = np.bincount(data.y[(data.y != UNLABELED) & ~data.is_test])
+    counts = np.bincount(data.y[(data.y != UNLABELED) & ~data.is_test], minlength=len(data.classes))
     noun = "images" if data.kind == "images" else "rows"
     shown = [f"{name} ({count:,})" for name, count in zip(data.spellings, counts, strict=True)]
     sentences = [
@@ -177,8 +210,10 @@ def _description(data: Dataset, path: Path) -> list[str]:
             if test
             else f" and {unlabeled:,} unlabeled."
         ),
-        f"There are {len(shown)} classes: {', '.join(shown[:20])}{', …' if len(shown) > 20 else '.'}",
     ]
+    if shown:
+        opening = f"There are {len(shown)} classes" if len(shown) > 1 else "There is 1 class"
+        sentences.append(f"{opening}: {', '.join(shown[:20])}{', …' if len(shown) > 20 else '.'}")
     if data.schema.table:
         for kind, noun in KIND_NOUNS.items():
             if names := [column.name for column in data.schema.table.columns if column.kind == kind]:

@@ -15,6 +15,7 @@ from selftrain.tasks.classification import checks, costs, preparation, resolutio
 from selftrain.tasks.classification.cell_setup import Setup, is_imbalanced
 from selftrain.tasks.classification.settings import ClassificationSettings as Cell
 from selftrain.tasks.classification.variables import (
+    ACCEPTANCE,
     BOUNDS,
     CONFUSION,
     DESCRIBED,
@@ -34,11 +35,11 @@ class Classification(Task[Cell]):
     trials = 10
     tunable = False
     never_axes = frozenset(
-        {"unlabeled", "test", "previous_export", "encoder", "history", "withheld", *preparation.READING}
+        {"unlabeled", "test", "labels_file", "encoder", "history", "withheld", *preparation.READING}
     )
     always_axes = tuple(SELF_TRAINING_AXES)
     rules = ("N",)
-    paths = ("dataset", "unlabeled", "test", "previous_export", "encoder")
+    paths = ("dataset", "unlabeled", "test", "labels_file", "encoder")
     added: ClassVar = {
         "labels_drawn": "stratified",
         "label_noise": 0,
@@ -133,6 +134,8 @@ class Classification(Task[Cell]):
             variables += ON_THE_POOL
         labels: dict[str, list[Any]] = {"class": sorted(set(map(kind, classes)))}
         if not all(setup.is_drawn for setup in setups):
+            variables += ACCEPTANCE
+            labels["confidence"] = list(sizes.CONFIDENCES)
             variables += [name for name in LOGISTIC if name.removeprefix("logistic_") in variables]
         if len(labels["class"]) <= sizes.MOST_CONFUSED:
             variables += CONFUSION
@@ -201,8 +204,11 @@ def _as_configured(text: str, experiment: Experiment[Cell]) -> str:
 
 def _constants(setup: Setup) -> dict[str, float]:
     summary, test_size = setup.summary, setup.cell.test_size
-    fixed = summary.test > 0 or summary.timed
-    ratio = (setup.N if fixed else summary.test_rows(test_size)) / summary.trainable(test_size)
+    fixed = summary.test > 0 or summary.timed or any(summary.scoring)
+    if fixed:
+        ratio = setup.N / summary.trainable(test_size)
+    else:
+        ratio = summary.test_rows(test_size) / max(summary.trainable(test_size) - summary.chosen, 1)
     return {
         "lam_used": setup.algorithm.labeled_weight(setup.N, setup.M),
         "test_ratio": 0 if setup.is_drawn else ratio,

@@ -29,16 +29,18 @@ from selftrain.semi_supervised.models.learner import (
     predicted,
 )
 from selftrain.semi_supervised.models.specification import ModelSpec
-from selftrain.semi_supervised.sizes import GAUSSIAN_TEST, MOST_CONFUSED
+from selftrain.semi_supervised.sizes import CONFIDENCES, GAUSSIAN_TEST, MOST_CONFUSED
 from selftrain.semi_supervised.trial import Rows, Trial
 from selftrain.tasks.classification import gaussians
 from selftrain.tasks.classification.initialize import labeled_only_model
 from selftrain.tasks.classification.scores import (
     Score,
+    acceptance,
     confusion,
     decay_rate,
     gain_error,
     logistic_scores,
+    padded,
     score,
     with_shares,
 )
@@ -75,7 +77,7 @@ def train(batch: Batch) -> Output:
     results = []
     for unit in units(batch):
         results.append(unit.metrics | {"collapsed": unit.collapsed})
-        labels = {"class": unit.rows.classes, "predicted": unit.rows.classes}
+        labels = {"class": unit.rows.classes, "predicted": unit.rows.classes, "confidence": list(CONFIDENCES)}
         del unit  # or two trials' rows would be in memory at once
     pieces = list(batch.ended)
     if results:
@@ -103,9 +105,11 @@ def _trial_units(batch: Batch, position: int, cells: list[int], spec: ModelSpec)
     learner = spec.learner(trial)
     labeled_only = labeled_only_model(batch, position, learner, trial)
     baseline = score(labeled_only, trial)
-    estimator = ShareEstimator(*trial.sampled, len(trial.classes))
+    estimator = ShareEstimator(*trial.labeled, len(trial.classes))
     pool_shares = _pool_shares(trial, batch.shared["known_shares"], estimator)
-    logistic = logistic_scores(trial, pool_shares)
+    yardsticks: dict[str, Any] = {**logistic_scores(trial, pool_shares)}
+    if trial.features is not None:
+        yardsticks |= {f"baseline_{name}": rows for name, rows in acceptance(baseline, trial.test.y).items()}
     shares_among_first = cache(lambda rows: estimator.shares_in(trial.pool.x[:rows]))
     on_pool = cache(lambda rows: _classes(labeled_only, trial.pool.x[:rows]))
 
@@ -129,7 +133,7 @@ def _trial_units(batch: Batch, position: int, cells: list[int], spec: ModelSpec)
             with at_unit(place, number):
                 fitted = algorithm.fit(*trial.labeled, trial.pool.x[:M], teacher, context)
 
-            metrics = _metrics(trial, fitted, baseline, pool_shares) | logistic
+            metrics = _metrics(trial, fitted, baseline, pool_shares) | yardsticks
             if settings["history"]:
                 metrics |= _histories(fitted.history_, settings["history"])
             first = baseline if fitted.teacher_ is labeled_only else score(fitted.teacher_, trial)
@@ -183,7 +187,6 @@ def _context(
         train=train_model,
         stream=partial(stream_key, batch.seed, number),
         estimated_shares=shares,
-        is_random=trial.is_random,
         pool_labels=trial.pool.y[:M],
         risk=lambda model: 1 - score(model, trial).accuracy,
         draw_rows=draw_rows if trial.features is None else None,
@@ -212,6 +215,7 @@ def _metrics(trial: Trial, fitted: Algorithm, baseline: Score, pool_shares: np.n
     final = score(fitted.model_, trial)
     y = trial.test.y
     blocks = blocks_of(trial.features.data, trial.split.test) if trial.features and trial.split else None
+    is_from_pool = trial.features is not None and len(trial.features.data.scoring_rows)
     change = (final.guesses == y).astype(float) - (baseline.guesses == y)
     metrics: dict[str, Any] = {
         "accuracy": final.accuracy,
@@ -226,7 +230,10 @@ def _metrics(trial: Trial, fitted: Algorithm, baseline: Score, pool_shares: np.n
         "pool_accuracy": pool_shares,
     }
     for name, weights in weightings.items():
-        metrics[f"{name}_gain_se"] = 0.0 if final.exact else gain_error(change, y, blocks, weights)
+        error = 0.0 if final.exact else gain_error(change, y, blocks, weights)
+        metrics[f"{name}_gain_se"] = padded(error, len(y)) if is_from_pool else error
+    if trial.features is not None:
+        metrics |= acceptance(final, y)
     if len(trial.classes) <= MOST_CONFUSED:
         metrics["confusion"] = confusion(final, trial)
     diverged = fitted.status_ == Status.DIVERGED or np.isnan(final.accuracy)
@@ -234,7 +241,7 @@ def _metrics(trial: Trial, fitted: Algorithm, baseline: Score, pool_shares: np.n
         metrics = {name: value * np.nan for name, value in metrics.items()}
     if "confusion" in metrics:
         metrics["baseline_confusion"] = confusion(baseline, trial)
-    labeled = np.bincount(trial.sampled.y, minlength=len(pool_shares)) / len(trial.sampled.y)
+    labeled = np.bincount(trial.labeled.y, minlength=len(pool_shares)) / len(trial.labeled.y)
     return metrics | {
         "baseline_accuracy": baseline.accuracy,
         "baseline_balanced_accuracy": baseline.balanced_accuracy,

@@ -48,6 +48,18 @@ CONFUSION = {
 }
 
 
+def _by_confidence(words: str) -> Variable:
+    return Variable(words, dims=("confidence",), dtype="float32")
+
+
+ACCEPTANCE = {
+    "accepted": _by_confidence("test rows with at least this confidence"),
+    "accepted_right": _by_confidence("right ones among them"),
+    "baseline_accepted": _by_confidence("test rows with at least this confidence, labeled-only"),
+    "baseline_accepted_right": _by_confidence("right ones among them, labeled-only"),
+}
+
+
 def _history(words: str, of: str) -> Variable:
     return Variable(words, dims=("iteration",), attrs={"history_of": of, "better": "higher", "valid_max": 1})
 
@@ -93,6 +105,7 @@ DESCRIBED = {
     **ON_THE_POOL,
     **LOGISTIC,
     **CONFUSION,
+    **ACCEPTANCE,
     **BOUNDS,
     **HISTORY,
     **OF_PSEUDO_LABELS,

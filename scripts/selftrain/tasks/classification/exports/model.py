@@ -1,4 +1,7 @@
-"""An export, ready to be applied. Format 1 has no schema.json, so its schema is pieced together."""
+"""An export, ready to be applied. Format 1 has no schema.json, so its schema is pieced together.
+
+Formats 1 and 2 have no unusual.joblib.
+"""
 
 import json
 import os
@@ -21,9 +24,10 @@ from selftrain.io.schema import Schema
 from selftrain.io.tables.assembly import NUMBER_OR_DATE
 from selftrain.semi_supervised.features import CHUNK
 from selftrain.semi_supervised.models.estimators import log_probabilities, predictions
+from selftrain.semi_supervised.unusual import UnusualRows
 
-FORMAT = 2
-SCHEMA = "schema.json"
+FORMAT = 3
+SCHEMA, UNUSUAL = "schema.json", "unusual.joblib"
 
 
 def write_schema(
@@ -89,6 +93,7 @@ class Export:
         self.spellings: list[str] = record.get("spellings") or [*map(str, self.classes)]
         self.encoder: dict[str, Any] | None = record.get("encoder")
         self.embedder = steps[-2].func if self.encoder and steps is not None else None
+        self.unusual = UnusualRows(**joblib.load(folder / UNUSUAL)) if (folder / UNUSUAL).exists() else None
         self.id: str | None = record.get("id")
         if record:
             table = record["table"] and Table.of(record["table"])

@@ -12,7 +12,7 @@ from selftrain.core.errors import UserError, first_line
 from selftrain.core.files import file_digest, replacing
 from selftrain.core.text import counted
 from selftrain.io.csv_file import write_csv
-from selftrain.io.formats import ReadOptions, format_of
+from selftrain.io.formats import ReadOptions
 from selftrain.io.parts import Log, quoted
 from selftrain.io.sources import within_memory
 from selftrain.tasks.classification.exports.model import Export
@@ -22,16 +22,20 @@ _FIRST_COLUMNS = ["id", "label", "confidence"]
 
 
 def predict(model: Path, data: Path, reading: ReadOptions, log: Log) -> pd.DataFrame:
-    """`id`, `label`, `confidence` and each class's probability, for every row of a raw file or folder."""
+    """`id`, `label`, `confidence`, each class's probability and `unusual`, for every row of raw data."""
     export = Export(model)
     with within_memory(data):
-        x, ids = export.schema.apply(data, replace(reading, id=reading.id or export.id), log)
-        labels, probabilities = export.apply(_embedded(export, x, ids, data) if export.encoder else x)
+        x, ids, files = export.schema.apply(data, replace(reading, id=reading.id or export.id), log)
+        if export.encoder:
+            x = _embedded(export, x, files)
+        labels, probabilities = export.apply(x)
+        unusual = export.unusual.among(x) if export.unusual else pd.array([None] * len(ids), "boolean")
     each = pd.DataFrame(probabilities, columns=[f"p_{name}" for name in export.spellings])
-    return pd.concat([table_of(ids, export.spellings, labels, probabilities, log), each], axis=1)
+    table = table_of(ids, export.spellings, labels, probabilities, log)
+    return pd.concat([table, each], axis=1).assign(unusual=unusual)
 
 
-def _embedded(export: Export, x: Any, ids: np.ndarray, data: Path) -> Any:
+def _embedded(export: Export, x: Any, files: np.ndarray | None) -> Any:
     """By the code that the export carries, since its model has learnt from that code's vectors."""
     from selftrain.core.devices import on_device
     from selftrain.semi_supervised.encoders.embeddings import Embedding
@@ -52,8 +56,6 @@ def _embedded(export: Export, x: Any, ids: np.ndarray, data: Path) -> Any:
         raise UserError(f"{place} is missing. Restore that folder, or export again.")
     if digest != encoder["digest"]:
         raise UserError(f"{place} has changed since the export. Restore it, or export again.")
-    folder = data if data.is_dir() else data.parent
-    files = np.array([folder / name for name in ids], object) if format_of(data) == "images" else None
     if "picture" not in carried and isinstance(x, np.ndarray) and x.shape[-1] in (2, 4):
         x = x[..., :-1]  # an export from before `picture` was carried ignores an array's transparency
 
@@ -111,6 +113,7 @@ def may_replace(path: Path) -> bool:
             return False
     except (OSError, ValueError):
         return False
+    table = table.drop(columns="unusual", errors="ignore")
     if list(table)[:3] != _FIRST_COLUMNS or not all(str(name).startswith("p_") for name in list(table)[3:]):
         return False
     for label, rows in table.groupby("label", dropna=False) if table.shape[1] > 3 else ():

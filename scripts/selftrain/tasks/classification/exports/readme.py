@@ -53,5 +53,6 @@ def usage(schema: Schema, *, neural: bool, preprocessed: bool, encoder: str | No
         f"Without selftrain, use this code. `rows` is {rows}.",
         "\n".join(["```python", *code, "```"]),
         f"Saved with Python {platform.python_version()}, {', '.join(libraries)}. "
-        "`confidence` is the chance that a label is right, as estimated from held-out labels.",
+        "`confidence` is the chance that a label is right, as estimated from held-out labels. `unusual` "
+        "marks a row that is far from the training rows, whose label and confidence say little.",
     ]

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -17,7 +18,6 @@ from selftrain.core.status import Status
 from selftrain.core.syntax import load
 from selftrain.core.text import cell_name
 from selftrain.core.user_code.loader import is_user_code
-from selftrain.io import label_requests
 from selftrain.io.columns.frames import Cleaner
 from selftrain.io.dataset import UNLABELED, Dataset
 from selftrain.io.loader import load_dataset
@@ -33,11 +33,11 @@ from selftrain.semi_supervised.models.estimators import Calibration, Named
 from selftrain.semi_supervised.models.forest import Forest
 from selftrain.semi_supervised.models.learner import Fitted, model_seed
 from selftrain.semi_supervised.noisy_labels import BoundedAlgorithm
+from selftrain.semi_supervised.unusual import UnusualRows
 from selftrain.stats import cubes
 from selftrain.tasks.classification.data import as_learnt_from, read_options
 from selftrain.tasks.classification.exports import portable, predictions
-from selftrain.tasks.classification.exports.label_next import ask
-from selftrain.tasks.classification.exports.model import SCHEMA, Export, write_schema
+from selftrain.tasks.classification.exports.model import SCHEMA, UNUSUAL, Export, write_schema
 from selftrain.tasks.classification.exports.readme import HEADING, usage
 from selftrain.tasks.classification.report.answer.advice import prefers_self_training, verdict_words
 from selftrain.tasks.classification.report.answer.datasets import by_dataset, coordinate_for
@@ -46,7 +46,7 @@ from selftrain.tasks.classification.trials import model_of
 
 FILES = (
     *("model.joblib", "model.pt2", "preprocessing.joblib", "classes.json", SCHEMA),
-    *("predictions.csv", "predictions.parquet", label_requests.TABLE, label_requests.RECORD, "README.md"),
+    *("predictions.csv", "predictions.parquet", UNUSUAL, "README.md"),
 )
 
 
@@ -105,10 +105,7 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
     algorithm = load(settings["estimator"]).from_settings(settings)
     final = FinalFit(as_learnt_from(data, batch), spec, algorithm, settings["M"], batch.seed)
 
-    # The rows to label next need both models. A network is not trained for that alone.
-    needs_student = not labeled_only or (len(final.trial.pool.y) and not spec.is_neural)
-    student = final.self_trained() if needs_student else None
-    exported = None if labeled_only else student
+    exported = None if labeled_only else final.self_trained()
     model = exported.model_ if exported else final.baseline
     if np.isnan(model.scores(final.trial.labeled.x[:1000])).any():
         if spec.is_neural:
@@ -122,6 +119,7 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
     write_schema(folder, schema, data.classes, data.spellings, None if schema.table else options.id, encoder)
     preprocessing = _preprocessing(final, schema, data.texts, encoder)
     unlabeled = np.flatnonzero(data.y == UNLABELED)
+    pool = final.features.data.take(unlabeled).x
     is_whole = True
     if spec.is_neural:
         labels, probabilities = _save_network(model, final, preprocessing, folder, unlabeled)
@@ -129,15 +127,14 @@ def export(batch: Batch, folder: Path, reason: str, *, labeled_only: bool) -> li
         estimator = _named(model, final, final.calibration(model))
         pipeline = Pipeline([("preprocessing", preprocessing), ("model", estimator)])
         is_whole = portable.dump(pipeline, folder / "model.joblib")
-        x = final.features.data.x
-        labels, probabilities = Export(folder).apply(
-            x[unlabeled] if isinstance(x, np.ndarray) else x.iloc[unlabeled]
-        )
+        labels, probabilities = Export(folder).apply(pool)
+    unusual = UnusualRows.of(final.features)
+    joblib.dump(vars(unusual), folder / UNUSUAL, compress=1)
     table = predictions.table_of(data.ids[unlabeled], data.spellings, labels, probabilities, log)
-    predictions.save(table, folder / "predictions.csv", log)
+    predictions.save(table.assign(unusual=unusual.among(pool)), folder / "predictions.csv", log)
 
     lines = _summary(getattr(model, "name", spec.name), final, exported, len(unlabeled))
-    lines += filter(None, [ask(data, final, student.model_ if student else None, folder), *log.warnings])
+    lines += log.warnings
     lines.append(
         "Keep this folder as private as the data: a model can hold training rows, words and categories."
     )

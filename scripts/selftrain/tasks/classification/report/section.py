@@ -16,6 +16,7 @@ from selftrain.report import findings, general, sections, terms, trends
 from selftrain.report.sections import Narrative, Section
 from selftrain.stats import cubes, sweeps
 from selftrain.stats.summary import as_table, summarize
+from selftrain.tasks.classification.report.answer.acceptance import acceptance
 from selftrain.tasks.classification.report.answer.advice import advice, prefers_self_training
 from selftrain.tasks.classification.report.answer.classes import (
     class_warnings,
@@ -29,6 +30,7 @@ from selftrain.tasks.classification.report.answer.datasets import by_dataset
 from selftrain.tasks.classification.report.answer.extrapolation import outlook
 from selftrain.tasks.classification.report.answer.figures import answer_charts
 from selftrain.tasks.classification.report.answer.models import beside_logistic
+from selftrain.tasks.classification.report.answer.rounds import by_round
 from selftrain.tasks.classification.report.answer.verdict import answer, is_answerable
 from selftrain.tasks.classification.report.bounds import figures as bound_figures
 from selftrain.tasks.classification.report.bounds import findings as bound_findings
@@ -83,6 +85,9 @@ def _answered(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     ahead = outlook(cube, best)
     if ahead:
         content.tables["extrapolation"] = ahead.table
+    content += by_round(cube) + acceptance(cube, best, self_trained=is_advised)
+    accepted = content.tables.get("acceptance", pd.DataFrame())
+    content.records["answer"]["acceptance"] = accepted.to_dict("records")
     return content + Section(
         findings=[
             *beside_logistic(cube, best, self_trained=is_advised),
@@ -113,7 +118,7 @@ def _side_by_side(parts: dict[str, xr.Dataset]) -> Section:
             figures=[partial(_numbered, drawing, number, name) for drawing in own.figures],
         )
         for kind, table in own.tables.items():
-            tables.setdefault(kind, []).append(table)
+            tables.setdefault(kind, []).append(table if "dataset" in table else table.assign(dataset=name))
     if content.findings:
         content.findings.insert(0, _on_all({name: record["verdict"] for name, record in records.items()}))
     return content + Section(

@@ -10,6 +10,7 @@ TERMS = {
     "plain logistic regression": "a standard linear classifier, as a yardstick",
     "balanced accuracy": "the mean over the classes of the share of their rows that is labeled rightly",
     "recall": "the share of a class's rows that is labeled rightly",
+    "confidence, Confidence": "the chance that a label is right, which predictions give for each row",
     "pool": "the unlabeled rows",
     "test rows": "labeled rows that are kept out of training, to score the model",
     "pseudo-labels": "the labels that the model itself gives to unlabeled rows",

@@ -7,10 +7,12 @@ from selftrain.core.text import as_typed, counted
 from selftrain.stats import baselines, cubes
 from selftrain.stats.summary import statistics
 from selftrain.tasks.classification.report.answer import phrases
+from selftrain.tasks.classification.report.answer.datasets import pool_of
 from selftrain.tasks.classification.report.answer.verdict import Answer, through
 
 NEVER_FOUND = 0.01  # a mean recall below this
 MOST_NAMED = 4
+FEWEST_JUDGED = 5  # random rows of a class, before anything is said of its recall
 
 
 def recalls(cube: xr.Dataset) -> pd.DataFrame:
@@ -29,6 +31,8 @@ def class_warnings(cube: xr.Dataset, answer: Answer, *, self_trained: bool) -> d
     """`self_trained` says which model is advised."""
     if not baselines.has_baseline(cube, "recall"):
         return {}
+    if scoring := pool_of(cube)["scoring"]:  # the same few rows in every trial
+        cube = cube.isel({"class": [rows >= FEWEST_JUDGED for rows in scoring]})
     own = recalls(through(cube, answer.cell))
     everywhere = recalls(cube)
     sentences = {}

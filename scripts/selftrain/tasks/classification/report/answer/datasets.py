@@ -16,7 +16,9 @@ _UNKNOWN: dict[str, Any] = {
     "test": 0,
     "independent": 1.0,
     "warnings": {},
-    "pool_gain": {},
+    "scoring": [],
+    "chosen": 0,
+    "rounds": [],
 }
 
 
@@ -58,7 +60,7 @@ def _with_rows_used(part: xr.Dataset) -> xr.Dataset:
 def _for_its_pool(part: xr.Dataset) -> xr.Dataset:
     """Accuracy on the pool leads where the labels are unlike a random sample of its classes."""
     metrics = cubes.metrics(part)
-    if metrics[:1] != ["accuracy"] or "share_shift" not in part:
+    if metrics[:1] != ["accuracy"] or "share_shift" not in part or pool_of(part)["scoring"]:
         return part
     largest = part.isel(N=-1)
     shifts = cubes.measured(largest, "share_shift").to_numpy()

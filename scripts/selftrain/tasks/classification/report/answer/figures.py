@@ -21,6 +21,7 @@ from selftrain.stats.summary import points
 from selftrain.tasks.classification.report.answer import phrases
 from selftrain.tasks.classification.report.answer.classes import confusions, recalls
 from selftrain.tasks.classification.report.answer.confusion import confusion_chart
+from selftrain.tasks.classification.report.answer.datasets import pool_of
 from selftrain.tasks.classification.report.answer.extrapolation import Outlook
 from selftrain.tasks.classification.report.answer.models import model_scores
 from selftrain.tasks.classification.report.answer.verdict import Answer, judged, through
@@ -50,7 +51,7 @@ def answer_charts(
         yield partial(_extrapolation, cube, answer, ahead)
     if "rate_count" in summary and summary["rate_count"].any() and cube.sizes["M"] >= 3:
         yield partial(_rate, cube, summary)
-    if baselines.has_baseline(cube, "recall"):
+    if baselines.has_baseline(cube, "recall") and not pool_of(cube)["scoring"]:
         table = recalls(through(cube, answer.cell))
         # Otherwise the confusion matrix has said it.
         if table["collapsed"].any() or (len(table) and confused.empty):

@@ -14,6 +14,7 @@ def percent(share: float) -> str:
 
 def points(gain: float) -> str:
     """Signed percentage points, with a second decimal where one would hide the sign."""
+    gain = round(gain, 12) + 0.0  # or the rounding of a sum would give 0 a sign
     return f"{100 * gain:+.{2 if 0 < abs(gain) < 0.001 else 1}f}".replace("-", "−")
 
 

@@ -9,6 +9,7 @@ import xarray as xr
 from selftrain.stats import baselines, cubes
 from selftrain.stats.estimates import Estimate
 from selftrain.stats.intervals import Z, wilson
+from selftrain.stats.random_rows import pool_score
 from selftrain.stats.summary import overlap, statistics
 
 
@@ -19,12 +20,19 @@ def on_test_rows(cell: xr.Dataset, scores: xr.DataArray, metric: str, pool: dict
     if math.isnan(mean):
         return Estimate()
     # Trials share their rows, and may all score alike. Those rows are still only a sample.
-    sampled = wilson(mean, _rows_tested(cell, metric, pool, over_trials["count"].item()))
+    sampled = wilson(mean, rows_tested(cell, metric, pool, over_trials["count"].item()))
     return Estimate(mean, max(np.fmin(low, sampled.low), 0), min(np.fmax(high, sampled.high), 1))
 
 
 def promised(cell: xr.Dataset, metric: str, pool: dict[str, Any], *, self_trained: bool) -> Estimate:
     """The score `on_test_rows`, less what classes without a label will cost."""
+    if pool["scoring"]:  # rows of the pool, whose classes may well have no other label
+        rows = np.array(pool["scoring"])
+        recalls = baselines.scores(cell, "recall")[self_trained]
+        hits = rows * np.nan_to_num(recalls.mean(set(recalls.dims) - {"class"}).to_numpy())
+        if recalls.isnull().all():
+            return Estimate()
+        return pool_score(hits, rows, sum(pool["counts"]), balanced=metric == "balanced_accuracy")
     tested = on_test_rows(cell, baselines.scores(cell, metric)[self_trained], metric, pool)
     mean, low, high = tested.value, tested.low, tested.high
     if math.isnan(mean):
@@ -62,15 +70,15 @@ def unseen_classes(pool: dict[str, Any]) -> Estimate:
     return Estimate(share, share * rows.low / rows.value, min(share * rows.high / rows.value, 1))
 
 
-def _rows_tested(cell: xr.Dataset, metric: str, pool: dict[str, Any], trials: int) -> float:
+def rows_tested(cell: xr.Dataset, metric: str, pool: dict[str, Any], trials: int) -> float:
     """How many independent rows of equal weight would measure the score as well as the test rows do."""
-    counts = np.array([count for count in pool["counts"] if count] or [cell["N"].item()])
-    if pool["test"]:
-        rows = pool["test"]
+    counts = np.array([count for count in pool["scoring"] or pool["counts"] if count] or [cell["N"].item()])
+    if pool["test"] or pool["scoring"]:
+        rows = pool["test"] or counts.sum()
     elif baselines.fixed_test(cell).item():
         rows = counts.sum() - cell["N"].item() / overlap(cell).item()
     elif ratio := overlap(cell).item():
-        rows = counts.sum() * (1 - (1 + ratio) ** -trials)
+        rows = (counts.sum() - pool["chosen"]) * (1 - (1 + ratio) ** -trials)
     else:  # the scores are exact
         return math.inf
     if metric == "balanced_accuracy":

@@ -3,22 +3,19 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 import xarray as xr
 
 from selftrain.core.errors import UserError
+from selftrain.core.text import counted
 from selftrain.stats import baselines, cubes
 from selftrain.stats.bootstrap import MOST_DIVERGED
-from selftrain.stats.estimates import NEGATIVE, POSITIVE, Estimate, Region
+from selftrain.stats.estimates import WORTHWHILE, Estimate, GainVerdict, verdict_of
 from selftrain.stats.sweeps import paired_gain
 from selftrain.tasks.classification.report.answer import phrases
 from selftrain.tasks.classification.report.answer.datasets import pool_of
-
-WORTHWHILE = 0.01  # the gain that an interval must rule out before there is said to be none
-
-GainVerdict = Literal["gain", "loss", "no gain", "too little evidence"]
 
 
 @dataclass(frozen=True)
@@ -94,14 +91,6 @@ def _verdict(row: Mapping[str, Any]) -> GainVerdict:
     return "too little evidence" if _unstable(row) and verdict != "loss" else verdict
 
 
-def verdict_of(gain: Estimate) -> GainVerdict:
-    if gain.lies_in(POSITIVE):
-        return "gain"
-    if gain.lies_in(NEGATIVE):
-        return "loss"
-    return "no gain" if gain.lies_in(Region(high=WORTHWHILE)) else "too little evidence"
-
-
 def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: int, idle: int) -> str:
     """`idle` trials used no unlabeled row."""
     labels = sum(pool_of(cube)["counts"])
@@ -116,8 +105,10 @@ def _sentence(cube: xr.Dataset, metric: str, row: Mapping[str, Any], compared: i
             f"Every trial kept its labeled-only model, whose {words} is {phrases.percent(row['baseline'])}."
         )
         return f"{kept} {_why_idle(cube, row)}".strip()
+    scoring = sum(pool_of(cube)["scoring"])
+    tested = f"the {counted(scoring, 'row')} drawn at random from the pool" if scoring else "other rows"
     text = (
-        f"{place}. On other rows, self-training took the {words} from {phrases.percent(row['baseline'])} to "
+        f"{place}. On {tested}, self-training took the {words} from {phrases.percent(row['baseline'])} to "
         f"{phrases.percent(row['self_trained'])}: {phrases.points(row['gain'])} points"
     )
     if not math.isnan(row["ci_low"]):

@@ -1,0 +1,1 @@
+"""The files of `selftrain label`, and how their labels find their rows."""

@@ -1,0 +1,92 @@
+"""Which rows to label: typical ones while new classes still appear, and then unsure and varied ones."""
+
+import warnings
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import euclidean_distances, pairwise_distances_argmin_min
+
+from selftrain.io.dataset import UNLABELED
+from selftrain.semi_supervised.features import Features
+from selftrain.semi_supervised.models.forest import Forest
+from selftrain.semi_supervised.sampling import at_most
+from selftrain.semi_supervised.sizes import WIDE
+
+MOST_CANDIDATES = 10_000  # rows that one batch is chosen from
+MOST_VALUES = 40_000_000  # in their features
+MOST_COVERED = 3000  # rows whose distances to each other are measured
+BATCH = 500  # rows that are chosen at once
+MOST_LABELED = 5000  # rows that the choice takes into account
+NEW_CLASSES = 0.1  # the share of labels that are their class's only one, above which more classes are sought
+SHORTLIST = 8  # unsure rows for each one that is chosen
+SHARPNESS = 1.5  # at the usual radius of a label's cell, the similarity has fallen to exp(−1.5)
+
+
+def choose(features: Features, candidates: np.ndarray, count: int) -> np.ndarray:
+    """`count` of the `candidates`, or all if there are no more. They must come in random order."""
+    y = features.data.y
+    labeled = at_most(MOST_LABELED, np.flatnonzero((y != UNLABELED) & ~features.data.is_test))
+    x = features.of(labeled)
+    size = int(np.clip(MOST_VALUES // x.shape[1], 2 * BATCH, MOST_CANDIDATES))
+    class_counts = np.bincount(y[labeled])
+    are_classes_known = np.count_nonzero(class_counts) > 1
+    are_classes_known &= np.count_nonzero(class_counts == 1) <= NEW_CLASSES * len(labeled)
+
+    chosen = candidates[:0]
+    while len(chosen) < count and len(candidates):
+        wanted = min(count - len(chosen), len(candidates), BATCH)
+        if are_classes_known:
+            margins = _margins(x, y[labeled], features.of(candidates[:size]))
+            shortlist = candidates[np.argsort(margins, kind="stable")[: SHORTLIST * wanted]]
+            covered = features.of(chosen)
+        else:
+            shortlist = candidates[: min(size, MOST_COVERED)]
+            covered = np.concatenate([x, features.of(chosen)])
+        batch = shortlist[most_typical(features.of(shortlist), covered, wanted)]
+        chosen = np.concatenate([chosen, batch])
+        candidates = candidates[~np.isin(candidates, batch)]
+    return chosen
+
+
+def most_typical(x: np.ndarray, covered: np.ndarray, count: int) -> np.ndarray:
+    """The positions of `count` rows that, with the `covered` ones, leave each row of x close to one of them.
+
+    This is greedy facility location: each step takes the row that most raises the sum, over all rows, of the
+    Gaussian similarity to the nearest one taken. The width is the radius of one label's share of the rows.
+    """
+    squared = euclidean_distances(x, squared=True)
+    neighbours = min(max(len(x) // (len(covered) + count), 3), len(x) - 1)
+    width = np.median(np.partition(squared, neighbours, axis=1)[:, neighbours]) / SHARPNESS or 1.0
+    similarity = np.exp(squared / -width, out=squared)
+    coverage = np.zeros(len(x), similarity.dtype)
+    if len(covered):
+        coverage[:] = np.exp(-(pairwise_distances_argmin_min(x, covered)[1] ** 2) / width)
+
+    gains = np.maximum(similarity - coverage, 0).sum(axis=1, dtype=float)
+    taken = np.empty(count, int)
+    for step in range(count):
+        taken[step] = best = gains.argmax()
+        nearer = np.flatnonzero(similarity[best] > coverage)
+        before, after = coverage[nearer, None], similarity[best, nearer, None]
+        gains -= (np.clip(similarity[nearer], before, after) - before).sum(axis=0)
+        gains[best] = -np.inf
+        coverage[nearer] = after[:, 0]
+    return taken
+
+
+def _margins(x: np.ndarray, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each of `rows`, by how much a quick model of (x, y) prefers its first class to its second."""
+    if x.shape[1] > WIDE:
+        scale = np.sqrt(rows.var(axis=0).mean()) or 1.0
+        with warnings.catch_warnings(action="ignore"):  # a ranking needs no convergence
+            probabilities = LogisticRegression(C=0.1).fit(x / scale, y).predict_proba(rows / scale)
+    else:
+        probabilities = Forest(100, seed=0).fit(x, y).predict_proba(rows)
+    second, first = np.sort(probabilities, axis=1)[:, -2:].T
+    return first - second
+
+
+def askable(order: np.ndarray, duplicates: np.ndarray, is_spent: np.ndarray) -> np.ndarray:
+    """Of the rows in `order`, the first of each set of `duplicates` (codes) in which no row `is_spent`."""
+    order = order[~np.isin(duplicates[order], duplicates[is_spent])]
+    return order[np.sort(np.unique(duplicates[order], return_index=True)[1])]
