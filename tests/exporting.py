@@ -38,5 +38,5 @@ def as_text(csv):
 
 def assert_bare_model_agrees(model, frame, predicted):
     bare = joblib.load(model / "model.joblib")
-    np.testing.assert_allclose(bare.predict_proba(frame), predicted.iloc[:, 3:], atol=1e-5)
+    np.testing.assert_allclose(bare.predict_proba(frame), predicted.iloc[:, 3:-1], atol=1e-5)
     assert [str(label) for label in bare.predict(frame)] == predicted["label"].tolist()

@@ -48,14 +48,14 @@ def cube(folder, settings, **options):
 
 def command(folder, *words):
     """What a `selftrain` command other than `run` prints in `folder`. A refusal is raised."""
-    return _invoked(folder, words).output
+    return invoked(folder, words).output
 
 
 def pending(folder, *words):
     """The units that `selftrain plan` would have computed, by stage."""
-    return json.loads(_invoked(folder, ["plan", "--json", *words]).stdout)["total"]
+    return json.loads(invoked(folder, ["plan", "--json", *words]).stdout)["total"]
 
 
-def _invoked(folder, words):
+def invoked(folder, words):
     with chdir(folder):
         return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)

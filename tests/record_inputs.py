@@ -1,7 +1,5 @@
 """The data files of `fixtures/numbers/every_setting.yaml`. NumPy keeps RandomState's draws for ever."""
 
-import json
-
 import numpy as np
 import pandas as pd
 
@@ -42,7 +40,7 @@ def _spelled_tables(folder, random):
 
 
 def _visits(folder, random):
-    """Thirty patients with four rows each, and an export that has asked for four rows."""
+    """Thirty patients with four rows each, and a labels file for thirty of those rows."""
     patient = np.repeat(np.arange(30), 4)
     y = patient % 2
     table = pd.DataFrame(random.normal(y[:, None], size=(120, 3)).round(3), columns=["a", "b", "c"])
@@ -50,9 +48,10 @@ def _visits(folder, random):
     table.assign(label=np.where(patient < 22, np.array(["ill", "well"])[y], "")).to_csv(
         folder / "visits.csv", index=False
     )
-    rows = [[str(row), 0, False, "disagree", "ill", "well"] for row in (1, 5, 9, 13)]
-    (folder / "earlier").mkdir()
-    (folder / "earlier" / "label_next.json").write_text(json.dumps({"pool": 40, "rows": rows}))
+    asked = [
+        f"{row},{('ill', 'well')[y[row - 1]]},{('chosen', 'random')[row % 4 > 0]}" for row in range(89, 121)
+    ]
+    (folder / "asked.csv").write_text("\n".join(["id,label,drawn", *asked[:30]]))
 
 
 def _reviews(folder, random):

@@ -16,6 +16,7 @@ import selftrain
 from selftrain.io.cube_file import open_cube
 from selftrain.pipeline.archive import bag
 from selftrain.pipeline.archive.restore import restore_archive
+from selftrain.pipeline.config import yaml_file
 from selftrain.pipeline.config.parser import load_config
 from selftrain.pipeline.results import cube as cube_format
 from selftrain.pipeline.store.index import scan
@@ -116,6 +117,7 @@ def test_a_format_2_export_predicts_what_it_did(tmp_path, name):
     released = pd.read_csv(tmp_path / f"{name}.csv")
     predicted = exporting.predict(tmp_path / name, tmp_path / "visits.csv")
     pd.testing.assert_frame_equal(predicted[released.columns], released, check_dtype=False, atol=1e-5)
+    assert list(predicted)[-1] == "unusual" and predicted.unusual.isna().all()
 
 
 @pytest.mark.usefixtures("blank_figures")
@@ -129,3 +131,23 @@ def test_format_2_cubes_of_classifiers_restore_report_and_export(tmp_path):
     in_process.command(tmp_path, "export", "network", "again", "--at", "M=20")
     released, again = (pd.read_csv(tmp_path / name / "predictions.csv") for name in ("network", "again"))
     pd.testing.assert_frame_equal(again[["id", "label"]], released[["id", "label"]])
+
+
+@pytest.mark.usefixtures("blank_figures", "one_fold")
+def test_a_cube_and_an_archive_that_name_previous_export_restore_run_and_export(tmp_path):
+    shutil.unpack_archive(FIXTURES / "format-2" / "previous-export.zip", tmp_path)
+    in_process.command(tmp_path, "restore", "archive.zip")
+    assert '"previous_export": "model"' in xr.load_dataset(tmp_path / "results/d/cube.nc").config
+    in_process.command(tmp_path, "report")
+    assert "all 32 labeled rows" in in_process.command(tmp_path, "export", "d", "again")
+    in_process.command(tmp_path, "archive", "again.zip")
+    in_process.run(tmp_path, yaml_file.read(tmp_path / "config.yaml")["experiments"])
+    assert "previous_export" not in xr.load_dataset(tmp_path / "results/d/cube.nc").config
+
+
+def test_a_format_3_export_marks_the_rows_that_it_did(tmp_path):
+    shutil.unpack_archive(FIXTURES / "format-3" / "exports.zip", tmp_path)
+    released = pd.read_csv(tmp_path / "predicted.csv")
+    predicted = exporting.predict(tmp_path / "model", tmp_path / "new.csv")
+    pd.testing.assert_frame_equal(predicted, released, check_dtype=False, atol=1e-5)
+    assert released.unusual.any() and not released.unusual.all()

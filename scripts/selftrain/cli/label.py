@@ -27,7 +27,14 @@ def label_round(name: str | None, config_file: Path, rows: int, *, as_json: bool
         raise UserError(f"There is no {config_file} here. {_START}")
     config = load_config([config_file])
     experiment = _experiment(config, name)
-    setup = RoundSetup(experiment, config.seed, config.device, Digests(RESULTS), RESULTS / "store" / KEPT)
+    setup = RoundSetup(
+        experiment,
+        seed=config.seed,
+        device=config.device,
+        digests=Digests(RESULTS),
+        embeddings=RESULTS / "store" / KEPT,
+        pixels=RESULTS / ".work" / "pixels",
+    )
     labels, to_label, page, _ = map(os.path.relpath, setup.paths)
     log = Log()
     try:

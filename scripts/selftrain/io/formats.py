@@ -54,6 +54,7 @@ class ReadOptions:
     groups: str | None = None  # a column that is read for the split, and is no feature
     time: str | None = None  # likewise, unless `types` names it
     labels_file: Path | None = None  # of `selftrain label`
+    pixels_folder: Path | None = None  # where decoded images are kept for the next reading
     merge_labels: bool = False  # whether labels that differ only in spelling are one class, however common
 
     @classmethod

@@ -49,7 +49,7 @@ def _check_classes(data: Dataset, first: FileRows, reading: ReadOptions) -> None
     if len(present) == 1:
         raise UserError(
             f"{reading.dataset}: every labeled row has the class {data.spellings[present[0]]!r}, and at "
-            f"least two classes are needed. {check}, or label rows of another class, as with `selftrain label`."
+            f"least two classes are needed. {check}, or find another class with `selftrain label`."
         )
     if not len(present):
         raise UserError(f"{_why_unlabeled(first, reading)} {check}, or get labels with `selftrain label`.")
@@ -64,9 +64,7 @@ def _why_unlabeled(first: FileRows, reading: ReadOptions) -> str:
         return f"{error} So no row has a label."
     if first.labels is None and not first.sheet and first.source.endswith((".npy", ".npz")):
         beside = f"{Path(first.source).stem}_labels.npy"
-        return (
-            f"{first.source}: no row has a label, as no array holds any, and there is no {beside} beside it."
-        )
+        return f"{first.source}: no array holds labels, and there is no {beside} beside it."
     return f"{reading.dataset}: no row has a label."
 
 

@@ -13,8 +13,8 @@ import pandas as pd
 from selftrain.core.errors import UserError
 from selftrain.core.text import counted
 from selftrain.io.formats import TABLES, ReadOptions, format_of
+from selftrain.io.images.folder import read_folder
 from selftrain.io.images.listed import picture_column, read_listed
-from selftrain.io.images.stack import read_folder
 from selftrain.io.parts import FileRows, Log, Role
 from selftrain.io.schema import NewRows, Schema
 from selftrain.io.tables import text_folder
@@ -170,7 +170,7 @@ def _load(
 ) -> tuple[list[FileRows], Schema]:
     kind = format_of(path)
     if kind == "images":
-        return read_folder(path, role, like, log)
+        return read_folder(path, role, reading, like, log)
     if kind in TABLES:
         sheet = open_sheet(path, reading, log)
         if column := picture_column(sheet, path, reading):

@@ -35,13 +35,15 @@ def choose(features: Features, candidates: np.ndarray, count: int) -> np.ndarray
     chosen = candidates[:0]
     while len(chosen) < count and len(candidates):
         wanted = min(count - len(chosen), len(candidates), BATCH)
+        shortlist = candidates[:size]
+        covered = np.concatenate([x, features.of(chosen)])
         if are_classes_known:
-            margins = _margins(x, y[labeled], features.of(candidates[:size]))
-            shortlist = candidates[np.argsort(margins, kind="stable")[: SHORTLIST * wanted]]
-            covered = features.of(chosen)
-        else:
-            shortlist = candidates[: min(size, MOST_COVERED)]
-            covered = np.concatenate([x, features.of(chosen)])
+            by_margin = shortlist[np.argsort(_margins(x, y[labeled], features.of(shortlist)), kind="stable")]
+            if x.shape[1] > WIDE:  # the very least sure are of no class in particular
+                shortlist = by_margin[: max(SHORTLIST * wanted, len(by_margin) // 4)]
+            else:  # a boundary is found by labels that lie close together
+                shortlist, covered = by_margin[: SHORTLIST * wanted], covered[len(x) :]
+        shortlist = shortlist[:MOST_COVERED]
         batch = shortlist[most_typical(features.of(shortlist), covered, wanted)]
         chosen = np.concatenate([chosen, batch])
         candidates = candidates[~np.isin(candidates, batch)]
@@ -79,7 +81,8 @@ def _margins(x: np.ndarray, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
     if x.shape[1] > WIDE:
         scale = np.sqrt(rows.var(axis=0).mean()) or 1.0
         with warnings.catch_warnings(action="ignore"):  # a ranking needs no convergence
-            probabilities = LogisticRegression(C=0.1).fit(x / scale, y).predict_proba(rows / scale)
+            model = LogisticRegression(C=0.1, class_weight="balanced").fit(x / scale, y)
+        probabilities = model.predict_proba(rows / scale)
     else:
         probabilities = Forest(100, seed=0).fit(x, y).predict_proba(rows)
     second, first = np.sort(probabilities, axis=1)[:, -2:].T

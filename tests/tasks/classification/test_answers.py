@@ -1,9 +1,7 @@
-"""Scores that hold in use, and the way from short evidence to an answer."""
+"""Scores that hold in use."""
 
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import in_process
@@ -11,8 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from project import ROOT
-from selftrain.io.label_requests import mean_interval
-from sklearn.datasets import make_moons
 
 from selftrain.core.errors import UserError
 from selftrain.core.streams import stream_key
@@ -60,15 +56,9 @@ def test_a_shifted_column_is_named():
     assert "most in 'x0'." in drift.difference(load_dataset(ReadOptions(dataset=CASES / "shift.csv")))
 
 
-@pytest.mark.usefixtures("one_fold")
-def test_rows_of_unseen_classes_are_listed_to_be_labeled(tmp_path):
+def test_a_pool_with_classes_of_its_own_is_said_to_differ(tmp_path):
     answer = answered(tmp_path, started(tmp_path, "new-classes") | {"trials": 2})
     assert answer["warnings"] == ["pool_differs"] and "on rows like the labeled" in answer["findings"][0]
-    in_process.command(tmp_path, "export", "a", "model")
-    asked = pd.read_csv(tmp_path / "model/label_next.csv")
-    assert asked.reason.is_monotonic_increasing and asked.id.is_unique
-    rows = pd.read_csv(tmp_path / "t.csv").iloc[asked.id[asked.reason == "unusual"] - 1]
-    assert len(rows) > 10 and (rows[["x3", "x4"]].max(axis=1) > 2.5).mean() > 0.9
 
 
 def test_pools_that_do_not_differ_are_seldom_flagged():
@@ -81,49 +71,6 @@ def test_pools_that_do_not_differ_are_seldom_flagged():
             Dataset(Schema("vectors"), x, y, [0, 1], [], np.zeros(250, bool), y)
         ).differ()
     assert flagged == 0
-
-
-@pytest.mark.parametrize("labels", [5, 20, 60, 190])
-@pytest.mark.parametrize("shares", [(0.5, 0, 0.5), (0.05, 0, 0.95), (0.2, 0.3, 0.5), (0.02, 0.96, 0.02)])
-def test_the_interval_on_the_pool_covers_the_true_gain(labels, shares):
-    rng = np.random.default_rng(0)
-    rows = rng.choice([-1, 0, 1], 200, p=shares)
-    ends = np.array([mean_interval(rng.permutation(rows)[:labels].tolist(), 200)[1:] for _ in range(400)])
-    assert ((ends[:, 0] <= rows.mean()) & (rows.mean() <= ends[:, 1])).mean() >= 0.92
-    assert mean_interval(rows.tolist(), 200) == (rows.mean(),) * 3
-
-
-@pytest.mark.usefixtures("one_fold")
-def test_labeling_the_listed_rows_gives_the_gain_on_the_pool(tmp_path):
-    x, y = make_moons(500, noise=0.08, random_state=0)
-    table, truth = pd.DataFrame(x, columns=["u", "v"]).assign(label=""), np.array(["up", "down"])[y]
-    table.loc[:23, "label"] = truth[:24]
-    table.to_csv(tmp_path / "t.csv", index=False)
-    settings = {"task": "classification", "dataset": "t.csv", "algorithm": "graph", "trials": 3}
-    first = answered(tmp_path, settings)
-    assert first["verdict"] == "too little evidence" and 0 < first["labels_needed"] < 100
-    for out, at in (("with", "M=476"), ("without", "M=0")):
-        in_process.command(tmp_path, "export", "a", out, "--at", at)
-    ours, theirs = (pd.read_csv(tmp_path / out / "predictions.csv").label for out in ("with", "without"))
-    gain = np.mean(ours == truth[24:]) - np.mean(theirs == truth[24:])
-    asked = pd.read_csv(tmp_path / "with/label_next.csv").query("reason == 'disagree'").id.to_numpy() - 1
-    assert sorted(asked) == (24 + np.flatnonzero(ours != theirs)).tolist() != asked.tolist()
-
-    table.loc[asked[:30], "label"] = truth[asked[:30]]
-    table[::-1].to_csv(tmp_path / "t.csv", index=False)  # row numbers no longer name the rows
-    second = answered(tmp_path, settings | {"previous_export": "with"})
-    assert (second["verdict"], second["measured_on"], second["N"]) == ("gain", "pool", first["N"])
-    assert second["interval"][0] < gain < second["interval"][1] and "from 30 of the" in second["findings"][1]
-    data = load_dataset(ReadOptions(dataset=tmp_path / "t.csv", previous_export=tmp_path / "with"))
-    rows = split_of(data, stream_key(0, 0, ""), held_out=6, N=18)
-    assert sorted(rows.labeled[18:]) == sorted(499 - asked[:30]) and not data.picked[rows.test].any()
-
-    code = "import sys, joblib, pandas; sys.modules['selftrain'] = None; "
-    code += "print(*joblib.load('with/model.joblib').predict(pandas.read_csv('t.csv')[::-1][24:]))"
-    assert (
-        subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
-        == ours.tolist()
-    )
 
 
 def visits(folder, **columns):
@@ -199,7 +146,8 @@ def test_rows_that_err_together_widen_the_error():
         ({"time": "day"}, {"day": "2024-01-31"}, "cannot be split"),
         ({"time": "day"}, {"day": "soon"}, "should hold dates"),
         ({"groups": "who", "dataset": "digits"}, {}, "no table"),
-        ({"previous_export": "."}, {}, "no readable label_next.json"),
+        ({"labels_file": "none.csv"}, {}, "there is no file"),
+        ({"previous_export": "."}, {}, "`selftrain label` takes its place"),
     ],
 )
 def test_what_cannot_be_split_or_found_is_refused(tmp_path, settings, columns, cause):

@@ -10,7 +10,8 @@ import pyarrow as pa
 from selftrain.core.errors import UserError
 from selftrain.io.columns.spellings import matched
 from selftrain.io.formats import ReadOptions, picture_formats
-from selftrain.io.images.stack import Stored, stacked
+from selftrain.io.images.remembered import stacked_once
+from selftrain.io.images.stack import Stored
 from selftrain.io.parts import FileRows, Log, Role, quoted
 from selftrain.io.schema import Schema
 from selftrain.io.tables import roles
@@ -83,7 +84,7 @@ def read_listed(
                 f"{sheet.at(row, column)}: there is no picture {name or ''!r}. Paths start from {base}. "
                 "Correct the cell, or remove the row."
             )
-    x, schema = stacked(images, path, like, log)
+    x, schema = stacked_once(images, path, like, reading.pixels_folder, log)
 
     files = np.array([image.content for image in images], object)
     part = FileRows(sheet.source, role, x, place=sheet.place, files=files, sheet=sheet)

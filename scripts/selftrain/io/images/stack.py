@@ -17,10 +17,9 @@ from PIL import ExifTags, Image, ImageFile
 from selftrain.core.errors import UserError
 from selftrain.core.text import counted
 from selftrain.io import limits
-from selftrain.io.folders import files_in, sorted_into_roles
 from selftrain.io.formats import picture_formats
 from selftrain.io.images.pixels import picture
-from selftrain.io.parts import FileRows, Log, Role
+from selftrain.io.parts import Log
 from selftrain.io.schema import Schema
 
 LONGEST_SIDE = 64
@@ -38,27 +37,6 @@ class _Header(NamedTuple):
     coloured: bool
     brightest: int | None  # of a grey image with more than eight bits
     loss: str  # what Pillow leaves out
-
-
-def read_folder(path: Path, role: Role, like: Schema | None, log: Log) -> tuple[list[FileRows], Schema]:
-    """The images of a folder, or one image."""
-    folder = path if path.is_dir() else path.parent
-    files = files_in(path, picture_formats(), "image", log) if path.is_dir() else [Path(path.name)]
-    roles: dict[Role, dict[Path, str | None]] = {role: dict.fromkeys(files)}
-    if role != "new":
-        roles = sorted_into_roles(folder, files, role, "image", log)
-    images = [Stored(folder / file, str(folder / file)) for labeled in roles.values() for file in labeled]
-    x, schema = stacked(images, path, like, log)
-
-    parts = []
-    for part_role, labeled in roles.items():
-        if labeled:
-            ids = np.array([file.as_posix() for file in labeled], object)
-            labels = np.array(list(labeled.values()), object)
-            paths = np.array([folder / file for file in labeled], object)
-            parts.append(FileRows(str(path), part_role, x[: len(ids)], labels, ids, ids.item, files=paths))
-            x = x[len(ids) :]
-    return parts, schema
 
 
 def stacked(images: list[Stored], path: Path, like: Schema | None, log: Log) -> tuple[np.ndarray, Schema]:

@@ -24,7 +24,7 @@ LABELED_WEIGHT = 5  # a true label against a pseudo-label
 TREES, SVM, LOGISTIC = 2, 1, 1  # the students' weights in the final model
 REFINED = 10  # and of linear discriminant analysis, which takes the trees' place on an embedding
 BASELINE = 3  # and of the labeled-only blend, at least
-ROUNDS = 3  # in which discriminant analysis relabels the pool
+ROUNDS = 6  # in which discriminant analysis relabels the pool
 DROPPED = 0.15  # of the pool in each of those, the least sure
 MOST_REFINED = 512  # features, beyond which it sees their principal components
 

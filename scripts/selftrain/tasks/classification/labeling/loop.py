@@ -100,8 +100,8 @@ class Round:
         skipped = self.rounds.drawn_at_random - answered
         if skipped > MANY_SKIPPED * answered > 0:
             self.log.warnings.append(
-                f"Of the rows drawn at random, {skipped:,} got no label. If they were skipped for being hard, "
-                "the score is too high."
+                f"Of the rows drawn at random, {skipped:,} got no label. If they were skipped for being "
+                "hard, the score is too high."
             )
 
     def _is_left_alone(self) -> bool:

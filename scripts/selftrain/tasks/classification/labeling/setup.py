@@ -29,6 +29,7 @@ class RoundSetup:
     device: str
     digests: Digests
     embeddings: Path  # the store's folder for them
+    pixels: Path  # a folder for decoded images, which may be deleted at any time
 
     @property
     def paths(self) -> LabelPaths:
@@ -47,7 +48,7 @@ class RoundSetup:
                 f"{experiment.name} has a label file for its data. Set `labels_file` to a new name."
             )
         how = {name: getattr(base, name) for name in preparation.READING}
-        return ReadOptions.of(roles | how | {"labels_file": self.paths.labels})
+        return ReadOptions.of(roles | how | {"labels_file": self.paths.labels, "pixels_folder": self.pixels})
 
     def metric(self, data: Dataset) -> str:
         """As a run has it."""

@@ -1,0 +1,129 @@
+"""Whole loops of `selftrain label`, with an answer key in the labeler's place, as Markdown.
+
+python -m benchmarks.labeling FOLDER [--only NAME ...]
+
+FOLDER is as for benchmarks.few_labels. After each round, `SelfTrainer` is fitted on all the labels as an
+export is, and its accuracy on the rows that are still unlabeled is the true score.
+"""
+
+import argparse
+import json
+import tempfile
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+from typer.testing import CliRunner
+
+from benchmarks.choosing import round_sizes
+from benchmarks.few_labels import DESIGN, Case, divided, texts
+from benchmarks.support import machine
+from selftrain import SelfTrainer
+from selftrain.cli.main import app
+from selftrain.semi_supervised import calibration
+
+CASES = {
+    "14 design tables": Case(DESIGN, 100, splits=5),
+    "AG News": Case(("ag_news",), 40, splits=20, is_text=True),
+    "Banking77": Case(("banking77",), 231, splits=8, is_text=True),
+}
+
+
+def command(*words: str) -> str:
+    return CliRunner().invoke(app, list(words), catch_exceptions=False).stdout
+
+
+def fill_in(path: Path, y: np.ndarray) -> np.ndarray:
+    """Returns the rows that were asked for. Their IDs are their numbers."""
+    table = pd.read_csv(path, dtype=str)
+    rows = table["id"].astype(int).to_numpy() - 1
+    table.assign(label=y[rows]).to_csv(path, index=False)
+    return rows
+
+
+def looped(folder: Path, case: Case, job: tuple[str, int]) -> list[dict[str, Any]]:
+    """A record for each round."""
+    name, split = job
+    calibration.FOLDS = 0  # confidence is not measured, and changes no label
+    X, y, train, test = divided(folder, case, name, split)
+    rows_of = X if isinstance(X, np.ndarray) else X.iloc
+    hidden = np.full(len(train), -1)
+    sizes = round_sizes(case.labels)
+    records = []
+    with (
+        tempfile.TemporaryDirectory() as work,
+        chdir(work),
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        if case.is_text:
+            np.save("d.npy", X[train])
+        else:
+            rows_of[train].add_prefix("x").to_csv("d.csv", index=False)
+        command("init", "--data", "d.npy" if case.is_text else "d.csv", "--target", "label")
+        command("label", "--rows", str(sizes[0]))
+        for number, count in enumerate([*sizes[1:], sizes[-1]], 1):
+            asked = fill_in(Path("d.to_label.csv"), y[train])
+            hidden[asked] = y[train][asked]
+            said = json.loads(command("label", "--json", "--rows", str(count)))
+            guesses = np.full(len(y), hidden.max())
+            if len(set(hidden)) > 2:
+                guesses = SelfTrainer().fit(rows_of[train], hidden).predict(X)
+            is_right = guesses == y
+            truth = is_right[train[hidden < 0]].mean()
+            low, high = said["interval"]
+            records.append(
+                {"name": name, "split": split, "round": number, "said": said["score"], "truth": truth}
+                | {"covered": low <= truth <= high, "width": high - low, "test": is_right[test].mean()}
+                | {"stop": "unlikely to pay" in said["advice"]}
+            )
+    return records
+
+
+def line(title: str, labels: int, results: pd.DataFrame) -> str:
+    first, last = (results[results["round"] == number] for number in (1, results["round"].max()))
+    by_split = last.groupby("split")["test"].mean()
+    cells = [title, str(labels), f"{100 * by_split.mean():.1f} ± {100 * by_split.sem():.1f}"]
+    cells += [f"{part['covered'].sum()} of {len(part)}" for part in (first, results)]
+    cells += [f"{100 * (last['said'] - last['truth']).mean():+.1f}", f"{100 * last['width'].mean():.0f}"]
+    return f"| {' | '.join(cells)} |".replace(" -", " −")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", choices=list(CASES), default=list(CASES), metavar="NAME")
+    arguments = parser.parse_args()
+    print(machine(), end="\n\n")
+    print(
+        "| Data | Labels | Test accuracy | Covered: first rounds | All rounds | Last round: said − true | "
+        f"Width |\n{'|---' * 7}|"
+    )
+    everything = []
+    for title in arguments.only:
+        case = CASES[title]
+        if case.is_text:
+            texts(arguments.folder, case.names[0])  # embedded once, before the workers start
+        with ProcessPoolExecutor() as pool:
+            loops = pool.map(
+                partial(looped, arguments.folder.absolute(), case), product(case.names, range(case.splits))
+            )
+            everything.append(pd.DataFrame([record for records in loops for record in records]))
+        print(line(title, case.labels, everything[-1]), flush=True)
+
+    results = pd.concat(everything, ignore_index=True)
+    results["next"] = -100 * results.groupby(["name", "split"])["test"].diff(-1)
+    for stop, gains in results.dropna(subset="next").groupby("stop")["next"]:
+        advice = "unlikely to pay" if stop else "worth it"
+        print(f"\nAfter {advice!r} ({len(gains)}×), the next added {gains.mean():.1f} ± {gains.sem():.1f}.")
+
+
+if __name__ == "__main__":
+    main()
