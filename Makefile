@@ -30,6 +30,7 @@ keys: .venv/.installed
 benchmark: .venv/.installed-benchmark
 	$(BIN)/python -m benchmarks.edit_loop
 	$(BIN)/python -m benchmarks.first_model
+	$(BIN)/python -m benchmarks.label_round
 	$(BIN)/python -m benchmarks.kernels
 	$(BIN)/python -m benchmarks.variants
 	$(BIN)/python -m benchmarks.network_step

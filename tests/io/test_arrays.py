@@ -69,7 +69,7 @@ def test_image_arrays_become_uint8_with_channels_last(npz, stored):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"x": X}, "no array holds the labels"),
+        ({"x": X}, "no array holds labels"),
         ({"x": X, "y": Y[1:]}, "12 rows"),
         ({"x": X, "y": X[:, 0]}, "continuous"),
         ({"x": X, "y": Y.astype(object)}, "Python objects"),

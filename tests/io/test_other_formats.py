@@ -233,7 +233,7 @@ def test_listed_pictures_are_inputs_like_any_other(tmp_path, listed):
     (tmp_path / "images/3.png").write_bytes(png(255 - listed[3]))
     assert in_process.plan(tmp_path, settings).pending["a"]["train"]
     (tmp_path / "images/3.png").unlink()
-    with pytest.raises(UserError, match="line 5, column 'file': there is no picture 'images/3.png'"):
+    with pytest.raises(UserError, match=r"line 5, column 'file': there is no picture 'images/3.png'"):
         in_process.plan(tmp_path, settings)
 
 

@@ -315,7 +315,7 @@ def test_parquet_parts_are_read_in_order_with_their_folders_columns(tmp_path, pl
 def test_sparse_matrices(tmp_path, form):
     x, y = np.random.default_rng(0).poisson(0.3, (30, 7)), np.arange(30) % 2
     sparse.save_npz(path := tmp_path / "X_train.npz", sparse.csr_array(x).asformat(form))
-    with pytest.raises(UserError, match=r"sparse matrix beside it as X_train_labels\.npy"):
+    with pytest.raises(UserError, match=r"there is no X_train_labels\.npy"):
         load_dataset(ReadOptions(path))
     np.save(tmp_path / "y_train.npy", y)
     data = load_dataset(ReadOptions(path, unlabeled=path))

@@ -67,7 +67,7 @@ def test_text_is_embedded_once_and_the_export_takes_it_raw(tmp_path, embedded):
     assert len(embedded) == 80
     table = predicted(tmp_path, "t.csv")
     bare = joblib.load(tmp_path / "model/model.joblib").predict_proba(pd.read_csv(tmp_path / "t.csv"))
-    assert (table.label == kinds).mean() > 0.9 and table.iloc[:, 3:].to_numpy() == pytest.approx(
+    assert (table.label == kinds).mean() > 0.9 and table.iloc[:, 3:-1].to_numpy() == pytest.approx(
         bare, abs=1e-3
     )
 
@@ -126,7 +126,7 @@ def test_the_bare_model_sees_pictures_as_predict_does(tmp_path):
     paths = [tmp_path / "photos" / name for name in table["id"]]
     images = [Image.open(path).copy() for path in paths]
     for rows in (paths, images, [*map(np.asarray, images)]):
-        assert bare.predict_proba(rows) == pytest.approx(table.iloc[:, 3:].to_numpy(), abs=1e-4)
+        assert bare.predict_proba(rows) == pytest.approx(table.iloc[:, 3:-1].to_numpy(), abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -114,6 +114,7 @@ class Task(Generic[S]):
     paths: tuple[str, ...] = ()  # the settings that may name input files
     added: ClassVar[Mapping[str, Any]] = {}  # later settings, each with the value that is left out of keys
     section = "selftrain.report.general:section"  # (cube, summary) -> its findings, tables and figures
+    retired: ClassVar[Mapping[str, str]] = {}  # former settings, each with what takes its place
     studies: ClassVar[Mapping[str, Study]] = {}
 
     def prepare(self, experiment: Experiment[S], digest: Callable[[Path], str]) -> Experiment[S]:

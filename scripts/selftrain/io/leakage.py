@@ -13,7 +13,7 @@ def leakage_warnings(x: pd.DataFrame, y: np.ndarray) -> list[str]:
     if len(rows) > 5000:
         rows = np.random.default_rng(0).choice(rows, 5000, replace=False)
     labels = y[rows]
-    if len(rows) < ENOUGH_ROWS or len(rows) - np.bincount(labels).max() < 5:
+    if len(rows) < max(ENOUGH_ROWS, 3 * len(set(labels))) or len(rows) - np.bincount(labels).max() < 5:
         return []
     return [
         f"The column {name!r} alone gives away the label. If it is not known when a prediction is needed, "

@@ -19,6 +19,7 @@ BATCH = 500  # rows that are chosen at once
 MOST_LABELED = 5000  # rows that the choice takes into account
 NEW_CLASSES = 0.1  # the share of labels that are their class's only one, above which more classes are sought
 SHORTLIST = 8  # unsure rows for each one that is chosen
+REMOTE = 0.1  # the share of a batch that looks for small classes
 SHARPNESS = 1.5  # at the usual radius of a label's cell, the similarity has fallen to exp(−1.5)
 
 
@@ -28,33 +29,46 @@ def choose(features: Features, candidates: np.ndarray, count: int) -> np.ndarray
     labeled = at_most(MOST_LABELED, np.flatnonzero((y != UNLABELED) & ~features.data.is_test))
     x = features.of(labeled)
     size = int(np.clip(MOST_VALUES // x.shape[1], 2 * BATCH, MOST_CANDIDATES))
-    class_counts = np.bincount(y[labeled])
-    are_classes_known = np.count_nonzero(class_counts) > 1
-    are_classes_known &= np.count_nonzero(class_counts == 1) <= NEW_CLASSES * len(labeled)
-
     chosen = candidates[:0]
     while len(chosen) < count and len(candidates):
         wanted = min(count - len(chosen), len(candidates), BATCH)
-        shortlist = candidates[:size]
-        covered = np.concatenate([x, features.of(chosen)])
-        if are_classes_known:
-            by_margin = shortlist[np.argsort(_margins(x, y[labeled], features.of(shortlist)), kind="stable")]
-            if x.shape[1] > WIDE:  # the very least sure are of no class in particular
-                shortlist = by_margin[: max(SHORTLIST * wanted, len(by_margin) // 4)]
-            else:  # a boundary is found by labels that lie close together
-                shortlist, covered = by_margin[: SHORTLIST * wanted], covered[len(x) :]
-        shortlist = shortlist[:MOST_COVERED]
-        batch = shortlist[most_typical(features.of(shortlist), covered, wanted)]
+        batch = candidates[_batch(x, y[labeled], features.of(chosen), features.of(candidates[:size]), wanted)]
         chosen = np.concatenate([chosen, batch])
         candidates = candidates[~np.isin(candidates, batch)]
     return chosen
 
 
+def _batch(x: np.ndarray, y: np.ndarray, chosen: np.ndarray, pool: np.ndarray, count: int) -> np.ndarray:
+    """Positions in the `pool`, given the labeled rows (x, y) and the rows that are `chosen` already."""
+    is_wide = x.shape[1] > WIDE
+    remote = 0 if is_wide else round(REMOTE * count)
+    shortlist = np.arange(len(pool))
+    covered = np.concatenate([x, chosen])
+    if _are_classes_known(y):
+        shortlist = np.argsort(_margins(x, y, pool), kind="stable")
+        if is_wide:  # the very least sure are of no class in particular
+            shortlist = shortlist[: max(SHORTLIST * count, len(pool) // 4)]
+        else:  # a boundary is found by labels that lie close together
+            shortlist, covered = shortlist[: SHORTLIST * count], chosen
+    shortlist = shortlist[:MOST_COVERED]
+    batch = shortlist[most_typical(pool[shortlist], covered, count - remote)]
+    if not remote:
+        return batch
+    others = np.setdiff1d(np.arange(len(pool)), batch)[:MOST_COVERED]
+    return np.append(
+        batch, others[most_remote(pool[others], np.concatenate([x, chosen, pool[batch]]), remote)]
+    )
+
+
+def _are_classes_known(y: np.ndarray) -> bool:
+    counts = np.bincount(y)
+    return bool(np.count_nonzero(counts) > 1 and np.count_nonzero(counts == 1) <= NEW_CLASSES * len(y))
+
+
 def most_typical(x: np.ndarray, covered: np.ndarray, count: int) -> np.ndarray:
     """The positions of `count` rows that, with the `covered` ones, leave each row of x close to one of them.
 
-    This is greedy facility location: each step takes the row that most raises the sum, over all rows, of the
-    Gaussian similarity to the nearest one taken. The width is the radius of one label's share of the rows.
+    Closeness is Gaussian, and its width is the radius of one label's share of the rows.
     """
     squared = euclidean_distances(x, squared=True)
     neighbours = min(max(len(x) // (len(covered) + count), 3), len(x) - 1)
@@ -63,7 +77,20 @@ def most_typical(x: np.ndarray, covered: np.ndarray, count: int) -> np.ndarray:
     coverage = np.zeros(len(x), similarity.dtype)
     if len(covered):
         coverage[:] = np.exp(-(pairwise_distances_argmin_min(x, covered)[1] ** 2) / width)
+    return _facilities(similarity, coverage, count)
 
+
+def most_remote(x: np.ndarray, covered: np.ndarray, count: int) -> np.ndarray:
+    """As `most_typical`, by squared distance. That has no bound, so a small, far class wins."""
+    coverage = -(pairwise_distances_argmin_min(x, covered)[1] ** 2)
+    return _facilities(-euclidean_distances(x, squared=True), coverage.astype(x.dtype), count)
+
+
+def _facilities(similarity: np.ndarray, coverage: np.ndarray, count: int) -> np.ndarray:
+    """Greedy facility location, from the rows' `similarity` to each other and to the nearest covered one.
+
+    Each step takes the row that most raises the sum, over all rows, of the similarity to the nearest one.
+    """
     gains = np.maximum(similarity - coverage, 0).sum(axis=1, dtype=float)
     taken = np.empty(count, int)
     for step in range(count):

@@ -66,7 +66,7 @@ def test_odd_names_survive_yaml(target):
 
 def test_images_get_few_trials_even_if_all_are_alike():
     np.savez("store.npz", x=np.zeros((40, 8, 8), np.uint8), y=np.arange(40) % 2)
-    text, _ = starter_config(Path("store.npz"), None)
+    text = starter_config(Path("store.npz"), None).text
     assert list(yaml.safe_load(text)["experiments"]) == ["my-data"]
     assert (experiment(text)["algorithm"], experiment(text)["trials"]) == ("auto", 5)
 
@@ -80,7 +80,8 @@ def test_it_asks_for_a_target_and_for_enough_labels():
     with pytest.raises(UserError, match=r"--target.*'churned'"):
         starter_config(table(30, target="churned"), None)
     with pytest.raises(UserError, match="too few"):
-        starter_config(table(3, 50), None)
+        starter_config(table(3), None)
+    assert starter_config(table(3, 50), None).needs_labels
 
 
 def test_init_takes_each_setting_that_a_refusal_may_name_and_plan_accepts_them(tmp_path):

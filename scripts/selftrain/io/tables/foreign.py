@@ -40,10 +40,11 @@ def open_arff(path: Path, reading: ReadOptions, log: Log, like: Table | None) ->
     # The library has no dates, and the schema reads them from text.
     text = _DATE.sub(r"\1string", "\n".join(re.split(r"\r\n?|\n", read_text(path, reading.encoding))))
     with _as_format(path, "ARFF"):
-        content = arff.loads(text, return_type=arff.DENSE_GEN)
-        names = column_names([name for name, _ in content["attributes"]], str(path))
-        limits.CELLS.check((text.count("\n") - len(names)) * len(names), path)
-        frame = pd.DataFrame(content["data"], columns=names)
+        width = len(arff.loads(text, return_type=arff.DENSE_GEN)["attributes"])  # which reads no row
+        limits.check_table(text.count("\n") - width, width, path)
+        content = arff.loads(text)
+    names = column_names([name for name, _ in content["attributes"]], str(path))
+    frame = pd.DataFrame(content["data"], columns=names)
     for name, (_, kind) in zip(names, content["attributes"], strict=True):
         if isinstance(kind, list) and all(re.fullmatch("0|-?[1-9][0-9]{0,8}", code or "") for code in kind):
             frame[name] = frame[name].astype("Int64").astype("category")  # or it would be read as a number

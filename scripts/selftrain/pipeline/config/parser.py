@@ -19,7 +19,6 @@ from selftrain.core.user_code import loader
 from selftrain.pipeline.config import trust, yaml_file
 from selftrain.pipeline.config.assignments import SPELLINGS, assigned
 from selftrain.pipeline.config.locations import studies
-from selftrain.pipeline.config.retired import retired_in, without_retired
 from selftrain.pipeline.config.tasks import TASKS, built_in, get_task
 from selftrain.pipeline.results.manifests import Exhibit
 from selftrain.plots.configured.settings import FigureSpec, Selection, TableSpec
@@ -231,10 +230,7 @@ def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[A
     if not isinstance(entry, dict):
         raise UserError(f"{where} = {_shown(entry)} should be a mapping of settings.")
     place = f"{where}."
-    for key, step in retired_in(entry).items():
-        if entry[key] is not None:  # a restored config has every default filled in
-            raise UserError(f"{place}{key} is no longer a setting: {step}")
-    entry = without_retired(entry)
+    entry = dict(entry)
     common = _validated(_Common, {key: entry.pop(key) for key in COMMON if key in entry}, place)
     code_folder = folder / Path(common.code_folder or "").expanduser()
     references = loader.references(entry | {"task": common.task})
@@ -243,6 +239,9 @@ def _experiment(name: str, entry: Any, folder: Path, where: str) -> Experiment[A
         task = get_task(common.task, code_folder, entry)
     except UserError as error:
         raise UserError(f"{place}{error}") from None
+    for key, step in task.retired.items():
+        if entry.pop(key, None) is not None:  # a config that was restored earlier has it as null
+            raise UserError(f"{place}{key} is no longer a setting: {step}")
     entry = respelled(entry, task.settings.model_fields, place)
     fields = task.settings.model_fields
     mappings = [key for key, info in fields.items() if info.default == {}]

@@ -48,6 +48,10 @@ class Classification(Task[Cell]):
         "history": 0,
         "network_defaults": {},
     }
+    retired: ClassVar = {
+        "previous_export": "`selftrain label` takes its place. Remove it, and move the labels that the "
+        "export asked for to the labels file, as the changelog says."
+    }
     section = f"{_PACKAGE}.report.section:section"
     studies: ClassVar = {
         "pseudo-label": Study("Why pseudo label based algorithm is effective?", f"{_PACKAGE}.report.claims"),

@@ -221,14 +221,14 @@ def test_the_command_prints_or_writes_a_probability_for_each_class(tmp_path):
     table = write_pets(tmp_path)
     model = export(tmp_path)
     printed = command(tmp_path, "predict", "model", "data.csv")
-    assert list(as_text(printed)) == ["id", "label", "confidence", "p_cat", "p_dog"]
+    assert list(as_text(printed)) == ["id", "label", "confidence", "p_cat", "p_dog", "unusual"]
     assert as_text(printed)["id"].tolist() == table["tag"].tolist()
     shutil.copy(model / "model.joblib", tmp_path / "alone.joblib")
     command(tmp_path, "predict", "alone.joblib", "data.csv", "--out", "new/labels.csv")
     pd.testing.assert_frame_equal(as_text(tmp_path / "new/labels.csv"), as_text(printed))
 
     record = json.loads((model / "schema.json").read_text())
-    (model / "schema.json").write_text(json.dumps(record | {"format": 3}))
+    (model / "schema.json").write_text(json.dumps(record | {"format": 4}))
     (tmp_path / "alone.joblib").write_bytes(b"cut")
     for words, message in [
         (("model", "data.csv", "--out", "data.csv"), "overwrite the data"),

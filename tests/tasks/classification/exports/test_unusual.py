@@ -59,7 +59,7 @@ def test_words_that_were_never_seen_count():
 
 def test_a_network_on_pictures_marks_them_too(tmp_path):
     x, y = samples.pictures(60)
-    np.savez(tmp_path / "data.npz", x=x, y=np.where(np.arange(60) < 20, y, -1))
+    np.savez(tmp_path / "data.npz", x=x, y=np.where(np.arange(60) < 20, y, np.nan))
     model = exporting.export(tmp_path, "data.npz", model="mlp", model_options={"epochs": 1})
     np.save(
         tmp_path / "new.npy",

@@ -47,7 +47,7 @@ def test_a_tables_model_loads_alone_and_gives_the_predictions(tmp_path, model):
     table = write_pets(tmp_path)
     cube(tmp_path, task(id="tag", N=30, M=100, max_iterations=2, **model))
     predictions = export(tmp_path / "out", "M=100")
-    assert list(predictions) == ["id", "label", "confidence"]
+    assert list(predictions) == ["id", "label", "confidence", "unusual"]
     assert predictions["id"].tolist() == table["tag"][table["label"].isna()].tolist()
     assert predictions["confidence"].between(0.5, 1).all()
     rows = "pd.read_csv('../data.csv').query('label != label').iloc[:, ::-1]"

@@ -230,7 +230,7 @@ def test_a_label_can_be_corrected_and_added_in_the_labels_file(tmp_path):
 
     labels.loc[21] = [labels.id[0], "dog", "", "", ""]
     user.write("labels", labels)
-    with pytest.raises(UserError, match="line 2 and .*line 23 give one row"):
+    with pytest.raises(UserError, match=r"line 2 and .*line 23 give one row"):
         user.label()
 
 

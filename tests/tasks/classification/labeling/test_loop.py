@@ -36,7 +36,7 @@ def test_from_a_bare_file_to_an_exported_model(tmp_path):
     said = in_process.command(tmp_path, "init", "--data", "d.csv", "--target", "animal", "--force")
     assert "no column 'animal'" in said and said.endswith("then: selftrain label\n")
     user.configure(read_config(tmp_path / "config.yaml")["experiments"]["d"] | {"trials": 2})
-    with pytest.raises(UserError, match="no row has a label.*`selftrain label`"):
+    with pytest.raises(UserError, match=r"no row has a label.*`selftrain label`"):
         in_process.plan(tmp_path, {"d": user.entry})
     first = user.label()
     assert (first["labels"], first["metric"], first["score"], first["interval"]) == (

@@ -61,7 +61,6 @@ def take_in(
         raise UserError(not_found(unknown))
 
     drawn = {asked.key: asked.drawn for asked in rounds.asked}
-    drawn_by_id = {asked.id: asked.drawn for asked in rounds.asked}
     known = {_identity(entry): entry for entry in entries if entry.label}
     new = []
     for answer in filled:
@@ -72,7 +71,7 @@ def take_in(
                     "that row, and is kept. Correct it there if it is wrong."
                 )
             continue
-        how = drawn.get(answer.key) if answer.key else drawn_by_id.get(answer.id)
+        how = drawn.get(answer.key or finder.keys[answer.row])
         new.append(replace(answer, drawn=how or "chosen", others={}))
     new = list({(_identity(entry), entry.label): entry for entry in new}.values())
     entries += new
