@@ -48,12 +48,18 @@ def fill_in(path: Path, y: np.ndarray) -> np.ndarray:
     return rows
 
 
+def guesses(X: Any, train: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """For every row of X, from the labels that the rows in `train` have in `hidden`."""
+    if len(set(hidden)) <= 2:
+        return np.full(len(X), hidden.max())
+    return SelfTrainer().fit(X[train] if isinstance(X, np.ndarray) else X.iloc[train], hidden).predict(X)
+
+
 def looped(folder: Path, case: Case, job: tuple[str, int]) -> list[dict[str, Any]]:
     """A record for each round."""
     name, split = job
     calibration.FOLDS = 0  # confidence is not measured, and changes no label
     X, y, train, test = divided(folder, case, name, split)
-    rows_of = X if isinstance(X, np.ndarray) else X.iloc
     hidden = np.full(len(train), -1)
     sizes = round_sizes(case.labels)
     records = []
@@ -66,17 +72,14 @@ def looped(folder: Path, case: Case, job: tuple[str, int]) -> list[dict[str, Any
         if case.is_text:
             np.save("d.npy", X[train])
         else:
-            rows_of[train].add_prefix("x").to_csv("d.csv", index=False)
+            X.iloc[train].add_prefix("x").to_csv("d.csv", index=False)
         command("init", "--data", "d.npy" if case.is_text else "d.csv", "--target", "label")
         command("label", "--rows", str(sizes[0]))
         for number, count in enumerate([*sizes[1:], sizes[-1]], 1):
             asked = fill_in(Path("d.to_label.csv"), y[train])
             hidden[asked] = y[train][asked]
             said = json.loads(command("label", "--json", "--rows", str(count)))
-            guesses = np.full(len(y), hidden.max())
-            if len(set(hidden)) > 2:
-                guesses = SelfTrainer().fit(rows_of[train], hidden).predict(X)
-            is_right = guesses == y
+            is_right = guesses(X, train, hidden) == y
             truth = is_right[train[hidden < 0]].mean()
             low, high = said["interval"]
             records.append(
@@ -84,13 +87,16 @@ def looped(folder: Path, case: Case, job: tuple[str, int]) -> list[dict[str, Any
                 | {"covered": low <= truth <= high, "width": high - low, "test": is_right[test].mean()}
                 | {"stop": "unlikely to pay" in said["advice"]}
             )
+        at_random = np.where(np.arange(len(train)) < case.labels, y[train], -1)
+        records[-1]["random"] = np.mean(guesses(X, train, at_random)[test] == y[test])
     return records
 
 
 def line(title: str, labels: int, results: pd.DataFrame) -> str:
     first, last = (results[results["round"] == number] for number in (1, results["round"].max()))
-    by_split = last.groupby("split")["test"].mean()
-    cells = [title, str(labels), f"{100 * by_split.mean():.1f} ± {100 * by_split.sem():.1f}"]
+    by_split = 100 * last.groupby("split")[["test", "random"]].mean()
+    lead = by_split["test"] - by_split["random"]
+    cells = [title, str(labels), f"{by_split['test'].mean():.1f}", f"{lead.mean():+.1f} ± {lead.sem():.1f}"]
     cells += [f"{part['covered'].sum()} of {len(part)}" for part in (first, results)]
     cells += [f"{100 * (last['said'] - last['truth']).mean():+.1f}", f"{100 * last['width'].mean():.0f}"]
     return f"| {' | '.join(cells)} |".replace(" -", " −")
@@ -103,8 +109,8 @@ def main() -> None:
     arguments = parser.parse_args()
     print(machine(), end="\n\n")
     print(
-        "| Data | Labels | Test accuracy | Covered: first rounds | All rounds | Last round: said − true | "
-        f"Width |\n{'|---' * 7}|"
+        "| Data | Labels | Test accuracy | Over random labels | Covered: first rounds | All rounds | "
+        f"Last round: said − true | Width |\n{'|---' * 8}|"
     )
     everything = []
     for title in arguments.only:

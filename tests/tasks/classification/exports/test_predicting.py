@@ -225,7 +225,7 @@ def test_the_command_prints_or_writes_a_probability_for_each_class(tmp_path):
     assert as_text(printed)["id"].tolist() == table["tag"].tolist()
     shutil.copy(model / "model.joblib", tmp_path / "alone.joblib")
     command(tmp_path, "predict", "alone.joblib", "data.csv", "--out", "new/labels.csv")
-    pd.testing.assert_frame_equal(as_text(tmp_path / "new/labels.csv"), as_text(printed))
+    pd.testing.assert_frame_equal(as_text(tmp_path / "new/labels.csv"), as_text(printed).assign(unusual=""))
 
     record = json.loads((model / "schema.json").read_text())
     (model / "schema.json").write_text(json.dumps(record | {"format": 4}))

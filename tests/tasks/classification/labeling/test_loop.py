@@ -148,8 +148,9 @@ def outcome(counts, score):
     [
         ([20], 1.0, "Only one class .* worth it"),
         ([20, 20], 1.0, "no sign of another.* worth it"),
-        ([40, 40], 0.75, "worth it: 20 more labels may add 1.4 points"),
-        ([40, 40], 1.0, "unlikely to pay"),
+        ([40, 40], 0.75, "worth it: 20 more labels may add 2.2 points"),
+        ([40, 40], 1.0, "worth it"),
+        ([80, 80], 1.0, "unlikely to pay"),
         ([400, 400], 0.75, "unlikely to pay"),
         ([400, 400, 1], 0.99, "More classes are likely.*`metric: balanced_accuracy`.* worth it"),
     ],

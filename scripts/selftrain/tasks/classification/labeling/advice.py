@@ -98,9 +98,10 @@ class Outcome:
         random_rows, labels = self.random_counts.sum(), self.counts.sum()
         if random_rows < FEWEST_RANDOM or math.isnan(self.score.value) or self.are_more_classes_likely:
             return math.nan
-        score = (self.score.value * random_rows + 0.5) / (random_rows + 1)
+        # A few rows must not end the loop by being all right, or by being no better than chance.
+        score = (self.score.value * random_rows + 2) / (random_rows + 4)
         chance = 1 / np.count_nonzero(self.counts)
-        skill = max(score - chance, 0) / (1 - chance)
+        skill = max((score + self.score.high) / 2 - chance, 0) / (1 - chance)
         return (1 - score) * (1 - error_ratio(labels, labels + self.asked, skill))
 
     def _on_going_on(self) -> str:
