@@ -73,7 +73,8 @@ def some_rows(folder):
 # Words that tell a script from the others, what it takes for granted, and what is true after it.
 SCRIPTS = [
     ("selftrain.run(", None, "both.sizes['noise'] == 2"),
-    ("SelfTrainer().fit", None, "(few == -1).sum() == len(y) - 50"),
+    ("rows_to_label(X, y, 6)", None, "(y >= 0).sum() == 18"),
+    ("SelfTrainer().fit(X, few)", None, "(few == -1).sum() == len(y) - 50"),
     ("selftrain.self_train(", None, "selftrain.relative_error(result.weights, teacher).max() < 0.5"),
     ("Regime(", None, "assess(regime).theorems['Theorem 2'].applies"),
     ("import tensor_init", some_rows, "start.weights.shape == (2, 8, 5)"),

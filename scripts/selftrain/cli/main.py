@@ -180,7 +180,9 @@ def label(
     ] = None,
     rows: Annotated[int, typer.Option(min=1, max=10_000, help="How many rows to ask for.")] = 20,
     json: Annotated[bool, typer.Option("--json", help="Print the score and the advice as JSON.")] = False,
-    configfile: Annotated[Path, typer.Option(help="The config that has the experiment.")] = Path("config.yaml"),
+    configfile: Annotated[Path, typer.Option(help="The config that has the experiment.")] = Path(
+        "config.yaml"
+    ),
 ) -> None:
     """Take in the labels that you filled in, say what score to expect, and ask for the next rows."""
     from selftrain.cli.label import label_round

@@ -1,4 +1,4 @@
-"""The record of a labeling loop. No label is in it, so without it only the scores' history is lost."""
+"""The record of a labeling loop. The labels file is whole without it."""
 
 from pathlib import Path
 from typing import Literal, Self
@@ -17,6 +17,7 @@ class Asked(BaseModel):
     id: str
     key: str
     drawn: Literal["random", "chosen"]
+    label: str = ""  # a copy, in case the labels file is overwritten with an older one
 
 
 class RoundScore(BaseModel):

@@ -234,6 +234,19 @@ def test_a_label_can_be_corrected_and_added_in_the_labels_file(tmp_path):
         user.label()
 
 
+def test_saving_an_older_copy_of_the_labels_file_keeps_its_correction_and_the_later_round(tmp_path):
+    user, _ = started(tmp_path)
+    first = user.filled()
+    user.answer()
+    older, second = user.read("labels"), user.filled()
+    user.answer()
+    older.loc[0, "label"] = "horse"
+    user.write("labels", older.drop(index=1))
+    assert "20 labels went back in" in user.label()["warnings"]
+    assert labeled(user) == as_given(first.drop(index=1), second) | {first.x0[0]: "horse"}
+    assert "went back in" not in user.label()["warnings"]
+
+
 def test_a_typing_error_is_kept_with_a_warning_and_a_new_class_without(tmp_path):
     user, _ = started(tmp_path)
     user.answer()

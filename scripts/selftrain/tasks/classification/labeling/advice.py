@@ -49,10 +49,10 @@ class Outcome:
 
     def _on_score(self) -> str:
         score = self.score
+        rows = f"the {counted(self.unlabeled, 'unlabeled row')}" if self.unlabeled else "rows like these"
         text = (
             f"Expect {score.value:.0%} {self.metric.replace('_', ' ')} ({score.low:.0%} to {score.high:.0%}) "
-            f"on the {counted(self.unlabeled, 'unlabeled row')}, going by the "
-            f"{counted(self.random_counts.sum(), 'label')} drawn at random."
+            f"on {rows}, going by the {counted(self.random_counts.sum(), 'label')} drawn at random."
         )
         for last in (each for each in self.earlier[-1:] if each.metric == self.metric):
             text += (

@@ -54,6 +54,8 @@ def take_in(
     """Nothing is written unless both files are sound. The file to fill in stays, so this may be repeated."""
     labels_file = EditedFile(paths.labels)
     entries, answers = read_entries(paths.labels), read_entries(paths.to_label)
+    if paths.labels.exists():
+        entries += _overwritten(entries, rounds, paths.labels, log)
     finder.locate(entries, log)
     finder.locate(answers, Log())
     filled = [answer for answer in answers if answer.label]
@@ -86,6 +88,19 @@ def take_in(
         entry.id, entry.key = finder.ids[entry.row], finder.keys[entry.row]
     labels_file.replace(labels_csv(entries))
     return Intake(labeled, entries, len(new), len(filled), len(answers) - len(filled))
+
+
+def _overwritten(entries: list[Entry], rounds: Rounds, path: Path, log: Log) -> list[Entry]:
+    """The labels of whole rounds that the file lacks, as when it was left open during them and then saved."""
+    present = {entry.key or entry.id for entry in entries}
+    kept = {asked.round for asked in rounds.asked if asked.label and {asked.key, asked.id} & present}
+    lost = [asked for asked in rounds.asked if asked.label and asked.round not in kept]
+    if lost:
+        log.warnings.append(
+            f"{path} lacked whole rounds, as if an older copy had been saved over it, so "
+            f"{counted(len(lost), 'label')} went back in. To withdraw a label, empty its cell."
+        )
+    return [Entry(asked.id, asked.label, asked.drawn, asked.key, str(path)) for asked in lost]
 
 
 def _identity(entry: Entry) -> int | str:

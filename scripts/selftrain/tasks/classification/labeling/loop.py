@@ -136,9 +136,10 @@ class Round:
         first = pd.DataFrame({"id": ids, "label": "", "suggestion": suggestions})
         content = as_csv(first.join(sheet.own_columns(data, self.parts, rows, target)).assign(key=keys))
 
-        present_ids = {entry.key: entry.id for entry in self.intake.entries}
+        entries = {entry.key: entry for entry in self.intake.entries}
         for asked in rounds.asked:
-            asked.id = present_ids.get(asked.key, asked.id)
+            entry = entries.get(asked.key)
+            asked.id, asked.label = (entry.id, entry.label) if entry else (asked.id, "")
         rounds.asked += [
             Asked(round=self.number + 1, id=id, key=key, drawn="random" if at_random else "chosen")
             for id, key, at_random in zip(ids, keys, is_random, strict=True)

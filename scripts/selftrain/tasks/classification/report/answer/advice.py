@@ -56,7 +56,7 @@ def verdict_words(cube: xr.Dataset, best: Answer) -> str:
     elif verdict == "no gain":
         words = "Unlabeled data changes little, but is slightly ahead"
     elif not best.gain.value > 0:
-        words = "Unlabeled data usually helps, and these labels are too few to tell"
+        words = "These labels are too few to tell whether unlabeled data helps, as it usually does"
     else:
         words = "Unlabeled data probably helps, though these labels cannot prove it"
     return words + (", in the trials computed so far" if cubes.is_partial(cube) else "")
