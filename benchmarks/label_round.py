@@ -6,11 +6,9 @@ The rows are made up. With an encoder, the texts are also timed through it, once
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +20,13 @@ from benchmarks.support import machine
 
 COMMAND = (sys.executable, "-m", "selftrain")
 CLASSES, ROUNDS = 5, 5
+# A process starts with its parent's peak memory, so its parent must be a small one.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def made_up(kind: str, rows: int, folder: Path) -> str:
@@ -49,12 +54,13 @@ def made_up(kind: str, rows: int, folder: Path) -> str:
 
 def measured(folder: Path, *command: str) -> tuple[float, float]:
     """Seconds, and peak gigabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(command)} failed.")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    done = subprocess.run(
+        [sys.executable, "-c", _MEASURE, *command], cwd=folder, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    seconds, kilobytes = map(float, done.stdout.split())
+    return seconds, kilobytes * 1024 / 1e9
 
 
 def line(kind: str, rows: int, encoder: str | None = None) -> str:

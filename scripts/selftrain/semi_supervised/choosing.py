@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import euclidean_distances, pairwise_distances_argmin_min
+from threadpoolctl import threadpool_limits
 
 from selftrain.io.dataset import UNLABELED
 from selftrain.semi_supervised.features import Features
@@ -32,7 +33,9 @@ def choose(features: Features, candidates: np.ndarray, count: int) -> np.ndarray
     chosen = candidates[:0]
     while len(chosen) < count and len(candidates):
         wanted = min(count - len(chosen), len(candidates), BATCH)
-        batch = candidates[_batch(x, y[labeled], features.of(chosen), features.of(candidates[:size]), wanted)]
+        pool = features.of(candidates[:size])
+        with threadpool_limits(1):  # BLAS rounds differently on more threads, and is no faster here
+            batch = candidates[_batch(x, y[labeled], features.of(chosen), pool, wanted)]
         chosen = np.concatenate([chosen, batch])
         candidates = candidates[~np.isin(candidates, batch)]
     return chosen

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from selftrain.core.files import write_bytes
 from selftrain.core.streams import permutation, stream_key
@@ -54,9 +55,9 @@ class Round:
         labeled = np.flatnonzero((data.y != UNLABELED) & ~data.is_test)
         sample = np.concatenate([labeled, self._candidates(duplicates)[: max(MOST_CANDIDATES, count)]])
         is_balanced = self.metric == "balanced_accuracy"
-        result = scored(
-            setup.encoded(data.take(sample)), setup.algorithm(data), setup.seed, balanced=is_balanced
-        )
+        encoded = setup.encoded(data.take(sample))
+        with threadpool_limits(1):  # on matrices this small, threads cost more than they gain
+            result = scored(encoded, setup.algorithm(data), setup.seed, balanced=is_balanced)
 
         # The model will know the rows that repeat a labeled one, and no random row stands for them.
         pool = duplicates[data.y == UNLABELED]
