@@ -5,7 +5,6 @@ python -m benchmarks.choosing FOLDER [--only NAME ...] [--each]
 FOLDER is as for benchmarks.few_labels.
 """
 
-import argparse
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -20,8 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.few_labels import DESIGN, RANDOM, Case, divided, drawn, standardized, texts
-from benchmarks.support import machine
+from benchmarks.few_labels import DESIGN, RANDOM, Case, divided, drawn, parsed, standardized
 from selftrain import SelfTrainer, rows_to_label
 
 ROUNDS = 5
@@ -82,20 +80,13 @@ def line(title: str, labels: int, results: pd.DataFrame) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", choices=list(CASES), default=list(CASES), metavar="NAME")
-    parser.add_argument("--each", action="store_true", help="also a line for each table")
-    arguments = parser.parse_args()
-    print(machine(), end="\n\n")
+    arguments = parsed(__doc__, CASES)
     print(
         "| Data | Labels | Random: peer | `SelfTrainer` | Chosen: peer | `SelfTrainer` | Lead | "
         f"Balanced accuracy |\n{'|---' * 8}|"
     )
     for title in arguments.only:
         case = CASES[title]
-        if case.is_text:
-            texts(arguments.folder, case.names[0])  # embedded once, before the workers start
         with ProcessPoolExecutor() as pool:
             jobs = product(case.names, range(case.splits))
             results = pd.DataFrame(pool.map(partial(measured, arguments.folder, case), jobs))

@@ -152,21 +152,27 @@ def line(title: str, results: pd.DataFrame) -> str:
     return f"| {' | '.join(cells)} |".replace(" -", " −")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", choices=list(CASES), default=list(CASES), metavar="NAME")
+def parsed(description: str, cases: dict[str, Case]) -> argparse.Namespace:
+    """The arguments of a benchmark on these data. Texts are embedded now, before any worker starts."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=lambda name: Path(name).absolute())
+    parser.add_argument("--only", nargs="+", choices=list(cases), default=list(cases), metavar="NAME")
     parser.add_argument("--each", action="store_true", help="also a line for each table")
     arguments = parser.parse_args()
+    for name in {cases[title].names[0] for title in arguments.only if cases[title].is_text}:
+        texts(arguments.folder, name)
     print(machine(), end="\n\n")
+    return arguments
+
+
+def main() -> None:
+    arguments = parsed(__doc__, CASES)
     print(
         "| Data | Labels drawn | Peer | `SelfTrainingClassifier` | `SelfTrainer`, labels only | "
         f"`SelfTrainer` | Over the peer | Confidence − accuracy |\n{'|---' * 8}|"
     )
     for title in arguments.only:
         case = CASES[title]
-        if case.is_text:
-            texts(arguments.folder, case.names[0])  # embedded once, before the workers start
         jobs = product(case.names, (RANDOM, BY_CLASS), range(case.splits))
         with ProcessPoolExecutor() as pool:
             results = pd.DataFrame(pool.map(partial(measured, arguments.folder, case), jobs))

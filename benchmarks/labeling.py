@@ -1,12 +1,11 @@
 """Whole loops of `selftrain label`, with an answer key in the labeler's place, as Markdown.
 
-python -m benchmarks.labeling FOLDER [--only NAME ...]
+python -m benchmarks.labeling FOLDER [--only NAME ...] [--each]
 
 FOLDER is as for benchmarks.few_labels. After each round, `SelfTrainer` is fitted on all the labels as an
 export is, and its accuracy on the rows that are still unlabeled is the true score.
 """
 
-import argparse
 import json
 import tempfile
 import warnings
@@ -23,16 +22,19 @@ from threadpoolctl import threadpool_limits
 from typer.testing import CliRunner
 
 from benchmarks.choosing import round_sizes
-from benchmarks.few_labels import DESIGN, Case, divided, texts
-from benchmarks.support import machine
+from benchmarks.few_labels import DESIGN, Case, divided, parsed
 from selftrain import SelfTrainer
 from selftrain.cli.main import app
 from selftrain.semi_supervised import calibration
 
+LONG = 300  # labels, which come 20 a round
 CASES = {
     "14 design tables": Case(DESIGN, 100, splits=5),
     "AG News": Case(("ag_news",), 40, splits=20, is_text=True),
     "Banking77": Case(("banking77",), 231, splits=8, is_text=True),
+    "13 design tables, 15 rounds": Case(
+        tuple(name for name in DESIGN if name != "ionosphere"), LONG, splits=2
+    ),
 }
 
 
@@ -61,7 +63,7 @@ def looped(folder: Path, case: Case, job: tuple[str, int]) -> list[dict[str, Any
     calibration.FOLDS = 0  # confidence is not measured, and changes no label
     X, y, train, test = divided(folder, case, name, split)
     hidden = np.full(len(train), -1)
-    sizes = round_sizes(case.labels)
+    sizes = [20] * (LONG // 20) if case.labels == LONG else round_sizes(case.labels)
     records = []
     with (
         tempfile.TemporaryDirectory() as work,
@@ -103,11 +105,7 @@ def line(title: str, labels: int, results: pd.DataFrame) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", choices=list(CASES), default=list(CASES), metavar="NAME")
-    arguments = parser.parse_args()
-    print(machine(), end="\n\n")
+    arguments = parsed(__doc__, CASES)
     print(
         "| Data | Labels | Test accuracy | Over random labels | Covered: first rounds | All rounds | "
         f"Last round: said − true | Width |\n{'|---' * 8}|"
@@ -115,17 +113,17 @@ def main() -> None:
     everything = []
     for title in arguments.only:
         case = CASES[title]
-        if case.is_text:
-            texts(arguments.folder, case.names[0])  # embedded once, before the workers start
         with ProcessPoolExecutor() as pool:
-            loops = pool.map(
-                partial(looped, arguments.folder.absolute(), case), product(case.names, range(case.splits))
+            loops = pool.map(partial(looped, arguments.folder, case), product(case.names, range(case.splits)))
+            everything.append(
+                pd.DataFrame([record for records in loops for record in records]).assign(case=title)
             )
-            everything.append(pd.DataFrame([record for records in loops for record in records]))
         print(line(title, case.labels, everything[-1]), flush=True)
+        for name, part in everything[-1].groupby("name") if arguments.each and not case.is_text else ():
+            print(line(str(name), case.labels, part), flush=True)
 
     results = pd.concat(everything, ignore_index=True)
-    results["next"] = -100 * results.groupby(["name", "split"])["test"].diff(-1)
+    results["next"] = -100 * results.groupby(["case", "name", "split"])["test"].diff(-1)
     for stop, gains in results.dropna(subset="next").groupby("stop")["next"]:
         advice = "unlikely to pay" if stop else "worth it"
         print(f"\nAfter {advice!r} ({len(gains)}×), the next added {gains.mean():.1f} ± {gains.sem():.1f}.")

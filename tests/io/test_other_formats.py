@@ -80,6 +80,11 @@ def test_every_kind_of_records_gives_the_same_table(tmp_path, name):
     assert labels(data) == LABELS and list(data.x) == data.texts == ["text"] and data.x.text.tolist() == TEXTS
 
 
+def test_a_text_that_ends_in_half_an_emoji_is_read(tmp_path):
+    data = load(tmp_path / "d.json", json.dumps([*RECORDS, {"text": "cut short \ud83d"}]))
+    assert data.x.text[30] == "cut short ?"
+
+
 def test_nested_values_vectors_and_long_ids_are_kept(tmp_path):
     records = [
         {

@@ -13,7 +13,7 @@ MOST_DOUBT = 0.95
 
 
 def folds_of(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Each row's fold. Every class is spread over the folds, and rows that share a tie stay together."""
+    """Each row's fold. Every class is spread over the folds, and rows that share a group stay together."""
     _, first, member = np.unique(groups, return_index=True, return_inverse=True)
     return (np.argsort(np.lexsort((first, y[first]))) % FOLDS)[member]
 

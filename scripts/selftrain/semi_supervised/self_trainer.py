@@ -105,8 +105,18 @@ class SelfTrainer(ClassifierMixin, BaseEstimator):
         algorithm = self._algorithm(parameters, classes, M)
         is_balanced = self.metric == "balanced_accuracy"
         model, options = algorithm.choose_model(self.model, self.model_options or {}, balanced=is_balanced)
-        spec = ModelSpec(model, options, data.x.shape[1:], len(classes), "cpu", algorithm.network_defaults)
-        algorithm.check(Conditions(len(codes) - M, M, spec.name, len(classes), spec.is_neural))
+        spec = ModelSpec(
+            model,
+            options,
+            shape=data.x.shape[1:],
+            classes=len(classes),
+            network_defaults=algorithm.network_defaults,
+        )
+        algorithm.check(
+            Conditions(
+                N=len(codes) - M, M=M, model=spec.name, least_rows=len(classes), is_network=spec.is_neural
+            )
+        )
 
         final = FinalFit(data, spec, algorithm, M, inputs.seed_of(self.random_state))
         targets.check_not_measured(self.classes_, *final.trial.labeled)

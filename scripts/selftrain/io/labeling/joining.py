@@ -36,7 +36,8 @@ class RowFinder:
     def __init__(self, data: Dataset, parts: list[FileRows], rounds: Rounds) -> None:
         self.columns = key_columns(data, parts, rounds.columns)
         self.keys = row_keys(data, parts, self.columns)
-        self.ids = np.array([tidy(str(name)) for name in data.ids[: len(self.keys)].tolist()], object)
+        names = (str(name).encode(errors="replace").decode() for name in data.ids[: len(self.keys)].tolist())
+        self.ids = np.array([tidy(name) for name in names], object)
         self._are_numbers = any(part.ids is None for part in parts if part.role != "test")
         self._asked = {asked.id: asked.key for asked in rounds.asked}
 

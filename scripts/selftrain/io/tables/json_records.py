@@ -137,4 +137,5 @@ def _column(cells: list[Any], path: Path, *, is_target: bool) -> list[Any]:
             cells[row] = only_label(cell, f"{path}, row {row + 1}")
         elif not are_vectors:
             cells[row] = ", ".join(map(str, cell)) or None
-    return cells
+    # JSON may hold half an emoji, where a text was cut short.
+    return [cell.encode(errors="replace").decode() if isinstance(cell, str) else cell for cell in cells]

@@ -28,7 +28,7 @@ CHUNK = {"table": 512, "images": 64}  # items stored at a time, and so at most l
 
 
 class Embedding:
-    """`encoder` is what `finding.found` gives, and `embed` runs it on a list of texts or pictures.
+    """`encoder` is what `lookup.find_encoder` gives, and `embed` runs it on a list of texts or pictures.
 
     Vectors are kept in `folder`. `progress` hears the estimated seconds of the work done.
     """

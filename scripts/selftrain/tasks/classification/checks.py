@@ -20,7 +20,16 @@ def refuse_mistakes(setup: Setup) -> None:
         raise UserError(
             f"teacher_error = {cell.teacher_error} needs dataset: two_gaussians, where risks are exact."
         )
-    setup.algorithm.check(Conditions(setup.N, setup.M, model, least, setup.uses_torch, setup.is_drawn))
+    setup.algorithm.check(
+        Conditions(
+            N=setup.N,
+            M=setup.M,
+            model=model,
+            least_rows=least,
+            is_network=setup.uses_torch,
+            can_draw_rows=setup.is_drawn,
+        )
+    )
     if model in ("cnn", "wrn-28-10") and summary.kind != "images":
         raise UserError(
             f"model = {model} needs images, and {cell.dataset} holds {summary.kind}. Try model: mlp."

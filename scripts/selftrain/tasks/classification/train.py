@@ -106,7 +106,7 @@ def _trial_units(batch: Batch, position: int, cells: list[int], spec: ModelSpec)
     labeled_only = labeled_only_model(batch, position, learner, trial)
     baseline = score(labeled_only, trial)
     estimator = ShareEstimator(*trial.labeled, len(trial.classes))
-    pool_shares = _pool_shares(trial, batch.shared["known_shares"], estimator)
+    pool_shares = _unlabeled_shares(trial, batch.shared["known_shares"], estimator)
     yardsticks: dict[str, Any] = {**logistic_scores(trial, pool_shares)}
     if trial.features is not None:
         yardsticks |= {f"baseline_{name}": rows for name, rows in acceptance(baseline, trial.test.y).items()}
@@ -200,7 +200,7 @@ def _histories(points: list[Point], iterations: int) -> dict[str, np.ndarray]:
     return dict(zip(("accuracy_history", "pseudo_label_accuracy", "share_kept"), table.T, strict=True))
 
 
-def _pool_shares(trial: Trial, known: list[float] | None, estimator: ShareEstimator) -> np.ndarray:
+def _unlabeled_shares(trial: Trial, known: list[float] | None, estimator: ShareEstimator) -> np.ndarray:
     """Among the rows that never had a label, which are those that the user wants labeled."""
     if known is not None:
         return np.array(known)

@@ -72,8 +72,8 @@ def model_of(batch: Batch) -> ModelSpec:
     return ModelSpec(
         shared["model"],
         shared["model_options"],
-        shared["shape"],
-        shared["classes"],
-        batch.device,
-        shared["network_defaults"],
+        shape=shared["shape"],
+        classes=shared["classes"],
+        device=batch.device,
+        network_defaults=shared["network_defaults"],
     )

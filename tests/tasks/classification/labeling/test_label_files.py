@@ -234,6 +234,15 @@ def test_a_label_can_be_corrected_and_added_in_the_labels_file(tmp_path):
         user.label()
 
 
+def test_how_a_row_was_drawn_outlives_its_column(tmp_path):
+    user, _ = started(tmp_path)
+    user.answer()
+    labels = user.read("labels")
+    user.write("labels", labels[["id", "label"]])
+    user.label()
+    assert user.read("labels").equals(labels)
+
+
 def test_saving_an_older_copy_of_the_labels_file_keeps_its_correction_and_the_later_round(tmp_path):
     user, _ = started(tmp_path)
     first = user.filled()

@@ -62,7 +62,6 @@ def take_in(
     if unknown := [answer for answer in filled if answer.row < 0 and not answer.key]:
         raise UserError(not_found(unknown))
 
-    drawn = {asked.key: asked.drawn for asked in rounds.asked}
     known = {_identity(entry): entry for entry in entries if entry.label}
     new = []
     for answer in filled:
@@ -73,10 +72,13 @@ def take_in(
                     "that row, and is kept. Correct it there if it is wrong."
                 )
             continue
-        how = drawn.get(answer.key or finder.keys[answer.row])
-        new.append(replace(answer, drawn=how or "chosen", others={}))
+        new.append(replace(answer, drawn="", others={}))
     new = list({(_identity(entry), entry.label): entry for entry in new}.values())
     entries += new
+    drawn = {asked.key: asked.drawn for asked in rounds.asked}
+    for entry in (entry for entry in entries if not entry.drawn):
+        key = finder.keys[entry.row] if entry.row >= 0 and not entry.key else entry.key
+        entry.drawn = drawn.get(key, "chosen")
     labeled = with_labels(data, entries, reading, log)
     log.warnings += _typing_errors(labeled, new, paths.labels)
 
@@ -92,7 +94,7 @@ def take_in(
 
 def _overwritten(entries: list[Entry], rounds: Rounds, path: Path, log: Log) -> list[Entry]:
     """The labels of whole rounds that the file lacks, as when it was left open during them and then saved."""
-    present = {entry.key or entry.id for entry in entries}
+    present = {name for entry in entries for name in (entry.key, entry.id)}
     kept = {asked.round for asked in rounds.asked if asked.label and {asked.key, asked.id} & present}
     lost = [asked for asked in rounds.asked if asked.label and asked.round not in kept]
     if lost:

@@ -53,7 +53,7 @@ def scored(data: Dataset, algorithm: Auto, seed: int, *, balanced: bool) -> Scor
 
     width = np.prod(data.x.shape[1:]) + MOST_WORDS * len(data.texts)
     M = int(np.clip(MOST_VALUES // width, LEAST_POOL, MOST_POOL))
-    spec = ModelSpec(names.BLEND, {"balanced": balanced}, data.x.shape[1:], len(data.classes))
+    spec = ModelSpec(names.BLEND, {"balanced": balanced}, shape=data.x.shape[1:], classes=len(data.classes))
     final = FinalFit(hidden, spec, algorithm, M, seed)
     model = final.self_trained().model_
     features = final.features

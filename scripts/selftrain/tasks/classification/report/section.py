@@ -17,7 +17,7 @@ from selftrain.report.sections import Narrative, Section
 from selftrain.stats import cubes, sweeps
 from selftrain.stats.summary import as_table, summarize
 from selftrain.tasks.classification.report.answer.acceptance import acceptance
-from selftrain.tasks.classification.report.answer.advice import advice, prefers_self_training
+from selftrain.tasks.classification.report.answer.advice import advice, is_research, prefers_self_training
 from selftrain.tasks.classification.report.answer.classes import (
     class_warnings,
     collapse,
@@ -85,9 +85,11 @@ def _answered(cube: xr.Dataset, summary: xr.Dataset) -> Section:
     ahead = outlook(cube, best)
     if ahead:
         content.tables["extrapolation"] = ahead.table
-    content += by_round(cube) + acceptance(cube, best, self_trained=is_advised)
-    accepted = content.tables.get("acceptance", pd.DataFrame())
-    content.records["answer"]["acceptance"] = accepted.to_dict("records")
+    accepted = acceptance(cube, best, self_trained=is_advised)
+    content.records["answer"]["acceptance"] = accepted.tables.get("acceptance", pd.DataFrame()).to_dict(
+        "records"
+    )
+    content += by_round(cube) + (replace(accepted, inset=[]) if is_research(cube) else accepted)
     return content + Section(
         findings=[
             *beside_logistic(cube, best, self_trained=is_advised),

@@ -66,7 +66,7 @@ def _is_all_labeled(cube: xr.Dataset) -> bool:
     return "pools" in cube.attrs and not pool_of(cube)["unlabeled"]
 
 
-def _is_research(cube: xr.Dataset) -> bool:
+def is_research(cube: xr.Dataset) -> bool:
     """Whether methods are compared, or the rows are made up or altered. Then nobody waits for a model."""
     settings = cubes.settings(cube)
     is_changed = any(np.any(settings.get(name, 0)) for name in ("label_noise", "pool_outside"))
@@ -78,7 +78,7 @@ def _headline(cube: xr.Dataset, best: Answer, model: str, expected: str) -> str:
     verdict = verdict_words(cube, best)
     if compares_algorithms(cube):
         return f"With {best.cell['algorithm']}, {verdict[0].lower()}{verdict[1:]}."
-    if _is_research(cube) or not expected:
+    if is_research(cube) or not expected:
         return f"{verdict}."
     if _is_all_labeled(cube):  # so the model that an export trains is neither of the two
         labels = counted(best.cell["N"], "label")
@@ -91,9 +91,7 @@ def _why_no_gain(cube: xr.Dataset, best: Answer, score: float) -> str:
         return ""
     algorithm = algorithms.named((cubes.settings(cube) | best.cell).get("algorithm", "weighted"))
     remedy = (
-        "more labels"
-        if algorithm.usually_gains or _is_research(cube)
-        else "`algorithm: auto`, or more labels"
+        "more labels" if algorithm.usually_gains or is_research(cube) else "`algorithm: auto`, or more labels"
     )
     if best.verdict == "too little evidence":
         return "With so few labels, even a real gain cannot be told from chance. More would settle it."
@@ -126,7 +124,7 @@ def advice(cube: xr.Dataset, best: Answer) -> Section:
     warnings = pool["warnings"] | _unseen(pool)
     needed = _labels_needed(cell, best, pool) if best.verdict == "too little evidence" else None
     findings = [_headline(cube, best, model, expected), best.sentence, _why_no_gain(cube, best, score.value)]
-    steps = [] if _is_research(cube) else [_next_step(cube, pool)]
+    steps = [] if is_research(cube) else [_next_step(cube, pool)]
     record = {
         "verdict": best.verdict,
         "metric": name,
