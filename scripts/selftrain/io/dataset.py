@@ -75,10 +75,12 @@ class Dataset:
     def scoring_rows(self) -> np.ndarray:
         """The rows that were drawn at random, if they are the test rows of every trial; else none.
 
-        They are, once they are a quarter as many as the data's own labels, which then only train.
+        They are, once they are a quarter as many as the data's own labels, which then only train; unless they
+        are most of the labels, and cannot be spared.
         """
         rows = self.was_drawn(RANDOM).nonzero()[0]
-        return rows if 4 * len(rows) >= self.is_own_label.sum() and not self.is_test.any() else rows[:0]
+        are_test_rows = self.is_own_label.sum() / 4 <= len(rows) <= (self.y != UNLABELED).sum() / 2
+        return rows if are_test_rows and not self.is_test.any() else rows[:0]
 
     def take(self, rows: np.ndarray) -> Dataset:
         """Only these rows, in this order."""

@@ -17,7 +17,7 @@ from selftrain.pipeline.store.outputs import OUTPUTS
 from selftrain.pipeline.store.parts import may_hold_pickles
 
 MOST_NAMED = 10
-_WORKING = re.compile(rf"\.tmp-.*|{re.escape(manifests.PENDING)}|\.gitkeep")
+_WORKING = re.compile(rf"\.tmp-.*|{re.escape(manifests.PENDING)}|\.gitkeep|\.snakemake_timestamp")
 # These are archived in another way, or are of no lasting use.
 _ELSEWHERE = (
     ".work",

@@ -106,6 +106,15 @@ def test_the_datas_own_labels_set_the_metric_for_good_and_test_until_enough_are_
     assert said["metric"] == answer["metric"] == "balanced_accuracy" and answer["measured_on"] == "pool"
 
 
+def test_labels_that_are_all_random_both_train_and_score(tmp_path):
+    table, truth = clusters()
+    user = Labeler(tmp_path, table, truth)
+    user.write("labels", pd.DataFrame({"id": range(1, 41), "label": truth[:40], "drawn": "random"}))
+    answer = answered(user)
+    assert (answer["N"], answer["measured_on"]) == (30, "test rows") and answer["score"] > 0.7
+    assert "going by the 20 labels" in in_process.command(tmp_path, "label")
+
+
 def test_a_class_that_only_a_round_found_raises_no_false_warning(tmp_path):
     rng = np.random.default_rng(0)
     y = rng.integers(20, size=200)
@@ -139,7 +148,16 @@ def test_a_test_file_scores_a_loop_that_began_without_labels(tmp_path):
 def outcome(counts, score):
     counts = np.array(counts)
     return Outcome(
-        counts, counts // 4, 1000, "accuracy", False, Estimate(score, 0, 1), Estimate(), [], asked=20
+        counts,
+        counts // 4,
+        1000,
+        "accuracy",
+        False,
+        Estimate(score, 0, 1),
+        Estimate(),
+        counts.sum() // 4,
+        [],
+        asked=20,
     )
 
 

@@ -30,6 +30,7 @@ class Outcome:
     is_metric_set: bool  # by the config
     score: Estimate
     gain: Estimate  # of self-training
+    tested: int  # the random rows that these are from
     earlier: list[RoundScore]
     asked: int  # rows that wait in the file to fill in
 
@@ -52,7 +53,7 @@ class Outcome:
         rows = f"the {counted(self.unlabeled, 'unlabeled row')}" if self.unlabeled else "rows like these"
         text = (
             f"Expect {score.value:.0%} {self.metric.replace('_', ' ')} ({score.low:.0%} to {score.high:.0%}) "
-            f"on {rows}, going by the {counted(self.random_counts.sum(), 'label')} drawn at random."
+            f"on {rows}, going by the {counted(self.tested, 'label')} drawn at random."
         )
         for last in (each for each in self.earlier[-1:] if each.metric == self.metric):
             text += (
@@ -95,7 +96,7 @@ class Outcome:
     @property
     def next_gain(self) -> float:
         """What the labels that are asked for may add to the score; NaN while that cannot be told."""
-        random_rows, labels = self.random_counts.sum(), self.counts.sum()
+        random_rows, labels = self.tested, self.counts.sum()
         if random_rows < FEWEST_RANDOM or math.isnan(self.score.value) or self.are_more_classes_likely:
             return math.nan
         # A few rows must not end the loop by being all right, or by being no better than chance.

@@ -84,6 +84,7 @@ class Round:
             is_metric_set="metric" in setup.experiment.common,
             score=score,
             gain=result.gain,
+            tested=result.tested,
             earlier=earlier,
             asked=asked,
         )

@@ -15,6 +15,7 @@ from selftrain.semi_supervised.final_fit import FinalFit
 from selftrain.semi_supervised.models import names
 from selftrain.semi_supervised.models.learner import Fitted, predicted
 from selftrain.semi_supervised.models.specification import ModelSpec
+from selftrain.semi_supervised.sampling import at_most
 from selftrain.semi_supervised.sizes import MOST_WORDS
 from selftrain.stats.estimates import Estimate
 from selftrain.stats.intervals import Z
@@ -31,6 +32,7 @@ class Scored:
     model: Fitted | None = None  # None until two classes can be trained on
     score: Estimate = field(default_factory=Estimate)
     gain: Estimate = field(default_factory=Estimate)  # over the labeled-only model
+    tested: int = 0  # the random rows that these are from
 
     def classes_of(self, rows: np.ndarray) -> np.ndarray:
         """UNLABELED where there is no model."""
@@ -40,16 +42,17 @@ class Scored:
 
 
 def scored(data: Dataset, algorithm: Auto, seed: int, *, balanced: bool) -> Scored:
-    """`data` has no test set."""
-    is_random = data.was_drawn(RANDOM)
-    y = data.y[is_random]
+    """`data` has no test set. At most half of its labels are held out."""
+    rows = at_most(int(np.count_nonzero(data.y != UNLABELED)) // 2, np.flatnonzero(data.was_drawn(RANDOM)))
+    is_random = np.isin(np.arange(len(data.y)), rows)
+    y = data.y[rows]
     hidden = replace(data, y=np.where(is_random, UNLABELED, data.y), drawn=None, groups=None, times=None)
     trained = np.unique(hidden.y[hidden.y != UNLABELED])
     if len(trained) < 2:  # then a second class is too precious to hide from the choice
         features = fit_features(data, np.arange(len(data.y)), keep_images=False)
         if not len(trained) or not len(y) or (balanced and len(data.classes) < 2):
             return Scored(features)
-        return Scored(features, score=_score(data, y, y == trained[0], balanced))
+        return Scored(features, score=_score(data, y, y == trained[0], balanced), tested=len(y))
 
     width = np.prod(data.x.shape[1:]) + MOST_WORDS * len(data.texts)
     M = int(np.clip(MOST_VALUES // width, LEAST_POOL, MOST_POOL))
@@ -60,14 +63,14 @@ def scored(data: Dataset, algorithm: Auto, seed: int, *, balanced: bool) -> Scor
     if not len(y):
         return Scored(features, model)
 
-    x = features.of(np.flatnonzero(is_random))
+    x = features.of(rows)
     is_right = _classes(model, x) == y
     change = is_right.astype(float) - (_classes(final.baseline, x) == y)
     gain = np.average(change, weights=1 / np.bincount(y)[y] if balanced else None)
     error = gain_error(change, y, None, np.ones(len(data.classes)) if balanced else None)
     margin = Z * padded(error, len(y))
     interval = max(gain - margin, -1), min(gain + margin, 1)
-    return Scored(features, model, _score(data, y, is_right, balanced), Estimate(gain, *interval))
+    return Scored(features, model, _score(data, y, is_right, balanced), Estimate(gain, *interval), len(y))
 
 
 def _classes(model: Fitted, x: np.ndarray) -> np.ndarray:
