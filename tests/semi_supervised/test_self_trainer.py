@@ -198,3 +198,9 @@ def test_an_embedding_is_known_however_it_was_rounded():
     x = 0.05 * np.random.default_rng(0).normal(size=(1000, 320))
     assert all(auto._is_embedding(stored) for stored in (x, x.astype(np.float16), x.round(3)))
     assert not auto._is_embedding(np.maximum(x, 0))
+
+
+def test_its_notes_name_a_column_that_gives_away_the_label():
+    y = np.arange(40) % 2
+    X = pd.DataFrame({"noise": np.random.default_rng(0).normal(size=40), "outcome": np.where(y, "u", "v")})
+    assert "'outcome' alone gives away the label" in " ".join(SelfTrainer("supervised").fit(X, y).notes_)

@@ -36,10 +36,15 @@ def load_dataset(reading: ReadOptions) -> Dataset:
 def checked(data: Dataset, parts: list[FileRows], reading: ReadOptions) -> Dataset:
     """What `read_files` gave, ready to train on with the labels that it has."""
     _check_classes(data, parts[0], reading)
+    return guarded_against_leaks(data)
+
+
+def guarded_against_leaks(data: Dataset) -> Dataset:
+    """With a warning of each column that gives away the label, and with duplicates kept on one side."""
     if not isinstance(data.x, np.ndarray):
         leaks = leakage_warnings(data.x, np.where(data.is_test, UNLABELED, data.y))
         data = replace(data, warnings=(*data.warnings, *leaks))
-    return with_duplicates_apart(data)
+    return _with_duplicates_apart(data)
 
 
 def _check_classes(data: Dataset, first: FileRows, reading: ReadOptions) -> None:
@@ -108,7 +113,7 @@ def read_files(reading: ReadOptions) -> tuple[Dataset, list[FileRows]]:
 
 def _grouped(reading: ReadOptions, name: str) -> Dataset | None:
     try:
-        data = with_duplicates_apart(_read(replace(reading, groups=name))[0])
+        data = _with_duplicates_apart(_read(replace(reading, groups=name))[0])
     except UserError:  # no other column is a feature
         return None
     return replace(data, groups_name=name) if _can_be_split(data) else None
@@ -142,7 +147,7 @@ def _read(reading: ReadOptions) -> tuple[Dataset, list[FileRows]]:
     return replace(data, notes=notes, warnings=warnings), parts
 
 
-def with_duplicates_apart(data: Dataset) -> Dataset:
+def _with_duplicates_apart(data: Dataset) -> Dataset:
     """With its `split_groups`. Where few rows differ, new ones will repeat them too, so they may part."""
     data = replace(data, split_groups=split_groups_of(data))
     if data.split_groups is not data.groups and not _can_be_split(data):

@@ -12,7 +12,7 @@ from selftrain.io.columns.frames import Table
 from selftrain.io.dataset import UNLABELED, Dataset
 from selftrain.io.formats import ReadOptions
 from selftrain.io.groups import split_groups_of
-from selftrain.io.loader import read_files, with_duplicates_apart
+from selftrain.io.loader import guarded_against_leaks, read_files
 from selftrain.io.parts import Log
 from selftrain.io.schema import Schema
 from selftrain.io.tables.in_memory import open_frame
@@ -57,7 +57,7 @@ def from_frame(
     labels = np.where(codes == UNLABELED, "", codes.astype(str))
     sheet = open_frame(frame.assign(**{_TARGET: labels}), "X")
     options = ReadOptions.of({"dataset": sheet, "target": _TARGET, "types": types, "groups": groups})
-    return with_duplicates_apart(replace(read_files(options)[0], y=codes, classes=classes))
+    return guarded_against_leaks(replace(read_files(options)[0], y=codes, classes=classes))
 
 
 def from_array(x: np.ndarray, codes: np.ndarray, classes: list[Any]) -> Dataset:
