@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.few_labels import DESIGN, RANDOM, Case, divided, drawn, parsed, standardized
+from benchmarks.few_labels import DESIGN, RANDOM, Case, divided, drawn, parsed, print_lines, standardized
 from selftrain import SelfTrainer, rows_to_label
 
 ROUNDS = 5
@@ -90,9 +90,7 @@ def main() -> None:
         with ProcessPoolExecutor() as pool:
             jobs = product(case.names, range(case.splits))
             results = pd.DataFrame(pool.map(partial(measured, arguments.folder, case), jobs))
-        print(line(title, case.labels, results), flush=True)
-        for name, part in results.groupby("name") if arguments.each and not case.is_text else ():
-            print(line(str(name), case.labels, part), flush=True)
+        print_lines(line, title, case, results, each=arguments.each)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ each. Their vectors are kept there, and making them needs the extra `encoder`.
 
 import argparse
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
@@ -163,6 +164,21 @@ def parsed(description: str, cases: dict[str, Case]) -> argparse.Namespace:
         texts(arguments.folder, name)
     print(machine(), end="\n\n")
     return arguments
+
+
+def print_lines(
+    line: Callable[[str, int, pd.DataFrame], str],
+    title: str,
+    case: Case,
+    results: pd.DataFrame,
+    *,
+    each: bool,
+) -> None:
+    """The `line` of a case, and with `each` that of each of its tables."""
+    print(line(title, case.labels, results), flush=True)
+    if each and not case.is_text:
+        for name, part in results.groupby("name"):
+            print(line(str(name), case.labels, part), flush=True)
 
 
 def main() -> None:

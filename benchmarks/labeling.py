@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from typer.testing import CliRunner
 
 from benchmarks.choosing import round_sizes
-from benchmarks.few_labels import DESIGN, Case, divided, parsed
+from benchmarks.few_labels import DESIGN, Case, divided, parsed, print_lines
 from selftrain import SelfTrainer
 from selftrain.cli.main import app
 from selftrain.semi_supervised import calibration
@@ -118,9 +118,7 @@ def main() -> None:
             everything.append(
                 pd.DataFrame([record for records in loops for record in records]).assign(case=title)
             )
-        print(line(title, case.labels, everything[-1]), flush=True)
-        for name, part in everything[-1].groupby("name") if arguments.each and not case.is_text else ():
-            print(line(str(name), case.labels, part), flush=True)
+        print_lines(line, title, case, everything[-1], each=arguments.each)
 
     results = pd.concat(everything, ignore_index=True)
     results["next"] = -100 * results.groupby(["case", "name", "split"])["test"].diff(-1)

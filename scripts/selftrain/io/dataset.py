@@ -63,13 +63,20 @@ class Dataset:
         return [c.name for c in columns if c.kind == "text" and c.name not in self.embedded]
 
     def was_drawn(self, how: int) -> np.ndarray:
-        """A mask of the rows."""
-        return self.is_test & False if self.drawn is None else self.drawn == how
+        """A mask of the rows that the labels file has as RANDOM, or as CHOSEN."""
+        import numpy as np
+
+        return np.zeros(len(self.y), bool) if self.drawn is None else self.drawn == how
+
+    @property
+    def is_labeled(self) -> np.ndarray:
+        """A mask of the rows outside the test set that have a label."""
+        return (self.y != UNLABELED) & ~self.is_test
 
     @property
     def is_own_label(self) -> np.ndarray:
-        """A mask of the rows outside the test set whose label is in the data's own files."""
-        return (self.y != UNLABELED) & ~(self.is_test | self.was_drawn(RANDOM) | self.was_drawn(CHOSEN))
+        """A mask of the labeled rows whose label is in the data's own files."""
+        return self.is_labeled & ~self.was_drawn(RANDOM) & ~self.was_drawn(CHOSEN)
 
     @property
     def scoring_rows(self) -> np.ndarray:

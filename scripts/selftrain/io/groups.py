@@ -94,7 +94,7 @@ def likely_groups(data: Dataset, left_out: dict[str, np.ndarray]) -> str | None:
 
     `left_out` has the dataset's rows of columns that are no features.
     """
-    labeled = np.flatnonzero((data.y != UNLABELED) & ~data.is_test)[:20_000]
+    labeled = np.flatnonzero(data.is_labeled)[:20_000]
     if not len(labeled):
         return None
     y = data.y[labeled]

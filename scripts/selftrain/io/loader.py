@@ -49,7 +49,7 @@ def guarded_against_leaks(data: Dataset) -> Dataset:
 
 def _check_classes(data: Dataset, first: FileRows, reading: ReadOptions) -> None:
     """Refuse labels of fewer than two classes. `first` are the dataset's rows."""
-    present = np.unique(data.y[(data.y != UNLABELED) & ~data.is_test])
+    present = np.unique(data.y[data.is_labeled])
     check = f"Check `target` ({reading.target!r})"
     if len(present) == 1:
         raise UserError(
@@ -163,7 +163,7 @@ def _can_be_split(data: Dataset) -> bool:
         rows = split_of(data, stream_key(0, 0, "split"), held_out=int(not data.is_test.any()), N=len(data.y))
     except UserError:
         return False
-    labeled = np.count_nonzero((data.y != UNLABELED) & ~data.is_test) - len(data.scoring_rows)
+    labeled = np.count_nonzero(data.is_labeled) - len(data.scoring_rows)
     return bool(2 * len(rows.labeled) >= labeled)
 
 

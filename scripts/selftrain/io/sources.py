@@ -54,11 +54,15 @@ def read_parts(reading: ReadOptions, log: Log) -> tuple[Schema, pd.DataFrame | n
     elif formats.get("dataset") in TABLES:
         tables["dataset"] = open_sheet(paths["dataset"], reading, log)
     main = tables.get("dataset")
-    if isinstance(main, Sheet) and not picture_column(main, paths["dataset"], reading):
-        for role in (role for role, kind in formats.items() if kind not in TABLES):
-            raise _not_alike(paths[role], role, reading)
+    if not isinstance(main, Sheet):
+        parts, schema = _own_arrays(paths.get("dataset"), reading, log)
+    elif column := picture_column(main, paths["dataset"], reading):
+        parts, schema = read_listed(main, column, paths["dataset"], "dataset", reading, None, log)
+    elif others := [role for role, kind in formats.items() if kind not in TABLES]:
+        raise _not_alike(paths[others[0]], others[0], reading)
+    else:
         return _table_parts(tables, reading, log)
-    parts, schema = _array_parts(paths, reading, log)
+    parts = _with_other_files(parts, schema, paths, reading, log)
     return schema, _stacked(parts, schema, parts[0].source), parts
 
 
@@ -126,22 +130,26 @@ def checked_format(path: Path, role: str) -> str:
     return kind
 
 
-def _array_parts(paths: dict[Role, Path], reading: ReadOptions, log: Log) -> tuple[list[FileRows], Schema]:
-    is_listed = "dataset" in paths and format_of(paths["dataset"]) in TABLES
-    if (reading.groups or reading.time) and not is_listed:
+def _own_arrays(path: Path | None, reading: ReadOptions, log: Log) -> tuple[list[FileRows], Schema]:
+    """Those of a `dataset` that is no table. Without a path it is `digits`."""
+    if reading.groups or reading.time:
         raise UserError(
             f"{reading.dataset}: `groups` and `time` name columns, and this is no table. Remove them."
         )
-    if reading.ignore and not is_listed:
+    if reading.ignore:
         log.warnings.append("`ignore` names columns of a table, so it has no effect on this data.")
-    if "dataset" in paths:
-        parts, schema = _load(paths["dataset"], "dataset", reading, None, log)
-    else:
-        from sklearn.datasets import load_digits
+    if path:
+        return _load(path, "dataset", reading, None, log)
+    from sklearn.datasets import load_digits
 
-        x, labels = load_digits(return_X_y=True)
-        parts = [FileRows("digits", "dataset", x.astype(np.float32), labels)]
-        schema = Schema("vectors", x.shape[1:])
+    x, labels = load_digits(return_X_y=True)
+    return [FileRows("digits", "dataset", x.astype(np.float32), labels)], Schema("vectors", x.shape[1:])
+
+
+def _with_other_files(
+    parts: list[FileRows], schema: Schema, paths: dict[Role, Path], reading: ReadOptions, log: Log
+) -> list[FileRows]:
+    """The dataset's arrays or images, and after them those of `unlabeled` and `test`."""
     if all(part.role == "test" for part in parts):
         parts = [replace(part, role="dataset") for part in parts]
 
@@ -157,7 +165,7 @@ def _array_parts(paths: dict[Role, Path], reading: ReadOptions, log: Log) -> tup
         kept = [part for part in parts if part.role != "test"]
         _count_unused(parts, kept, f"the test set inside {reading.dataset}, as `test` is set", log)
         parts = kept + [replace(part, role="test") for part in tests]
-    return sorted(parts, key=lambda part: ("dataset", "unlabeled", "test").index(part.role)), schema
+    return sorted(parts, key=lambda part: ("dataset", "unlabeled", "test").index(part.role))
 
 
 def _count_unused(parts: list[FileRows], used: list[FileRows], what: str, log: Log) -> None:

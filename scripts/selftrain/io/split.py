@@ -62,7 +62,7 @@ def split_of(data: Dataset, key: np.ndarray, *, held_out: int, N: int) -> Split:
         return split(y, data.is_test, key, held_out=held_out, N=N)
     groups = rows if data.split_groups is None else data.split_groups
     is_chosen = data.was_drawn(CHOSEN)
-    known = np.flatnonzero((y != UNLABELED) & ~data.is_test & ~is_chosen)
+    known = np.flatnonzero(data.is_labeled & ~is_chosen)
     test = np.flatnonzero(data.is_test)
     usable = ~data.is_test
     if held_out and len(data.scoring_rows):

@@ -7,7 +7,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import euclidean_distances, pairwise_distances_argmin_min
 from threadpoolctl import threadpool_limits
 
-from selftrain.io.dataset import UNLABELED
 from selftrain.semi_supervised.features import Features
 from selftrain.semi_supervised.models.forest import Forest
 from selftrain.semi_supervised.sampling import at_most
@@ -27,7 +26,7 @@ SHARPNESS = 1.5  # at the usual radius of a label's cell, the similarity has fal
 def choose(features: Features, candidates: np.ndarray, count: int) -> np.ndarray:
     """`count` of the `candidates`, or all if there are no more. They must come in random order."""
     y = features.data.y
-    labeled = at_most(MOST_LABELED, np.flatnonzero((y != UNLABELED) & ~features.data.is_test))
+    labeled = at_most(MOST_LABELED, np.flatnonzero(features.data.is_labeled))
     x = features.of(labeled)
     size = int(np.clip(MOST_VALUES // x.shape[1], 2 * BATCH, MOST_CANDIDATES))
     chosen = candidates[:0]

@@ -21,7 +21,7 @@ class PoolComparison:
     def __init__(self, data: Dataset) -> None:
         self.data = data
         rng = np.random.default_rng(0)
-        known = (data.y != UNLABELED) & ~data.is_test
+        known = data.is_labeled
         self.labeled = rng.permutation(np.flatnonzero(known & ~data.was_drawn(CHOSEN)))[:MOST]
         pool = rng.permutation(np.flatnonzero(data.y == UNLABELED))[:MOST]
         self.rows = np.concatenate([self.labeled, pool])

@@ -132,7 +132,7 @@ def _read(reading: ReadOptions) -> DataSummary:
         kind=data.kind,
         shape=shape,
         classes=list(data.classes),
-        counts=counts_of((data.y != UNLABELED) & ~data.is_test),
+        counts=counts_of(data.is_labeled),
         unlabeled=int(np.count_nonzero(data.y == UNLABELED)),
         test=int(data.is_test.sum()),
         notes=list(data.notes),

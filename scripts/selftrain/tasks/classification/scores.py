@@ -44,6 +44,11 @@ def score(model: Fitted, trial: Trial) -> Score:
     return Score(hits.mean(), float(np.nanmean(recall)), recall, guesses, scores)
 
 
+def guessed(model: Fitted, rows: np.ndarray) -> np.ndarray:
+    """The class that the model gives each row."""
+    return predicted(model, rows, model.scores(rows)) if len(rows) else np.empty(0, int)
+
+
 def confusion(scored: Score, trial: Trial) -> np.ndarray:
     """(classes, classes): how many test rows of each class were given each class."""
     k = len(trial.classes)

@@ -200,7 +200,7 @@ def _rounded(count: int) -> int:
 def _description(data: Dataset, path: Path) -> list[str]:
     unlabeled = int((data.y == UNLABELED).sum())
     test = int(data.is_test.sum())
-    counts = np.bincount(data.y[(data.y != UNLABELED) & ~data.is_test], minlength=len(data.classes))
+    counts = np.bincount(data.y[data.is_labeled], minlength=len(data.classes))
     noun = "images" if data.kind == "images" else "rows"
     shown = [f"{name} ({count:,})" for name, count in zip(data.spellings, counts, strict=True)]
     sentences = [

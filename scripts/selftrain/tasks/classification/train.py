@@ -26,7 +26,6 @@ from selftrain.semi_supervised.models.learner import (
     Point,
     TrainingSet,
     model_seed,
-    predicted,
 )
 from selftrain.semi_supervised.models.specification import ModelSpec
 from selftrain.semi_supervised.sizes import CONFIDENCES, GAUSSIAN_TEST, MOST_CONFUSED
@@ -39,6 +38,7 @@ from selftrain.tasks.classification.scores import (
     confusion,
     decay_rate,
     gain_error,
+    guessed,
     logistic_scores,
     padded,
     score,
@@ -111,7 +111,7 @@ def _trial_units(batch: Batch, position: int, cells: list[int], spec: ModelSpec)
     if trial.features is not None:
         yardsticks |= {f"baseline_{name}": rows for name, rows in acceptance(baseline, trial.test.y).items()}
     shares_among_first = cache(lambda rows: estimator.shares_in(trial.pool.x[:rows]))
-    on_pool = cache(lambda rows: _classes(labeled_only, trial.pool.x[:rows]))
+    on_pool = cache(lambda rows: guessed(labeled_only, trial.pool.x[:rows]))
 
     def but_for_limit(index: int) -> str:
         return repr(batch.cells[index].settings | {"max_iterations": None})
@@ -141,7 +141,7 @@ def _trial_units(batch: Batch, position: int, cells: list[int], spec: ModelSpec)
             if fitted.model_ is labeled_only:
                 metrics["rate"] = cell.upstream["initialize"]["rate"][position]
             elif rows := min(M, COMPARED):
-                guesses = _classes(fitted.model_, trial.pool.x[:rows])
+                guesses = guessed(fitted.model_, trial.pool.x[:rows])
                 metrics["disagreement"] = np.mean(guesses != on_pool(rows))
             collapsed = _collapsed(trial, fitted) & (settings.get("class_shares") == "free")
             yield Unit(trial, fitted, metrics, collapsed)
@@ -252,10 +252,6 @@ def _metrics(trial: Trial, fitted: Algorithm, baseline: Score, pool_shares: np.n
         "status": np.int8(Status.DIVERGED if diverged else fitted.status_),
         **fitted.records_,
     }
-
-
-def _classes(model: Fitted, rows: np.ndarray) -> np.ndarray:
-    return predicted(model, rows, model.scores(rows)) if len(rows) else np.empty(0, int)
 
 
 def _collapsed(trial: Trial, fitted: Algorithm) -> np.ndarray:

@@ -52,7 +52,7 @@ class Round:
         """Score a model, and ask for `count` rows."""
         data, setup = self.data, self.setup
         duplicates = duplicate_codes(data)
-        labeled = np.flatnonzero((data.y != UNLABELED) & ~data.is_test)
+        labeled = np.flatnonzero(data.is_labeled)
         sample = np.concatenate([labeled, self._candidates(duplicates)[: max(MOST_CANDIDATES, count)]])
         is_balanced = self.metric == "balanced_accuracy"
         encoded = setup.encoded(data.take(sample))

@@ -13,14 +13,14 @@ from selftrain.semi_supervised.algorithms.auto import Auto
 from selftrain.semi_supervised.features import Features, fit_features
 from selftrain.semi_supervised.final_fit import FinalFit
 from selftrain.semi_supervised.models import names
-from selftrain.semi_supervised.models.learner import Fitted, predicted
+from selftrain.semi_supervised.models.learner import Fitted
 from selftrain.semi_supervised.models.specification import ModelSpec
 from selftrain.semi_supervised.sampling import at_most
 from selftrain.semi_supervised.sizes import MOST_WORDS
 from selftrain.stats.estimates import Estimate
 from selftrain.stats.intervals import Z
 from selftrain.stats.random_rows import pool_score
-from selftrain.tasks.classification.scores import gain_error, padded
+from selftrain.tasks.classification.scores import gain_error, guessed, padded
 
 MOST_POOL, LEAST_POOL = 3000, 500  # rows to self-train on
 MOST_VALUES = 2_000_000  # in their features
@@ -36,9 +36,9 @@ class Scored:
 
     def classes_of(self, rows: np.ndarray) -> np.ndarray:
         """UNLABELED where there is no model."""
-        if self.model is None or not len(rows):
+        if self.model is None:
             return np.full(len(rows), UNLABELED)
-        return _classes(self.model, self.features.of(rows))
+        return guessed(self.model, self.features.of(rows))
 
 
 def scored(data: Dataset, algorithm: Auto, seed: int, *, balanced: bool) -> Scored:
@@ -59,22 +59,18 @@ def scored(data: Dataset, algorithm: Auto, seed: int, *, balanced: bool) -> Scor
     spec = ModelSpec(names.BLEND, {"balanced": balanced}, shape=data.x.shape[1:], classes=len(data.classes))
     final = FinalFit(hidden, spec, algorithm, M, seed)
     model = final.self_trained().model_
-    features = final.features
     if not len(y):
-        return Scored(features, model)
+        return Scored(final.features, model)
 
-    x = features.of(rows)
-    is_right = _classes(model, x) == y
-    change = is_right.astype(float) - (_classes(final.baseline, x) == y)
+    x = final.features.of(rows)
+    is_right = guessed(model, x) == y
+    change = is_right.astype(float) - (guessed(final.baseline, x) == y)
     gain = np.average(change, weights=1 / np.bincount(y)[y] if balanced else None)
     error = gain_error(change, y, None, np.ones(len(data.classes)) if balanced else None)
     margin = Z * padded(error, len(y))
     interval = max(gain - margin, -1), min(gain + margin, 1)
-    return Scored(features, model, _score(data, y, is_right, balanced), Estimate(gain, *interval), len(y))
-
-
-def _classes(model: Fitted, x: np.ndarray) -> np.ndarray:
-    return predicted(model, x, model.scores(x))
+    score = _score(data, y, is_right, balanced)
+    return Scored(final.features, model, score=score, gain=Estimate(gain, *interval), tested=len(y))
 
 
 def _score(data: Dataset, y: np.ndarray, is_right: np.ndarray, balanced: bool) -> Estimate:
